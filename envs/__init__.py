@@ -1,0 +1,1 @@
+"""Simulators and their tasks. Nothing here knows of torch or SB3."""

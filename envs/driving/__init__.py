@@ -1,0 +1,1 @@
+"""Route following: one task, read from a world state that any world can fill."""

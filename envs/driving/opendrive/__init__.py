@@ -1,0 +1,1 @@
+"""OpenDRIVE files, in OpenDRIVE's own right-handed frame."""

@@ -1,0 +1,107 @@
+"""OpenDRIVE's curves: piecewise cubics, and the five kinds of reference line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+Poses = tuple[np.ndarray, np.ndarray, np.ndarray]  # x, y (m) and heading (rad), one of each for every s
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)  # exact to a micrometre over several full turns
+_TABLE_ROWS = 2048
+
+
+def record_at(starts: np.ndarray, s: np.ndarray) -> np.ndarray:
+    """The index of the last record that starts at or before each s, or else of the first."""
+    return np.maximum(np.searchsorted(starts, s, side="right") - 1, 0)
+
+
+class Cubics:
+    """A function of s given by records of (start, a, b, c, d). It is zero before the first."""
+
+    def __init__(self, records: Sequence[Sequence[float]]) -> None:
+        self.records = np.array(sorted(records, key=lambda record: record[0])).reshape(-1, 5)
+
+    def __call__(self, s: np.ndarray) -> np.ndarray:
+        if not self.records[:, 1:].any():
+            return np.zeros(len(s))
+        start, a, b, c, d = self.records[record_at(self.records[:, 0], s)].T
+        ds = s - start
+        return np.where(ds < -1e-3, 0.0, a + ds * (b + ds * (c + ds * d)))
+
+
+@dataclass(frozen=True)
+class Arc:
+    """A line is an arc of no curvature."""
+
+    curvature: float
+
+    def local(self, s: np.ndarray) -> Poses:
+        turn = self.curvature * s
+        chord = s * np.sinc(turn / (2 * np.pi))
+        return chord * np.cos(turn / 2), chord * np.sin(turn / 2), turn
+
+
+@dataclass(frozen=True)
+class Spiral:
+    """A clothoid: the curvature changes by `rate` for each metre."""
+
+    curvature: float
+    rate: float
+
+    def local(self, s: np.ndarray) -> Poses:
+        turns = self._turn(s[:, None] * (_NODES + 1) / 2)
+        return s / 2 * (np.cos(turns) @ _WEIGHTS), s / 2 * (np.sin(turns) @ _WEIGHTS), self._turn(s)
+
+    def _turn(self, s: np.ndarray) -> np.ndarray:
+        return s * (self.curvature + self.rate * s / 2)
+
+
+@dataclass(frozen=True)
+class ParametricCubic:
+    """u(p) and v(p) for p up to `p_end`. A poly3 is the case u = p. Points are found by length along the curve."""
+
+    u: tuple[float, ...]
+    v: tuple[float, ...]
+    p_end: float
+    length: float | None  # stretches the table so that `p_end` is reached here; a poly3 has no fixed end
+
+    @cached_property
+    def _table(self) -> tuple[np.ndarray, np.ndarray]:
+        p = np.linspace(0, self.p_end, _TABLE_ROWS)
+        steps = np.hypot(np.diff(polynomial.polyval(p, self.u)), np.diff(polynomial.polyval(p, self.v)))
+        s = np.concatenate([[0], np.cumsum(steps)])
+        return (s * self.length / s[-1] if self.length and s[-1] else s), p
+
+    def local(self, s: np.ndarray) -> Poses:
+        p = np.interp(s, *self._table)
+        du, dv = (polynomial.polyval(p, polynomial.polyder(axis)) for axis in (self.u, self.v))
+        return polynomial.polyval(p, self.u), polynomial.polyval(p, self.v), np.arctan2(dv, du)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A curve that starts at `s` along the road, at this pose."""
+
+    s: float
+    x: float
+    y: float
+    heading: float
+    curve: Arc | Spiral | ParametricCubic
+
+    def poses(self, s: np.ndarray) -> Poses:
+        u, v, turn = self.curve.local(s - self.s)
+        cos, sin = np.cos(self.heading), np.sin(self.heading)
+        return self.x + u * cos - v * sin, self.y + u * sin + v * cos, self.heading + turn
+
+
+def reference_line(pieces: Sequence[Piece], s: np.ndarray) -> np.ndarray:
+    """(3, len(s)): x, y and heading. `pieces` are in the order of their s."""
+    poses = np.empty((3, len(s)))
+    owners = record_at(np.array([piece.s for piece in pieces]), s)
+    for owner in np.unique(owners):
+        mine = owners == owner
+        poses[:, mine] = pieces[owner].poses(s[mine])
+    return poses

@@ -1,0 +1,57 @@
+"""Which driving lane leads into which."""
+
+from collections.abc import Iterator
+
+from .roads import LaneKey, Road, RoadMap
+
+LaneEnd = tuple[LaneKey, bool]  # true for the end with the larger s
+
+
+def lane_successors(road_map: RoadMap) -> dict[LaneKey, list[LaneKey]]:
+    """For every driving lane, those that a car may enter as it leaves. A link to nothing is a dead end."""
+    successors: dict[LaneKey, set[LaneKey]] = {
+        LaneKey(road.id, index, lane.id): set()
+        for road in road_map.roads.values()
+        for index, section in enumerate(road.sections)
+        for lane in section.lanes.values()
+        if lane.is_driving
+    }
+
+    def is_exit(end: LaneEnd) -> bool:
+        key, at_end = end
+        return road_map.roads[key.road].runs_along_s(key.lane) == at_end
+
+    for one, other in (*_lane_contacts(road_map), *_junction_contacts(road_map)):
+        if one[0] in successors and other[0] in successors and is_exit(one) != is_exit(other):
+            leaving, entering = (one, other) if is_exit(one) else (other, one)
+            successors[leaving[0]].add(entering[0])
+    return {key: sorted(following) for key, following in successors.items()}
+
+
+def _road_end(road: Road, lane: int, at_end: bool) -> LaneEnd:
+    return LaneKey(road.id, len(road.sections) - 1 if at_end else 0, lane), at_end
+
+
+def _lane_contacts(road_map: RoadMap) -> Iterator[tuple[LaneEnd, LaneEnd]]:
+    for road in road_map.roads.values():
+        for index, section in enumerate(road.sections):
+            for at_end, beyond, link in ((False, index - 1, road.predecessor), (True, index + 1, road.successor)):
+                for lane in section.lanes.values():
+                    here = LaneKey(road.id, index, lane.id), at_end
+                    for other in lane.successors if at_end else lane.predecessors:
+                        if 0 <= beyond < len(road.sections):
+                            yield here, (LaneKey(road.id, beyond, other), not at_end)
+                        elif link and not link.is_junction and link.id in road_map.roads:
+                            yield here, _road_end(road_map.roads[link.id], other, link.at_end)
+
+
+def _junction_contacts(road_map: RoadMap) -> Iterator[tuple[LaneEnd, LaneEnd]]:
+    for connection in road_map.connections:
+        incoming, connecting = road_map.roads.get(connection.incoming), road_map.roads.get(connection.connecting)
+        if incoming is None or connecting is None:
+            continue
+        for source, target in connection.lanes:
+            at_end = incoming.runs_along_s(source)
+            link = incoming.successor if at_end else incoming.predecessor
+            if link and link.is_junction and link.id == connection.junction:
+                yield _road_end(incoming, source, at_end), _road_end(connecting, target, connection.at_end)

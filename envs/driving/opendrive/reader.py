@@ -1,0 +1,135 @@
+"""From the bytes of an `.xodr` file to a `RoadMap`."""
+
+from xml.etree.ElementTree import Element
+
+from .document import TownError, number, parse_xml, word
+from .geometry import Arc, Cubics, ParametricCubic, Piece, Spiral
+from .roads import Connection, Lane, Link, Mark, Road, RoadMap, Section
+
+MAX_ROAD_KM = 100
+MAX_LANES_KM = 20_000  # of all lanes together; Town04 has about 100
+
+
+def read_opendrive(content: bytes) -> RoadMap:
+    root = parse_xml(content)
+    if root.tag != "opendrive":
+        raise TownError(f"its root element is <{root.tag}>, not <OpenDRIVE>. Give an OpenDRIVE map.")
+    roads: dict[str, Road] = {}
+    for element in root.iterfind("road"):
+        road_id = word(element, "id")
+        if road_id in roads:
+            raise TownError(f"two roads have the id {road_id!r}. Give each its own.")
+        try:
+            roads[road_id] = _road(element)
+        except TownError as error:
+            raise TownError(f"in road {road_id}, {error}") from None
+    sections = [section for road in roads.values() for section in road.sections]
+    if sum((section.end - section.start) * len(section.lanes) for section in sections) > MAX_LANES_KM * 1000:
+        raise TownError(f"it has more than {MAX_LANES_KM:,} km of lanes. Export a part of the map.")
+    if not any(lane.is_driving for section in sections for lane in section.lanes.values()):
+        raise TownError('it has no road with a lane of type "driving". Give a map that has one.')
+    connections = [
+        _connection(word(junction, "id"), connection)
+        for junction in root.iterfind("junction")
+        for connection in junction.iterfind("connection")
+    ]
+    return RoadMap(roads, connections)
+
+
+def _road(element: Element) -> Road:
+    length = number(element, "length")
+    if not 0 <= length <= MAX_ROAD_KM * 1000:
+        raise TownError(f"the length is {length:g} m. Make it between 0 and {MAX_ROAD_KM} km.")
+    pieces = sorted(map(_piece, element.iterfind("planview/geometry")), key=lambda piece: piece.s)
+    sections = sorted(element.iterfind("lanes/lanesection"), key=lambda section: number(section, "s"))
+    if not pieces or not sections:
+        raise TownError(f"there is no <{'laneSection' if pieces else 'geometry'}>. Export the map again.")
+    bounds = [min(max(number(section, "s"), 0), length) for section in sections] + [length]
+    junction = word(element, "junction", "-1")
+    return Road(
+        id=word(element, "id"),
+        junction=None if junction in ("-1", "") else junction,
+        left_hand_traffic=word(element, "rule") == "lht",
+        predecessor=_link(element.find("link/predecessor")),
+        successor=_link(element.find("link/successor")),
+        pieces=pieces,
+        elevation=_cubics(element, "elevationprofile/elevation", "s"),
+        lane_offset=_cubics(element, "lanes/laneoffset", "s"),
+        sections=[_section(*arguments) for arguments in zip(sections, bounds, bounds[1:])],
+    )
+
+
+def _piece(element: Element) -> Piece:
+    s, x, y, heading, length = (number(element, name) for name in ("s", "x", "y", "hdg", "length"))
+    return Piece(s, x, y, heading, _curve(element, length))
+
+
+def _curve(geometry: Element, length: float) -> Arc | Spiral | ParametricCubic:
+    for shape in geometry:
+        if shape.tag == "line":
+            return Arc(0.0)
+        if shape.tag == "arc":
+            return Arc(number(shape, "curvature"))
+        if shape.tag == "spiral":
+            start, end = number(shape, "curvstart"), number(shape, "curvend")
+            return Spiral(start, (end - start) / max(length, 1e-9))
+        if shape.tag == "poly3":
+            return ParametricCubic((0, 1, 0, 0), _coefficients(shape), p_end=length, length=None)
+        if shape.tag == "parampoly3":
+            p_end = length if word(shape, "prange") == "arclength" else 1.0
+            return ParametricCubic(_coefficients(shape, "u"), _coefficients(shape, "v"), p_end, length)
+    raise TownError("a <geometry> is of no known kind. Use line, arc, spiral, poly3 or paramPoly3.")
+
+
+def _coefficients(element: Element, suffix: str = "") -> tuple[float, ...]:
+    return tuple(number(element, name + suffix, 0.0) for name in "abcd")
+
+
+def _cubics(parent: Element, path: str, start_name: str, origin: float = 0.0) -> Cubics:
+    return Cubics(
+        [(origin + number(record, start_name, 0.0), *_coefficients(record)) for record in parent.iterfind(path)]
+    )
+
+
+def _section(element: Element, start: float, end: float) -> Section:
+    lanes = (_lane(lane, start) for lane in element.iterfind("*/lane"))
+    return Section(start, end, {lane.id: lane for lane in lanes})
+
+
+def _lane(element: Element, start: float) -> Lane:
+    if element.find("border") is not None and element.find("width") is None:
+        raise TownError("a lane has <border> records, which CARLA does not read either. Export it with <width>.")
+    marks = [
+        Mark(
+            start + number(mark, "soffset", 0.0),
+            word(mark, "type", "none"),
+            word(mark, "color", "white"),
+            word(mark, "lanechange", "both"),
+        )
+        for mark in element.iterfind("roadmark")
+    ]
+    return Lane(
+        id=int(number(element, "id")),
+        type=word(element, "type", "none"),
+        width=_cubics(element, "width", "soffset", start),
+        marks=sorted(marks, key=lambda mark: mark.s),
+        predecessors=[int(number(link, "id")) for link in element.iterfind("link/predecessor")],
+        successors=[int(number(link, "id")) for link in element.iterfind("link/successor")],
+    )
+
+
+def _link(element: Element | None) -> Link | None:
+    if element is None:
+        return None
+    is_junction = word(element, "elementtype") == "junction"
+    return Link(is_junction, word(element, "elementid"), word(element, "contactpoint") == "end")
+
+
+def _connection(junction: str, element: Element) -> Connection:
+    return Connection(
+        junction=junction,
+        incoming=word(element, "incomingroad"),
+        connecting=word(element, "connectingroad") or word(element, "linkedroad"),
+        at_end=word(element, "contactpoint") == "end",
+        lanes=[(int(number(link, "from")), int(number(link, "to"))) for link in element.iterfind("lanelink")],
+    )

@@ -1,0 +1,116 @@
+"""Roads of lines and arcs, written as OpenDRIVE that CARLA reads too."""
+
+import cmath
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from .roads import Link
+
+
+class Pose(NamedTuple):
+    position: complex  # x + iy, m
+    direction: complex  # of length 1
+
+    def reversed(self) -> "Pose":
+        return Pose(self.position, -self.direction)
+
+    def shifted_right(self, metres: float) -> "Pose":
+        return Pose(self.position - 1j * self.direction * metres, self.direction)
+
+
+class LaneSpec(NamedTuple):
+    id: int
+    type: str
+    width: float = 0.0
+    mark: str = "none"
+    colour: str = "white"
+    predecessor: int | None = None
+    successor: int | None = None
+
+
+def biarc(start: Pose, end: Pose) -> list[tuple[Pose, float, float]]:
+    """Two arcs that join two poses with no kink, each as its first pose, its length and its curvature."""
+    gap, directions = end.position - start.position, start.direction + end.direction
+    along = (gap * directions.conjugate()).real
+    opposition = 4 - abs(directions) ** 2
+    # The distance from each end, along its tangent, to the common tangent of the two arcs.
+    handle = abs(gap) ** 2 / (along + (along**2 + opposition * abs(gap) ** 2) ** 0.5)
+    near, far = start.position + handle * start.direction, end.position - handle * end.direction
+    middle = Pose((near + far) / 2, (far - near) / abs(far - near))
+    arcs = []
+    for first, last in ((start, middle), (middle, end)):
+        turn, chord = cmath.phase(last.direction / first.direction), abs(last.position - first.position)
+        curvature = 2 * cmath.sin(turn / 2).real / chord if abs(turn) > 1e-7 else 0.0
+        arcs.append((first, turn / curvature if curvature else chord, curvature))
+    return arcs
+
+
+class MapWriter:
+    def __init__(self, name: str) -> None:
+        self._roads: list[Element] = []
+        self._junctions: dict[str, Element] = {}
+        self._header = Element("header", revMajor="1", revMinor="4", name=name)
+        SubElement(self._header, "geoReference").text = "+proj=tmerc +lat_0=0 +lon_0=0"
+
+    def add_road(
+        self,
+        road_id: str,
+        ends: tuple[Pose, Pose],
+        links: tuple[Link, Link],
+        lanes: list[LaneSpec],
+        junction: str = "-1",
+    ) -> None:
+        arcs = biarc(*ends)
+        road = Element("road", name="", id=road_id, junction=junction, length=repr(sum(arc[1] for arc in arcs)))
+        self._roads.append(road)
+        parent = SubElement(road, "link")
+        for tag, link in zip(("predecessor", "successor"), links):
+            if link.is_junction:
+                _add(parent, tag, elementType="junction", elementId=link.id)
+            else:
+                _add(parent, tag, elementType="road", elementId=link.id, contactPoint="end" if link.at_end else "start")
+        plan, s = SubElement(road, "planView"), 0.0
+        for (position, direction), length, curvature in arcs:
+            piece = _add(
+                plan, "geometry", s=s, x=position.real, y=position.imag, hdg=cmath.phase(direction), length=length
+            )
+            _add(piece, "arc", curvature=curvature) if curvature else _add(piece, "line")
+            s += length
+        _add(SubElement(road, "elevationProfile"), "elevation", s=0, a=0, b=0, c=0, d=0)
+        parent = SubElement(road, "lanes")
+        _add(parent, "laneOffset", s=0, a=0, b=0, c=0, d=0)
+        _add_lanes(_add(parent, "laneSection", s=0), lanes)
+
+    def add_connection(self, junction: str, incoming: str, connecting: str, lane: int) -> None:
+        """Let `lane` of the incoming road continue in lane -1 of the connecting one."""
+        parent = self._junctions.setdefault(junction, Element("junction", id=junction, name=""))
+        connection = _add(
+            parent, "connection", id=len(parent), incomingRoad=incoming, connectingRoad=connecting, contactPoint="start"
+        )
+        _add(connection, "laneLink", **{"from": lane, "to": -1})
+
+    def text(self) -> str:
+        root = Element("OpenDRIVE")
+        root.extend([self._header, *self._roads, *self._junctions.values()])
+        return tostring(root, encoding="unicode")
+
+
+def _add(parent: Element, tag: str, **attributes: object) -> Element:
+    return SubElement(parent, tag, {name: str(value) for name, value in attributes.items()})
+
+
+def _add_lanes(section: Element, lanes: list[LaneSpec]) -> None:
+    sides: dict[str, Element] = {}
+    for lane in sorted(lanes, reverse=True):
+        side = "left" if lane.id > 0 else "right" if lane.id < 0 else "center"
+        if side not in sides:
+            sides[side] = SubElement(section, side)
+        element = _add(sides[side], "lane", id=lane.id, type=lane.type, level="false")
+        link = SubElement(element, "link")
+        for tag, other in (("predecessor", lane.predecessor), ("successor", lane.successor)):
+            if other is not None:
+                _add(link, tag, id=other)
+        if lane.id:
+            _add(element, "width", sOffset=0, a=lane.width, b=0, c=0, d=0)
+        change = "both" if (lane.mark, lane.colour) == ("broken", "white") else "none"
+        _add(element, "roadMark", sOffset=0, type=lane.mark, color=lane.colour, width=0.125, laneChange=change)
