@@ -1,0 +1,37 @@
+"""Between a policy's actions and the car's throttle, steer and brake."""
+
+import numpy as np
+from gymnasium import spaces
+
+PUSH_CHANCE = 0.03  # that a push starts in a step
+PUSH_FADE = 0.85  # what is left of it a step later
+JITTER = 0.25  # the share of the strength that shakes every step
+
+
+def action_space(acc_as_action: bool) -> spaces.Box:
+    low = np.array([-1, -1] if acc_as_action else [0, -1, 0], np.float32)
+    return spaces.Box(low, np.ones_like(low))
+
+
+def to_controls(actions: np.ndarray) -> np.ndarray:
+    """(n, 3) throttle, steer and brake, from actions of either form."""
+    if actions.shape[1] == 3:
+        return np.clip(actions, [0, -1, 0], 1).astype(float)
+    acceleration, steer = np.clip(actions, -1, 1).astype(float).T
+    return np.column_stack([np.maximum(acceleration, 0), steer, np.maximum(-acceleration, 0)])
+
+
+class Disturbance:
+    """Pushes on the pedals and the steering, so that demonstrations show how to recover."""
+
+    def __init__(self, n: int, pedal: float, steer: float) -> None:
+        self.strengths = np.array([pedal, steer])
+        self.pushes = np.zeros((n, 2))
+
+    def apply(self, controls: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
+        if not self.strengths.any():
+            return controls
+        starts, sizes, jitter = np.array([rng.uniform(-1, 1, (3, 2)) for rng in rngs]).transpose(1, 0, 2)
+        self.pushes = np.where(np.abs(starts) < PUSH_CHANCE, sizes, PUSH_FADE * self.pushes)
+        actions = np.column_stack([controls[:, 0] - controls[:, 2], controls[:, 1]])
+        return to_controls(actions + self.strengths * (self.pushes + JITTER * jitter))

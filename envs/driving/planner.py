@@ -1,0 +1,119 @@
+"""Shortest paths over a road network, lane changes included, and the routes made of them."""
+
+import heapq
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiling import compiled
+from .network import RoadNetwork
+from .opendrive.document import TownError
+
+LEG_M = (60.0, 400.0)  # a random route chains shortest paths to goals this far away
+ATTEMPTS = 200
+MAX_LEGS = 2000
+
+
+class Route(NamedTuple):
+    points: np.ndarray  # (n, 3): x, y and heading, 1 m apart
+    start_height: float
+    n_junctions: int
+    goal: int  # the stretch at whose start the route ends
+
+
+def plan_route(network: RoadNetwork, start: int, goal: int) -> Route:
+    """The shortest way between the starts of two stretches."""
+    costs, arrivals = _search(network.first_edge, network.targets, network.costs_m, start, np.inf)
+    if start == goal or not np.isfinite(costs[goal]):
+        lanes = [network.stretches[stretch].lane for stretch in (start, goal)]
+        raise TownError(f"No way leads from {lanes[0]} to {lanes[1]}. Choose another start or goal.")
+    return _route(network, _edges_to(network, arrivals, goal))
+
+
+def random_route(network: RoadNetwork, rng: np.random.Generator, min_length_m: float, min_junctions: int) -> Route:
+    starts = np.flatnonzero(network.can_stop)
+    for _ in range(ATTEMPTS if len(starts) else 0):
+        route = onward_route(network, int(rng.choice(starts)), rng, min_length_m, min_junctions)
+        if route is not None:
+            return route
+    raise TownError(
+        f"it has no route of {min_length_m:g} m that crosses {min_junctions} junctions. "
+        "Lower env.route_length or env.route_junctions, or give a larger town."
+    )
+
+
+def onward_route(
+    network: RoadNetwork, start: int, rng: np.random.Generator, min_length_m: float, min_junctions: int
+) -> Route | None:
+    """A random route from this stretch, or None if it ran into a dead end too soon."""
+    edges: list[int] = []
+    for legs in range(MAX_LEGS):
+        costs, arrivals = _search(network.first_edge, network.targets, network.costs_m, start, LEG_M[1])
+        reached = network.can_stop & (arrivals >= 0)
+        goals = np.flatnonzero(reached & (costs >= LEG_M[0]))
+        if not len(goals):
+            goals = np.flatnonzero(reached)
+        if not len(goals):
+            break
+        start = int(rng.choice(goals))
+        edges += _edges_to(network, arrivals, start)
+        if sum(network.stretches[via].length_m for via in network.vias[edges]) >= min_length_m:
+            route = _route(network, edges)
+            if len(route.points) > min_length_m and route.n_junctions >= min_junctions:
+                return route
+            if legs > 20 + min_length_m / LEG_M[0] + 5 * min_junctions:  # circling where no junction is
+                break
+    return None
+
+
+@compiled
+def _search(
+    first_edge: np.ndarray, targets: np.ndarray, edge_costs: np.ndarray, start: int, limit: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Dijkstra up to a cost: the cost of each stretch, and the edge that it is reached by (-1 for none)."""
+    costs = np.full(len(first_edge) - 1, np.inf)
+    arrivals = np.full(len(first_edge) - 1, -1)
+    costs[start] = 0.0
+    frontier = [(0.0, start)]
+    while frontier:
+        cost, stretch = heapq.heappop(frontier)
+        if cost > costs[stretch]:
+            continue
+        for edge in range(first_edge[stretch], first_edge[stretch + 1]):
+            total, target = cost + edge_costs[edge], targets[edge]
+            if total < costs[target] and total <= limit:
+                costs[target], arrivals[target] = total, edge
+                heapq.heappush(frontier, (total, target))
+    return costs, arrivals
+
+
+def _edges_to(network: RoadNetwork, arrivals: np.ndarray, stretch: int) -> list[int]:
+    edges = []
+    while (edge := int(arrivals[stretch])) >= 0:
+        edges.append(edge)
+        stretch = network.sources[edge]
+    return edges[::-1]
+
+
+def _route(network: RoadNetwork, edges: Sequence[int]) -> Route:
+    pieces, junctions = [], []
+    for edge in edges:
+        source, via = network.stretches[network.sources[edge]], network.stretches[network.vias[edge]]
+        points = source.points
+        if via is not source:
+            along = np.linspace(0, 1, len(points))[:, None]
+            points = points + (via.points - points) * along**2 * (3 - 2 * along)
+        pieces.append(points)
+        junctions.append(via.junction)
+    line = np.concatenate(pieces)
+    n_junctions = sum(junction is not None for junction, _ in groupby(junctions))
+    return Route(_resample(line), float(line[0, 2]), n_junctions, int(network.targets[edges[-1]]))
+
+
+def _resample(line: np.ndarray) -> np.ndarray:
+    along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(line[:, :2], axis=0).T))])
+    metres = np.arange(max(int(along[-1]), 1) + 1)
+    x, y = np.interp(metres, along, line[:, 0]), np.interp(metres, along, line[:, 1])
+    return np.column_stack([x, y, np.arctan2(np.gradient(y), np.gradient(x))])

@@ -1,0 +1,76 @@
+"""Towns by name: the generated ones, apart for training, validation and test, and `.xodr` files."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from .generator import generate_town
+from .network import RoadNetwork, build_network
+from .opendrive.document import TownError, read_bytes
+from .opendrive.reader import read_opendrive
+from .surfaces import Surfaces, build_surfaces
+
+# How many towns each group's name stands for. A group's place here is part of its towns' seeds.
+GROUPS = {"train": 12, "validation": 4, "test": 8}
+_GENERATED = re.compile(rf"({'|'.join(GROUPS)})-(\d{{1,9}})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Town:
+    name: str
+    network: RoadNetwork
+    surfaces: Surfaces
+
+
+def load_towns(names: str | Sequence[str]) -> list[Town]:
+    """Each name is a group (`test`), one town of a group (`test-3`, any number), or the path of a file."""
+    towns = []
+    for name in [names] if isinstance(names, str) else names:
+        group = name.lower()
+        for member in [f"{group}-{index}" for index in range(GROUPS[group])] if group in GROUPS else [name]:
+            with naming(member):
+                towns.append(_build(Path(member).name, town_opendrive(member)))
+    return towns
+
+
+def town_opendrive(name: str) -> bytes:
+    """The OpenDRIVE document of one town."""
+    if match := _GENERATED.fullmatch(name):
+        return _generated(list(GROUPS).index(match[1].lower()), int(match[2]))
+    path = Path(name).expanduser()
+    if not path.exists():
+        nearest = difflib.get_close_matches(name.lower(), GROUPS, n=1)
+        raise TownError(
+            "there is no such file, and no built-in town has that name. "
+            + (f"Did you mean {nearest[0]!r}? " if nearest else "")
+            + f"Give the path of an .xodr file, a group ({', '.join(GROUPS)}) or one of its towns, such as test-3."
+        )
+    return read_bytes(path)
+
+
+@contextmanager
+def naming(town: str) -> Iterator[None]:
+    """Say which town an error is about."""
+    try:
+        yield
+    except TownError as error:
+        raise TownError(f"Town {town}: {error}") from None
+
+
+@lru_cache(maxsize=64)
+def _generated(group: int, index: int) -> bytes:
+    return generate_town((group, index)).encode()
+
+
+@lru_cache(maxsize=64)
+def _build(name: str, content: bytes) -> Town:
+    road_map = read_opendrive(content)
+    with np.errstate(all="ignore"):  # absurd numbers overflow on their way to `build_surfaces`, which refuses them
+        surfaces = build_surfaces(road_map)
+    return Town(name, build_network(road_map), surfaces)

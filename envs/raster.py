@@ -1,0 +1,253 @@
+"""Top-down drawing of quadrilaterals, lines and ribbons, compiled. It knows nothing of what they stand for.
+
+A pixel is covered when its centre is. World points reach the canvas through a view: a row of
+(x, y, yaw, pixels per metre, column, row) that puts the point (x, y) at (column, row), with yaw upwards
+and yaw + 90 degrees to the right.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiling import compiled
+
+CELL_M = 16.0
+CELL_BITS = 22  # for each axis of a key: 33,000 km either side of the origin, so UTM coordinates fit
+TOUCH_M = 0.05  # neighbouring shapes may leave a crack this wide
+
+
+class Shapes(NamedTuple):
+    """Convex quadrilaterals in several separate scenes, sorted by grid cell so that near ones are found fast.
+
+    A line is a quadrilateral that runs from corner 0 to corner 1 and back.
+    """
+
+    corners: np.ndarray  # (n, 4, 2), m
+    circles: np.ndarray  # (n, 3): x, y and radius of a circle around each
+    heights: np.ndarray  # (n,), m
+    kinds: np.ndarray  # (n,) uint8, for the owner to define
+    keys: np.ndarray  # (n,) int64, ascending: scene, cell row and cell column of the circle's centre
+    reach: float  # the largest radius
+
+
+class Pen(NamedTuple):
+    """How to draw each kind of shape; every array is (n_kinds,). Where shapes overlap, the larger value wins."""
+
+    channel: np.ndarray  # negative: not drawn
+    value: np.ndarray
+    is_line: np.ndarray
+
+    @classmethod
+    def of(cls, n_kinds: int, fills: dict[int, tuple[int, int]], lines: dict[int, tuple[int, int]]) -> "Pen":
+        """From two maps of kind to (channel, value)."""
+        pen = cls(np.full(n_kinds, -1), np.zeros(n_kinds, np.uint8), np.zeros(n_kinds, np.bool_))
+        for kind, (channel, value) in (fills | lines).items():
+            pen.channel[kind], pen.value[kind], pen.is_line[kind] = channel, value, kind in lines
+        return pen
+
+
+def index_shapes(corners: np.ndarray, heights: np.ndarray, kinds: np.ndarray, scenes: np.ndarray) -> Shapes:
+    centres = corners.mean(axis=1)
+    radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
+    keys = _keys(scenes.astype(np.int64), centres)
+    order = np.argsort(keys, kind="stable")
+    circles = np.column_stack([centres, radii])
+    return Shapes(
+        corners[order], circles[order], heights[order], kinds[order].astype(np.uint8), keys[order], float(radii.max())
+    )
+
+
+@compiled
+def _cell(coordinate: float) -> int:
+    return math.floor(coordinate / CELL_M) + (1 << (CELL_BITS - 1))
+
+
+@compiled
+def _key(scene: int, cell_row: int, cell_column: int) -> int:
+    return (((scene << CELL_BITS) + cell_row) << CELL_BITS) + cell_column
+
+
+@compiled
+def _keys(scenes: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    keys = np.empty(len(scenes), np.int64)
+    for i in range(len(scenes)):
+        keys[i] = _key(scenes[i], _cell(centres[i, 1]), _cell(centres[i, 0]))
+    return keys
+
+
+@compiled
+def _first_at_least(keys: np.ndarray, key: int) -> int:
+    low, high = 0, len(keys)
+    while low < high:
+        middle = (low + high) // 2
+        if keys[middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@compiled
+def _span(keys: np.ndarray, scene: int, cell_row: int, x: float, radius: float) -> tuple[int, int]:
+    """The shapes of one row of cells whose centres may lie within `radius` of x."""
+    return (
+        _first_at_least(keys, _key(scene, cell_row, _cell(x - radius))),
+        _first_at_least(keys, _key(scene, cell_row, _cell(x + radius) + 1)),
+    )
+
+
+@compiled
+def _transform(view: np.ndarray) -> tuple[float, ...]:
+    return view[0], view[1], math.cos(view[2]) * view[3], math.sin(view[2]) * view[3], view[4], view[5]
+
+
+@compiled
+def _project(transform: tuple[float, ...], x: float, y: float) -> tuple[float, float]:
+    origin_x, origin_y, cos, sin, column, row = transform
+    dx, dy = x - origin_x, y - origin_y
+    return column - dx * sin + dy * cos, row - dx * cos - dy * sin
+
+
+@compiled
+def _fill(canvas: np.ndarray, points: np.ndarray, value: int) -> None:
+    """Fill the convex quadrilateral `points`, (4, 2) columns and rows."""
+    height, width = canvas.shape
+    top = min(points[0, 1], points[1, 1], points[2, 1], points[3, 1])
+    bottom = max(points[0, 1], points[1, 1], points[2, 1], points[3, 1])
+    for row in range(max(math.ceil(top - 0.5), 0), min(math.ceil(bottom - 0.5), height)):
+        y, left, right = row + 0.5, 1e9, -1e9
+        for corner in range(4):
+            x0, y0 = points[corner, 0], points[corner, 1]
+            x1, y1 = points[(corner + 1) & 3, 0], points[(corner + 1) & 3, 1]
+            if (y0 <= y) != (y1 <= y):
+                x = x0 + (y - y0) * (x1 - x0) / (y1 - y0)
+                left, right = min(left, x), max(right, x)
+        for column in range(max(math.ceil(left - 0.5), 0), min(math.ceil(right - 0.5), width)):
+            canvas[row, column] = max(canvas[row, column], value)
+
+
+@compiled
+def _line(canvas: np.ndarray, points: np.ndarray, value: int) -> None:
+    """One pixel wide, from `points[0]` to `points[1]`."""
+    height, width = canvas.shape
+    x0, y0, x1, y1 = points[0, 0], points[0, 1], points[1, 0], points[1, 1]
+    steep = abs(y1 - y0) > abs(x1 - x0)
+    if steep:
+        x0, y0, x1, y1, height, width = y0, x0, y1, x1, width, height
+    for along in range(max(math.ceil(min(x0, x1) - 0.5), 0), min(math.ceil(max(x0, x1) - 0.5), width)):
+        across = math.floor(y0 + (along + 0.5 - x0) * (y1 - y0) / (x1 - x0))
+        if 0 <= across < height:
+            row, column = (along, across) if steep else (across, along)
+            canvas[row, column] = max(canvas[row, column], value)
+
+
+@compiled
+def _disc(canvas: np.ndarray, x: float, y: float, radius: float, value: int) -> None:
+    height, width = canvas.shape
+    for row in range(max(math.ceil(y - radius - 0.5), 0), min(math.ceil(y + radius - 0.5), height)):
+        half = math.sqrt(max(radius**2 - (row + 0.5 - y) ** 2, 0.0))
+        for column in range(max(math.ceil(x - half - 0.5), 0), min(math.ceil(x + half - 0.5), width)):
+            canvas[row, column] = max(canvas[row, column], value)
+
+
+@compiled
+def draw_shapes(
+    canvases: np.ndarray, indices: np.ndarray, views: np.ndarray, scenes: np.ndarray, shapes: Shapes, pen: Pen
+) -> None:
+    """For each i in `indices`, clear `canvases[i]` (channels, height, width) and draw scene `scenes[i]` on it."""
+    height, width = canvases.shape[2:]
+    points = np.empty((4, 2))
+    corners, circles, _, kinds, keys, reach = shapes
+    for i in indices:
+        canvases[i] = 0
+        transform, scale = _transform(views[i]), views[i, 3]
+        ahead, aside = (views[i, 5] - height / 2) / scale, (width / 2 - views[i, 4]) / scale
+        x = views[i, 0] + ahead * math.cos(views[i, 2]) - aside * math.sin(views[i, 2])
+        y = views[i, 1] + ahead * math.sin(views[i, 2]) + aside * math.cos(views[i, 2])
+        radius = math.hypot(height, width) / 2 / scale + reach
+        for cell_row in range(_cell(y - radius), _cell(y + radius) + 1):
+            first, last = _span(keys, scenes[i], cell_row, x, radius)
+            for shape in range(first, last):
+                kind = kinds[shape]
+                if pen.channel[kind] < 0:
+                    continue
+                column, row = _project(transform, circles[shape, 0], circles[shape, 1])
+                margin = circles[shape, 2] * scale + 1
+                if not (-margin < column < width + margin and -margin < row < height + margin):
+                    continue
+                for corner in range(4):
+                    points[corner, 0], points[corner, 1] = _project(
+                        transform, corners[shape, corner, 0], corners[shape, corner, 1]
+                    )
+                if pen.is_line[kind]:
+                    _line(canvases[i, pen.channel[kind]], points, pen.value[kind])
+                else:
+                    _fill(canvases[i, pen.channel[kind]], points, pen.value[kind])
+
+
+@compiled
+def draw_ribbons(
+    canvases: np.ndarray,
+    indices: np.ndarray,
+    views: np.ndarray,
+    paths: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    width_m: float,
+    channel: int,
+    value: int,
+) -> None:
+    """Draw points `first[i]` to `last[i]` of `paths[i]`, rows of x, y and heading, as a band with round ends."""
+    height, width = canvases.shape[2:]
+    points = np.empty((4, 2))
+    for i in indices:
+        canvas, transform = canvases[i, channel], _transform(views[i])
+        half = width_m / 2 * views[i, 3]
+        previous = -2
+        for point in range(first[i], last[i] + 1):
+            column, row = _project(transform, paths[i, point, 0], paths[i, point, 1])
+            if not (-3 * half < column < width + 3 * half and -3 * half < row < height + 3 * half):
+                continue
+            if point == first[i] or point == last[i]:
+                _disc(canvas, column, row, half, value)
+            turn = paths[i, point, 2] - views[i, 2]
+            right_column, right_row = half * math.cos(turn), half * math.sin(turn)
+            points[2, 0], points[2, 1] = column + right_column, row + right_row
+            points[3, 0], points[3, 1] = column - right_column, row - right_row
+            if previous == point - 1:
+                _fill(canvas, points, value)
+            points[0, 0], points[0, 1] = points[3, 0], points[3, 1]
+            points[1, 0], points[1, 1] = points[2, 0], points[2, 1]
+            previous = point
+
+
+@compiled
+def _contains(corners: np.ndarray, x: float, y: float) -> bool:
+    least, most = 0.0, 0.0
+    for corner in range(4):
+        x0, y0 = corners[corner, 0], corners[corner, 1]
+        dx, dy = corners[(corner + 1) & 3, 0] - x0, corners[(corner + 1) & 3, 1] - y0
+        side = (dx * (y - y0) - dy * (x - x0)) / (math.sqrt(dx * dx + dy * dy) + 1e-9)
+        least, most = min(least, side), max(most, side)
+    return least > -TOUCH_M or most < TOUCH_M
+
+
+@compiled
+def heights_under(positions: np.ndarray, scenes: np.ndarray, shapes: Shapes, wanted: np.ndarray) -> np.ndarray:
+    """For each x, y, z: the height nearest to z of a shape there whose kind is `wanted`; infinity if none is."""
+    corners, circles, heights, kinds, keys, reach = shapes
+    found = np.full(len(positions), np.inf)
+    for i in range(len(positions)):
+        x, y, z = positions[i, 0], positions[i, 1], positions[i, 2]
+        for cell_row in range(_cell(y - reach), _cell(y + reach) + 1):
+            first, last = _span(keys, scenes[i], cell_row, x, reach)
+            for shape in range(first, last):
+                if (
+                    wanted[kinds[shape]]
+                    and abs(heights[shape] - z) < abs(found[i] - z)
+                    and (circles[shape, 0] - x) ** 2 + (circles[shape, 1] - y) ** 2 <= circles[shape, 2] ** 2
+                    and _contains(corners[shape], x, y)
+                ):
+                    found[i] = heights[shape]
+    return found
