@@ -1,0 +1,1 @@
+"""From a simulator to a Gymnasium environment or an SB3 VecEnv."""

@@ -1,0 +1,61 @@
+"""A batch simulator of one environment, as a `gymnasium.Env`."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from ..envs.batch import BatchSimulator, Outcome
+
+_ONLY = np.zeros(1, np.int64)
+
+
+class BatchEnv(gym.Env):
+    """The simulator's docstring is the contract."""
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium's own attribute)
+
+    def __init__(self, simulator: BatchSimulator, render_mode: str | None = None) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise ValueError(f"There is no render mode {render_mode!r}. Use 'rgb_array'.")
+        self.simulator, self.render_mode = simulator, render_mode
+        self.observation_space, self.action_space = simulator.observation_space, simulator.action_space
+        self.metadata = self.metadata | {"render_fps": simulator.steps_per_second}
+        self._outcome = Outcome.empty(1)
+        self._started = False
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        super().reset(seed=seed)
+        self.simulator.reset(0, seed)
+        self._started = True
+        return self._observation(), {}
+
+    def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
+        if not self._started:
+            raise gym.error.ResetNeeded("No episode has started. Call reset() before step().")
+        self.simulator.step(np.asarray(action)[None], self._outcome)
+        reward, terminated, truncated = (array.item() for array in self._outcome)
+        info = self.simulator.final_info(0) if terminated or truncated else {}
+        return self._observation(), reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        return self.simulator.render(0)
+
+    def expert_action(self) -> np.ndarray:
+        """What the built-in expert would do now."""
+        return self.simulator.expert_action()[0]
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.simulator.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.simulator.load_state_dict(state)
+        self._started = True
+
+    def close(self) -> None:
+        self.simulator.close()
+
+    def _observation(self) -> dict[str, np.ndarray]:
+        observations = self.simulator.empty_observations()
+        self.simulator.observe(_ONLY, observations)
+        return {key: rows[0] for key, rows in observations.items()}

@@ -1,0 +1,40 @@
+"""Gymnasium environments stepped in turn, whose state can be saved if they offer it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.wrappers import TimeLimit
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+
+class GymVecEnv(DummyVecEnv):
+    """An environment offers its state through `state_dict` and `load_state_dict`. So may each of its wrappers."""
+
+    def state_dict(self) -> dict[str, Any] | None:
+        """None if the simulator cannot save itself."""
+        if not all(hasattr(env.unwrapped, "state_dict") for env in self.envs):
+            return None
+        return {"envs": [[_layer_state(layer) for layer in _layers(env)] for env in self.envs]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for env, saved_layers in zip(self.envs, state["envs"]):
+            for layer, saved in zip(_layers(env), saved_layers):
+                if isinstance(layer, TimeLimit):
+                    layer._elapsed_steps = saved
+                elif saved is not None:
+                    layer.load_state_dict(saved)
+
+
+def _layers(env: Any) -> Iterator[Any]:
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+    yield env
+
+
+def _layer_state(layer: Any) -> Any:
+    if isinstance(layer, TimeLimit):
+        return layer._elapsed_steps
+    # Asked of the class, since the wrappers of Gymnasium 0.29 pass unknown attributes inwards.
+    return layer.state_dict() if hasattr(type(layer), "state_dict") else None

@@ -1,0 +1,58 @@
+"""The state of a VecEnv under SB3's own wrappers, which offer none."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecFrameStack, VecMonitor, VecNormalize
+
+_EPISODE_ATTRIBUTES = {
+    VecMonitor: ("episode_returns", "episode_lengths"),
+    VecNormalize: ("returns", "old_obs", "old_reward"),
+}
+
+
+def episodes_state(venv: VecEnv) -> dict[str, Any] | None:
+    """The episodes in progress, or None if the simulator cannot save them."""
+    simulator: Any = venv.unwrapped
+    state = simulator.state_dict() if hasattr(simulator, "state_dict") else None
+    if state is None:
+        return None
+    return {"simulator": state, "wrappers": [copy.deepcopy(getattr(*place)) for place in _places(venv)]}
+
+
+def load_episodes_state(venv: VecEnv, state: dict[str, Any]) -> None:
+    simulator: Any = venv.unwrapped
+    simulator.load_state_dict(state["simulator"])
+    for (owner, name), value in zip(_places(venv), state["wrappers"]):
+        setattr(owner, name, value)
+
+
+def _places(venv: VecEnv) -> Iterator[tuple[object, str]]:
+    """Every attribute of a wrapper that belongs to the running episodes."""
+    while isinstance(venv, VecEnvWrapper):
+        for name in _EPISODE_ATTRIBUTES.get(type(venv), ()):
+            if hasattr(venv, name):
+                yield venv, name
+        if isinstance(venv, VecFrameStack):
+            stacks = getattr(venv.stacked_obs, "sub_stacked_observations", {"": venv.stacked_obs})
+            yield from ((stack, "stacked_obs") for stack in stacks.values())
+        venv = venv.venv
+
+
+def normaliser_state(normaliser: VecNormalize | None) -> dict[str, Any]:
+    return {name: copy.deepcopy(vars(moments)) for name, moments in _moments(normaliser).items()}
+
+
+def load_normaliser_state(normaliser: VecNormalize | None, state: dict[str, Any]) -> None:
+    for name, moments in _moments(normaliser).items():
+        if name in state:
+            vars(moments).update(copy.deepcopy(state[name]))
+
+
+def _moments(normaliser: VecNormalize | None) -> dict[str, Any]:
+    if normaliser is None:
+        return {}
+    observations = normaliser.obs_rms if normaliser.norm_obs else {}
+    by_key = observations if isinstance(observations, dict) else {"": observations}
+    return {"return": normaliser.ret_rms} | {f"observation/{key}": moments for key, moments in by_key.items()}
