@@ -1,0 +1,1 @@
+"""Algorithms, policies and callbacks. They know Gymnasium spaces, and no simulator."""

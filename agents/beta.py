@@ -1,0 +1,109 @@
+"""A Beta distribution over bounded actions, and the policies that use it."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.distributions import Distribution
+from stable_baselines3.common.policies import ActorCriticCnnPolicy, ActorCriticPolicy, MultiInputActorCriticPolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import nn
+from torch.distributions import Beta
+
+EDGE = 1e-7  # the density may be zero or infinite at a bound, so actions are kept this far inside
+LEAST_CONCENTRATION = 1e-4  # softplus underflows to zero, which is no Beta
+INITIAL_LOGIT = 1.5  # alpha = beta = 1.7: a broad bell. At zero, a new policy would favour the bounds.
+
+
+def beta_mode(alpha: th.Tensor, beta: th.Tensor) -> th.Tensor:
+    """The most likely value in [0, 1]; the mean where both ends are peaks."""
+    one_peak = th.where(alpha > 1, th.where(beta > 1, (alpha - 1) / (alpha + beta - 2), 1.0), 0.0)
+    return th.where((alpha > 1) | (beta > 1), one_peak, alpha / (alpha + beta))
+
+
+class BetaDistribution(Distribution):
+    """Independent Betas, stretched from [0, 1] to the action space. Densities are those of the stretched actions."""
+
+    distribution: Beta
+
+    def __init__(self, action_space: spaces.Box) -> None:
+        super().__init__()
+        self.low = th.tensor(action_space.low.ravel(), dtype=th.float32)
+        self.span = th.tensor(action_space.high.ravel(), dtype=th.float32) - self.low
+
+    def proba_distribution_net(self, latent_dim: int) -> nn.Module:
+        layer = nn.Linear(latent_dim, 2 * len(self.low))
+        nn.init.orthogonal_(layer.weight, gain=0.01)
+        nn.init.constant_(layer.bias, INITIAL_LOGIT)
+        return layer
+
+    def proba_distribution(self, logits: th.Tensor) -> "BetaDistribution":
+        """From (batch, 2 * n_actions): the logits of every alpha, then of every beta."""
+        self.alpha, self.beta = (nn.functional.softplus(logits) + LEAST_CONCENTRATION).chunk(2, dim=1)
+        self.distribution = Beta(self.alpha, self.beta, validate_args=False)
+        self.low, self.span = self.low.to(logits.device), self.span.to(logits.device)
+        return self
+
+    def log_prob(self, actions: th.Tensor) -> th.Tensor:
+        shares = ((actions.reshape(len(actions), -1) - self.low) / self.span).clamp(EDGE, 1 - EDGE)
+        return (self.distribution.log_prob(shares) - self.span.log()).sum(dim=1)
+
+    def entropy(self) -> th.Tensor:
+        return (self.distribution.entropy() + self.span.log()).sum(dim=1)
+
+    def sample(self) -> th.Tensor:
+        return self.low + self.span * self.distribution.sample()
+
+    def mode(self) -> th.Tensor:
+        return self.low + self.span * beta_mode(self.alpha, self.beta)
+
+    def actions_from_params(self, logits: th.Tensor, deterministic: bool = False) -> th.Tensor:
+        return self.proba_distribution(logits).get_actions(deterministic)
+
+    def log_prob_from_params(self, logits: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
+        actions = self.actions_from_params(logits)
+        return actions, self.log_prob(actions)
+
+
+class BetaPolicy(ActorCriticPolicy):
+    def _build(self, lr_schedule: Schedule) -> None:
+        super()._build(lr_schedule)  # builds and initialises all else as SB3 does, with a Gaussian head
+        assert isinstance(self.action_space, spaces.Box)
+        del self.log_std
+        self.action_dist = BetaDistribution(self.action_space)
+        self.action_net = self.action_dist.proba_distribution_net(self.mlp_extractor.latent_dim_pi)
+        options: dict[str, Any] = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **options)
+
+    def _get_action_dist_from_latent(self, latent_pi: th.Tensor) -> Distribution:
+        return self.action_dist.proba_distribution(self.action_net(latent_pi))
+
+
+class BetaCnnPolicy(BetaPolicy, ActorCriticCnnPolicy):
+    pass
+
+
+class BetaMultiInputPolicy(BetaPolicy, MultiInputActorCriticPolicy):
+    pass
+
+
+_BETA_FORMS: dict[type, type] = {
+    ActorCriticPolicy: BetaPolicy,
+    ActorCriticCnnPolicy: BetaCnnPolicy,
+    MultiInputActorCriticPolicy: BetaMultiInputPolicy,
+}
+
+
+def choose_policy_class(model: Any, distribution: str) -> type:
+    """The class for an SB3 model's policy. "auto" is Beta where actions are bounded and no Gaussian option is set."""
+    space = model.action_space
+    is_bounded = isinstance(space, spaces.Box) and space.is_bounded() and bool(np.all(space.high > space.low))
+    suits = is_bounded and not model.use_sde and "log_std_init" not in model.policy_kwargs
+    if distribution == "beta" and not suits:
+        raise ValueError("A Beta policy needs bounded Box actions, and neither use_sde nor log_std_init. Choose auto.")
+    return (
+        _BETA_FORMS.get(model.policy_class, model.policy_class)
+        if suits and distribution != "gaussian"
+        else model.policy_class
+    )

@@ -1,0 +1,1 @@
+"""Demonstrations: their store, and what fills it."""

@@ -1,0 +1,42 @@
+"""Demonstrations as a model would have seen them, and the loss for copying them."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.preprocessing import is_image_space, maybe_transpose
+
+from ..spaces import as_parts, from_parts, members
+from .store import Demonstrations
+
+
+def model_inputs(model: BaseAlgorithm, observations: Any) -> Any:
+    """A batch of raw observations, transposed and normalised like those of the model's own rollouts."""
+    normaliser = model.get_vec_normalize_env()
+    if normaliser is not None and normaliser.norm_obs:
+        observations = normaliser.normalize_obs(observations)
+    parts = as_parts(observations)
+    return from_parts(
+        {
+            key: th.as_tensor(
+                maybe_transpose(parts[key], space) if is_image_space(space) else parts[key], device=model.device
+            )
+            for key, space in members(model.observation_space).items()
+        }
+    )
+
+
+def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, size: int) -> tuple[Any, th.Tensor]:
+    """Random observations with the expert's actions."""
+    if demonstrations is None:
+        raise ValueError(f"{type(model).__name__} has nothing to imitate. Pass demonstrations=Demonstrations(path).")
+    steps = demonstrations.read(np.random.randint(len(demonstrations), size=size))
+    return model_inputs(model, steps.observations), th.as_tensor(steps.actions, device=model.device)
+
+
+def cloning_loss(model: Any, demonstrations: Demonstrations | None, size: int) -> th.Tensor:
+    """The mean negative log-probability of a fresh batch of expert actions, under an actor-critic policy."""
+    observations, actions = expert_pairs(model, demonstrations, size)
+    actions = actions.float().reshape(size, -1) if model.action_space.shape else actions
+    return -model.policy.get_distribution(observations).log_prob(actions).mean()

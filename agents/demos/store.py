@@ -1,0 +1,210 @@
+"""Demonstrations on disk: an LMDB of steps, each compressed by itself, so that any can be read alone.
+
+`demos.json` holds the format version, the spaces, a row for each episode and the checksum of `data.mdb`.
+There, step i is under b"s" + i, and the observation after episode e's last step under b"f" + e (8-byte
+big-endian numbers). A value is one zstd frame of the observation's parts, the action and a float32 reward,
+packed little-endian.
+"""
+
+import hashlib
+import json
+import shutil
+import weakref
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, NamedTuple
+
+import lmdb
+import numpy as np
+import zstandard
+from gymnasium import spaces
+
+from ..spaces import as_parts, build_space, describe_space, from_parts, members, outline
+
+FORMAT = 1
+INDEX, DATA = "demos.json", "data.mdb"
+MAX_INDEX_MB = 256  # some millions of episodes
+
+
+class DemonstrationError(ValueError):
+    """The message gives the cause and the cure."""
+
+
+class Steps(NamedTuple):
+    observations: Any  # an array, or a dict of them
+    actions: np.ndarray
+    rewards: np.ndarray
+
+
+class _Database:
+    """LMDB lets a process open a file once, so its readers share one of these."""
+
+    _open: "weakref.WeakValueDictionary[tuple[int, int], _Database]" = weakref.WeakValueDictionary()
+
+    def __init__(self, path: Path) -> None:
+        self.lmdb = lmdb.open(str(path), subdir=False, readonly=True, lock=False, readahead=False)
+
+    @classmethod
+    def shared(cls, path: Path) -> "_Database":
+        identity = path.stat().st_dev, path.stat().st_ino
+        return cls._open.get(identity) or cls._open.setdefault(identity, cls(path))
+
+
+class Demonstrations:
+    """A store opened for reading. Its length is its number of steps."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        try:
+            if (self.path / INDEX).stat().st_size > MAX_INDEX_MB << 20:
+                raise ValueError(f"{INDEX} is over {MAX_INDEX_MB} MB")
+            index = json.loads((self.path / INDEX).read_bytes())
+            is_newer = index["format"] > FORMAT
+            if not is_newer:
+                self._open(index)
+        except (OSError, ValueError, KeyError, TypeError, RecursionError, lmdb.Error) as error:
+            raise DemonstrationError(
+                f"The demonstrations in {path} are missing or damaged ({error}). Copy or record them again."
+            ) from None
+        if is_newer:
+            raise DemonstrationError(
+                f"The demonstrations in {path} have format {index['format']}, from a newer release. Upgrade manege."
+            )
+
+    def _open(self, index: dict[str, Any]) -> None:
+        if _checksum(self.path / DATA) != index["sha256"]:  # LMDB would crash the process on a cut file
+            raise ValueError(f"{DATA} does not match its checksum")
+        self.observation_space = build_space(index["observation_space"])
+        self.action_space = build_space(index["action_space"])
+        self.source: dict[str, Any] = index["source"]
+        self.episodes: list[dict[str, Any]] = index["episodes"]
+        self._ends = np.cumsum([episode["length"] for episode in self.episodes])
+        self._record = _record_type(self.observation_space, self.action_space)
+        self._database = _Database.shared(self.path / DATA)
+        if not self.episodes or self._database.lmdb.stat()["entries"] != len(self) + len(self.episodes):
+            raise ValueError(f"{INDEX} does not list the episodes of {DATA}")
+        self.read([0])
+
+    def __len__(self) -> int:
+        return int(self._ends[-1])
+
+    def read(self, indices: Iterable[int]) -> Steps:
+        return self._read([_key(b"s", index) for index in indices])
+
+    def read_following(self, indices: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The observation after each of these steps, and whether the step was its episode's last."""
+        episodes = np.searchsorted(self._ends, indices, side="right")
+        is_last = self._ends[episodes] == indices + 1
+        keys = [_key(b"f", e) if last else _key(b"s", i + 1) for i, e, last in zip(indices, episodes, is_last)]
+        return self._read(keys).observations, is_last
+
+    def check_fits(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+        pairs = (
+            ("observations", self.observation_space, observation_space),
+            ("actions", self.action_space, action_space),
+        )
+        for what, recorded, needed in pairs:
+            if outline(recorded) != outline(needed):
+                raise DemonstrationError(
+                    f"The demonstrations in {self.path} have {what} {outline(recorded)}, but the environment's are "
+                    f"{outline(needed)}. Record them again with the same environment and settings."
+                )
+
+    def _read(self, keys: Sequence[bytes]) -> Steps:
+        records = np.empty(len(keys), self._record)
+        size, raw = self._record.itemsize, records.view(np.uint8).data
+        decompress = zstandard.ZstdDecompressor().decompress
+        with self._database.lmdb.begin() as transaction:
+            for row, key in enumerate(keys):
+                frame = transaction.get(key)
+                if frame is None:
+                    raise IndexError(f"There is no step {int.from_bytes(key[1:], 'big')} among {len(self)}.")
+                if zstandard.frame_content_size(frame) != size:
+                    raise ValueError(f"the steps in {DATA} are not those that {INDEX} describes")
+                raw[row * size : (row + 1) * size] = decompress(frame)
+        parts = {key: records[f"observation/{key}"].copy() for key in members(self.observation_space)}
+        return Steps(from_parts(parts), records["action"].copy(), records["reward"].copy())
+
+
+class DemonstrationWriter:
+    """Fills a new store, in a `with` block. The folder appears whole when the block ends well, or not at all."""
+
+    def __init__(
+        self, path: str | Path, observation_space: spaces.Space, action_space: spaces.Space, source: dict[str, Any]
+    ) -> None:
+        self.path = Path(path).absolute()
+        if self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
+            raise DemonstrationError(f"{path} is not empty. Record into a new folder.")
+        self._episodes: list[dict[str, Any]] = []
+        self._index = {
+            "format": FORMAT,
+            "observation_space": describe_space(observation_space),
+            "action_space": describe_space(action_space),
+            "source": source,
+            "episodes": self._episodes,
+        }
+        self._record = np.zeros((), _record_type(observation_space, action_space))
+        self._compress = zstandard.ZstdCompressor(level=3).compress
+        self.n_steps = 0
+        self._draft = self.path.with_name(f".{self.path.name}.partial")
+        shutil.rmtree(self._draft, ignore_errors=True)
+        self._draft.mkdir(parents=True)
+        self._lmdb = lmdb.open(str(self._draft / DATA), subdir=False, map_size=1 << 20, lock=False, sync=False)
+
+    def pack(self, observation: Any, action: Any = 0, reward: float = 0.0) -> bytes:
+        """One step, compressed, for `add_episode`."""
+        for key, part in as_parts(observation).items():
+            self._record[f"observation/{key}"] = part
+        self._record["action"], self._record["reward"] = action, reward
+        return self._compress(self._record.tobytes())
+
+    def add_episode(self, steps: Sequence[bytes], final_observation: Any, episode_return: float | None) -> None:
+        items = [(_key(b"s", self.n_steps + offset), step) for offset, step in enumerate(steps)]
+        items.append((_key(b"f", len(self._episodes)), self.pack(final_observation)))
+        while True:
+            try:
+                with self._lmdb.begin(write=True) as transaction:
+                    transaction.cursor().putmulti(items)
+                break
+            except lmdb.MapFullError:
+                self._lmdb.set_mapsize(2 * self._lmdb.info()["map_size"])
+        self._episodes.append({"length": len(steps), "return": episode_return})
+        self.n_steps += len(steps)
+
+    def __enter__(self) -> "DemonstrationWriter":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            self._lmdb.sync(True)
+            self._lmdb.close()
+            if error is None:
+                if not self.n_steps:
+                    raise DemonstrationError("The demonstrations hold no step. Give at least one episode.")
+                (self._draft / INDEX).write_text(json.dumps(self._index | {"sha256": _checksum(self._draft / DATA)}))
+                if self.path.exists():
+                    self.path.rmdir()
+                self._draft.rename(self.path)
+        finally:
+            shutil.rmtree(self._draft, ignore_errors=True)
+
+
+def _key(kind: bytes, number: int) -> bytes:
+    return kind + int(number).to_bytes(8, "big")
+
+
+def _record_type(observation_space: spaces.Space, action_space: spaces.Space) -> np.dtype:
+    parts = {f"observation/{key}": space for key, space in members(observation_space).items()} | {
+        "action": action_space
+    }
+    fields = [(name, np.dtype(space.dtype).newbyteorder("<"), space.shape) for name, space in parts.items()]
+    return np.dtype([*fields, ("reward", "<f4")])
+
+
+def _checksum(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

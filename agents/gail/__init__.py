@@ -1,0 +1,1 @@
+"""Generative adversarial imitation, as a callback for on-policy algorithms."""

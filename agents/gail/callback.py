@@ -1,0 +1,130 @@
+"""GAIL: after each rollout, train the discriminator and let it reward that rollout."""
+
+import itertools
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+
+from ..batches import rollout_pairs, shuffled_rows
+from ..demos.cloning import expert_pairs
+from ..demos.store import Demonstrations
+from ..finite import require_finite
+from .discriminator import Discriminator
+from .losses import gradient_penalty, imitation_reward, logistic_loss, wasserstein_loss
+from .scaling import RewardScaler
+
+LOSSES = {"wasserstein": wasserstein_loss, "logistic": logistic_loss}
+MAX_GRAD_NORM = 0.5
+SCORING_BATCH = 512
+
+
+class GAIL(BaseCallback):
+    """Makes any on-policy SB3 algorithm imitate: `model.learn(steps, callback=GAIL(model, demonstrations))`.
+
+    :param loss: "wasserstein" or "logistic".
+    :param penalty: the weight of the gradient penalty.
+    :param epochs: passes for each rollout, over the shorter of it and the demonstrations; may be a fraction.
+    :param task_reward_weight: the share of the environment's own reward. Each is normalised before they are mixed.
+    :param constant_reward: pay 1 for every step in place of the discriminator's reward. This is the control
+        that shows how much a task's success owes to mere survival.
+    :param network: keywords of `Discriminator`.
+    """
+
+    model: OnPolicyAlgorithm
+
+    def __init__(
+        self,
+        model: OnPolicyAlgorithm,
+        demonstrations: Demonstrations,
+        *,
+        loss: str = "wasserstein",
+        penalty: float = 10.0,
+        learning_rate: float = 2.5e-4,
+        batch_size: int = 256,
+        epochs: float = 2.0,
+        task_reward_weight: float = 0.0,
+        constant_reward: bool = False,
+        network: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self.demonstrations, self.loss, self.penalty = demonstrations, LOSSES[loss], penalty
+        self.batch_size, self.epochs = batch_size, epochs
+        self.task_reward_weight, self.constant_reward = task_reward_weight, constant_reward
+        self.discriminator = Discriminator(model.observation_space, model.action_space, **(network or {}))
+        self.discriminator.to(model.device)
+        self.optimizer = th.optim.Adam(self.discriminator.parameters(), learning_rate, eps=1e-5, fused=True)
+        self.imitation_scaler = RewardScaler(model.n_envs, model.gamma)
+        self.task_scaler = RewardScaler(model.n_envs, model.gamma)
+        self._task_rewards = np.zeros((model.n_steps, model.n_envs), np.float32)
+
+    def _on_step(self) -> bool:
+        self._task_rewards[self.model.rollout_buffer.pos] = self.locals["rewards"]
+        return True
+
+    def _on_rollout_end(self) -> None:
+        buffer = self.model.rollout_buffer
+        if self.constant_reward:
+            imitation = np.ones_like(buffer.rewards)
+        else:
+            self._train_discriminator()
+            imitation = self._score_rollout()
+        self.logger.record("gail/reward", float(imitation.mean()))
+        # After `_on_step`, SB3 added the value of the final observation to each step that timed out.
+        bootstraps = buffer.rewards - self._task_rewards
+        buffer.rewards[:] = (
+            (1 - self.task_reward_weight) * self.imitation_scaler.scale(imitation, buffer.episode_starts)
+            + self.task_reward_weight * self.task_scaler.scale(self._task_rewards, buffer.episode_starts)
+            + bootstraps
+        )
+        buffer.compute_returns_and_advantage(last_values=self.locals["values"], dones=self.locals["dones"])
+
+    def _train_discriminator(self) -> None:
+        model, discriminator, history = self.model, self.discriminator, defaultdict(list)
+        n_rows = self._task_rewards.size
+        n_batches = math.ceil(self.epochs * min(n_rows, len(self.demonstrations)) / self.batch_size)
+        batches = (rows for _ in itertools.count() for rows in shuffled_rows(n_rows, self.batch_size))
+        for rows in itertools.islice(batches, n_batches):
+            policy = discriminator.inputs(*rollout_pairs(model.rollout_buffer, rows, model.device))
+            expert = discriminator.inputs(*expert_pairs(model, self.demonstrations, len(rows)))
+            expert_scores, policy_scores = discriminator(expert), discriminator(policy)
+            loss = self.loss(expert_scores, policy_scores)
+            terms = {
+                "discriminator_loss": loss,
+                "expert_score": expert_scores.mean(),
+                "policy_score": policy_scores.mean(),
+            }
+            if self.penalty:
+                terms["gradient_penalty"] = gradient_penalty(discriminator, expert, policy)
+                loss = loss + self.penalty * terms["gradient_penalty"]
+            for name, value in require_finite(terms).items():
+                history[name].append(value)
+            self.optimizer.zero_grad()
+            loss.backward(inputs=list(discriminator.parameters()))
+            th.nn.utils.clip_grad_norm_(discriminator.parameters(), MAX_GRAD_NORM, foreach=True)
+            self.optimizer.step()
+        for name, values in history.items():
+            self.logger.record(f"gail/{name}", float(np.mean(values)))
+
+    @th.no_grad()
+    def _score_rollout(self) -> np.ndarray:
+        buffer, discriminator = self.model.rollout_buffer, self.discriminator
+        scores = [
+            discriminator(discriminator.inputs(*rollout_pairs(buffer, rows, self.model.device)))
+            for rows in th.arange(buffer.rewards.size).split(SCORING_BATCH)
+        ]
+        return imitation_reward(th.cat(scores)).cpu().numpy().reshape(buffer.rewards.shape)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("discriminator", "optimizer", "imitation_scaler", "task_scaler")}

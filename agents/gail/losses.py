@@ -1,0 +1,40 @@
+"""The discriminator's losses and its reward. Scores are (batch,), and higher for the expert."""
+
+from collections.abc import Callable
+
+import torch as th
+from torch.nn.functional import softplus
+
+Inputs = dict[str, th.Tensor]
+MAX_REWARD = 10.0
+
+
+def wasserstein_loss(expert_scores: th.Tensor, policy_scores: th.Tensor) -> th.Tensor:
+    """hGAIL's form: the tanh keeps the scores, and so the rewards, from drifting."""
+    return policy_scores.tanh().mean() - expert_scores.tanh().mean()
+
+
+def logistic_loss(expert_scores: th.Tensor, policy_scores: th.Tensor) -> th.Tensor:
+    """Ho and Ermon 2016: cross-entropy, with scores as logits."""
+    return softplus(-expert_scores).mean() + softplus(policy_scores).mean()
+
+
+def gradient_penalty(score: Callable[[Inputs], th.Tensor], expert: Inputs, policy: Inputs) -> th.Tensor:
+    """Gulrajani et al. 2017: (|gradient| - 1)^2 at a random point between each pair of samples.
+
+    The norm spans every input, action included, in the units that the network sees.
+    """
+    first = next(iter(expert.values()))
+    weights = th.rand(len(first), device=first.device)
+    mixed = {
+        key: policy[key].lerp(values, weights.view(-1, *[1] * (values.dim() - 1))).requires_grad_()
+        for key, values in expert.items()
+    }
+    gradients = th.autograd.grad(score(mixed).sum(), list(mixed.values()), create_graph=True)
+    squares = th.stack([gradient.flatten(1).square().sum(dim=1) for gradient in gradients]).sum(dim=0)
+    return ((squares + 1e-12).sqrt() - 1).square().mean()
+
+
+def imitation_reward(scores: th.Tensor) -> th.Tensor:
+    """-log(1 - D), capped. It is always positive, so it also pays for staying alive."""
+    return softplus(scores).clamp(max=MAX_REWARD)

@@ -1,0 +1,72 @@
+"""The encoder that policies and discriminators share in form: images and vectors, fused."""
+
+from collections.abc import Sequence
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_image_space
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import nn
+
+from .spaces import as_parts, members
+
+Convolutions = Sequence[Sequence[int]]  # channels, kernel and stride of each layer
+SMALL_CONVOLUTIONS = ((16, 4, 4), (32, 3, 2))
+
+
+def perceptron(n_inputs: int, widths: Sequence[int], activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for before, after in zip((n_inputs, *widths), widths):
+        layers += [nn.Linear(before, after), activation()]
+    return nn.Sequential(*layers)
+
+
+def convolution_stack(shape: Sequence[int], convolutions: Convolutions) -> tuple[nn.Sequential, int]:
+    """Unpadded layers for (channels, height, width) images, and the size of their flat output."""
+    layers: list[nn.Module] = []
+    channels, height, width = shape
+    for n_filters, kernel, stride in convolutions:
+        if min(height, width) < kernel:
+            raise ValueError(
+                f"Images of {shape[1]}x{shape[2]} pixels are too small for the convolutions "
+                f"{[list(layer) for layer in convolutions]}. Use larger images or fewer layers."
+            )
+        layer = nn.Conv2d(channels, n_filters, kernel, stride)
+        nn.init.xavier_uniform_(layer.weight, gain=nn.init.calculate_gain("relu"))
+        nn.init.constant_(layer.bias, 0.1)  # type: ignore[arg-type]
+        layers += [layer, nn.ReLU(inplace=True)]
+        channels, height, width = n_filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+    return nn.Sequential(*layers, nn.Flatten()), channels * height * width
+
+
+class FusionExtractor(BaseFeaturesExtractor):
+    """Roach's XtMaCNN at any size: convolutions for each image, one perceptron for the rest, then fusion layers."""
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        convolutions: Convolutions = SMALL_CONVOLUTIONS,
+        vector_widths: Sequence[int] = (64,),
+        fusion_widths: Sequence[int] = (128,),
+    ) -> None:
+        parts = members(observation_space)
+        image_keys = [key for key, space in parts.items() if is_image_space(space)]
+        vector_keys = [key for key in parts if key not in image_keys]
+        stacks = [convolution_stack(parts[key].shape or (), convolutions) for key in image_keys]
+        vector_size = sum(get_flattened_obs_dim(parts[key]) for key in vector_keys)
+        vector_widths = vector_widths if vector_keys else ()
+        joined_size = sum(size for _, size in stacks) + (vector_size, *vector_widths)[-1]
+
+        super().__init__(observation_space, features_dim=(joined_size, *fusion_widths)[-1])
+        self.image_keys, self.vector_keys = image_keys, vector_keys
+        self.images = nn.ModuleList(stack for stack, _ in stacks)
+        self.vectors = perceptron(vector_size, vector_widths)
+        self.fusion = perceptron(joined_size, fusion_widths)
+
+    def forward(self, observations: th.Tensor | dict[str, th.Tensor]) -> th.Tensor:
+        parts = as_parts(observations)
+        features = [stack(parts[key]) for key, stack in zip(self.image_keys, self.images)]
+        if self.vector_keys:
+            vectors = [parts[key].reshape(parts[key].shape[0], -1) for key in self.vector_keys]
+            features.append(self.vectors(th.cat(vectors, dim=1)))
+        return self.fusion(th.cat(features, dim=1))

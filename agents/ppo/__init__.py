@@ -1,0 +1,1 @@
+"""PPO as Roach and hGAIL use it."""

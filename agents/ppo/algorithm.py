@@ -1,0 +1,162 @@
+"""SB3's PPO with a Beta policy, a cloning term, an exploration loss and a decaying learning rate."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import stable_baselines3 as sb3
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.utils import explained_variance, update_learning_rate
+
+from ..batches import flat, rollout_pairs, shuffled_rows
+from ..beta import BetaDistribution, choose_policy_class
+from ..demos.cloning import cloning_loss
+from ..demos.store import Demonstrations
+from ..finite import require_finite
+from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
+
+
+class PPO(sb3.PPO):
+    """loss = g * cloning + (1 - g) * clipped policy + vf_coef * value - ent_coef * entropy + explore_coef * exploration
+
+    Advantages are normalised once for the whole rollout. The other keywords are SB3's.
+
+    :param distribution: "beta", "gaussian", or "auto": Beta wherever it suits.
+    :param demonstrations: what the cloning term copies; needed when `bc_weight` is above zero.
+    :param bc_weight: g at the first update. It is multiplied by `bc_decay` after each.
+    :param bc_batch_size: expert steps beside each minibatch; by default `batch_size`.
+    :param lr_decay: multiplies the learning rate after each update, down to the share `lr_floor` of it.
+    :param explore_coef: pulls the `explore_steps` before an episode's end towards the Beta (alpha, beta) pairs
+        that the environment gave in `info["exploration_prior"]`, one for each action dimension.
+    """
+
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        *,
+        distribution: str = "auto",
+        demonstrations: Demonstrations | None = None,
+        bc_weight: float = 0.0,
+        bc_decay: float = 1.0,
+        bc_batch_size: int | None = None,
+        lr_decay: float = 1.0,
+        lr_floor: float = 0.1,
+        explore_coef: float = 0.0,
+        explore_steps: int = 100,
+        **kwargs: Any,
+    ) -> None:
+        self.distribution, self.demonstrations = distribution, demonstrations
+        self.bc_weight, self.bc_decay, self.bc_batch_size = bc_weight, bc_decay, bc_batch_size
+        self.lr_decay, self.lr_floor = lr_decay, lr_floor
+        self.explore_coef, self.explore_steps = explore_coef, explore_steps
+        self._endings: list[tuple[int, int, Any]] = []
+        super().__init__(policy, env, **kwargs)
+
+    def _setup_model(self) -> None:
+        self.policy_class = choose_policy_class(self, self.distribution)
+        super()._setup_model()
+        if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):
+            raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "demonstrations"]
+
+    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
+        ended = np.arange(len(infos)) if dones is None else np.flatnonzero(dones)
+        super()._update_info_buffer([infos[env] for env in ended], None if dones is None else dones[ended])
+        self._endings += [
+            (self.rollout_buffer.pos, env, infos[env]["exploration_prior"])
+            for env in ended
+            if "exploration_prior" in infos[env]
+        ]
+
+    @property
+    def _rollouts_learned(self) -> int:
+        return self._n_updates // self.n_epochs
+
+    def train(self) -> None:
+        self.policy.set_training_mode(True)
+        decay = max(self.lr_decay**self._rollouts_learned, self.lr_floor)
+        learning_rate = self.lr_schedule(max(self._current_progress_remaining, 0.0)) * decay
+        update_learning_rate(self.policy.optimizer, learning_rate)
+        bc_weight = self.bc_weight * self.bc_decay**self._rollouts_learned
+
+        targets, history = self._targets(), defaultdict(list)
+        n_rows = self.n_steps * self.n_envs
+        for rows in (rows for _ in range(self.n_epochs) for rows in shuffled_rows(n_rows, self.batch_size)):
+            loss, terms = self._loss(
+                rows, {name: values[rows].to(self.device) for name, values in targets.items()}, bc_weight
+            )
+            measures = require_finite(terms)
+            for name, value in measures.items():
+                history[name].append(value)
+            if self.target_kl is not None and measures["approx_kl"] > 1.5 * self.target_kl:
+                break
+            self.policy.optimizer.zero_grad()
+            loss.backward()
+            th.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm, foreach=True)
+            self.policy.optimizer.step()
+        self._n_updates += self.n_epochs
+
+        buffer = self.rollout_buffer
+        self.logger.record(
+            "train/explained_variance", explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+        )
+        self.logger.record("train/learning_rate", learning_rate)
+        if self.bc_weight:
+            self.logger.record("train/bc_weight", bc_weight)
+        for name, values in history.items():
+            self.logger.record(f"train/{name}", float(np.mean(values)))
+
+    def _targets(self) -> dict[str, th.Tensor]:
+        """What the loss needs of each step of the rollout, besides its observation and action."""
+        buffer = self.rollout_buffer
+        advantages = buffer.advantages
+        if self.normalize_advantage:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        targets = {
+            "advantages": advantages,
+            "log_probs": buffer.log_probs,
+            "values": buffer.values,
+            "returns": buffer.returns,
+        }
+        if self.explore_coef and self._endings:
+            targets["priors"] = spread_priors(
+                self._endings, buffer.episode_starts, n_actions=buffer.action_dim, reach=self.explore_steps
+            )
+        self._endings = []
+        return {name: flat(values) for name, values in targets.items()}
+
+    def _loss(
+        self, rows: th.Tensor, old: dict[str, th.Tensor], bc_weight: float
+    ) -> tuple[th.Tensor, dict[str, th.Tensor]]:
+        progress = max(self._current_progress_remaining, 0.0)
+        clip = self.clip_range(progress)  # type: ignore[operator]
+        value_clip = None if self.clip_range_vf is None else self.clip_range_vf(progress)  # type: ignore[operator]
+        observations, actions = rollout_pairs(self.rollout_buffer, rows, self.device)
+        actions = actions.long().flatten() if isinstance(self.action_space, spaces.Discrete) else actions.float()
+        values, log_probs, entropy = self.policy.evaluate_actions(observations, actions)
+        log_ratio = log_probs - old["log_probs"]
+
+        terms = {
+            "policy_loss": clipped_policy_loss(log_ratio, old["advantages"], clip=clip),
+            "value_loss": value_loss(values.flatten(), old["values"], old["returns"], clip=value_clip),
+            "entropy": -log_probs.mean() if entropy is None else entropy.mean(),
+            "approx_kl": (log_ratio.detach().expm1() - log_ratio.detach()).mean(),
+        }
+        loss = (
+            (1 - bc_weight) * terms["policy_loss"]
+            + self.vf_coef * terms["value_loss"]
+            - self.ent_coef * terms["entropy"]
+        )
+        if "priors" in old:
+            beta = self.policy.action_dist
+            assert isinstance(beta, BetaDistribution)
+            terms["exploration_loss"] = exploration_loss(beta.alpha, beta.beta, old["priors"])
+            loss = loss + self.explore_coef * terms["exploration_loss"]
+        if bc_weight:
+            terms["bc_loss"] = cloning_loss(self, self.demonstrations, self.bc_batch_size or self.batch_size)
+            loss = loss + bc_weight * terms["bc_loss"]
+        return loss, terms

@@ -1,0 +1,70 @@
+"""Gymnasium spaces as plain data, for files that hold no pickle."""
+
+from collections import OrderedDict
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+
+def describe_space(space: spaces.Space) -> dict[str, Any]:
+    if isinstance(space, spaces.Dict):
+        return {"type": "Dict", "spaces": [[key, describe_space(member)] for key, member in space.spaces.items()]}
+    if isinstance(space, spaces.Box):
+        bounds = {"low": _bound(space.low), "high": _bound(space.high)}
+        return {"type": "Box", "shape": list(space.shape), "dtype": np.dtype(space.dtype).name, **bounds}
+    if isinstance(space, spaces.Discrete):
+        return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {"type": "MultiDiscrete", "nvec": space.nvec.tolist()}
+    if isinstance(space, spaces.MultiBinary):
+        return {"type": "MultiBinary", "n": np.asarray(space.n).tolist()}
+    raise ValueError(f"SB3 cannot learn on the space {space}. Wrap the environment in FlattenObservation.")
+
+
+def build_space(description: dict[str, Any]) -> spaces.Space:
+    match description["type"]:
+        case "Dict":
+            return spaces.Dict(OrderedDict((key, build_space(member)) for key, member in description["spaces"]))
+        case "Box":
+            shape, dtype = tuple(description["shape"]), np.dtype(description["dtype"])
+            low, high = (np.broadcast_to(np.array(description[key], dtype), shape).copy() for key in ("low", "high"))
+            return spaces.Box(low, high, shape, dtype.type)
+        case "Discrete":
+            return spaces.Discrete(description["n"], start=description["start"])
+        case "MultiDiscrete":
+            return spaces.MultiDiscrete(description["nvec"])
+        case "MultiBinary":
+            return spaces.MultiBinary(description["n"])
+    raise ValueError(f"There is no kind of space called {description['type']!r}.")
+
+
+def members(space: spaces.Space) -> dict[str, spaces.Space]:
+    """The parts of a Dict space; any other space is one part, under the empty key."""
+    return dict(space.spaces) if isinstance(space, spaces.Dict) else {"": space}
+
+
+def as_parts(observation: Any) -> dict[str, Any]:
+    """An observation, keyed like `members`."""
+    return observation if isinstance(observation, dict) else {"": observation}
+
+
+def from_parts(parts: dict[str, Any]) -> Any:
+    return parts.get("", parts)
+
+
+def outline(space: spaces.Space) -> str:
+    """What a network depends on, in words. Two spaces with the same outline can share data and weights."""
+    if isinstance(space, spaces.Dict):
+        return "{" + ", ".join(f"{key}: {outline(member)}" for key, member in sorted(space.spaces.items())) + "}"
+    if isinstance(space, spaces.Box):
+        dtype = np.dtype(space.dtype)
+        return f"{'float' if dtype.kind == 'f' else dtype.name} {'x'.join(map(str, space.shape)) or 'scalar'}"
+    return str(space)
+
+
+def _bound(values: np.ndarray) -> Any:
+    """One value where all are alike. Infinities become text, which strict JSON can hold and NumPy reads back."""
+    if values.size and (values == values.flat[0]).all():
+        values = np.asarray(values.flat[0])
+    return np.where(np.isinf(values), values.astype(str).astype(object), values.astype(object)).tolist()
