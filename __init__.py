@@ -1,1 +1,62 @@
-"""manege."""
+"""A riding school for policies: a training toolkit on Stable-Baselines3."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from manege.training.registration import register_with_gymnasium
+
+if TYPE_CHECKING:
+    from manege.agents.bc import BC
+    from manege.agents.demos.store import Demonstrations
+    from manege.agents.gail.callback import GAIL
+    from manege.agents.ppo.algorithm import PPO
+    from manege.training.environments import make_env
+    from manege.training.errors import InputError, RunError
+    from manege.training.evaluation.evaluate import run_evaluation
+    from manege.training.launch import run_training
+    from manege.training.policy import Policy, load_policy
+    from manege.training.vec_envs import make_vec_env
+
+__all__ = [
+    "BC",
+    "GAIL",
+    "PPO",
+    "Demonstrations",
+    "InputError",
+    "Policy",
+    "RunError",
+    "load_policy",
+    "make_env",
+    "make_vec_env",
+    "run_evaluation",
+    "run_training",
+]
+
+# Each name is imported at its first use, so that `import manege` does not wait for torch.
+_HOMES = {
+    "BC": "agents.bc",
+    "GAIL": "agents.gail.callback",
+    "PPO": "agents.ppo.algorithm",
+    "Demonstrations": "agents.demos.store",
+    "InputError": "training.errors",
+    "Policy": "training.policy",
+    "RunError": "training.errors",
+    "load_policy": "training.policy",
+    "make_env": "training.environments",
+    "make_vec_env": "training.vec_envs",
+    "run_evaluation": "training.evaluation.evaluate",
+    "run_training": "training.launch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'manege' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"manege.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_with_gymnasium()

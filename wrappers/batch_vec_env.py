@@ -56,7 +56,8 @@ class BatchVecEnv(VecEnv):
         return [self.simulator.render(index) for index in range(self.num_envs)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        value = "rgb_array" if attr_name == "render_mode" else getattr(self.simulator, attr_name)
+        mine = {"render_mode": "rgb_array", "metadata": {"render_fps": self.simulator.steps_per_second}}
+        value = mine[attr_name] if attr_name in mine else getattr(self.simulator, attr_name)
         return [value for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:

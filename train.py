@@ -1,0 +1,11 @@
+"""Train a policy: `python train.py --help`."""
+
+import sys
+
+try:
+    from manege.training.cli.train import main
+except ModuleNotFoundError as error:
+    sys.exit(f"error: {error}. Run 'make setup', then 'source .venv/bin/activate'.")
+
+if __name__ == "__main__":
+    sys.exit(main())

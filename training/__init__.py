@@ -1,0 +1,1 @@
+"""What joins simulators to agents: settings, runs, evaluation and the command line."""

@@ -1,0 +1,1 @@
+"""The two commands. Heavy packages are imported only after the flags are read."""

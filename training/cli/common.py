@@ -1,0 +1,75 @@
+"""What both commands share: flags that stand for keys, and exit statuses."""
+
+import argparse
+import math
+import os
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import FrameType
+from typing import Any, NoReturn
+
+from ..errors import InputError, Interrupted, RunError, nearest
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, description: str, epilog: str) -> None:
+        super().__init__(
+            description=description,
+            epilog=epilog,
+            allow_abbrev=False,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        unknown = message.removeprefix("unrecognized arguments: ")
+        hint = nearest(unknown.split()[0].partition("=")[0], self._option_string_actions) if unknown != message else ""
+        raise InputError(f"{message}. {hint}See --help.")
+
+    def add_set(self, example: str) -> None:
+        self.add_argument(
+            "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help=f"such as {example}"
+        )
+
+
+def count(text: str) -> int:
+    """A whole number, which may be written 1e6 or 1_000_000."""
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not number.is_integer():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number; write one such as 500000, 5e5 or 500_000")
+    return int(number)
+
+
+def changes_from(arguments: argparse.Namespace, keys: Mapping[str, str]) -> dict[str, Any]:
+    """The `--set` assignments, and after them the flags that are short for `keys`."""
+    from ..settings.text import parse_assignment
+
+    flags = {key: getattr(arguments, flag) for flag, key in keys.items()}
+    return dict(map(parse_assignment, arguments.set)) | {
+        key: value for key, value in flags.items() if value is not None
+    }
+
+
+def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[str] | None) -> int:
+    """0 done; 2 bad input; 1 failed; 130 or 143 interrupted. An unforeseen error keeps its traceback."""
+    if os.getcwd() not in sys.path:  # noqa: PTH109 (so that module:Id finds the user's file, as `python -m` would)
+        sys.path.append(os.getcwd())  # noqa: PTH109
+
+    def terminate(number: int, _: FrameType | None) -> None:
+        raise Interrupted(number)
+
+    before = signal.signal(signal.SIGTERM, terminate)
+    try:
+        command(argv)
+    except (InputError, RunError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt as interruption:
+        print(str(interruption) or "Interrupted.", file=sys.stderr)
+        return getattr(interruption, "exit_status", 128 + signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    return 0

@@ -1,0 +1,90 @@
+"""`train.py` and `manege-train`."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .common import Parser, changes_from, count, run_command
+
+KEYS = {
+    **{flag: f"run.{flag}" for flag in ("steps", "seed", "n_envs", "workers", "device", "demos", "init_from")},
+    **{flag: f"run.{flag}" for flag in ("wandb", "wandb_project", "wandb_entity")},
+    "town": "env.town",
+    "eval_town": "eval_env.town",
+}
+EXAMPLES = """examples:
+  %(prog)s --algo ppo_gail --env carla
+  %(prog)s --algo ppo --env CartPole-v1 -n 5e4 --set algo.gamma=0.98
+  %(prog)s --resume --steps 2e6
+
+RUN is a run folder, a checkpoint, entity/project/run_id or a wandb run's URL."""
+
+
+def parser() -> Parser:
+    parser = Parser("Train a policy.", EXAMPLES)
+    add = parser.add_argument
+    add("--algo", metavar="NAME", help="ppo_gail, ppo, bc, another that --list shows, or module:Class")
+    add("--env", metavar="NAME", help="carla, a Gymnasium id, or module:Id")
+    add("--preset", metavar="NAME", help="default learns in minutes on a CPU; paper has the published sizes")
+    add("--config", metavar="FILE", help="a YAML file of settings")
+    parser.add_set("algo.learning_rate=1e-4")
+    add("-n", "--steps", "--n-timesteps", type=count, metavar="N", help="the run's total, also on resuming")
+    add("--seed", type=count, metavar="N")
+    add("--n-envs", type=count, metavar="N", help="environments that step together")
+    add("--workers", type=count, metavar="N", help="processes that share them; 0 stays in this one")
+    add("--device", metavar="D", help="auto, cpu, cuda, cuda:N or mps")
+    add("--run-dir", metavar="DIR", help="by default a new folder in runs/")
+    add("--demos", metavar="PATH", help="demonstrations; by default the expert records some")
+    add("--init-from", metavar="RUN", help="start from this run's networks")
+    add("--resume", nargs="?", const=True, default=False, metavar="RUN", help="continue this run, or the last one")
+    add("--town", metavar="T", help="where to train: a built-in name or an .xodr file")
+    add("--eval-town", metavar="T", help="where to pick the best checkpoint")
+    add("--wandb", metavar="MODE", help="auto, online, offline or off")
+    add("--wandb-project", metavar="P")
+    add("--wandb-entity", metavar="E")
+    add("--list", action="store_true", help="show the recipes and algorithms")
+    add("--print-config", action="store_true", help="show the settings that would be used, as a file for --config")
+    return parser
+
+
+def _list() -> None:
+    from ..algorithms import ALGORITHMS
+    from ..settings.recipes import all_recipes
+
+    for recipe in sorted(all_recipes(), key=lambda recipe: recipe.environment is None):
+        presets = f"  [--preset {' | '.join(recipe.presets)}]" if len(recipe.presets) > 1 else ""
+        print(f"--algo {recipe.algorithm} --env {recipe.environment or 'GYMNASIUM_ID'}{presets}\n    {recipe.purpose}")
+    print(f"\nAny algorithm runs on any environment that suits it: {', '.join(ALGORITHMS)}.")
+
+
+def _train(argv: Sequence[str] | None) -> None:
+    arguments = parser().parse_args(argv)
+    if arguments.list:
+        return _list()
+    from ..launch import resumed_settings, run_training
+    from ..runs.locate import last_run, locate
+    from ..settings.resolve import resolve
+    from ..settings.text import to_yaml
+
+    names = arguments.algo, arguments.env
+    options = {"preset": arguments.preset, "config": arguments.config, "changes": changes_from(arguments, KEYS)}
+    if arguments.print_config:
+        if arguments.resume is False:
+            settings = resolve(*names, **options)
+        else:
+            settings = resumed_settings(
+                locate(last_run() if arguments.resume is True else arguments.resume), *names, **options
+            )
+        return print(to_yaml(settings.model_dump()), end="")
+
+    folder = str(run_training(*names, **options, run_dir=arguments.run_dir, resume=arguments.resume))
+    evaluate = "python evaluate.py" if Path(sys.argv[0]).name == "train.py" else "manege-evaluate"
+    print(f"\nFinished. Test the best checkpoint:\n\n    {evaluate} {shlex.quote(folder)}\n\nor load it in Python:\n")
+    print(f"    import manege\n    policy = manege.load_policy({folder!r})")
+    print("    action, _ = policy.predict(policy.make_env().reset()[0], deterministic=True)")
+    return None
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(_train, argv)

@@ -1,0 +1,132 @@
+"""Environments by name: our simulators, and any Gymnasium id. Looking one up imports nothing heavy."""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+from pydantic import BaseModel
+
+from ..envs.batch import BatchSimulator
+from ..envs.driving.settings import DrivingSettings
+from ..wrappers.batch_env import BatchEnv
+from .errors import InputError, as_input_error, nearest
+from .plugins import import_module
+from .registration import GYM_IDS
+from .settings.checking import check
+
+Keys = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Environment:
+    """Any Gymnasium id, whose `env.*` keys are the keywords of `gymnasium.make`.
+
+    `validation`, `test` and `demonstration` are the keys that differ from training for those purposes.
+    """
+
+    name: str
+    validation: Keys = field(default_factory=dict)
+    test: Keys = field(default_factory=dict)
+    demonstration: Keys = field(default_factory=dict)
+    file_keys: tuple[str, ...] = ()  # keys whose values may be paths
+    simulator: str = "gymnasium"
+    introduction: str = "Gymnasium's own"
+
+    @property
+    def keys(self) -> Collection[str]:
+        return ()
+
+    def checked(self, keys: Keys, section: str) -> dict[str, Any]:
+        return dict(keys)
+
+    def make(self, keys: Keys) -> gym.Env:
+        module, _, env_id = self.name.rpartition(":")
+        if module:
+            import_module(module)  # again, since this may be a worker process
+        lead = f"{self.name} cannot be made with the env.* keys {dict(keys)}: "
+        with as_input_error(gym.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError, lead=lead):
+            return gym.make(env_id, **keys)
+
+    def with_files(self, keys: Keys, change: Callable[[str], str]) -> dict[str, Any]:
+        """The keys, with `change` applied to every value that may be a path."""
+        files = {key: keys[key] for key in self.file_keys if key in keys}
+        return {**keys, **{k: list(map(change, v)) if isinstance(v, list) else change(v) for k, v in files.items()}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulated(Environment):
+    """One of our own batch simulators."""
+
+    settings: type[BaseModel]
+    build: Callable[[Any, int], BatchSimulator]
+
+    @property
+    def keys(self) -> Collection[str]:
+        return self.settings.model_fields
+
+    def checked(self, keys: Keys, section: str) -> dict[str, Any]:
+        return self.with_files(check(self.settings, keys, section).model_dump(mode="json"), _absolute)
+
+    def make_batch(self, keys: Keys, n_envs: int) -> BatchSimulator:
+        with as_input_error(ValueError):
+            return self.build(check(self.settings, keys, "env"), n_envs)
+
+    def make(self, keys: Keys) -> gym.Env:
+        settings = {key: value for key, value in keys.items() if key != "render_mode"}
+        return BatchEnv(self.make_batch(settings, 1), keys.get("render_mode"))
+
+
+def _absolute(name: str) -> str:
+    path = Path(name).expanduser()
+    return os.path.abspath(path) if path.is_file() else name  # noqa: PTH100 (keeps links, and so the file's name)
+
+
+def _driving(settings: DrivingSettings, n_envs: int) -> BatchSimulator:
+    from ..envs.driving.task import DrivingTask
+
+    return DrivingTask(settings, n_envs)
+
+
+_UNDISTURBED_ROUTE = {"endless": False, "steer_noise": 0.0, "pedal_noise": 0.0}
+SIMULATED = {
+    environment.name: environment
+    for environment in (
+        Simulated(
+            name="carla",
+            settings=DrivingSettings,
+            build=_driving,
+            validation=_UNDISTURBED_ROUTE | {"town": "validation"},
+            test=_UNDISTURBED_ROUTE | {"town": "test"},
+            demonstration={"endless": False, "steer_noise": 0.4, "pedal_noise": 0.4},
+            file_keys=("town",),
+            simulator="embedded",
+            introduction="the embedded driving world, not a CARLA server",
+        ),
+    )
+}
+
+
+def find_environment(name: str) -> Environment:
+    module, colon, env_id = name.strip().rpartition(":")
+    if module:
+        import_module(module)
+    for environment in SIMULATED.values():
+        if env_id.lower() in (environment.name, GYM_IDS[environment.name].lower()):
+            return environment
+    matches = (
+        [env_id] if env_id in gym.registry else [known for known in gym.registry if known.lower() == env_id.lower()]
+    )
+    if not matches:
+        raise InputError(
+            f"There is no environment {env_id!r}. {nearest(env_id, [*SIMULATED, *gym.registry])}"
+            f"Choose {', '.join(SIMULATED)} or a Gymnasium id; module:Id imports the module that registers it."
+        )
+    return Environment(module + colon + matches[0])
+
+
+def make_env(name: str, **keys: Any) -> gym.Env:
+    """A `gymnasium.Env`. The keywords are the `env.*` keys, and `render_mode`."""
+    return find_environment(name).make(keys)

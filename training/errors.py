@@ -1,0 +1,37 @@
+"""How a command ends when it does not end well."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """The user's input is at fault, and nothing was written. The message names the cause and the cure."""
+
+
+class RunError(RuntimeError):
+    """A run failed for a cause that the message explains in full."""
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, signal_number: int, message: str = "Interrupted.") -> None:
+        super().__init__(message)
+        self.exit_status = 128 + signal_number
+
+
+def nearest(name: str, known: Iterable[str], prefix: str = "") -> str:
+    """A sentence that suggests the closest known name, with a space after it; or nothing."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.55)
+    return f"Did you mean {prefix}{by_lower[matches[0]]}? " if matches else ""
+
+
+@contextmanager
+def as_input_error(*kinds: type[Exception], lead: str = "") -> Iterator[None]:
+    """Around code that knows nothing of this package and judges the user's input by raising these errors."""
+    try:
+        yield
+    except InputError:
+        raise
+    except kinds as error:
+        raise InputError(f"{lead}{error}") from error

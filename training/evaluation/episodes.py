@@ -1,0 +1,80 @@
+"""The one loop that plays episodes: for validation, evaluation, videos and recording."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+
+from ..seeds import generators_untouched
+from .players import Player
+
+MAX_STEPS = 108_000  # where an environment with no time limit is cut off; Atari's usual half hour
+MAX_BATCH = 100
+
+Episode = dict[str, Any]  # "return", "length", and the task's own measures
+
+
+class Step(NamedTuple):
+    """One step of every environment. Only those in `playing` are still in the episode that counts."""
+
+    first_episode: int  # the number of environment 0's episode
+    playing: np.ndarray
+    observations: Any  # before the step
+    actions: np.ndarray
+    rewards: np.ndarray
+    final_observations: dict[int, Any]  # by environment, for the episodes that this step ended
+
+
+def play_episodes(
+    player: Player,
+    venv: VecEnv,
+    n_episodes: int,
+    first_seed: int,
+    *,
+    deterministic: bool = True,
+    watchers: Sequence[Callable[[Step], None]] = (),
+    max_steps: int = MAX_STEPS,
+) -> list[Episode]:
+    """Episode k has the seed `first_seed + k`, however many environments there are. So players can be compared."""
+    episodes: list[Episode] = []
+    with generators_untouched(first_seed):
+        while len(episodes) < n_episodes:
+            venv.seed(first_seed + len(episodes))
+            count = min(venv.num_envs, n_episodes - len(episodes))
+            episodes += _play_batch(player, venv, count, len(episodes), deterministic, watchers, max_steps)
+    return episodes
+
+
+def _play_batch(
+    player: Player,
+    venv: VecEnv,
+    count: int,
+    first_episode: int,
+    deterministic: bool,
+    watchers: Sequence[Callable[[Step], None]],
+    max_steps: int,
+) -> list[Episode]:
+    observations, state = venv.reset(), None
+    dones, playing = np.ones(venv.num_envs, bool), np.arange(venv.num_envs) < count
+    returns, length = np.zeros(venv.num_envs), 0
+    episodes: dict[int, Episode] = {}
+    while playing.any():
+        actions, state = player.predict(observations, state, dones, deterministic)
+        following, rewards, dones, infos = venv.step(actions)
+        returns, length = returns + rewards, length + 1
+        ended = np.flatnonzero(playing & (dones | (length >= max_steps))).tolist()
+        finals = {env: infos[env]["terminal_observation"] if dones[env] else row(following, env) for env in ended}
+        for watcher in watchers:
+            watcher(Step(first_episode, np.flatnonzero(playing), observations, actions, rewards, finals))
+        for env in ended:
+            success = {"success": bool(infos[env]["is_success"])} if "is_success" in infos[env] else {}
+            episodes[env] = {"return": float(returns[env]), "length": length} | success | infos[env].get("measures", {})
+        playing[ended], observations = False, following
+    return [episodes[env] for env in range(count)]
+
+
+def row(observations: Any, env: int) -> Any:
+    if isinstance(observations, dict):
+        return {key: values[env] for key, values in observations.items()}
+    return observations[env]

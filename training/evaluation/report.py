@@ -1,0 +1,38 @@
+"""Results for people: a table."""
+
+from collections import Counter
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+
+def results_table(results: list[dict[str, Any]]) -> Table:
+    """A column for each policy, and a row for each measure."""
+    first = results[0]
+    town = first["env_settings"].get("town")
+    place = f", town {', '.join(town) if isinstance(town, list) else town}" if town else ""
+    table = Table(
+        title=Text(f"{first['env']} ({first['simulator']} simulator){place}"),
+        caption=f"Means [95% intervals] over {len(first['episodes'])} episodes from seed {first['seed']}",
+        box=box.SIMPLE_HEAD,
+        min_width=60,
+    )
+    table.add_column(no_wrap=True)
+    for result in results:
+        table.add_column(Text(result["policy"]), justify="right", overflow="fold")
+    for key in first["summary"]:
+        table.add_row(Text(key), *(Text(_figure(result["summary"].get(key))) for result in results))
+    if "ending" in first["episodes"][0]:
+        endings = (Counter(episode.get("ending") for episode in result["episodes"]) for result in results)
+        table.add_row("ending", *(Text("\n".join(f"{n} {why}" for why, n in c.most_common())) for c in endings))
+    return table
+
+
+def _figure(measure: dict[str, Any] | None) -> str:
+    if measure is None:
+        return "-"
+    digits = 2 if max(map(abs, measure["ci95"])) < 100 else 0
+    mean, low, high = (f"{value:.{digits}f}" for value in (measure["mean"], *measure["ci95"]))
+    return f"{mean} [{low}, {high}]"

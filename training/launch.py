@@ -1,0 +1,141 @@
+"""`run_training`: start a run, or find one and go on with it."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from .console import showing_messages
+from .errors import InputError
+from .runs.checkpoint import Checkpoint
+from .runs.files import copy_folder
+from .runs.folder import RunFolder
+from .runs.locate import Located, last_run, locate
+from .runs.metrics import read_rows, write_rows
+from .runs.shelf import merit
+from .settings.resolve import amend, refuse_fixed_changes, resolve
+from .settings.run import Settings
+
+
+def run_training(
+    algo: str | None = None,
+    env: str | None = None,
+    *,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    changes: Mapping[str, Any] | None = None,
+    run_dir: str | Path | None = None,
+    resume: str | Path | bool = False,
+) -> Path:
+    """Train as `train.py` does, and return the run folder.
+
+    :param changes: settings by their keys, such as {"run.steps": 1e5, "algo.gamma": 0.98}.
+    :param resume: a RUN to continue, or True for the last one. With `run_dir`, a copy continues there.
+    :raises InputError: for bad input, before anything is written.
+    """
+    target = None if run_dir is None else RunFolder(Path(run_dir).expanduser())
+    with showing_messages(), ExitStack() as stack:
+        if resume is False:
+            return _start(resolve(algo, env, preset, config, changes), target, stack)
+        located = locate(last_run() if resume is True else resume)
+        return _resume(located, resumed_settings(located, algo, env, preset, config, changes), target, stack)
+
+
+def resumed_settings(
+    located: Located,
+    algo: str | None,
+    env: str | None,
+    preset: str | None,
+    config: str | Path | None,
+    changes: Mapping[str, Any] | None,
+) -> Settings:
+    if located.folder is not None and located.folder.config.exists():
+        stored = resolve(None, None, config=located.folder.config)
+    else:
+        stored = located.policy_checkpoint().settings
+    if algo or env or preset:
+        named = resolve(algo or stored.algorithm, env or stored.environment, preset or stored.preset)
+        names = {name: getattr(named, name) for name in ("algorithm", "environment", "preset")}
+        refuse_fixed_changes(stored, stored.model_copy(update=names))
+    wanted = amend(stored, changes or {}, config)
+    refuse_fixed_changes(stored, wanted)
+    return wanted
+
+
+def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Path:
+    if folder is not None:
+        folder.require_empty()
+    from .trainer import Trainer  # only now, so that bad input does not wait for torch
+
+    name = f"{settings.algorithm}-{settings.environment}"
+    trainer = Trainer(settings, folder or RunFolder.unused(name), None, stack)
+    if folder is None:  # another run may have taken the name meanwhile
+        trainer.folder = RunFolder.unused(name)
+    with trainer.folder.created():
+        trainer.train()
+    return trainer.folder.path
+
+
+def _resume(located: Located, settings: Settings, target: RunFolder | None, stack: ExitStack) -> Path:
+    source = located.folder
+    if source is not None and (target is None or target.path.resolve() == source.path.resolve()):
+        folder = source
+        if not any(checkpoint.has("training") for checkpoint in folder.checkpoints.survey()[0]):
+            _starting_point(located, settings)  # a shipped policy is refused before its folder is touched
+        stack.enter_context(folder.locked())
+    else:
+        folder = target or RunFolder.unused(f"{settings.algorithm}-{settings.environment}")
+        stack.enter_context(folder.created())
+        _copy_run(source, _starting_point(located, settings)[0], folder)
+        located = Located(folder, None)
+
+    checkpoint, damaged = _starting_point(located, settings)
+    if checkpoint is not None and any(
+        other.step > checkpoint.step and other.path not in damaged for other in folder.checkpoints.survey()[0]
+    ):
+        raise InputError(
+            f"{checkpoint.path} is not the newest checkpoint, and going on from it would overwrite the later ones. "
+            "Add --run-dir DIR to continue in a copy."
+        )
+    from .trainer import Trainer
+
+    trainer = Trainer(settings, folder, checkpoint, stack)
+    folder.checkpoints.set_aside(damaged)
+    folder.checkpoints.tidy(settings.run.keep_checkpoints)
+    trainer.train()
+    return folder.path
+
+
+def _starting_point(located: Located, settings: Settings) -> tuple[Checkpoint | None, list[Path]]:
+    """The checkpoint to go on from, if the run got as far as one, and the damaged ones that were passed over."""
+    checkpoint: Checkpoint | None
+    if located.folder is not None and (located.checkpoint is None or located.is_latest):
+        checkpoint, damaged = located.folder.checkpoints.latest()
+    else:
+        checkpoint, damaged = located.policy_checkpoint(), []
+        checkpoint.verify()
+    if checkpoint is not None:
+        if not checkpoint.has("training"):
+            raise InputError(f"{checkpoint.path} holds a policy and no training state. Start from it with --init-from.")
+        refuse_fixed_changes(checkpoint.settings, settings)
+        if settings.run.steps < min(checkpoint.step, checkpoint.settings.run.steps):
+            raise InputError(
+                f"The run is at step {checkpoint.step:,}, and --steps {settings.run.steps:,} is its total. Give a larger number."
+            )
+    return checkpoint, damaged
+
+
+def _copy_run(source: RunFolder | None, checkpoint: Checkpoint | None, target: RunFolder) -> None:
+    """The run as it was at this checkpoint."""
+    checkpoints = [] if checkpoint is None else [checkpoint]
+    if source is not None:
+        for old, new in ((source.demos, target.demos), (source.inputs, target.inputs)):
+            if old.exists():
+                copy_folder(old, new)
+        if checkpoint is not None:
+            write_rows(target.metrics, read_rows(source.metrics), checkpoint.step)
+            earlier = [other for other in source.checkpoints.survey()[0] if other.step < checkpoint.step]
+            checkpoints += sorted(earlier, key=merit)[-1:]
+    for kept in checkpoints:
+        target.checkpoints.path.mkdir(exist_ok=True)
+        copy_folder(kept.path, target.checkpoints.place_for(kept.step))

@@ -1,0 +1,157 @@
+"""From checked settings to SB3 objects: the wrappers that feed a model, the model, and its callbacks."""
+
+import copy
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import BaseBuffer
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
+
+from ..agents import networks
+from ..agents.demos.store import Demonstrations
+from ..agents.gail.callback import GAIL
+from ..agents.spaces import members
+from .algorithms import find_algorithm
+from .errors import InputError, as_input_error, nearest
+from .plugins import import_class
+from .settings.algo import LINEAR, ActionNoise, AlgorithmSettings, GAILSettings, PPOSettings
+from .settings.run import Settings
+
+_GAIL_KEYS = [key for key in GAILSettings.model_fields if key not in PPOSettings.model_fields]
+_NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields} - {"policy_kwargs"}
+# Keywords whose value is a class: what it must be, and where a bare name is looked for.
+_CLASSES: dict[str, tuple[type, list[str]]] = {
+    "activation_fn": (th.nn.Module, ["torch.nn"]),
+    "optimizer_class": (th.optim.Optimizer, ["torch.optim", "stable_baselines3.common.sb2_compat.rmsprop_tf_like"]),
+    "features_extractor_class": (BaseFeaturesExtractor, [networks.__name__, "stable_baselines3.common.torch_layers"]),
+    "replay_buffer_class": (BaseBuffer, ["stable_baselines3", "stable_baselines3.common.buffers"]),
+    "rollout_buffer_class": (BaseBuffer, ["stable_baselines3.common.buffers"]),
+}
+_REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
+
+
+def find_device(name: str) -> th.device:
+    """SB3 would quietly take the CPU in place of a missing GPU."""
+    if name == "auto":
+        return th.device("cuda" if th.cuda.is_available() else "cpu")
+    present = ["cpu", *(["mps"] if th.backends.mps.is_available() else [])]
+    if th.cuda.is_available():
+        present += ["cuda", *(f"cuda:{index}" for index in range(th.cuda.device_count()))]
+    if name not in present:
+        raise InputError(
+            f"This machine has no device {name!r} that torch can use. Choose --device auto or {', '.join(present)}."
+        )
+    return th.device(name)
+
+
+def thread_count(setting: int, observation_space: spaces.Space) -> int:
+    """Small perceptrons run slower on several threads than on one."""
+    if setting or not has_images(observation_space):
+        return setting or 1
+    return min(th.get_num_threads(), len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1024)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = th.get_num_threads()
+    th.set_num_threads(count)
+    try:
+        yield
+    finally:
+        th.set_num_threads(before)
+
+
+def has_images(space: spaces.Space) -> bool:
+    return any(map(is_image_space, members(space).values()))
+
+
+def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:
+    with as_input_error(
+        *_REFUSALS, KeyError, lead="algo.frame_stack or algo.normalize does not suit these observations: "
+    ):
+        if algo.get("frame_stack", 1) > 1:
+            venv = VecFrameStack(venv, algo["frame_stack"])
+        if algo.get("normalize") is not None:
+            options = {key: value for key, value in algo["normalize"].items() if value is not None}
+            parts = members(venv.observation_space).items()
+            vectors = [key for key, part in parts if isinstance(part, spaces.Box) and not is_image_space(part)]
+            options["norm_obs"] &= bool(vectors)
+            if isinstance(venv.observation_space, spaces.Dict):
+                options.setdefault("norm_obs_keys", vectors)
+            venv = VecNormalize(venv, **{"gamma": algo.get("gamma", 0.99)} | options)
+    return venv
+
+
+def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int | None) -> BaseAlgorithm:
+    algorithm, algo = find_algorithm(settings.algorithm), settings.algo
+    skipped = _NOT_FOR_THE_CONSTRUCTOR | set(_GAIL_KEYS if algorithm.settings is GAILSettings else ())
+    keywords = {key: _python_value(key, value) for key, value in copy.deepcopy(algo).items() if key not in skipped}
+    model_class = algorithm.load()
+    lead = f"{settings.algorithm} cannot be set up on {settings.environment}; change the algorithm or its algo.* keys: "
+    with as_input_error(*_REFUSALS, lead=lead):
+        if algo.get("noise_type"):
+            noise = NormalActionNoise if algo["noise_type"] == "normal" else OrnsteinUhlenbeckActionNoise
+            shape = venv.action_space.shape or ()
+            keywords["action_noise"] = noise(np.zeros(shape), np.full(shape, algo["noise_std"]))
+        return model_class(
+            _policy(model_class, algo["policy"], venv.observation_space), venv, seed=seed, device=device, **keywords
+        )
+
+
+def build_callbacks(settings: Settings, model: Any, demonstrations: Demonstrations | None) -> dict[str, BaseCallback]:
+    """What teaches the model besides its own loss, by the names under which a checkpoint keeps them."""
+    if demonstrations is None:
+        return {}
+    model.demonstrations = demonstrations
+    if find_algorithm(settings.algorithm).settings is not GAILSettings:
+        return {}
+    with as_input_error(ValueError, lead="algo.gail_network does not suit these observations: "):
+        return {
+            "gail": GAIL(model, demonstrations, **{key.removeprefix("gail_"): settings.algo[key] for key in _GAIL_KEYS})
+        }
+
+
+def _policy(model_class: Any, name: str, observation_space: spaces.Space) -> str | type:
+    aliases = list(model_class.policy_aliases)
+    if name.lower() == "auto":
+        kind = (
+            "MultiInput"
+            if isinstance(observation_space, spaces.Dict)
+            else "Cnn"
+            if has_images(observation_space)
+            else "Mlp"
+        )
+        matches = [alias for alias in aliases if alias.startswith(kind)]
+        if not matches:
+            raise ValueError(f"it has no {kind}Policy, which these observations need.")
+    elif "." in name or ":" in name:
+        return import_class(name, BasePolicy)
+    elif not (matches := [alias for alias in aliases if alias.lower() == name.lower()]):
+        raise InputError(
+            f"There is no algo.policy {name!r}. {nearest(name, aliases)}Choose from auto, {', '.join(aliases)}."
+        )
+    return matches[0]
+
+
+def _python_value(key: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {inner: _python_value(inner, item) for inner, item in value.items()}
+    if key in _CLASSES and isinstance(value, str):
+        for short in ("torch.", "th.", "nn.", "optim."):
+            value = value.removeprefix(short)
+        return import_class(value, *_CLASSES[key])
+    if isinstance(value, str) and value.startswith(LINEAR):
+        return LinearSchedule(float(value.removeprefix(LINEAR)), 0.0, end_fraction=1.0)
+    return tuple(value) if key == "train_freq" and isinstance(value, list) else value

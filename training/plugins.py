@@ -1,0 +1,39 @@
+"""Finding the user's own code by name. A name is only ever imported, never evaluated."""
+
+import importlib
+from collections.abc import Sequence
+from types import ModuleType
+
+from .errors import InputError, nearest
+
+
+def import_module(name: str) -> ModuleType:
+    if name.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
+        raise InputError(
+            f"{name!r} is not the name of a module. For the file my_tasks/maze.py, write my_tasks.maze, "
+            "and work in the folder above it or put that on PYTHONPATH."
+        )
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"The module {name} cannot be imported ({error}). Install what is missing, or put its folder on PYTHONPATH."
+        ) from error
+
+
+def import_class(name: str, base: type, homes: Sequence[str] = ()) -> type:
+    """A subclass of `base`, named `module:Class` or `module.Class`, or by itself if one of `homes` has it."""
+    module, _, attribute = name.replace(":", ".").rpartition(".")
+    known = {
+        key: value
+        for home in map(import_module, [module] if module else homes)
+        for key, value in vars(home).items()
+        if isinstance(value, type) and issubclass(value, base)
+    }
+    if attribute not in known:
+        where = f"The module {module} has" if module else "There is"
+        raise InputError(
+            f"{where} no subclass of {base.__name__} called {attribute!r}. {nearest(attribute, known)}"
+            "Name a class of your own as module:Class."
+        )
+    return known[attribute]

@@ -1,0 +1,112 @@
+"""A trained policy, whole: it takes the environment's raw observations."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.utils import is_vectorized_observation
+from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
+
+from ..agents.spaces import as_parts, build_space, from_parts, members
+from .errors import as_input_error
+from .model_state import load_policy_state
+from .models import build_model, find_device, preprocess
+from .runs.folder import RunFolder
+from .runs.locate import locate
+from .seeds import generators_untouched
+from .settings.run import Settings
+from .vec_envs import build_env
+
+
+class Policy:
+    """Frame stacking, normalisation and recurrence travel with it, so SB3's `evaluate_policy` works on it.
+
+    `model` is the SB3 algorithm, and `model.policy` the torch module.
+    """
+
+    def __init__(self, model: Any, settings: Settings, folder: RunFolder | None) -> None:
+        self.model, self.settings, self.folder = model, settings, folder
+        self.observation_space: spaces.Space = model.env.unwrapped.observation_space
+        self.action_space: spaces.Space = model.env.unwrapped.action_space
+        self.n_frames: int = settings.algo.get("frame_stack", 1)
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+    ) -> tuple[np.ndarray, Any]:
+        """As SB3's, for one observation or a batch. Pass the state that it returns to the next call."""
+        if isinstance(self.observation_space, spaces.Dict) and isinstance(observation, dict):
+            if missing := [key for key in self.observation_space.spaces if key not in observation]:
+                raise ValueError(f"The observation lacks {', '.join(missing)}. Build the environment with make_env().")
+            observation = {key: observation[key] for key in self.observation_space.spaces}
+        if self.n_frames > 1:
+            frames, state = state or (None, None)
+            observation = frames = self._stacked(observation, frames, episode_start)
+        normaliser = self.model.get_vec_normalize_env()
+        if normaliser is not None:
+            observation = normaliser.normalize_obs(observation)
+        action, state = self.model.policy.predict(observation, state, episode_start, deterministic)
+        return action, (frames, state) if self.n_frames > 1 else state
+
+    def env_keys(self, *changes: dict[str, Any]) -> dict[str, Any]:
+        """The `env.*` keys that it was trained with, after these changes."""
+        keys = dict(self.settings.env)
+        for change in changes:
+            keys |= change
+        return keys if self.folder is None else self.folder.with_inputs(self.settings.environment, keys)
+
+    def make_env(self, **changes: Any) -> gym.Env:
+        """The environment that it was trained for. The keywords are `env.*` keys."""
+        return build_env(self.settings.environment, self.env_keys() | changes, self.settings.algo["env_wrapper"])
+
+    def _stacked(self, observation: Any, frames: Any, episode_start: np.ndarray | None) -> Any:
+        """As `VecFrameStack`: the newest frame last, and zeros before an episode's first."""
+        stacks = {}
+        for key, space in members(self.observation_space).items():
+            assert isinstance(space, spaces.Box)
+            newest = np.asarray(as_parts(observation)[key])
+            axis = -len(space.shape) if StackedObservations.compute_stacking(self.n_frames, space)[0] else -1
+            if frames is None:
+                older = np.concatenate([np.zeros_like(newest)] * (self.n_frames - 1), axis)
+            else:
+                older = np.split(as_parts(frames)[key], [newest.shape[axis]], axis)[1].copy()
+                if episode_start is not None:
+                    starts = np.asarray(episode_start, bool)
+                    older[starts if is_vectorized_observation(newest, space) else starts.any()] = 0
+            stacks[key] = np.concatenate([older, newest], axis)
+        return from_parts(stacks)
+
+
+class _SpacesOnly(gym.Env):
+    """Lets a model be built with no simulator at hand."""
+
+    def __init__(self, manifest: dict[str, Any]) -> None:
+        self.observation_space = build_space(manifest["observation_space"])
+        self.action_space = build_space(manifest["action_space"])
+
+
+def load_policy(run: str | Path, device: str = "cpu") -> Policy:
+    """The policy of a checkpoint, or of a run's best one. It leaves the global random generators as they were."""
+    located = locate(run)
+    checkpoint = located.policy_checkpoint()
+    settings, state = checkpoint.settings, checkpoint.read("policy")
+    # Acting needs no replay buffer, and that of a large run might not fit this machine.
+    small = {"buffer_size": 2} if "buffer_size" in settings.algo else {}
+    with generators_untouched(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # SB3's advice on training, such as on batch sizes for one environment
+        venv = preprocess(DummyVecEnv([lambda: _SpacesOnly(checkpoint.manifest)]), settings.algo)
+        acting = settings.model_copy(update={"algo": settings.algo | small})
+        model = build_model(acting, venv, find_device(device), seed=None)
+    with as_input_error(
+        RuntimeError, lead=f"The weights in {checkpoint.path} do not fit its policy's code as it is now: "
+    ):
+        load_policy_state(model, state)
+    model.num_timesteps = checkpoint.step
+    return Policy(model, settings, located.folder)

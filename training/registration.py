@@ -1,0 +1,11 @@
+"""Our simulators under Gymnasium ids. `import manege` runs this, so it imports nothing else of ours."""
+
+import gymnasium as gym
+
+GYM_IDS = {"carla": "manege/Carla-v0"}
+
+
+def register_with_gymnasium() -> None:
+    for name, gym_id in GYM_IDS.items():
+        if gym_id not in gym.registry:
+            gym.register(gym_id, f"{__package__}.environments:make_env", kwargs={"name": name})

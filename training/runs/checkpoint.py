@@ -1,0 +1,90 @@
+"""One checkpoint: a folder of `manifest.json`, `policy.safetensors` and `training.safetensors`."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..settings.run import Settings
+from .files import checksum, flush
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+MAX_MANIFEST_MB = 64
+
+
+class DamagedCheckpoint(InputError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(f"The checkpoint {path} is damaged: {cause}. Use another one, or copy it again.")
+        self.cause = cause
+
+
+class Checkpoint:
+    """Opening one reads and checks its manifest alone."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            if (path / MANIFEST).stat().st_size > MAX_MANIFEST_MB << 20:
+                raise ValueError(f"it is over {MAX_MANIFEST_MB} MB")
+            self.manifest: dict[str, Any] = json.loads((path / MANIFEST).read_bytes())
+            is_newer = self.manifest["format"] > FORMAT
+            if not is_newer and self.manifest.pop("checksum") != _digest(self.manifest):
+                raise ValueError("it does not match its checksum")
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+            raise DamagedCheckpoint(path, f"{MANIFEST} cannot be read ({error})") from None
+        if is_newer:
+            raise InputError(
+                f"The checkpoint {path} has format {self.manifest['format']}, from a newer release; "
+                f"this one reads up to {FORMAT}. Upgrade manege."
+            )
+        self.step: int = self.manifest["step"]
+        self.score: list[float] | None = self.manifest["score"]  # on validation; compared from the left
+
+    @classmethod
+    def write(cls, path: Path, facts: dict[str, Any], trees: dict[str, Any]) -> "Checkpoint":
+        from .tree import save_tree
+
+        draft = path.with_name(f".{path.name}.partial")
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            draft.mkdir(parents=True)
+            for part, tree in trees.items():
+                save_tree(draft / f"{part}.safetensors", tree)
+            files = {file.name: checksum(file) for file in sorted(draft.iterdir())}
+            manifest = json.loads(json.dumps(facts | {"format": FORMAT, "files": files}))
+            (draft / MANIFEST).write_text(json.dumps(manifest | {"checksum": _digest(manifest)}, indent=1) + "\n")
+            for file in draft.iterdir():
+                shutil.copymode(draft / MANIFEST, file)  # safetensors makes files that only their owner can read
+                flush(file)
+            draft.rename(path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        return cls(path)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.model_validate(self.manifest["settings"])
+
+    def has(self, part: str) -> bool:
+        return f"{part}.safetensors" in self.manifest["files"]
+
+    def verify(self, *parts: str) -> None:
+        """Check these parts against their checksums; with none named, all."""
+        for name in [f"{part}.safetensors" for part in parts] or self.manifest["files"]:
+            if not (self.path / name).is_file():
+                raise DamagedCheckpoint(self.path, f"{name} is missing")
+            if checksum(self.path / name) != self.manifest["files"].get(name):
+                raise DamagedCheckpoint(self.path, f"{name} does not match its checksum")
+
+    def read(self, part: str) -> Any:
+        from .tree import load_tree
+
+        self.verify(part)
+        return load_tree(self.path / f"{part}.safetensors")
+
+
+def _digest(manifest: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,45 @@
+"""`curves.png`: the metrics that tell whether a run is learning."""
+
+import io
+import math
+from pathlib import Path
+
+from .files import write_atomically
+from .metrics import Row
+
+PANELS = {  # title: its curves, by metric
+    "Success": {"rollout/success_rate": "training", "eval/success": "validation"},
+    "Return (the task's own reward)": {"rollout/ep_rew_mean": "training", "eval/return": "validation"},
+    "Episode length": {"rollout/ep_len_mean": "training", "eval/length": "validation"},
+    "Discriminator's score": {"gail/policy_score": "policy", "gail/expert_score": "expert"},
+    "Cloning loss": {"train/bc_loss": "training"},
+    "Entropy": {"train/entropy": "training"},
+}
+
+
+def draw_curves(path: Path, rows: list[Row], title: str) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter
+
+    logged = {key for row in rows for key in row}
+    panels = {name: curves for name, curves in PANELS.items() if logged & curves.keys()}
+    if not panels:
+        return
+    n_columns = min(len(panels), 2 if len(panels) == 4 else 3)
+    n_rows = math.ceil(len(panels) / n_columns)
+    figure = Figure(figsize=(4 * n_columns, 2.9 * n_rows + 0.4), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    for index, (name, curves) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(n_rows, n_columns, index, title=name, xlabel="steps")
+        for colour, (key, label) in enumerate(curves.items()):
+            if points := [(row["global_step"], row[key]) for row in rows if key in row]:
+                axes.plot(
+                    *zip(*points), f"C{colour}", label=label, marker="o" if len(points) < 30 else "", markersize=3
+                )
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.set_xlim(left=0)
+        axes.grid(alpha=0.3)
+        axes.legend(frameon=False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    write_atomically(path, picture.getvalue())

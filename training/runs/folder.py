@@ -1,0 +1,126 @@
+"""A run folder: where each thing lies, and who may write to it."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from ..environments import Keys, find_environment
+from ..errors import InputError
+from ..settings.run import Settings
+from ..settings.text import to_yaml
+from .files import point, write_atomically
+from .shelf import Shelf
+
+RUNS = Path("runs")
+LAST = RUNS / "last"
+LOCK = ".lock"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.yaml"
+        self.metrics = path / "metrics.jsonl"
+        self.status = path / "status.json"
+        self.curves = path / "curves.png"
+        self.demos = path / "demos"
+        self.inputs = path / "inputs"
+        self.videos = path / "videos"
+        self.wandb = path / "wandb.json"
+        self.checkpoints = Shelf(path / "checkpoints")
+
+    @classmethod
+    def unused(cls, name: str) -> "RunFolder":
+        stem = re.sub(r"[^\w.-]+", "_", name)
+        return cls(next(path for number in itertools.count(1) if not (path := RUNS / f"{stem}-{number}").exists()))
+
+    def require_empty(self) -> None:
+        if self.config.exists() or self.checkpoints.path.exists():
+            raise InputError(
+                f"{self.path} already holds a run. Continue it with --resume {self.path}, or choose another --run-dir."
+            )
+        mine = [
+            path.name for path in vars(self).values() if isinstance(path, Path) and path != self.path and path.exists()
+        ]
+        if self.path.is_file() or mine:
+            found = f"holds {mine[0]}, which a run would overwrite" if mine else "is a file"
+            raise InputError(f"{self.path} {found}. Choose another --run-dir.")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system lets go of the lock when the process ends, however it ends."""
+        lock = filelock.FileLock(self.path / LOCK)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another process is already training in {self.path}. Stop it, or wait for its end."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"The run folder {self.path} cannot be written ({error.strerror}). Choose another --run-dir."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextlib.contextmanager
+    def created(self) -> Iterator[None]:
+        """Lock a new folder. If the block then finds bad input, leave no trace."""
+        made = list(itertools.takewhile(lambda path: not path.exists(), [self.path, *self.path.absolute().parents]))
+        with self.locked():
+            self.require_empty()
+            found = set(self.path.iterdir()) - {self.path / LOCK}
+            try:
+                yield
+            except InputError:
+                for path in set(self.path.iterdir()) - found:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                for path in made:
+                    with contextlib.suppress(OSError):
+                        path.rmdir()
+                raise
+
+    def write_settings(self, settings: Settings) -> None:
+        write_atomically(self.config, to_yaml(settings.model_dump()))
+
+    def write_status(self, status: str, **facts: Any) -> None:
+        write_atomically(self.status, json.dumps({"status": status, **facts}, indent=1) + "\n")
+
+    def mark_as_last(self) -> None:
+        if LAST.is_symlink() or not LAST.is_dir():  # a folder of that name is the user's
+            with contextlib.suppress(OSError, ValueError):  # only a convenience
+                RUNS.mkdir(exist_ok=True)
+                point(LAST, self.path)
+
+    def keep_inputs(self, settings: Settings) -> None:
+        """Copy the files that the settings name, so that the run outlives them and can move to another machine."""
+
+        def keep(name: str) -> str:
+            copy = self._copy_of(name)
+            if Path(name).is_absolute() and Path(name).is_file() and not copy.exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(copy, Path(name).read_bytes())
+            return name
+
+        for keys in (settings.env, settings.eval_env, settings.demo_env):
+            find_environment(settings.environment).with_files(keys, keep)
+
+    def with_inputs(self, environment: str, keys: Keys) -> dict[str, Any]:
+        """The keys, with this run's copy in place of each file that it has one of."""
+        return find_environment(environment).with_files(
+            keys, lambda name: str(self._copy_of(name).absolute()) if self._copy_of(name).is_file() else name
+        )
+
+    def _copy_of(self, name: str) -> Path:
+        return self.inputs / hashlib.sha256(name.encode()).hexdigest()[:12] / re.split(r"[\\/]", name)[-1]

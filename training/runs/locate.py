@@ -1,0 +1,56 @@
+"""What a RUN on the command line stands for."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError, nearest
+from .checkpoint import MANIFEST, Checkpoint
+from .files import follow
+from .folder import LAST, RunFolder
+
+
+class Located(NamedTuple):
+    folder: RunFolder | None  # None for a checkpoint that lies outside its run
+    checkpoint: Path | None  # None where the whole run was named
+
+    @property
+    def is_latest(self) -> bool:
+        if self.folder is None or self.checkpoint is None:
+            return False
+        return self.checkpoint.resolve() == follow(self.folder.checkpoints.path / "latest").resolve()
+
+    def policy_checkpoint(self) -> Checkpoint:
+        if self.checkpoint is not None:
+            return Checkpoint(self.checkpoint)
+        assert self.folder is not None
+        return self.folder.checkpoints.best()
+
+
+def last_run() -> Path:
+    if not RunFolder(follow(LAST)).config.exists():
+        raise InputError("No run was started from this folder, or it is gone. Name one: --resume RUN.")
+    return LAST
+
+
+def locate(run: str | Path) -> Located:
+    path = follow(Path(run).expanduser())
+    if path.is_file() and (path.name in (MANIFEST, "config.yaml") or path.suffix == ".safetensors"):
+        path = path.parent
+    if path.is_absolute() and path.is_relative_to(Path.cwd()) and not Path(run).is_absolute():
+        path = path.relative_to(Path.cwd())
+    if (path / MANIFEST).exists() or (path.is_dir() and path.parent.name == "checkpoints"):
+        folder = RunFolder(path.absolute().parents[1] if len(path.parts) < 3 else path.parents[1])
+        return Located(
+            folder if path.absolute().parent.name == "checkpoints" and folder.config.exists() else None, path
+        )
+    if RunFolder(path).config.exists() or RunFolder(path).checkpoints.path.is_dir():
+        return Located(RunFolder(path), None)
+    if path.is_file():
+        raise InputError(
+            f"{run} is a file, not a run; files such as SB3's .zip hold pickles, which are never loaded. "
+            "Give a run folder or one of its checkpoints."
+        )
+    beside = [str(config.parent) for config in path.parent.glob("*/config.yaml")]
+    raise InputError(
+        f"There is no run or checkpoint at {run}. {nearest(str(run), beside)}Give a run folder or one of its checkpoints."
+    )

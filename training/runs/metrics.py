@@ -1,0 +1,39 @@
+"""`metrics.jsonl`: a JSON object a line, each with its `global_step`."""
+
+import json
+import math
+import numbers
+from pathlib import Path
+from typing import Any
+
+from .files import write_atomically
+
+Row = dict[str, float]
+
+
+def append_row(path: Path, step: int, values: dict[str, Any]) -> Row:
+    """Only finite numbers are kept, since JSON has no others."""
+    row: Row = {"global_step": step}
+    for key, value in sorted(values.items()):
+        if isinstance(value, numbers.Real) and math.isfinite(value):
+            row[key] = int(value) if isinstance(value, numbers.Integral) else float(f"{value:.7g}")
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(row) + "\n")
+    return row
+
+
+def read_rows(path: Path) -> list[Row]:
+    """A line that a crash cut short is passed over."""
+    rows = []
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        try:
+            row = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(row, dict) and "global_step" in row:
+            rows.append(row)
+    return rows
+
+
+def write_rows(path: Path, rows: list[Row], last_step: int) -> None:
+    write_atomically(path, "".join(json.dumps(row) + "\n" for row in rows if row["global_step"] <= last_step))

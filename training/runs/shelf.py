@@ -1,0 +1,94 @@
+"""A run's `checkpoints/` folder: the newest few and the best, with `latest` and `best` pointing at them."""
+
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from .checkpoint import Checkpoint, DamagedCheckpoint
+from .files import follow, point
+
+log = logging.getLogger(__name__)
+
+
+def merit(checkpoint: Checkpoint) -> tuple[list[float], int]:
+    """A tie goes to the later one. So does the title, as long as none has been validated."""
+    return checkpoint.score or [], checkpoint.step
+
+
+class Shelf:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def place_for(self, step: int) -> Path:
+        return self.path / f"step-{step:012d}"
+
+    def add(self, facts: dict[str, Any], trees: dict[str, Any], keep: int) -> None:
+        Checkpoint.write(self.place_for(facts["step"]), facts, trees)
+        self.tidy(keep)
+
+    def tidy(self, keep: int) -> None:
+        checkpoints = sorted(self.survey()[0], key=lambda checkpoint: checkpoint.step)
+        if not checkpoints:
+            return
+        best = max(checkpoints, key=merit)
+        point(self.path / "latest", checkpoints[-1].path)
+        point(self.path / "best", best.path)
+        for old in checkpoints[:-keep]:
+            if old is not best:  # renamed first, so that a crash leaves no half of a checkpoint on the shelf
+                old.path.rename(self.path / f".{old.path.name}.old")
+        for leftover in self.path.glob(".step-*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+    def best(self) -> Checkpoint:
+        """The best one whose policy is whole."""
+        checkpoints, damaged = self.survey()
+        for checkpoint in sorted(checkpoints, key=merit, reverse=True):
+            try:
+                checkpoint.verify("policy")
+            except DamagedCheckpoint as error:
+                damaged[checkpoint.path] = error
+            else:
+                _warn(damaged, checkpoint)
+                return checkpoint
+        raise next(iter(damaged.values()), InputError(f"The run {self.path.parent} has no checkpoint yet. Resume it."))
+
+    def latest(self) -> tuple[Checkpoint | None, list[Path]]:
+        """The newest whole one, or None if none was ever saved; and the paths of the damaged ones."""
+        checkpoints, damaged = self.survey()
+        for checkpoint in checkpoints:
+            try:
+                checkpoint.verify()
+            except DamagedCheckpoint as error:
+                damaged[checkpoint.path] = error
+        whole = [checkpoint for checkpoint in checkpoints if checkpoint.path not in damaged]
+        if not whole and damaged:
+            raise next(iter(damaged.values()))
+        newest = max(whole, key=lambda checkpoint: checkpoint.step, default=None)
+        if newest is not None:
+            _warn(damaged, newest)
+        return newest, list(damaged)
+
+    def set_aside(self, damaged: list[Path]) -> None:
+        for path in damaged:
+            shutil.rmtree(path.with_name(f"damaged-{path.name}"), ignore_errors=True)
+            path.rename(path.with_name(f"damaged-{path.name}"))
+
+    def survey(self) -> tuple[list[Checkpoint], dict[Path, DamagedCheckpoint]]:
+        """Those whose manifest can be read, and the others."""
+        paths = sorted(self.path.glob("step-*"), reverse=True)
+        if not paths:  # a shipped policy, or a run of which only `best` was copied
+            paths = [path for name in ("best", "latest") if (path := follow(self.path / name)).is_dir()]
+        checkpoints, damaged = [], {}
+        for path in paths:
+            try:
+                checkpoints.append(Checkpoint(path))
+            except DamagedCheckpoint as error:
+                damaged[path] = error
+        return checkpoints, damaged
+
+
+def _warn(damaged: dict[Path, DamagedCheckpoint], chosen: Checkpoint) -> None:
+    for path, error in damaged.items():
+        log.warning(f"The checkpoint {path} is damaged: {error.cause}. Using {chosen.path.name}.")

@@ -1,0 +1,67 @@
+"""Nested state as one safetensors file: arrays under their paths, and the rest as JSON in its header."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch as th
+
+
+def save_tree(path: Path, tree: Any) -> None:
+    arrays: dict[str, np.ndarray] = {}
+    names: dict[tuple, str] = {}  # a layer that several modules share is stored once
+
+    def store(array: np.ndarray, name: str, identity: tuple) -> str:
+        if identity not in names:
+            names[identity] = name if name not in arrays else f"{name}#{len(arrays)}"
+            arrays[names[identity]] = np.require(array, requirements="C")
+        return names[identity]
+
+    def encode(value: Any, name: str) -> Any:
+        if isinstance(value, th.Tensor):
+            identity = value.data_ptr(), value.shape, value.stride(), value.dtype
+            return {"tensor": store(value.detach().cpu().numpy(), name, identity)}
+        if isinstance(value, np.generic):
+            return {"scalar": [value.dtype.name, value.item()]}
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            return {"array": store(value, name, (len(arrays),))}
+        if isinstance(value, dict):
+            return {"dict": [[encode(key, name), encode(item, f"{name}/{key}")] for key, item in value.items()]}
+        if isinstance(value, list | tuple):
+            items = [encode(item, f"{name}/{index}") for index, item in enumerate(value)]
+            return items if isinstance(value, list) else {"tuple": items}
+        if isinstance(value, str | int | float | None):
+            return value
+        raise TypeError(
+            f"The state at {name} is a {type(value).__name__}. Save arrays, numbers, text, lists and dicts."
+        )
+
+    skeleton = json.dumps(encode(tree, ""), separators=(",", ":"))
+    try:
+        safetensors.numpy.save_file(arrays, path, metadata={"tree": skeleton})
+    except safetensors.SafetensorError as error:  # its own wrapper of a failed write
+        raise OSError(str(error)) from error
+
+
+def load_tree(path: Path) -> Any:
+    with safetensors.safe_open(path, framework="numpy") as file:
+
+        def decode(node: Any) -> Any:
+            match node:
+                case {"tensor": name}:
+                    return th.from_numpy(file.get_tensor(name).copy())
+                case {"array": name}:
+                    return np.require(file.get_tensor(name), requirements="W")
+                case {"scalar": [dtype, value]}:
+                    return np.dtype(dtype).type(value)
+                case {"dict": items}:
+                    return {decode(key): decode(item) for key, item in items}
+                case {"tuple": items}:
+                    return tuple(map(decode, items))
+                case list():
+                    return list(map(decode, node))
+            return node
+
+        return decode(json.loads(file.metadata()["tree"]))

@@ -1,0 +1,163 @@
+"""The `algo.*` keys."""
+
+import inspect
+import math
+import typing
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, create_model, model_validator
+
+from .checking import Section, lower_case
+
+LINEAR = "lin_"
+
+
+def _schedule(value: Any) -> Any:
+    is_linear = isinstance(value, str) and value.lower().startswith(LINEAR)
+    try:
+        number = float(value[len(LINEAR) :] if is_linear else value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if isinstance(value, bool) or not 0 < number < math.inf:
+        raise ValueError(
+            "it should be a number greater than 0, or such as lin_3e-4 for one that falls to 0 over the run"
+        )
+    return value.lower() if is_linear else number
+
+
+Schedule = Annotated[float | str, BeforeValidator(_schedule)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Distribution = Annotated[Literal["auto", "beta", "gaussian"], BeforeValidator(lower_case)]
+
+
+class Normalisation(Section):
+    norm_obs: bool = True
+    norm_reward: bool = True
+    clip_obs: float = Field(10.0, gt=0)
+    clip_reward: float = Field(10.0, gt=0)
+    gamma: Share | None = None
+    norm_obs_keys: list[str] | None = None
+
+
+class PolicySettings(Section):
+    policy: str = Field("auto", description="One of SB3's names, or module:Class; auto goes by the observations.")
+    policy_kwargs: dict[str, Any] = Field({}, description="The policy's keywords, with classes by name.")
+    env_wrapper: Annotated[
+        list[str | dict[str, dict[str, Any] | None]], BeforeValidator(lambda v: v if isinstance(v, list) else [v])
+    ] = Field([], description="Gymnasium wrappers, each module.Class or {module.Class: keywords}.")
+
+
+class AlgorithmSettings(PolicySettings):
+    normalize: Annotated[
+        Normalisation | None, BeforeValidator(lambda v: {} if v is True else None if v is False else v)
+    ] = Field(None, description="true, or VecNormalize's keywords. Images are never normalised.")
+    frame_stack: int = Field(1, ge=1, le=1024, description="Observations that the policy sees at once.")
+
+
+class BCSettings(PolicySettings):
+    learning_rate: Schedule = Field(1e-3, description="Adam's step size.")
+    batch_size: int = Field(256, gt=0, le=2**20, description="Demonstrated steps in one gradient step.")
+    distribution: Distribution = Field("auto", description="auto is Beta for bounded actions.")
+
+
+class PPOSettings(AlgorithmSettings):
+    learning_rate: Schedule = Field(3e-4, description="Adam's step size.")
+    lr_decay: float = Field(1.0, gt=0, le=1, description="Multiplies the learning rate after each update.")
+    lr_floor: Share = Field(0.1, description="The share of the learning rate below which it does not decay.")
+    n_steps: int = Field(2048, gt=1, description="Steps of each environment in one rollout.")
+    batch_size: int = Field(64, gt=1, le=2**20, description="Steps in one gradient step.")
+    n_epochs: int = Field(10, gt=0, description="Passes over each rollout.")
+    gamma: Share = Field(0.99, description="The discount.")
+    gae_lambda: Share = Field(0.95, description="Trades the bias of advantages for variance.")
+    clip_range: Schedule = Field(0.2, description="How far a probability ratio may leave 1.")
+    clip_range_vf: Schedule | None = Field(None, description="How far a value may move in one update.")
+    normalize_advantage: bool = Field(True, description="Standardise each rollout's advantages.")
+    ent_coef: NonNegativeFloat = Field(0.0, description="Weight of the entropy, summed over action dimensions.")
+    vf_coef: NonNegativeFloat = Field(0.5, description="Weight of the value loss.")
+    max_grad_norm: float = Field(0.5, gt=0, description="Gradients are scaled down to this norm.")
+    target_kl: float | None = Field(None, gt=0, description="An update stops at 1.5 times this divergence.")
+    use_sde: bool = Field(False, description="SB3's state-dependent exploration, with a Gaussian policy.")
+    sde_sample_freq: int = Field(-1, ge=-1, description="Steps between draws of that noise; -1 is once a rollout.")
+    distribution: Distribution = Field("auto", description="auto is Beta for bounded actions.")
+    explore_coef: NonNegativeFloat = Field(0.0, description="Weight of Roach's exploration loss.")
+    explore_steps: int = Field(100, gt=0, description="Steps before a failure to which that loss applies.")
+    bc_weight: Share = Field(0.0, description="The cloning term's share of the policy loss at first; 0 is no cloning.")
+    bc_decay: float = Field(1.0, gt=0, le=1, description="Multiplies that share after each update.")
+    bc_batch_size: int | None = Field(
+        None, gt=0, le=2**20, description="Expert steps beside each minibatch; null is batch_size."
+    )
+
+
+class DiscriminatorShape(Section):
+    convolutions: list[Annotated[list[PositiveInt], Field(min_length=3, max_length=3)]] = [[16, 4, 4], [32, 3, 2]]  # noqa: RUF012
+    vector_widths: list[PositiveInt] = [64]  # noqa: RUF012
+    fusion_widths: list[PositiveInt] = [64]  # noqa: RUF012
+    head_widths: list[PositiveInt] = []  # noqa: RUF012
+
+
+class GAILSettings(PPOSettings):
+    gail_loss: Annotated[Literal["wasserstein", "logistic"], BeforeValidator(lower_case)] = Field(
+        "wasserstein", description="The discriminator's loss."
+    )
+    gail_penalty: NonNegativeFloat = Field(10.0, description="Weight of its gradient penalty.")
+    gail_learning_rate: float = Field(2.5e-4, gt=0, description="Its step size.")
+    gail_batch_size: int = Field(256, gt=0, le=2**20, description="Steps of each side in one of its gradient steps.")
+    gail_epochs: float = Field(2.0, gt=0, description="Its passes for each rollout; may be a fraction.")
+    gail_network: DiscriminatorShape = Field(DiscriminatorShape(), description="Its layers.")
+    task_reward_weight: Share = Field(0.0, description="The share of the environment's own reward.")
+    constant_reward: bool = Field(False, description="A control: pay 1 a step in place of the discriminator's reward.")
+
+
+class ActionNoise(Section):
+    noise_type: Annotated[Literal["normal", "ornstein-uhlenbeck"] | None, BeforeValidator(lower_case)] = Field(
+        None, description="Noise on the actions of an off-policy algorithm."
+    )
+    noise_std: float = Field(0.1, gt=0, description="Its deviation, for actions scaled to [-1, 1].")
+
+
+class _Derived(AlgorithmSettings):
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_numbers(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """1e3 reads as a float, and an untyped constructor may count with it."""
+        counts = {key for key, field in cls.model_fields.items() if type(field.default) is int}
+        return {k: int(v) if k in counts and isinstance(v, float) and v.is_integer() else v for k, v in values.items()}
+
+
+_MANAGED = {"self", "env", "seed", "device", "verbose", "tensorboard_log", "_init_setup_model", "demonstrations"}
+_RANGES: dict[str, Any] = {
+    **dict.fromkeys(("learning_rate", "clip_range", "delta_std"), Schedule),
+    **dict.fromkeys(("gamma", "gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps"), Share),
+    **dict.fromkeys(
+        ("n_steps", "n_epochs", "buffer_size", "target_update_interval", "policy_delay", "n_delta"), PositiveInt
+    ),
+    "batch_size": PositiveInt | None,
+    "clip_range_vf": Schedule | None,
+    "exploration_fraction": Annotated[float, Field(gt=0, le=1)],
+    "train_freq": PositiveInt | tuple[PositiveInt, Literal["step", "episode"]],
+}
+
+
+def settings_from_constructor(algorithm: type) -> type[AlgorithmSettings]:
+    """For SB3's algorithms and the user's own: a key for each keyword that the constructor takes."""
+    fields: dict[str, Any] = {}
+    for ancestor in algorithm.__mro__:
+        if "__init__" not in vars(ancestor):
+            continue
+        parameters = inspect.signature(vars(ancestor)["__init__"]).parameters.values()
+        for parameter in parameters:
+            name, default = parameter.name, parameter.default
+            if default is not parameter.empty and name not in (*_MANAGED, *AlgorithmSettings.model_fields, *fields):
+                is_simple = set(typing.get_args(parameter.annotation) or [parameter.annotation]) <= {
+                    int,
+                    float,
+                    bool,
+                    str,
+                    type(None),
+                }
+                if isinstance(default, int | float | str | tuple | None):
+                    fields[name] = _RANGES.get(name, parameter.annotation if is_simple else Any), default
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+            break
+    bases = (_Derived, ActionNoise) if fields.pop("action_noise", None) else (_Derived,)
+    return create_model(f"{algorithm.__name__}Settings", __base__=bases, **fields)

@@ -1,0 +1,47 @@
+"""Checking one section of the settings against its typed model, with errors that a person can act on."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ..errors import InputError, nearest
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Section(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=()):
+    pass
+
+
+def lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def usual_spelling(key: str, known: Iterable[str]) -> str:
+    """`Learning-Rate` is `learning_rate`. An unknown key stays as it was typed."""
+    spelled = key.strip().lower().replace("-", "_")
+    return spelled if spelled in known else key
+
+
+def check(model: type[Model], values: Mapping[str, Any], section: str) -> Model:
+    for key in values:
+        if key not in model.model_fields:
+            raise InputError(
+                f"There is no setting {section}.{key}. {nearest(key, model.model_fields, f'{section}.')}"
+                f"The {section} keys are {', '.join(model.model_fields)}."
+            )
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        complaint = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if not problem["loc"]:
+            raise InputError(complaint) from None
+        key, *inner = (str(part) for part in problem["loc"])
+        if problem["type"] == "extra_forbidden":
+            complaint = f"it has no key {inner[-1]}"
+        meaning = model.model_fields[key].description
+        raise InputError(
+            f"{section}.{key} is {str(values.get(key))[:200]}, but {complaint}." + (f" ({meaning})" if meaning else "")
+        ) from None

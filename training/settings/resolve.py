@@ -1,0 +1,164 @@
+"""From a recipe, its preset, the user's file and flags, in rising rank, to checked `Settings`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..algorithms import find_algorithm
+from ..environments import Environment, find_environment
+from ..errors import InputError, nearest
+from .algo import AlgorithmSettings
+from .checking import check, usual_spelling
+from .recipes import all_recipes, recipe_layers
+from .run import CHANGEABLE, SECTIONS, RunSettings, Settings
+from .text import parse_python_literal, read_yaml
+from .zoo import from_zoo
+
+NAMES = ("algorithm", "environment", "preset")
+_PYTHON_VALUED = ("policy_kwargs", "normalize", "replay_buffer_kwargs", "rollout_buffer_kwargs")
+Layer = Mapping[str, Any]
+
+
+def resolve(
+    algo: str | None,
+    env: str | None,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    changes: Layer | None = None,
+) -> Settings:
+    """`changes` has keys such as "algo.gamma"."""
+    file_names, file_values = _read_config(config, env)
+    algo, env = algo or file_names.get("algorithm"), env or file_names.get("environment")
+    if not algo or not env:
+        raise InputError("Name an algorithm and an environment, as in --algo ppo_gail --env carla. --list shows them.")
+    algorithm, environment = find_algorithm(algo), find_environment(env)
+    preset = (preset or file_names.get("preset") or "default").strip().lower()
+    splits = {"eval_env": environment.validation, "demo_env": environment.demonstration}
+    layers = [splits, *recipe_layers(algorithm.name, environment.name, preset), file_values, changes or {}]
+    return _settle({"algorithm": algorithm.name, "environment": environment.name, "preset": preset}, layers)
+
+
+def amend(settings: Settings, changes: Layer, config: str | Path | None = None) -> Settings:
+    stored = settings.model_dump()
+    layers = [
+        {section: stored[section] for section in SECTIONS},
+        _read_config(config, settings.environment)[1],
+        changes,
+    ]
+    return _settle({name: stored[name] for name in NAMES}, layers)
+
+
+def environment_keys(
+    environment: Environment, base: Layer | None, preset: str | None, changes: Layer, for_recording: bool
+) -> dict[str, Any]:
+    """The keys to evaluate or record with: `base`, or else those of the environment's recipe, after the changes."""
+    if base is None:
+        recipe = next(
+            (recipe.algorithm for recipe in reversed(all_recipes()) if recipe.environment == environment.name), "ppo"
+        )
+        settings = resolve(recipe, environment.name, preset)
+        base = settings.env | (settings.demo_env if for_recording else settings.eval_env | dict(environment.test))
+    keys = dict(base)
+    for path, value in _paths(changes):
+        if usual_spelling(path[0], SECTIONS) not in ("env", "eval_env", "demo_env") or len(path) != 2:
+            known = [f"env.{key}" for key in environment.keys]
+            raise InputError(
+                f"An evaluation cannot change {'.'.join(path)}. {nearest('.'.join(path), known)}Set only env.* keys."
+            )
+        keys[usual_spelling(path[1], environment.keys)] = value
+    return environment.checked(keys, "env")
+
+
+def refuse_fixed_changes(stored: Settings, wanted: Settings) -> None:
+    before, after = amend(stored, {}).flat(), wanted.flat()
+    changed = [key for key in before | after if before.get(key) != after.get(key) and key not in CHANGEABLE]
+    if changed:
+        details = ", ".join(f"{key} (from {before.get(key)} to {after.get(key)})" for key in changed)
+        raise InputError(
+            f"A resumed run cannot change {details}. Leave it as it was, or start a new run with --init-from."
+        )
+
+
+def _read_config(config: str | Path | None, env: str | None) -> tuple[dict[str, str], Layer]:
+    """The names that a file gives, and its other keys."""
+    if config is None:
+        return {}, {}
+    names, values = {}, {}
+    for key, value in from_zoo(read_yaml(Path(config).expanduser()), env).items():
+        spelled = usual_spelling(key, (*NAMES, *SECTIONS))
+        if isinstance(value, str):
+            spelled = {"algo": "algorithm", "env": "environment"}.get(spelled, spelled)
+        if spelled in NAMES:
+            names[spelled] = str(value)
+        else:
+            values[key] = value
+    return names, values
+
+
+def _settle(names: dict[str, str], layers: list[Layer]) -> Settings:
+    environment, algo_model = (
+        find_environment(names["environment"]),
+        find_algorithm(names["algorithm"]).settings_model(),
+    )
+    known = dict.fromkeys(SECTIONS, environment.keys) | {
+        "algo": algo_model.model_fields,
+        "run": RunSettings.model_fields,
+    }
+    values: dict[str, Any] = {section: {} for section in SECTIONS}
+    for layer in layers:
+        for path, value in _paths(layer):
+            section = usual_spelling(path[0], SECTIONS)
+            if section not in SECTIONS or len(path) == 1:
+                everything = [f"{section}.{key}" for section in ("algo", "env", "run") for key in known[section]]
+                exact = [key for key in everything if key.endswith(f".{path[-1].lower()}")]
+                raise InputError(
+                    f"There is no setting {'.'.join(path)}. {nearest('.'.join(path), exact or everything)}"
+                    f"Every key stands under one of {', '.join(SECTIONS)}, as in algo.gamma."
+                )
+            key = usual_spelling(path[1], known[section])
+            if section == "algo" and key in _PYTHON_VALUED and len(path) == 2 and isinstance(value, str):
+                value = parse_python_literal(value, f"algo.{key}")
+            for inner in reversed(path[2:]):
+                value = {inner: value}
+            values[section] = _merged(values[section], {key: value})
+
+    algo = check(algo_model, values["algo"], "algo")
+    env = environment.checked(values["env"], "env")
+    for section in ("eval_env", "demo_env"):
+        whole = environment.checked(env | values[section], section)
+        values[section] = {key: whole[key] for key in values[section]}
+    run = check(RunSettings, values["run"], "run")
+    if run.demos:
+        run = run.model_copy(update={"demos": os.path.abspath(Path(run.demos).expanduser())})  # noqa: PTH100 (keeps links)
+    if run.workers > run.n_envs:
+        raise InputError(
+            f"run.workers is {run.workers}, more than run.n_envs ({run.n_envs}). Lower one or raise the other."
+        )
+    settings = Settings(**names, **values | {"algo": algo.model_dump(mode="json"), "env": env, "run": run})
+    if (
+        isinstance(algo, AlgorithmSettings)
+        and algo.frame_stack > 1
+        and find_algorithm(settings.algorithm).imitates(settings.algo)
+    ):
+        raise InputError(
+            "Demonstrations hold single frames, so algo.frame_stack must be 1. Stack them in the environment instead."
+        )
+    return settings
+
+
+def _paths(layer: Layer) -> list[tuple[list[str], Any]]:
+    """`algo: {gamma: 1}` and `algo.gamma: 1` both give (["algo", "gamma"], 1)."""
+    paths = []
+    for key, value in layer.items():
+        if "." not in key and isinstance(value, Mapping):
+            paths += [([key, *inner.split(".")], item) for inner, item in value.items()]
+        elif "." in key or value is not None:  # a section may be left empty
+            paths.append((key.split("."), value))
+    return [(path, os.fspath(value) if isinstance(value, os.PathLike) else value) for path, value in paths]
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

@@ -1,0 +1,21 @@
+"""rl-zoo3's hyperparameter files: an entry for each environment id, with no sections."""
+
+from typing import Any
+
+from ..errors import InputError
+
+_ELSEWHERE = {"n_timesteps": "run.steps", "n_envs": "run.n_envs", "env_kwargs": "env"}
+
+
+def from_zoo(values: dict[str, Any], env: str | None) -> dict[str, Any]:
+    """The entry for this environment, under our keys. A file of our own is returned as it is."""
+    entries = {name.lower(): entry for name, entry in values.items() if isinstance(entry, dict)}
+    if not any("n_timesteps" in entry and "policy" in entry for entry in entries.values()):
+        return values
+    wanted = (env or "").rpartition(":")[2].lower()
+    entry = entries.get(wanted, entries.get("default"))
+    if entry is None:
+        raise InputError(
+            f"This rl-zoo3 file has no entry for {env or 'the environment'}. Add one, or name another --env."
+        )
+    return {_ELSEWHERE.get(key, f"algo.{key}"): value for key, value in entry.items()}

@@ -1,0 +1,147 @@
+"""What happens between two updates, where a model's state is whole: logging, validating, saving and stopping."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import KVWriter, Logger
+
+from ..agents.spaces import describe_space
+from .environments import find_environment
+from .errors import Interrupted, RunError
+from .guards import require_finite_losses, require_finite_weights
+from .model_state import load_policy_state, load_training_state, policy_state, training_state
+from .runs.checkpoint import Checkpoint
+from .runs.folder import RunFolder
+from .runs.metrics import append_row
+from .seeds import global_generators, set_global_generators
+from .validation import Validation, score
+
+log = logging.getLogger(__name__)
+
+CURVES_S = 45.0  # the least time between two drawings of the curves, which take about a second
+
+
+class Supervisor(BaseCallback):
+    """Nothing that it does changes what the model learns, so it may save at any update.
+
+    A resumed run calls `learn` with its whole total, like a new one, and is put back in its place from here.
+    That keeps SB3's schedules straight.
+    """
+
+    model: Any
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        validation: Validation,
+        callbacks: Mapping[str, BaseCallback],
+        checkpoint: Checkpoint | None,
+        signals: list[int],
+        show_progress: Callable[[int, bool], None],
+        draw_curves: Callable[[], None],
+    ) -> None:
+        super().__init__()
+        self.folder, self.validation, self.callbacks = folder, validation, callbacks
+        self.checkpoint, self.signals, self.show_progress = checkpoint, signals, show_progress
+        self.settings = validation.policy.settings
+        self.reviewed_step = -1 if checkpoint is None else checkpoint.step
+        self.started = time.monotonic() - (0.0 if checkpoint is None else checkpoint.manifest["seconds"])
+        self._generators: dict[str, Any] | None = None
+        self._extras: dict[str, float] = {}
+        self._saving_s = 0.0
+        self._draw_curves, self._drawn_at = draw_curves, time.monotonic()
+
+    def _on_training_start(self) -> None:
+        self.model.set_logger(Logger(None, [_RowWriter(self._write_row)]))
+        if self.checkpoint is not None:
+            load_policy_state(self.model, self.checkpoint.read("policy"))
+            state = self.checkpoint.read("training")
+            load_training_state(self.model, self.callbacks, state)
+            self._generators = state["generators"]
+            self.model._num_timesteps_at_start = self.checkpoint.step
+
+    def _on_rollout_start(self) -> None:
+        if self._generators is not None:
+            set_global_generators(self._generators)
+            self._generators = None
+        self._review(is_last=False)
+        if self.model.use_sde:  # SB3 drew this noise just before the checkpoint, which does not hold it
+            getattr(self.model, "actor", self.model.policy).reset_noise(self.model.n_envs)
+
+    def _on_step(self) -> bool:
+        self.show_progress(self.num_timesteps, False)
+        return True
+
+    def _on_training_end(self) -> None:
+        self.show_progress(self.model.num_timesteps, True)
+        self._review(is_last=True)
+
+    def _review(self, is_last: bool) -> None:
+        step, previous, run = self.model.num_timesteps, self.reviewed_step, self.settings.run
+        if step == previous:
+            return
+        self.reviewed_step = step
+        stopping = bool(self.signals) and not is_last
+
+        def is_due(every: int | None, times_a_run: int = 10) -> bool:
+            every = max(run.steps // times_a_run, 1) if every is None else every
+            return step > 0 and every > 0 and (is_last or step // every > max(previous, 0) // every)
+
+        require_finite_losses(self.model)
+        validating = is_due(run.eval_every)
+        saving = validating or stopping or step == 0 or is_due(run.checkpoint_every)
+        if saving:
+            require_finite_weights(self.model)
+        means = self.validation.measure() if validating else {}
+        if means:
+            log.info(f"Step {step:,}, validation: " + ", ".join(f"{key} {mean:.4g}" for key, mean in means.items()))
+        if step > 0 and (saving or is_due(run.log_every, 200)):
+            self._extras = {f"eval/{key}": mean for key, mean in means.items()}
+            self.model.dump_logs()
+        if is_due(run.video_every) and not stopping:
+            self.validation.film(self.folder, step)
+        if saving:
+            self._save(step, score(means) if means else None)
+        if saving and time.monotonic() - self._drawn_at > CURVES_S:
+            self._draw_curves()
+            self._drawn_at = time.monotonic()
+        if stopping:
+            raise Interrupted(self.signals[0], f"Interrupted at step {step:,}, and saved.")
+
+    def _write_row(self, values: dict[str, Any]) -> None:
+        times = {"time/seconds": time.monotonic() - self.started, "time/saving_seconds": self._saving_s}
+        mine = {key: value for key, value in values.items() if key not in ("time/time_elapsed", "time/total_timesteps")}
+        append_row(self.folder.metrics, self.model.num_timesteps, mine | self._extras | times)
+
+    def _save(self, step: int, ranking: list[float] | None) -> None:
+        began, policy = time.monotonic(), self.validation.policy
+        facts = {
+            "step": step,
+            "score": ranking,
+            "seconds": round(began - self.started, 1),
+            "simulator": find_environment(self.settings.environment).simulator,
+            "settings": self.settings.model_dump(),
+            "observation_space": describe_space(policy.observation_space),
+            "action_space": describe_space(policy.action_space),
+        }
+        training = training_state(self.model, self.callbacks) | {"generators": global_generators()}
+        try:
+            self.folder.checkpoints.add(
+                facts, {"policy": policy_state(self.model), "training": training}, self.settings.run.keep_checkpoints
+            )
+        except OSError as error:
+            raise RunError(
+                f"The checkpoint of step {step:,} cannot be written ({error}). Make room on the disk."
+            ) from error
+        self._saving_s += time.monotonic() - began
+
+
+class _RowWriter(KVWriter):
+    def __init__(self, write_row: Callable[[dict[str, Any]], None]) -> None:
+        self.write_row = write_row
+
+    def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
+        self.write_row(key_values)

@@ -1,0 +1,144 @@
+"""Training one run in its folder, from the start or from a checkpoint."""
+
+import errno
+import logging
+from contextlib import ExitStack, closing, suppress
+
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecMonitor
+
+from ..agents.spaces import describe_space
+from .console import progress_bar
+from .demonstrations import check_demonstrations, provide_demonstrations
+from .environments import find_environment
+from .errors import InputError, Interrupted, RunError, as_input_error
+from .evaluation.evaluate import check_fits
+from .guards import FiniteSteps
+from .model_state import load_policy_state, policy_state
+from .models import build_callbacks, build_model, find_device, preprocess, thread_count, torch_threads
+from .policy import Policy, load_policy
+from .runs.checkpoint import Checkpoint
+from .runs.curves import draw_curves
+from .runs.folder import RunFolder
+from .runs.metrics import read_rows, write_rows
+from .seeds import first_seed
+from .settings.run import Settings
+from .signals import deferred_signals
+from .supervisor import Supervisor
+from .validation import Validation
+from .vec_envs import build_vec_env
+
+log = logging.getLogger(__name__)
+
+
+class Trainer:
+    """Making one builds and checks everything, and writes nothing. `stack` closes what it opens."""
+
+    def __init__(self, settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack) -> None:
+        self.settings, self.folder, self.checkpoint = settings, folder, checkpoint
+        self.environment, run = find_environment(settings.environment), settings.run
+        self.first_step = 0 if checkpoint is None else checkpoint.step
+        device = find_device(run.device)
+
+        keys = folder.with_inputs(settings.environment, settings.env)
+        options = {"workers": run.workers, "timeout_s": run.worker_timeout, "max_restarts": run.worker_restarts}
+        self.venv = build_vec_env(settings.environment, keys, run.n_envs, settings.algo["env_wrapper"], **options)
+        stack.enter_context(closing(self.venv))
+        with as_input_error(ValueError):
+            describe_space(self.venv.observation_space)
+        if not folder.demos.exists():
+            check_demonstrations(settings, self.venv)
+
+        stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
+        self.model = build_model(settings, preprocess(VecMonitor(self.venv), settings.algo), device, run.seed)
+        # Episodes that have to restart on resuming should not be the run's first ones again.
+        self.venv.seed(
+            first_seed(run.seed, "restart", self.first_step) if self.first_step else first_seed(run.seed, "training")
+        )
+        if run.init_from and checkpoint is None:
+            self._take_networks(run.init_from)
+        self.validation = Validation(Policy(self.model, settings, folder), stack)
+
+    def _take_networks(self, run: str) -> None:
+        teacher = load_policy(run)
+        check_fits(teacher, self.venv, self.settings.environment)
+        theirs, mine = policy_state(teacher.model), policy_state(self.model)
+        for part in ("weights", "normaliser"):
+            shapes = [
+                {name: getattr(value, "shape", None) for name, value in state[part].items() if name != "return"}
+                for state in (theirs, mine)
+            ]
+            if different := [
+                name for name in shapes[0] | shapes[1] if shapes[0].get(name, 0) != shapes[1].get(name, 0)
+            ]:
+                raise InputError(
+                    f"The networks of {run} do not fit this run: they differ in {part}, first at {different[0]}. "
+                    "Use its kind of algorithm, its algo.policy_kwargs and its algo.normalize."
+                )
+        theirs["normaliser"].pop("return", None)  # this run's rewards may be of another scale
+        load_policy_state(self.model, theirs)
+
+    def train(self) -> None:
+        """The folder must be locked."""
+        settings, folder = self.settings, self.folder
+        log.info(f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction}.")
+        log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
+        with deferred_signals() as signals:
+            folder.keep_inputs(settings)
+            folder.write_settings(settings)
+            self._report("running")
+            try:
+                self._learn(signals)
+            except InputError:
+                raise
+            except KeyboardInterrupt as interruption:
+                self._close("interrupted", str(interruption) or "Interrupted.")
+                raise
+            except Exception as error:
+                cause = _cause(error, self.model.num_timesteps)
+                self._close("failed", cause or f"{type(error).__name__}: {error}")
+                if cause:
+                    raise RunError(
+                        f"{cause} The checkpoints saved so far stay in {folder.checkpoints.path}."
+                    ) from error
+                raise
+            self._close("finished", None)
+            if signals:
+                raise Interrupted(signals[0], "Interrupted, but the run had reached its end.")
+
+    def _learn(self, signals: list[int]) -> None:
+        folder, steps = self.folder, self.settings.run.steps
+        callbacks = build_callbacks(self.settings, self.model, provide_demonstrations(self.settings, folder, self.venv))
+        folder.mark_as_last()
+        write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
+        with progress_bar(self.first_step, steps) as show:
+            supervisor = Supervisor(folder, self.validation, callbacks, self.checkpoint, signals, show, self._draw)
+            in_order: list[BaseCallback] = [FiniteSteps(), *callbacks.values(), supervisor]
+            self.model.learn(steps, callback=in_order, log_interval=None)  # type: ignore[arg-type]
+
+    def _report(self, status: str, cause: str | None = None) -> None:
+        step = max(self.model.num_timesteps, self.first_step)
+        self.folder.write_status(status, cause=cause, step=step, simulator=self.environment.simulator)
+
+    def _draw(self) -> None:
+        title = f"{self.settings.algorithm} on {self.settings.environment} ({self.environment.simulator} simulator)"
+        draw_curves(self.folder.curves, read_rows(self.folder.metrics), f"{title}, seed {self.settings.run.seed}")
+
+    def _close(self, status: str, cause: str | None) -> None:
+        with suppress(OSError):  # on a full disk, the first error is the one to show
+            self._report(status, cause)
+            self._draw()
+
+
+def _cause(error: Exception, step: int) -> str | None:
+    """An explanation, for the failures that need no traceback."""
+    text = str(error)
+    if isinstance(error, ValueError) and "to satisfy the constraint" in text:  # torch's check of a distribution
+        error, text = FloatingPointError(), "The policy's output is NaN or out of range."
+    if isinstance(error, FloatingPointError):
+        return (
+            f"Training stopped at step {step:,}. {text} Check the environment's numbers, or lower algo.learning_rate."
+        )
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+        return f"The run folder cannot be written ({error.strerror}). Make room on the disk."
+    return text if isinstance(error, RunError) else None

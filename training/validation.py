@@ -1,0 +1,51 @@
+"""Judging and filming the policy while it trains, on episodes that neither train nor test it."""
+
+import logging
+from contextlib import ExitStack
+
+from .environments import find_environment
+from .evaluation.episodes import MAX_BATCH, play_episodes
+from .evaluation.evaluate import Arena, check_fits
+from .evaluation.summary import measures
+from .evaluation.video import check_can_draw, film
+from .policy import Policy
+from .runs.folder import RunFolder
+from .seeds import first_seed
+
+log = logging.getLogger(__name__)
+
+RANKED_BY = ("success", "route_completion", "return")  # those that the task has; each breaks ties in the one before
+VIDEO_FRAMES = 300
+
+
+class Validation:
+    """The same episodes every time, so that checkpoints can be compared. `stack` closes its environments."""
+
+    def __init__(self, policy: Policy, stack: ExitStack) -> None:
+        settings = policy.settings
+        self.policy, self.n_episodes = policy, settings.run.eval_episodes
+        self.seed = first_seed(settings.run.seed, "validation")
+        self.arena = Arena(
+            find_environment(settings.environment), policy.env_keys(settings.eval_env), settings.algo["env_wrapper"]
+        )
+        if settings.run.eval_every != 0:
+            self.venv = stack.enter_context(self.arena.open(min(self.n_episodes, MAX_BATCH)))
+            check_fits(policy, self.venv, "eval_env")
+        if settings.run.video_every:
+            self.stage = stack.enter_context(self.arena.open(1, render_mode="rgb_array"))
+            check_can_draw(self.stage, settings.environment)
+
+    def measure(self) -> dict[str, float]:
+        episodes = play_episodes(self.policy, self.venv, self.n_episodes, self.seed)
+        return {key: float(values.mean()) for key, values in measures(episodes).items()}
+
+    def film(self, folder: RunFolder, step: int) -> None:
+        caption = f"{self.policy.settings.algorithm}, step {step:,}, {self.arena.environment.simulator} simulator"
+        try:
+            film(folder.videos / f"step-{step:012d}.mp4", self.policy, self.stage, self.seed, caption, VIDEO_FRAMES)
+        except (OSError, RuntimeError) as error:  # a run is worth more than its video
+            log.warning(f"No video at step {step:,}: {str(error).strip().splitlines()[0]}")
+
+
+def score(means: dict[str, float]) -> list[float]:
+    return [means[key] for key in RANKED_BY if key in means]

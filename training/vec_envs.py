@@ -1,0 +1,58 @@
+"""Building VecEnvs."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+
+from ..wrappers.batch_vec_env import BatchVecEnv
+from ..wrappers.gym_vec_env import GymVecEnv
+from .environments import Keys, Simulated, find_environment
+from .errors import InputError, as_input_error
+from .plugins import import_class
+
+Wrappers = Sequence[str | dict[str, Any]]  # as in `algo.env_wrapper`
+
+
+def make_vec_env(name: str, n_envs: int = 1, workers: int = 0, seed: int | None = None, **keys: Any) -> VecEnv:
+    """An SB3 `VecEnv` that reports episode returns. The keywords are the `env.*` keys.
+
+    :param workers: processes that share the environments; 0 stays in this one.
+    :param seed: environment i gets `seed + i` at the first reset.
+    """
+    venv = VecMonitor(build_vec_env(name, keys, n_envs, workers=workers))
+    if seed is not None:
+        venv.seed(seed)
+    return venv
+
+
+def build_vec_env(
+    name: str, keys: Keys, n_envs: int, wrappers: Wrappers = (), workers: int = 0, **options: Any
+) -> VecEnv:
+    if not 0 <= workers <= n_envs or n_envs < 1:
+        raise InputError(
+            f"{workers} workers cannot share {n_envs} environments. Give at least one environment to each."
+        )
+    return _in_process(name, dict(keys), wrappers, n_envs)
+
+
+def build_env(name: str, keys: Keys, wrappers: Wrappers = ()) -> gym.Env:
+    env = find_environment(name).make(keys)
+    for entry in wrappers:
+        for wrapper, keywords in ({entry: None} if isinstance(entry, str) else entry).items():
+            with as_input_error(
+                TypeError, ValueError, AssertionError, lead=f"The wrapper {wrapper} does not fit {name}: "
+            ):
+                env = import_class(wrapper, gym.Wrapper, ["gymnasium.wrappers"])(env, **(keywords or {}))
+    return env
+
+
+def _in_process(name: str, keys: dict[str, Any], wrappers: Wrappers, n_envs: int) -> VecEnv:
+    environment = find_environment(name)
+    if isinstance(environment, Simulated) and not wrappers:
+        keys.pop("render_mode", None)  # a batch simulator can always draw
+        return BatchVecEnv(environment.make_batch(keys, n_envs))
+    with as_input_error(AssertionError, NotImplementedError, lead=f"SB3 cannot use {name}: "):
+        return GymVecEnv([partial(build_env, name, keys, wrappers)] * n_envs)
