@@ -11,7 +11,7 @@ from torch import nn
 from .spaces import as_parts, members
 
 Convolutions = Sequence[Sequence[int]]  # channels, kernel and stride of each layer
-SMALL_CONVOLUTIONS = ((16, 4, 4), (32, 3, 2))
+SMALL_CONVOLUTIONS = ((16, 6, 6),)
 
 
 def perceptron(n_inputs: int, widths: Sequence[int], activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:

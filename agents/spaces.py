@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
 
 
 def describe_space(space: spaces.Space) -> dict[str, Any]:
@@ -42,6 +43,10 @@ def build_space(description: dict[str, Any]) -> spaces.Space:
 def members(space: spaces.Space) -> dict[str, spaces.Space]:
     """The parts of a Dict space; any other space is one part, under the empty key."""
     return dict(space.spaces) if isinstance(space, spaces.Dict) else {"": space}
+
+
+def has_images(space: spaces.Space) -> bool:
+    return any(map(is_image_space, members(space).values()))
 
 
 def as_parts(observation: Any) -> dict[str, Any]:

@@ -1,9 +1,6 @@
 """From checked settings to SB3 objects: the wrappers that feed a model, the model, and its callbacks."""
 
 import copy
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -22,7 +19,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 from ..agents import networks
 from ..agents.demos.store import Demonstrations
 from ..agents.gail.callback import GAIL
-from ..agents.spaces import members
+from ..agents.spaces import has_images, members
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
 from .plugins import import_class
@@ -40,41 +37,6 @@ _CLASSES: dict[str, tuple[type, list[str]]] = {
     "rollout_buffer_class": (BaseBuffer, ["stable_baselines3.common.buffers"]),
 }
 _REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
-
-
-def find_device(name: str) -> th.device:
-    """SB3 would quietly take the CPU in place of a missing GPU."""
-    if name == "auto":
-        return th.device("cuda" if th.cuda.is_available() else "cpu")
-    present = ["cpu", *(["mps"] if th.backends.mps.is_available() else [])]
-    if th.cuda.is_available():
-        present += ["cuda", *(f"cuda:{index}" for index in range(th.cuda.device_count()))]
-    if name not in present:
-        raise InputError(
-            f"This machine has no device {name!r} that torch can use. Choose --device auto or {', '.join(present)}."
-        )
-    return th.device(name)
-
-
-def thread_count(setting: int, observation_space: spaces.Space) -> int:
-    """Small perceptrons run slower on several threads than on one."""
-    if setting or not has_images(observation_space):
-        return setting or 1
-    return min(th.get_num_threads(), len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1024)
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = th.get_num_threads()
-    th.set_num_threads(count)
-    try:
-        yield
-    finally:
-        th.set_num_threads(before)
-
-
-def has_images(space: spaces.Space) -> bool:
-    return any(map(is_image_space, members(space).values()))
 
 
 def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:

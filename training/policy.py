@@ -13,8 +13,9 @@ from stable_baselines3.common.vec_env.stacked_observations import StackedObserva
 
 from ..agents.spaces import as_parts, build_space, from_parts, members
 from .errors import as_input_error
+from .machine import find_device
 from .model_state import load_policy_state
-from .models import build_model, find_device, preprocess
+from .models import build_model, preprocess
 from .runs.folder import RunFolder
 from .runs.locate import locate
 from .seeds import generators_untouched

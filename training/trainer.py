@@ -14,8 +14,9 @@ from .environments import find_environment
 from .errors import InputError, Interrupted, RunError, as_input_error
 from .evaluation.evaluate import check_fits
 from .guards import FiniteSteps
+from .machine import find_device, keep_freed_memory, thread_count, torch_threads
 from .model_state import load_policy_state, policy_state
-from .models import build_callbacks, build_model, find_device, preprocess, thread_count, torch_threads
+from .models import build_callbacks, build_model, preprocess
 from .policy import Policy, load_policy
 from .runs.checkpoint import Checkpoint
 from .runs.curves import draw_curves
@@ -39,6 +40,7 @@ class Trainer:
         self.environment, run = find_environment(settings.environment), settings.run
         self.first_step = 0 if checkpoint is None else checkpoint.step
         device = find_device(run.device)
+        keep_freed_memory()
 
         keys = folder.with_inputs(settings.environment, settings.env)
         options = {"workers": run.workers, "timeout_s": run.worker_timeout, "max_restarts": run.worker_restarts}

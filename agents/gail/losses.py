@@ -7,11 +7,16 @@ from torch.nn.functional import softplus
 
 Inputs = dict[str, th.Tensor]
 MAX_REWARD = 10.0
+DRIFT_WEIGHT = 0.1
 
 
 def wasserstein_loss(expert_scores: th.Tensor, policy_scores: th.Tensor) -> th.Tensor:
-    """hGAIL's form: the tanh keeps the scores, and so the rewards, from drifting."""
-    return policy_scores.tanh().mean() - expert_scores.tanh().mean()
+    """hGAIL's form, with tanh, and a term that keeps the two sides' scores centred on zero.
+
+    Without that term the gradient penalty can carry both into the same flat end of tanh, where learning stops for good.
+    """
+    drift = (policy_scores.mean() + expert_scores.mean()).square()
+    return policy_scores.tanh().mean() - expert_scores.tanh().mean() + DRIFT_WEIGHT * drift
 
 
 def logistic_loss(expert_scores: th.Tensor, policy_scores: th.Tensor) -> th.Tensor:

@@ -11,7 +11,7 @@ from ...agents.demos.store import DemonstrationError, DemonstrationWriter
 from ...agents.spaces import outline
 from ..environments import Environment, find_environment
 from ..errors import InputError, as_input_error
-from ..models import thread_count, torch_threads
+from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy
 from ..seeds import first_seed
 from ..settings.resolve import environment_keys

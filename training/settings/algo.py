@@ -89,7 +89,7 @@ class PPOSettings(AlgorithmSettings):
 
 
 class DiscriminatorShape(Section):
-    convolutions: list[Annotated[list[PositiveInt], Field(min_length=3, max_length=3)]] = [[16, 4, 4], [32, 3, 2]]  # noqa: RUF012
+    convolutions: list[Annotated[list[PositiveInt], Field(min_length=3, max_length=3)]] = [[16, 6, 6]]  # noqa: RUF012
     vector_widths: list[PositiveInt] = [64]  # noqa: RUF012
     fusion_widths: list[PositiveInt] = [64]  # noqa: RUF012
     head_widths: list[PositiveInt] = []  # noqa: RUF012
