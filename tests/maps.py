@@ -1,0 +1,78 @@
+"""Small OpenDRIVE documents with the features that the public towns lack."""
+
+
+def width(a, b=0, c=0, d=0, at=0):
+    return f'<width sOffset="{at}" a="{a}" b="{b}" c="{c}" d="{d}"/>'
+
+
+def lane(id, widths=None, type="driving", before=None, after=None, change="both"):
+    links = "".join(f'<{tag} id="{to}"/>' for tag, to in (("predecessor", before), ("successor", after)) if to)
+    mark = f'<roadMark sOffset="0" type="broken" color="white" width="0.1" laneChange="{change}"/>'
+    return id, f'<lane id="{id}" type="{type}" level="false"><link>{links}</link>{widths or width(3.5)}{mark}</lane>'
+
+
+def section(s, *lanes):
+    left, right = ("".join(text for id, text in lanes if id * side > 0) for side in (1, -1))
+    centre = '<center><lane id="0" type="none" level="false"/></center>'
+    return f'<laneSection s="{s}"><left>{left}</left>{centre}<right>{right}</right></laneSection>'
+
+
+def geometry(shape, length, s=0, x=0, y=0, hdg=0):
+    return f'<geometry s="{s}" x="{x}" y="{y}" hdg="{hdg}" length="{length}">{shape}</geometry>'
+
+
+def road(id, length, plan=None, sections=None, links="", offset=(0, 0), height=(0, 0), rule="RHT"):
+    return (
+        f'<road name="" id="{id}" length="{length}" junction="-1" rule="{rule}"><link>{links}</link>'
+        f"<planView>{plan or geometry('<line/>', length)}</planView>"
+        f'<elevationProfile><elevation s="0" a="{height[0]}" b="{height[1]}" c="0" d="0"/></elevationProfile>'
+        f'<lanes><laneOffset s="0" a="{offset[0]}" b="{offset[1]}" c="0" d="0"/>'
+        f"{sections or section(0, lane(1), lane(-1))}</lanes></road>"
+    )
+
+
+def document(*roads):
+    header = '<header revMajor="1" revMinor="4"><geoReference>+proj=tmerc +lat_0=0 +lon_0=0</geoReference></header>'
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n<OpenDRIVE>\n{header}\n{"".join(roads)}\n</OpenDRIVE>\n'
+
+
+SHAPES = {
+    "line": "<line/>",
+    "arc": '<arc curvature="-0.02"/>',
+    "spiral": '<spiral curvStart="0.001" curvEnd="0.03"/>',
+    "poly3": '<poly3 a="0" b="0" c="0.002" d="-0.00001"/>',
+    "paramPoly3": '<paramPoly3 aU="0" bU="60" cU="0" dU="-0.4" aV="0" bV="0" cV="6" dV="0" pRange="normalized"/>',
+    "paramPoly3 by length": '<paramPoly3 aU="0" bU="1" cU="0" dU="-0.00000185" aV="0" bV="0" cV="0.001667" dV="0" pRange="arcLength"/>',
+}
+
+OTHER_TYPES = ("shoulder", "parking", "biking", "border", "restricted", "stop", "median", "none", "sidewalk", "tram")
+
+# A lane opens from nothing, outlives a section of a tenth of a millimetre, and ends with the road.
+WIDENING = document(
+    road(
+        1,
+        200,
+        offset=(0.5, 0.005),
+        sections=section(0, lane(1, after=1), lane(-1, after=-1))
+        + section(
+            40,
+            lane(1, before=1, after=1),
+            lane(-1, before=-1, after=-1),
+            lane(-2, width(0, 0, 0.02625, -0.000875) + width(3.5, at=20), after=-2),
+        )
+        + section(100, lane(1, before=1, after=1), lane(-1, before=-1, after=-1), lane(-2, before=-2, after=-2))
+        + section(
+            100.0001,
+            lane(1, before=1),
+            lane(-1, before=-1),
+            lane(-2, before=-2),
+            *(lane(-3 - rank, width(0.5 * rank), kind) for rank, kind in enumerate(OTHER_TYPES)),
+        ),
+    )
+)
+
+# Road 2 climbs 8 m and crosses over road 1 at (100, 0).
+OVERPASS = document(
+    road(1, 200), road(2, 200, geometry("<line/>", 200, x=100, y=-100, hdg=1.5707963), height=(0, 0.08))
+)
+STRAIGHT = document(road(1, 400, sections=section(0, lane(1), lane(-1), lane(-2), lane(-3, width(3), "sidewalk"))))

@@ -1,0 +1,70 @@
+"""The contract of every embedded simulator, through both adapters."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from stable_baselines3.common.vec_env import SubprocVecEnv
+
+import manege
+from manege.training.environments import SIMULATED
+from manege.training.registration import GYM_IDS
+
+SMALL = {"carla": {"town": "train-0", "time_limit": 3, "steer_noise": 0.2}}
+pytestmark = pytest.mark.parametrize("name", SIMULATED)
+
+
+def rollout(venv, steps=70):
+    rng, space = np.random.default_rng(0), venv.action_space
+    return [
+        venv.step(np.tile(rng.uniform(space.low / 4, space.high), (venv.num_envs, 1)).astype(space.dtype))[:3]
+        for _ in range(steps)
+    ]
+
+
+def test_gymnasiums_checker_passes_on_the_registered_id(name):
+    env = gym.make(GYM_IDS[name], render_mode="rgb_array", **SMALL[name])
+    check_env(env.unwrapped)
+    env.reset(seed=0)
+    assert env.render().std() > 10
+
+
+def test_a_seed_gives_the_same_episodes_in_a_batch_and_in_sb3s_subprocesses(name):
+    batch = manege.make_vec_env(name, n_envs=2, seed=5, **SMALL[name])
+    single = SubprocVecEnv([lambda: manege.make_env(name, **SMALL[name])] * 2, start_method="spawn")
+    single.seed(5)
+    np.testing.assert_equal(batch.reset(), dict(single.reset()))
+    np.testing.assert_equal(rollout(batch), rollout(single))
+    single.close()
+
+
+def test_other_seeds_give_other_episodes(name):
+    observations = manege.make_vec_env(name, n_envs=4, seed=0, **SMALL[name]).reset()
+    assert len({b"".join(rows[env].tobytes() for rows in observations.values()) for env in range(4)}) > 1
+
+
+def test_a_restored_state_has_the_same_future(name):
+    venvs = [manege.make_vec_env(name, n_envs=3, seed=seed, **SMALL[name]).unwrapped for seed in (1, 2)]
+    for venv in venvs:
+        venv.reset()
+    rollout(venvs[0], 45)
+    state = venvs[0].state_dict()
+    future = rollout(venvs[0])
+    venvs[1].load_state_dict(state)
+    np.testing.assert_equal(rollout(venvs[1]), future)
+
+
+def test_an_ended_episode_leaves_its_last_observation_in_the_info(name):
+    venv, env = manege.make_vec_env(name, n_envs=1, seed=3, **SMALL[name]), manege.make_env(name, **SMALL[name])
+    first = venv.reset()
+    kept = {key: rows.copy() for key, rows in first.items()}
+    env.reset(seed=3)
+    done = False
+    while not done:
+        action = env.expert_action()
+        last, _, terminated, truncated, _ = env.step(action)
+        opening, _, (done,), (info,) = venv.step(action[None])
+    np.testing.assert_equal(info["terminal_observation"], last)
+    np.testing.assert_equal({key: rows[0] for key, rows in opening.items()}, env.reset()[0])
+    assert info["TimeLimit.truncated"] == (truncated and not terminated)
+    np.testing.assert_equal(first, kept)  # later steps did not write over it
