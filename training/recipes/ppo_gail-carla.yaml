@@ -1,29 +1,73 @@
 purpose: Learn to drive from an expert's demonstrations.
+
 run:
-  steps: 400_000
+  steps: 300_000
   n_envs: 64
-  demo_episodes: 64
+  demo_episodes: 64          # about 50,000 steps, with pushes on the controls to recover from
+  eval_every: 50_000
   eval_episodes: 32
+  checkpoint_every: 50_000
+  video_every: 150_000
+
 algo:
-  n_steps: 64
+  # Short rollouts let the discriminator keep up. With longer ones, the policy swings between creeping and speeding.
+  n_steps: 32
   batch_size: 256
   n_epochs: 2
-  learning_rate: 1e-3
-  lr_decay: 0.985
-  gamma: 0.97
+  learning_rate: 6e-4
+  lr_decay: 0.992
+  gamma: 0.95                # 2 s. A far horizon makes standing still, which never ends an episode, look safe.
   gae_lambda: 0.9
   clip_range_vf: 0.2
   ent_coef: 0.005
   explore_coef: 0.05
+
+  # Cloning gets the car moving; by the middle of the run, the discriminator does nearly all the teaching.
   bc_weight: 0.5
   bc_decay: 0.96
   bc_batch_size: 128
-  gail_epochs: 0.25
+
+  # The Wasserstein form's tanh is flat for a policy that stands still, and at this size it stays there.
+  gail_loss: logistic
+  gail_penalty: 3
+  gail_learning_rate: 5e-4
   gail_batch_size: 128
-  gail_learning_rate: 1e-3
+  gail_epochs: 0.5
+
   policy_kwargs:
     features_extractor_class: FusionExtractor
+    features_extractor_kwargs: {convolutions: [[16, 6, 6]], vector_widths: [64], fusion_widths: [128]}
     net_arch: [64]
     activation_fn: ReLU
     ortho_init: false
     optimizer_kwargs: {eps: 1e-5, fused: true}
+
+presets:
+  paper:                     # hGAIL's sizes, for a GPU
+    env: {birdview_size: 192, endless: true, route_length: 1000}
+    eval_env: {route_length: 300}
+    demo_env: {steer_noise: 0, pedal_noise: 0}
+    run: {steps: 2_100_000, n_envs: 6, demo_episodes: 8, eval_every: 100_000, eval_episodes: 6, checkpoint_every: 100_000, video_every: 500_000}
+    algo:
+      n_steps: 2048
+      n_epochs: 20
+      learning_rate: 2e-5
+      lr_decay: 0.96         # with no floor, as published, it would be 2e-8 by the end
+      gamma: 0.99
+      ent_coef: 0.005        # hGAIL's 0.01 is on the mean of the two dimensions
+      bc_weight: 0.004
+      bc_decay: 1.0
+      bc_batch_size: 256
+      gail_loss: wasserstein
+      gail_penalty: 10
+      gail_learning_rate: 2.5e-4
+      gail_batch_size: 256
+      gail_epochs: 2
+      gail_network:
+        convolutions: &xtma [[8, 5, 2], [16, 5, 2], [32, 5, 2], [64, 3, 2], [128, 3, 2], [256, 3, 1]]
+        vector_widths: [256]
+        fusion_widths: [512, 256]
+        head_widths: [256]
+      policy_kwargs:
+        features_extractor_kwargs: {convolutions: *xtma, vector_widths: [256, 256], fusion_widths: [512, 256]}
+        net_arch: [256, 256]

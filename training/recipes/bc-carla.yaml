@@ -1,0 +1,35 @@
+purpose: Learn to drive by copying the expert's actions, without ever driving.
+
+run:
+  steps: 600_000             # demonstrated steps drawn: about twelve passes
+  demo_episodes: 64
+  eval_every: 100_000
+  eval_episodes: 32
+  checkpoint_every: 100_000
+  video_every: 300_000
+
+algo:
+  learning_rate: lin_1e-3
+  batch_size: 256
+  policy_kwargs:             # as in ppo_gail, which can therefore start from the result
+    features_extractor_class: FusionExtractor
+    features_extractor_kwargs: {convolutions: [[16, 6, 6]], vector_widths: [64], fusion_widths: [128]}
+    net_arch: [64]
+    activation_fn: ReLU
+    ortho_init: false
+    optimizer_kwargs: {eps: 1e-5, fused: true}
+
+presets:
+  paper:                     # hGAIL's network and demonstrations, for a GPU
+    env: {birdview_size: 192, route_length: 1000}
+    eval_env: {route_length: 300}
+    demo_env: {steer_noise: 0, pedal_noise: 0}
+    run: {steps: 2_000_000, demo_episodes: 8, eval_episodes: 6}
+    algo:
+      learning_rate: 2.5e-4
+      policy_kwargs:
+        features_extractor_kwargs:
+          convolutions: [[8, 5, 2], [16, 5, 2], [32, 5, 2], [64, 3, 2], [128, 3, 2], [256, 3, 1]]
+          vector_widths: [256, 256]
+          fusion_widths: [512, 256]
+        net_arch: [256, 256]

@@ -1,0 +1,5 @@
+purpose: Copy the actions in --demos, on any task.
+
+run: {steps: 500_000, demo_episodes: 10}
+
+algo: {learning_rate: lin_3e-3}

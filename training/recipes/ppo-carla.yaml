@@ -1,0 +1,51 @@
+purpose: Learn to drive from the Valeo reward, with no demonstrations.
+
+run:
+  steps: 300_000
+  n_envs: 64
+  demo_episodes: 64          # used only if algo.bc_weight is raised
+  eval_every: 50_000
+  eval_episodes: 32
+  checkpoint_every: 50_000
+  video_every: 150_000
+
+algo:                        # as in ppo_gail, so that the two can be compared and can start from each other
+  n_steps: 32
+  batch_size: 256
+  n_epochs: 2
+  learning_rate: 6e-4
+  lr_decay: 0.992
+  gamma: 0.95
+  gae_lambda: 0.9
+  clip_range_vf: 0.2
+  ent_coef: 0.005
+  explore_coef: 0.05
+  normalize: {norm_obs: false, norm_reward: true}
+  policy_kwargs:
+    features_extractor_class: FusionExtractor
+    features_extractor_kwargs: {convolutions: [[16, 6, 6]], vector_widths: [64], fusion_widths: [128]}
+    net_arch: [64]
+    activation_fn: ReLU
+    ortho_init: false
+    optimizer_kwargs: {eps: 1e-5, fused: true}
+
+presets:
+  paper:                     # Roach's sizes, for a GPU
+    env: {birdview_size: 192, endless: true, route_length: 1000}
+    eval_env: {route_length: 300}
+    run: {steps: 10_000_000, n_envs: 6, eval_every: 100_000, eval_episodes: 6, checkpoint_every: 100_000, video_every: 1_000_000}
+    algo:
+      n_steps: 2048
+      n_epochs: 20
+      learning_rate: 1e-5
+      lr_decay: 1.0
+      gamma: 0.99
+      clip_range_vf: null
+      target_kl: 0.01
+      normalize: false
+      policy_kwargs:
+        features_extractor_kwargs:
+          convolutions: [[8, 5, 2], [16, 5, 2], [32, 5, 2], [64, 3, 2], [128, 3, 2], [256, 3, 1]]
+          vector_widths: [256, 256]
+          fusion_widths: [512, 256]
+        net_arch: [256, 256]
