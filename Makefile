@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := -m pip install --quiet --constraint constraints.txt
+
+.PHONY: setup train test lint
+
+setup: .venv/.ready
+
+# torch goes first and alone, so that a CPU build is kept where there is one. `carla` has wheels for few platforms.
+.venv/.ready: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP) torch
+	$(BIN)/python $(PIP) --editable ".[dev]"
+	$(BIN)/python $(PIP) --only-binary carla --editable ".[carla]" || echo "Going on without the carla extra."
+	touch $@
+
+train: setup
+	$(BIN)/python train.py --algo ppo_gail --env carla $(ARGS)
+	$(BIN)/python evaluate.py runs/last --video runs/last/test.mp4 --json runs/last/test.json
+
+test: setup
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+# mypy takes a package's name from its folder, so it is shown the checkout under the name `manege`.
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@link=$$(mktemp -d) && trap 'rm -r "$$link"' EXIT && ln -s "$(CURDIR)" "$$link/manege" && cd "$$link" && \
+	"$(CURDIR)/$(BIN)/mypy" --config-file manege/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" manege

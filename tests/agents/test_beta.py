@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+import torch as th
+from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from manege.agents.beta import BetaDistribution, beta_mode
+
+SPACE = spaces.Box(np.array([-1, 0], np.float32), np.array([1, 5], np.float32))
+
+
+@given(st.lists(st.floats(-2, 20), min_size=4, max_size=4), st.floats(0.01, 0.99))
+def test_density_and_entropy_are_scipys(logits, share):
+    distribution = BetaDistribution(SPACE).proba_distribution(th.tensor([logits]))
+    alpha, beta = (np.logaddexp(0, logits) + 1e-4).reshape(2, 2)
+    reference = stats.beta(alpha, beta, loc=SPACE.low, scale=SPACE.high - SPACE.low)
+    action = SPACE.low + share * (SPACE.high - SPACE.low)
+    assert distribution.log_prob(th.tensor(action)[None]).item() == pytest.approx(reference.logpdf(action).sum(), abs=1e-3)
+    assert distribution.entropy().item() == pytest.approx(reference.entropy().sum(), abs=1e-3)
+
+
+def test_samples_follow_the_density():
+    th.manual_seed(0)
+    samples = BetaDistribution(SPACE).proba_distribution(th.tensor([[3.0, 9, 6, 4]]).repeat(4000, 1)).sample()
+    assert stats.kstest(samples[:, 1], stats.beta(9, 4.018, scale=5).cdf).pvalue > 0.01
+
+
+def test_the_deterministic_action():
+    assert beta_mode(th.tensor([3, 0.5, 2, 0.2]), th.tensor([2, 2, 1, 0.6])).tolist() == pytest.approx([2 / 3, 0, 1, 0.25])
+
+
+def test_actions_on_the_bounds_and_extreme_logits_stay_finite():
+    logits = th.tensor([[-200.0, 5, 5, 300]], requires_grad=True)
+    log_prob = BetaDistribution(SPACE).proba_distribution(logits).log_prob(th.tensor([[-1.0, 5]]))
+    log_prob.backward()
+    assert log_prob.isfinite() and logits.grad.isfinite().all()

@@ -1,0 +1,94 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import stable_baselines3 as sb3
+import torch as th
+from stable_baselines3.common.evaluation import evaluate_policy
+
+import manege
+from manege.agents.gail.discriminator import ACTION, Discriminator
+from manege.agents.gail.losses import gradient_penalty, imitation_reward, logistic_loss, wasserstein_loss
+from manege.agents.gail.scaling import RewardScaler
+from manege.agents.networks import FusionExtractor
+
+POLICIES = {"vector": "MlpPolicy", "image": "CnnPolicy", "dict": "MultiInputPolicy"}
+SMALL = {"features_extractor_class": FusionExtractor, "net_arch": [], "features_extractor_kwargs": {"convolutions": [(4, 9, 9)], "fusion_widths": [32]}}
+
+
+def demonstrations(**keys):
+    manege.run_evaluation("expert", "toys:Cue-v0", changes={"env": keys}, episodes=32, record="demos")
+    return manege.Demonstrations("demos")
+
+
+def unpaid(**keys):
+    return manege.make_vec_env("toys:Cue-v0", n_envs=8, paid=False, **keys)
+
+
+def share_right(model, **keys):
+    return evaluate_policy(model, manege.make_vec_env("toys:Cue-v0", n_envs=8, seed=99, **keys), n_eval_episodes=40)[0] / 8
+
+
+def test_the_losses_and_the_reward_by_hand():
+    expert, policy = th.tensor([1.0, 2]), th.tensor([-1.0, 0])
+    bce = th.nn.functional.binary_cross_entropy_with_logits
+    assert logistic_loss(expert, policy).item() == pytest.approx(bce(expert, th.ones(2)) + bce(policy, th.zeros(2)))
+    assert wasserstein_loss(expert, policy).item() == pytest.approx(-0.76159 / 2 - (0.76159 + 0.96403) / 2 + 0.1, abs=1e-4)
+    assert imitation_reward(th.tensor([0.0, 50])).tolist() == pytest.approx([np.log(2), 10])
+
+
+def test_the_penalty_spans_every_input():
+    inputs = {"image": th.rand(5, 1, 2, 2), "action": th.rand(5, 1)}
+    penalty = gradient_penalty(lambda x: 2 * x["image"].sum((1, 2, 3)) + 3 * x["action"][:, 0], inputs, inputs)
+    assert penalty.item() == pytest.approx((np.sqrt(4 * 2**2 + 3**2) - 1) ** 2)
+
+
+def test_the_discriminator_sees_images_in_unit_range_and_clipped_actions():
+    env = gym.make("toys:Cue-v0", continuous=True)
+    discriminator = Discriminator(gym.spaces.Box(0, 255, (1, 8, 8), np.uint8), env.action_space)
+    inputs = discriminator.inputs(th.full((2, 1, 8, 8), 255, dtype=th.uint8), th.tensor([[9.0], [0.5]]))
+    assert inputs[""].max() == 1 and inputs[ACTION].flatten().tolist() == [2, 0.5]
+
+
+def test_an_episode_end_resets_only_its_own_return():
+    scaler = RewardScaler(n_envs=2, gamma=0.5)
+    scaled = scaler.scale(np.ones((3, 2)), np.array([[1, 1], [0, 0], [1, 0]]))
+    assert scaler.returns.tolist() == [1, 1.75]
+    np.testing.assert_allclose(scaled, 1 / np.std([1, 1, 1.5, 1.5, 1, 1.75]), rtol=1e-3)
+
+
+@pytest.mark.parametrize("weight", [0.0, 0.25])
+def test_time_outs_still_bootstrap_after_the_rewards_are_replaced(weight):
+    venv = manege.make_vec_env("toys:Cue-v0", n_envs=2)
+    model = sb3.A2C("MlpPolicy", venv, n_steps=12, gamma=0.5, learning_rate=0, seed=0)
+    th.nn.init.zeros_(model.policy.value_net.weight)
+    th.nn.init.constant_(model.policy.value_net.bias, 100)
+    gail = manege.GAIL(model, demonstrations(), constant_reward=True, task_reward_weight=weight)
+    model.train = lambda: None  # which would shuffle the buffer
+    buffer = model.learn(24, callback=gail).rollout_buffer
+
+    paid = buffer.observations.argmax(axis=2) == buffer.actions[..., 0]
+    expected = (1 - weight) / np.sqrt(gail.imitation_scaler.moments.var) + weight * paid / np.sqrt(gail.task_scaler.moments.var)
+    expected[7] += 0.5 * 100
+    np.testing.assert_allclose(buffer.rewards, expected, rtol=1e-5)
+    np.testing.assert_allclose(buffer.returns[7], expected[7], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("loss", "shown", "continuous"),
+    [("wasserstein", "vector", False), ("wasserstein", "dict", True), ("logistic", "vector", True), ("logistic", "image", False)],
+)
+def test_gail_teaches_with_no_reward_and_no_cloning(loss, shown, continuous):
+    keys = {"shown": shown, "continuous": continuous}
+    model = manege.PPO(POLICIES[shown], unpaid(**keys), n_steps=32, n_epochs=4, gamma=0, learning_rate=2e-3, policy_kwargs=SMALL, seed=0)
+    options = {"penalty": 0.1, "learning_rate": 3e-3, "batch_size": 64, "network": {"convolutions": [(4, 9, 9)]}}
+    model.learn(10_000, callback=manege.GAIL(model, demonstrations(**keys), loss=loss, **options))
+    assert share_right(model, **keys) > 0.75  # chance is about 0.3
+
+
+@pytest.mark.parametrize(("shown", "continuous"), [("vector", True), ("dict", False)])
+def test_cloning_teaches_alone_and_as_a_term_of_ppo(shown, continuous):
+    keys = {"shown": shown, "continuous": continuous}
+    options = {"demonstrations": demonstrations(**keys), "learning_rate": 3e-3, "policy_kwargs": SMALL, "seed": 0}
+    assert share_right(manege.BC(POLICIES[shown], unpaid(**keys), batch_size=32, **options).learn(8000), **keys) > 0.85
+    model = manege.PPO(POLICIES[shown], unpaid(**keys), n_steps=16, batch_size=32, bc_weight=0.9, **options)
+    assert share_right(model.learn(768), **keys) > 0.85

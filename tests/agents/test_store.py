@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
+
+from manege.agents.demos.store import DemonstrationError, Demonstrations, DemonstrationWriter
+from manege.agents.spaces import build_space, describe_space
+
+OBSERVATIONS = spaces.Dict({"image": spaces.Box(0, 255, (3, 40, 40), np.uint8), "number": spaces.Box(-np.inf, np.inf, (2,))})
+ACTIONS = spaces.Discrete(1000)
+
+
+def observation(number):
+    return {"image": np.full((3, 40, 40), number % 256, np.uint8), "number": np.array([number, -number], np.float32)}
+
+
+def write(path, lengths=(3, 400, 1)):
+    """Step i has the number i; the observation after episode e has -e."""
+    with DemonstrationWriter(path, OBSERVATIONS, ACTIONS, {"policy": "test"}) as writer:
+        for episode, length in enumerate(lengths):
+            numbers = range(writer.n_steps, writer.n_steps + length)
+            writer.add_episode([writer.pack(observation(n), n, n / 2) for n in numbers], observation(-episode), 1.0)
+    return path
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return Demonstrations(write(tmp_path_factory.mktemp("store") / "demos"))
+
+
+@given(st.lists(st.integers(0, 403), min_size=1, max_size=20))
+def test_steps_are_read_in_any_order(store, indices):
+    steps = store.read(indices)
+    np.testing.assert_equal(steps.observations, {key: np.stack([observation(n)[key] for n in indices]) for key in OBSERVATIONS})
+    assert steps.actions.tolist() == indices == (2 * steps.rewards).tolist()
+
+
+def test_the_observation_after_an_episodes_last_step_is_its_own(store):
+    following, is_last = store.read_following(np.array([1, 2, 3, 402, 403]))
+    assert following["number"][:, 0].tolist() == [2, 0, 4, -1, -2]
+    assert is_last.tolist() == [False, True, False, True, True]
+
+
+def test_it_is_compressed_and_may_be_open_twice(store):
+    assert (store.path / "data.mdb").stat().st_size < len(Demonstrations(store.path)) * 3 * 40 * 40 / 10
+
+
+def test_a_failed_recording_leaves_nothing_and_a_store_is_never_overwritten():
+    with pytest.raises(KeyError), DemonstrationWriter("demos", OBSERVATIONS, ACTIONS, {}):
+        raise KeyError
+    assert not list(Path().iterdir())
+    with pytest.raises(DemonstrationError, match="not empty"):
+        write(write("demos"))
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "cause"),
+    [
+        ("data.mdb", lambda content: content[:9000], "checksum"),
+        ("demos.json", lambda content: content[:50], "damaged"),
+        ("demos.json", lambda content: content.replace(b'"length": 400', b'"length": 900'), "episodes"),
+        ("demos.json", lambda content: content.replace(b"[3, 40, 40]", b"[3, 20, 40]"), "describes"),
+        ("demos.json", lambda content: content.replace(b'"format": 1', b'"format": 99'), "newer release"),
+    ],
+)
+def test_a_spoilt_store_is_refused(name, spoil, cause):
+    path = Path(write("demos")) / name
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(DemonstrationError, match=cause):
+        Demonstrations("demos")
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        OBSERVATIONS,
+        spaces.Box(np.array([-np.inf, 0.1]), np.array([3, np.inf]), dtype=np.float64),
+        spaces.Box(-(2**62), 2**62, (), np.int64),
+        spaces.Discrete(3, start=-1),
+        spaces.MultiDiscrete([2, 5]),
+        spaces.MultiBinary(3),
+        spaces.MultiBinary([2, 3]),
+    ],
+)
+def test_a_space_survives_strict_json(space):
+    assert build_space(json.loads(json.dumps(describe_space(space), allow_nan=False))) == space

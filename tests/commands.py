@@ -1,0 +1,66 @@
+"""Running the two commands, in this process or in one of their own."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import torch as th
+
+from manege.training.cli import evaluate as evaluate_command
+from manege.training.cli import train as train_command
+from manege.training.runs.shelf import Shelf
+
+ROOT = Path(__file__).parents[1]
+CUE = "--algo ppo --env toys:Cue-v0 --n-envs 2 --set algo.n_steps=16 algo.batch_size=16 algo.n_epochs=1 run.eval_episodes=2"
+# The main job, shrunk until it takes a second.
+DRIVE = (
+    "--env carla --town train-0 --eval-town validation-0 "
+    "--set env.time_limit=4 run.demo_episodes=3 run.eval_episodes=2 run.video_every=0 run.threads=1"
+)
+GAIL = f"--algo ppo_gail {DRIVE} algo.n_steps=16 algo.batch_size=32 algo.bc_batch_size=16 algo.gail_batch_size=16 --n-envs 4"
+
+
+def train(flags, *more):
+    return train_command.main([*flags.split(), *map(str, more)])
+
+
+def evaluate(flags, *more):
+    return evaluate_command.main([*flags.split(), *map(str, more)])
+
+
+def launch(flags, **options):
+    command = [sys.executable, str(ROOT / "train.py"), *flags.split()]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def wait_for(condition, process=None, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert process is None or process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def files_under(path):
+    return {file: file.read_bytes() for file in Path(path).rglob("*") if file.is_file() and ".cache" not in file.parts}
+
+
+def final_state(run):
+    """All that the newest checkpoint holds, in a form for `np.testing.assert_equal`, less the wall-clock times."""
+
+    def plain(value):
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items() if key != "t"}
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return np.asarray(value) if isinstance(value, th.Tensor) else value
+
+    checkpoint, _ = Shelf(Path(run) / "checkpoints").latest()
+    return plain({"step": checkpoint.step, "policy": checkpoint.read("policy"), "training": checkpoint.read("training")})

@@ -1,0 +1,90 @@
+"""The layout, the import rules, the examples and the installed package."""
+
+import ast
+import configparser
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from commands import GAIL, ROOT, read_json
+
+FOLDERS = ("envs", "wrappers", "agents", "training")
+TORCH = ("torch", "stable_baselines3", "sb3_contrib", "imitation")
+FORBIDDEN = {
+    "envs": (*TORCH, "wandb", "manege"),
+    "wrappers": ("torch", "sb3_contrib", "imitation", "wandb", "stable_baselines3", "manege"),
+    "agents": ("wandb", "numba", "carla", "manege"),
+    "training": ("numba", "carla"),
+}
+ALLOWED = {"wrappers": ("manege.envs.batch", "stable_baselines3.common.vec_env")}
+SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.py"))]
+
+
+def imports_of(path):
+    package = ".".join(("manege", *path.relative_to(ROOT).parent.parts))
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, 0) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from ((f"{module}.{alias.name}", node.level) for alias in node.names)
+
+
+def within(name, packages):
+    return any(name == package or name.startswith(f"{package}.") for package in packages)
+
+
+def test_each_folder_imports_only_what_it_may():
+    broken = []
+    for path in SOURCES:
+        folder = path.relative_to(ROOT).parts[0]
+        for name, level in imports_of(path):
+            if within(name, FORBIDDEN[folder]) and not within(name, (f"manege.{folder}", *ALLOWED.get(folder, ()))):
+                broken.append(f"{path}: {name}")
+            if within(name, ("pickle", *FOLDERS)) or (within(name, ["manege"]) and not level):
+                broken.append(f"{path}: {name}")
+    assert len(SOURCES) > 50 and not broken
+
+
+def test_setup_lists_every_package():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    found = {".".join(("manege", *path.parent.relative_to(ROOT).parts)) for path in SOURCES}
+    assert set(setup["options"]["packages"].split()) == found | {"manege"}
+
+
+def test_every_public_name_can_be_imported():
+    import manege
+
+    assert [getattr(manege, name).__name__ for name in manege.__all__] == manege.__all__
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+def test_an_example_prints_what_its_docstring_promises(example):
+    promise = ast.get_docstring(ast.parse(example.read_text())).rpartition("Prints: ")[2].partition("...")[0]
+    result = subprocess.run([sys.executable, example], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert promise and promise in result.stdout
+
+
+def test_installed_from_a_git_url_it_trains_outside_the_checkout(tmp_path):
+    """pip builds a wheel of the clone and installs that, so this covers both."""
+    source = tmp_path / "source"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "runs", "build", "__pycache__", "*.egg-info"))
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "all"]):
+        subprocess.run([*git, *arguments], check=True)
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", "site", f"git+{source.as_uri()}"], check=True)
+    shutil.rmtree(source)
+
+    assert {path.name.partition("-")[0] for path in Path("site").iterdir()} == {"bin", "manege"}
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    subprocess.run(["site/bin/manege-train", *GAIL.split(), "-n", "64"], check=True, env=environment)
+    subprocess.run(["site/bin/manege-evaluate", "runs/last", "--town", "test-0", "--json", "out.json"], check=True, env=environment)
+    assert len(read_json("out.json")["episodes"]) == 100
+    assert list(Path("site/manege/envs/__pycache__").glob("raster*.nbi"))  # so it was the installed copy that ran

@@ -1,0 +1,118 @@
+"""Small tasks with known answers. Importing this registers them."""
+
+import os
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+
+class Cue(gym.Env):
+    """Repeat a cue, eight times. The reward is 1 for the right answer, and about 0.3 by chance.
+
+    The cue is shown as a vector, an image with its channels last, a Dict of an image and a useless vector,
+    or a goal. The answer is one of four choices, or a number near one of four values.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 5}  # noqa: RUF012
+    ANSWERS = np.array([-1.5, -0.5, 0.5, 1.5], np.float32)
+
+    def __init__(self, shown="vector", continuous=False, paid=True, nan_after=None, render_mode=None):
+        self.shown, self.continuous, self.paid, self.nan_after = shown, continuous, paid, nan_after
+        self.render_mode = render_mode
+        vector, image = spaces.Box(0, 1, (4,), np.float32), spaces.Box(0, 255, (36, 36, 1), np.uint8)
+        self.observation_space = {
+            "vector": vector,
+            "image": image,
+            "dict": spaces.Dict({"image": image, "vector": vector}),
+            "goal": spaces.Dict(dict.fromkeys(("observation", "achieved_goal", "desired_goal"), vector)),
+        }[shown]
+        self.action_space = spaces.Box(-2, 2, (1,), np.float32) if continuous else spaces.Discrete(4)
+        self.cue = self.steps = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self._next(), {}
+
+    def step(self, action):
+        right = max(1 - abs(float(action[0]) - self.ANSWERS[self.cue]), 0) if self.continuous else action == self.cue
+        self.steps += 1
+        reward = np.nan if self.nan_after and self.steps > self.nan_after else float(right) * self.paid
+        return self._next(), reward, False, False, {}
+
+    def _next(self):
+        self.cue = int(self.np_random.integers(4))
+        vector, image = np.eye(4, dtype=np.float32)[self.cue], np.zeros((36, 36, 1), np.uint8)
+        image[9 * self.cue : 9 * self.cue + 9] = 255
+        return {
+            "vector": vector,
+            "image": image,
+            "dict": {"image": image, "vector": np.ones(4, np.float32)},
+            "goal": dict.fromkeys(("observation", "achieved_goal", "desired_goal"), vector),
+        }[self.shown]
+
+    def compute_reward(self, achieved, desired, info):
+        return -np.abs(achieved - desired).sum(axis=-1)
+
+    def render(self):
+        return np.full((33, 65, 3), 60 * self.cue, np.uint8)
+
+    def expert_action(self):
+        return self.ANSWERS[self.cue : self.cue + 1] if self.continuous else self.cue
+
+    def action_masks(self):
+        return np.arange(4) != (self.cue + 1) % 4
+
+    def state_dict(self):
+        return {"cue": self.cue, "steps": self.steps, "generator": self.np_random.bit_generator.state}
+
+    def load_state_dict(self, state):
+        self.cue, self.steps, self.np_random.bit_generator.state = state["cue"], state["steps"], state["generator"]
+
+
+class Fragile(gym.Env):
+    """Counts its steps. Action 1 raises, 2 kills its process and 3 hangs it, as does the file `crash_file`, once."""
+
+    def __init__(self, size=4, crash_file=None, closed_file=None):
+        self.crash_file, self.closed_file = crash_file, closed_file
+        self.observation_space = spaces.Dict({"count": spaces.Box(0, np.inf, (size,)), "die": spaces.Discrete(10**6)})
+        self.action_space = spaces.Discrete(4 if crash_file is None else 1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = (options or {}).get("start", 0)
+        return self._observation(), {"start": self.count}
+
+    def step(self, action):
+        self.count += 1
+        if action == 1:
+            raise KeyError("the simulator's own complaint")
+        if action == 2:
+            os._exit(1)
+        if action == 3:
+            time.sleep(600)
+        if self.crash_file and self.count == 3 and Path(self.crash_file).exists() and _claim(self.crash_file):
+            os._exit(1)
+        return self._observation(), 1.0, self.count >= 5, False, {"count": self.count}
+
+    def _observation(self):
+        count = np.full(self.observation_space["count"].shape, self.count, np.float32)
+        return {"count": count, "die": int(self.np_random.integers(10**6))}
+
+    def close(self):
+        if self.closed_file:
+            Path(self.closed_file).touch()
+
+
+def _claim(path):
+    try:
+        Path(path).unlink()
+    except FileNotFoundError:
+        return False
+    return True
+
+
+gym.register("Cue-v0", Cue, max_episode_steps=8)
+gym.register("Fragile-v0", Fragile)
