@@ -77,7 +77,7 @@ class Fragile(gym.Env):
 
     def __init__(self, size=4, crash_file=None, closed_file=None):
         self.crash_file, self.closed_file = crash_file, closed_file
-        self.observation_space = spaces.Dict({"count": spaces.Box(0, np.inf, (size,)), "die": spaces.Discrete(10**6)})
+        self.observation_space = spaces.Dict({"count": spaces.Box(0, np.inf, (size,)), "die": spaces.Discrete(100)})
         self.action_space = spaces.Discrete(4 if crash_file is None else 1)
 
     def reset(self, *, seed=None, options=None):
@@ -99,7 +99,7 @@ class Fragile(gym.Env):
 
     def _observation(self):
         count = np.full(self.observation_space["count"].shape, self.count, np.float32)
-        return {"count": count, "die": int(self.np_random.integers(10**6))}
+        return {"count": count, "die": int(self.np_random.integers(100))}
 
     def close(self):
         if self.closed_file:

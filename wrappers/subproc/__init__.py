@@ -1,0 +1,1 @@
+"""A SubprocVecEnv that shares its observations and outlives its workers."""

@@ -1,0 +1,63 @@
+"""Arrays that two processes share, in a file that loses its name as soon as both have mapped it."""
+
+import math
+import mmap
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+# The first with room is used. Docker's /dev/shm is only 64 MB; None is the temporary folder.
+FOLDERS: tuple[str | None, ...] = ("/dev/shm", None)
+ALIGNMENT = 64
+
+Layout = dict[Any, tuple[tuple[int, ...], np.dtype]]  # key: shape and type
+
+
+def _size(shape: tuple[int, ...], dtype: np.dtype) -> int:
+    return math.ceil(max(math.prod(shape) * dtype.itemsize, 1) / ALIGNMENT) * ALIGNMENT
+
+
+@contextmanager
+def shared_file(layout: Layout) -> Iterator[str]:
+    """The name of a file with room for the arrays, until the block ends."""
+    size, problem = sum(_size(*entry) for entry in layout.values()), None
+    for folder in FOLDERS:
+        path = None
+        try:
+            try:
+                descriptor, path = tempfile.mkstemp(prefix="manege-", dir=folder)
+                with os.fdopen(descriptor, "wb") as file:
+                    # Written out, not just sized: touching a mapped page for which there is no room kills the process.
+                    for done in range(0, size, 1 << 20):
+                        file.write(bytes(min(size - done, 1 << 20)))
+            except OSError as error:
+                problem = error
+                continue
+            yield path
+            return
+        finally:
+            if path is not None:
+                forget(path)
+    raise OSError(
+        f"There is no room for {size:,} bytes of shared observations ({problem}). Point TMPDIR at a larger disk."
+    )
+
+
+def map_arrays(path: str, layout: Layout) -> dict[Any, np.ndarray]:
+    with Path(path).open("r+b") as file:
+        memory = mmap.mmap(file.fileno(), 0)
+    arrays, offset = {}, 0
+    for key, (shape, dtype) in layout.items():
+        arrays[key] = np.ndarray(shape, dtype, memory, offset)
+        offset += _size(shape, dtype)
+    return arrays
+
+
+def forget(path: str) -> None:
+    with suppress(OSError):
+        Path(path).unlink()
