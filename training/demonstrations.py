@@ -5,12 +5,14 @@ from pathlib import Path
 
 from stable_baselines3.common.vec_env import VecEnv
 
-from ..agents.demos.store import INDEX, DemonstrationError, Demonstrations
+from ..agents.demos.foreign.convert import Source, minari_folder, recognise
+from ..agents.demos.store import DATA, INDEX, DemonstrationError, Demonstrations
 from .algorithms import find_algorithm
 from .environments import find_environment
 from .errors import InputError, as_input_error
 from .evaluation.evaluate import Arena, evaluate
 from .evaluation.players import Expert
+from .plugins import require_extra
 from .runs.files import copy_folder
 from .runs.folder import RunFolder
 from .settings.run import Settings
@@ -20,39 +22,54 @@ log = logging.getLogger(__name__)
 
 def check_demonstrations(settings: Settings, venv: VecEnv) -> None:
     """The quick refusals, before a new run writes anything."""
-    source = settings.run.demos
     if not find_algorithm(settings.algorithm).imitates(settings.algo):
-        if source:
+        if settings.run.demos:
             raise InputError(
                 f"{settings.algorithm} would not use --demos. Choose --algo ppo_gail or bc, or leave them out."
             )
-    elif source is None:
+    elif settings.run.demos is None:
         Expert(venv, settings.environment)
-    elif not Path(source).exists():
-        raise InputError(
-            f"There are no demonstrations at {source}. Record some: evaluate.py expert --env {settings.environment} --record DIR"
-        )
-    else:
-        _open(Path(source), venv)
+    elif isinstance(source := _find(settings.run.demos, venv), Source):
+        with as_input_error(DemonstrationError):
+            next(source.episodes(venv.observation_space, venv.action_space), None)
 
 
 def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) -> Demonstrations | None:
     if not find_algorithm(settings.algorithm).imitates(settings.algo):
         return None
-    if not folder.demos.exists():
-        if settings.run.demos is None:
-            _record(settings, folder)
-        else:
-            check_demonstrations(settings, venv)
-            copy_folder(Path(settings.run.demos), folder.demos)
+    if folder.demos.exists():
+        pass
+    elif settings.run.demos is None:
+        _record(settings, folder)
+    elif isinstance(source := _find(settings.run.demos, venv), Source):
+        log.info(f"Reading {settings.run.demos} as {source.format}.")
+        with as_input_error(DemonstrationError):
+            source.convert(folder.demos, venv.observation_space, venv.action_space)
+    else:
+        copy_folder(source.path, folder.demos)
     demonstrations = _open(folder.demos, venv)
-    log.info(f"Demonstrations: {len(demonstrations):,} steps in {len(demonstrations.episodes)} episodes.")
+    log.info(f"Demonstrations: {len(demonstrations):,} steps in {len(demonstrations.episodes):,} episodes.")
     return demonstrations
 
 
+def _find(name: str, venv: VecEnv) -> Demonstrations | Source:
+    path = Path(name) if Path(name).exists() else minari_folder(name)
+    if path is None:
+        raise InputError(
+            f"There are no demonstrations at {name}. Check the path, or make some: evaluate.py POLICY --record DIR"
+        )
+    if path.name in (INDEX, DATA):
+        path = path.parent
+    if (path / INDEX).exists() or (path / DATA).exists():
+        return _open(path, venv)
+    with as_input_error(DemonstrationError, OSError):
+        source = recognise(path)
+    if source.needs:
+        require_extra(source.needs, "demos", f"Reading {source.format}")
+    return source
+
+
 def _open(path: Path, venv: VecEnv) -> Demonstrations:
-    if not (path / INDEX).exists():
-        raise InputError(f"{path} holds no demonstrations: it has no {INDEX}. Give a folder that --record wrote.")
     with as_input_error(DemonstrationError):
         demonstrations = Demonstrations(path)
         demonstrations.check_fits(venv.observation_space, venv.action_space)

@@ -1,10 +1,18 @@
-"""Finding the user's own code by name. A name is only ever imported, never evaluated."""
+"""Finding optional packages and the user's own code by name. A name is only ever imported, never evaluated."""
 
 import importlib
+import importlib.util
 from collections.abc import Sequence
 from types import ModuleType
 
 from .errors import InputError, nearest
+
+
+def require_extra(module: str, extra: str, user: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise InputError(
+            f'{user} needs {module}, from the {extra} extra. In the checkout, run: pip install ".[{extra}]"'
+        )
 
 
 def import_module(name: str) -> ModuleType:

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import lmdb
 import numpy as np
@@ -40,7 +40,7 @@ class Steps(NamedTuple):
 class _Database:
     """LMDB lets a process open a file once, so its readers share one of these."""
 
-    _open: "weakref.WeakValueDictionary[tuple[int, int], _Database]" = weakref.WeakValueDictionary()
+    _open: ClassVar["weakref.WeakValueDictionary[tuple[int, int], _Database]"] = weakref.WeakValueDictionary()
 
     def __init__(self, path: Path) -> None:
         self.lmdb = lmdb.open(str(path), subdir=False, readonly=True, lock=False, readahead=False)

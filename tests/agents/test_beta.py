@@ -17,7 +17,9 @@ def test_density_and_entropy_are_scipys(logits, share):
     alpha, beta = (np.logaddexp(0, logits) + 1e-4).reshape(2, 2)
     reference = stats.beta(alpha, beta, loc=SPACE.low, scale=SPACE.high - SPACE.low)
     action = SPACE.low + share * (SPACE.high - SPACE.low)
-    assert distribution.log_prob(th.tensor(action)[None]).item() == pytest.approx(reference.logpdf(action).sum(), abs=1e-3)
+    assert distribution.log_prob(th.tensor(action)[None]).item() == pytest.approx(
+        reference.logpdf(action).sum(), abs=1e-3
+    )
     assert distribution.entropy().item() == pytest.approx(reference.entropy().sum(), abs=1e-3)
 
 
@@ -28,7 +30,9 @@ def test_samples_follow_the_density():
 
 
 def test_the_deterministic_action():
-    assert beta_mode(th.tensor([3, 0.5, 2, 0.2]), th.tensor([2, 2, 1, 0.6])).tolist() == pytest.approx([2 / 3, 0, 1, 0.25])
+    assert beta_mode(th.tensor([3, 0.5, 2, 0.2]), th.tensor([2, 2, 1, 0.6])).tolist() == pytest.approx(
+        [2 / 3, 0, 1, 0.25]
+    )
 
 
 def test_actions_on_the_bounds_and_extreme_logits_stay_finite():

@@ -12,7 +12,11 @@ from manege.agents.gail.scaling import RewardScaler
 from manege.agents.networks import FusionExtractor
 
 POLICIES = {"vector": "MlpPolicy", "image": "CnnPolicy", "dict": "MultiInputPolicy"}
-SMALL = {"features_extractor_class": FusionExtractor, "net_arch": [], "features_extractor_kwargs": {"convolutions": [(4, 9, 9)], "fusion_widths": [32]}}
+SMALL = {
+    "features_extractor_class": FusionExtractor,
+    "net_arch": [],
+    "features_extractor_kwargs": {"convolutions": [(8, 9, 9)], "fusion_widths": [32]},
+}
 
 
 def demonstrations(**keys):
@@ -25,14 +29,18 @@ def unpaid(**keys):
 
 
 def share_right(model, **keys):
-    return evaluate_policy(model, manege.make_vec_env("toys:Cue-v0", n_envs=8, seed=99, **keys), n_eval_episodes=40)[0] / 8
+    return (
+        evaluate_policy(model, manege.make_vec_env("toys:Cue-v0", n_envs=8, seed=99, **keys), n_eval_episodes=40)[0] / 8
+    )
 
 
 def test_the_losses_and_the_reward_by_hand():
     expert, policy = th.tensor([1.0, 2]), th.tensor([-1.0, 0])
     bce = th.nn.functional.binary_cross_entropy_with_logits
     assert logistic_loss(expert, policy).item() == pytest.approx(bce(expert, th.ones(2)) + bce(policy, th.zeros(2)))
-    assert wasserstein_loss(expert, policy).item() == pytest.approx(-0.76159 / 2 - (0.76159 + 0.96403) / 2 + 0.1, abs=1e-4)
+    assert wasserstein_loss(expert, policy).item() == pytest.approx(
+        -0.76159 / 2 - (0.76159 + 0.96403) / 2 + 0.1, abs=1e-4
+    )
     assert imitation_reward(th.tensor([0.0, 50])).tolist() == pytest.approx([np.log(2), 10])
 
 
@@ -67,7 +75,9 @@ def test_time_outs_still_bootstrap_after_the_rewards_are_replaced(weight):
     buffer = model.learn(24, callback=gail).rollout_buffer
 
     paid = buffer.observations.argmax(axis=2) == buffer.actions[..., 0]
-    expected = (1 - weight) / np.sqrt(gail.imitation_scaler.moments.var) + weight * paid / np.sqrt(gail.task_scaler.moments.var)
+    expected = (1 - weight) / np.sqrt(gail.imitation_scaler.moments.var) + weight * paid / np.sqrt(
+        gail.task_scaler.moments.var
+    )
     expected[7] += 0.5 * 100
     np.testing.assert_allclose(buffer.rewards, expected, rtol=1e-5)
     np.testing.assert_allclose(buffer.returns[7], expected[7], rtol=1e-4)
@@ -75,12 +85,26 @@ def test_time_outs_still_bootstrap_after_the_rewards_are_replaced(weight):
 
 @pytest.mark.parametrize(
     ("loss", "shown", "continuous"),
-    [("wasserstein", "vector", False), ("wasserstein", "dict", True), ("logistic", "vector", True), ("logistic", "image", False)],
+    [
+        ("wasserstein", "vector", False),
+        ("wasserstein", "dict", True),
+        ("logistic", "vector", True),
+        ("logistic", "image", False),
+    ],
 )
 def test_gail_teaches_with_no_reward_and_no_cloning(loss, shown, continuous):
     keys = {"shown": shown, "continuous": continuous}
-    model = manege.PPO(POLICIES[shown], unpaid(**keys), n_steps=32, n_epochs=4, gamma=0, learning_rate=2e-3, policy_kwargs=SMALL, seed=0)
-    options = {"penalty": 0.1, "learning_rate": 3e-3, "batch_size": 64, "network": {"convolutions": [(4, 9, 9)]}}
+    model = manege.PPO(
+        POLICIES[shown],
+        unpaid(**keys),
+        n_steps=32,
+        n_epochs=4,
+        gamma=0,
+        learning_rate=2e-3,
+        policy_kwargs=SMALL,
+        seed=0,
+    )
+    options = {"penalty": 0.1, "learning_rate": 3e-3, "batch_size": 64, "network": {"convolutions": [(8, 9, 9)]}}
     model.learn(10_000, callback=manege.GAIL(model, demonstrations(**keys), loss=loss, **options))
     assert share_right(model, **keys) > 0.75  # chance is about 0.3
 

@@ -27,7 +27,9 @@ def test_the_exploration_loss_is_the_integral_of_the_divergence_over_all_entries
     divergence = integrate.quad(lambda x: policy.pdf(x) * (policy.logpdf(x) - prior.logpdf(x)), 0, 1)[0]
     priors = th.full((3, 2, 2), np.nan)
     priors[1, 0] = th.tensor([2.5, 1])
-    assert exploration_loss(th.full((3, 2), 2.0), th.full((3, 2), 3.0), priors).item() == pytest.approx(divergence / 6, rel=1e-4)
+    assert exploration_loss(th.full((3, 2), 2.0), th.full((3, 2), 3.0), priors).item() == pytest.approx(
+        divergence / 6, rel=1e-4
+    )
 
 
 def test_priors_cover_the_final_step_and_stop_at_the_episodes_start():
@@ -39,7 +41,15 @@ def test_priors_cover_the_final_step_and_stop_at_the_episodes_start():
 
 @pytest.mark.parametrize("continuous", [False, True])
 def test_with_no_additions_an_update_is_sb3s(continuous):
-    options = {"n_steps": 32, "batch_size": 64, "n_epochs": 3, "clip_range_vf": 0.01, "ent_coef": 0.1, "normalize_advantage": False, "seed": 0}
+    options = {
+        "n_steps": 32,
+        "batch_size": 64,
+        "n_epochs": 3,
+        "clip_range_vf": 0.01,
+        "ent_coef": 0.1,
+        "normalize_advantage": False,
+        "seed": 0,
+    }
     weights = []
     for algorithm, more in ((sb3.PPO, {}), (manege.PPO, {"distribution": "gaussian"})):
         venv = manege.make_vec_env("toys:Cue-v0", n_envs=2, continuous=continuous)
@@ -60,7 +70,9 @@ def test_every_epoch_gets_the_same_normalised_advantages(monkeypatch):
 
 
 def test_the_learning_rate_decays_to_its_floor_and_no_further():
-    model = manege.PPO("MlpPolicy", gym.make("toys:Cue-v0"), n_steps=8, batch_size=8, learning_rate=1e-3, lr_decay=0.5, lr_floor=0.2)
+    model = manege.PPO(
+        "MlpPolicy", gym.make("toys:Cue-v0"), n_steps=8, batch_size=8, learning_rate=1e-3, lr_decay=0.5, lr_floor=0.2
+    )
     rates = [model.learn(8, reset_num_timesteps=False).policy.optimizer.param_groups[0]["lr"] for _ in range(5)]
     assert rates == pytest.approx([1e-3, 5e-4, 2.5e-4, 2e-4, 2e-4])
 
@@ -79,7 +91,9 @@ def test_the_exploration_loss_alone_pulls_the_policy_to_the_prior():
             return *outcome, {"exploration_prior": [(6.0, 2.0)]}
 
     env = Advising(gym.make("toys:Cue-v0", continuous=True, paid=False))
-    model = manege.PPO("MlpPolicy", env, n_steps=64, gamma=0, explore_coef=5, learning_rate=1e-2, normalize_advantage=False, seed=0)
+    model = manege.PPO(
+        "MlpPolicy", env, n_steps=64, gamma=0, explore_coef=5, learning_rate=1e-2, normalize_advantage=False, seed=0
+    )
     assert model.learn(1000).predict(env.reset()[0], deterministic=True)[0] == pytest.approx(-2 + 4 * 5 / 6, abs=0.15)
 
 

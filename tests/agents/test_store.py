@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from manege.agents.demos.store import DemonstrationError, Demonstrations, DemonstrationWriter
 from manege.agents.spaces import build_space, describe_space
 
-OBSERVATIONS = spaces.Dict({"image": spaces.Box(0, 255, (3, 40, 40), np.uint8), "number": spaces.Box(-np.inf, np.inf, (2,))})
+OBSERVATIONS = spaces.Dict(
+    {"image": spaces.Box(0, 255, (3, 40, 40), np.uint8), "number": spaces.Box(-np.inf, np.inf, (2,))}
+)
 ACTIONS = spaces.Discrete(1000)
 
 
@@ -35,7 +37,9 @@ def store(tmp_path_factory):
 @given(st.lists(st.integers(0, 403), min_size=1, max_size=20))
 def test_steps_are_read_in_any_order(store, indices):
     steps = store.read(indices)
-    np.testing.assert_equal(steps.observations, {key: np.stack([observation(n)[key] for n in indices]) for key in OBSERVATIONS})
+    np.testing.assert_equal(
+        steps.observations, {key: np.stack([observation(n)[key] for n in indices]) for key in OBSERVATIONS}
+    )
     assert steps.actions.tolist() == indices == (2 * steps.rewards).tolist()
 
 

@@ -1,0 +1,95 @@
+"""Telling the formats apart, and filling a store from one."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from ...spaces import as_parts, from_parts
+from ..store import DemonstrationError, DemonstrationWriter
+from .episode import Episode, fitted
+from .hgail import episode_folders, hgail_episodes
+from .imitation import arrow_episodes, npz_episodes
+from .minari import hdf5_episodes, table_episodes
+
+_PICKLE_CURE = (
+    "If you trust the file, convert it where imitation is installed, and pass the folder that this makes: "
+    "from imitation.data import serialize; serialize.save('converted', serialize.load(PATH))"
+)
+_READING_ERRORS = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    EOFError,
+    RecursionError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+class Source(NamedTuple):
+    path: Path
+    format: str
+    needs: str | None  # a package that reading it takes
+    read: Callable[[spaces.Space, spaces.Space], Iterator[Episode]]
+
+    def episodes(self, observation_space: spaces.Space, action_space: spaces.Space) -> Iterator[Episode]:
+        try:
+            for episode in self.read(observation_space, action_space):
+                if len(episode.actions):
+                    yield fitted(episode, observation_space, action_space)
+        except DemonstrationError as error:
+            raise DemonstrationError(
+                f"The demonstrations in {self.path} {error}. Give ones that were recorded in this environment."
+            ) from None
+        except _READING_ERRORS as error:
+            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise DemonstrationError(
+                f"{self.path} cannot be read as {self.format}: {cause}. Copy or export it again."
+            ) from None
+
+    def convert(self, target: Path, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+        with DemonstrationWriter(target, observation_space, action_space, {"format": self.format}) as writer:
+            for observations, actions, rewards in self.episodes(observation_space, action_space):
+                parts = as_parts(observations)
+                rows = [from_parts(dict(zip(parts, row))) for row in zip(*parts.values())]
+                steps = list(map(writer.pack, rows, actions, np.zeros(len(actions)) if rewards is None else rewards))
+                writer.add_episode(steps, rows[-1], None if rewards is None else float(np.sum(rewards)))
+
+
+def minari_folder(name: str) -> Path | None:
+    """Where Minari keeps the data set of this id, if it has one."""
+    folder = Path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets").expanduser() / name
+    return folder if (folder / "data" / "metadata.json").is_file() else None
+
+
+def recognise(path: Path) -> Source:
+    """By content, whatever the name."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(8)
+        if start.startswith(b"\x80") or path.suffix.lower() in (".pkl", ".pickle", ".pt", ".pth"):
+            raise DemonstrationError(f"{path} is a pickle, which can run code and is never loaded. {_PICKLE_CURE}")
+        if start.startswith(b"PK"):
+            return Source(path, "imitation's .npz", None, lambda *_: npz_episodes(path))
+        if start.startswith(b"\x89HDF"):
+            return Source(path, "a Minari data set", "h5py", lambda space, _: hdf5_episodes(path, space))
+    elif (path / "state.json").is_file():
+        return Source(path, "imitation's Arrow folder", "pyarrow", lambda *_: arrow_episodes(path))
+    elif data := next((folder for folder in (path / "data", path) if (folder / "metadata.json").is_file()), None):
+        if (data / "main_data.hdf5").is_file():
+            return recognise(data / "main_data.hdf5")
+        return Source(path, "a Minari data set", "pyarrow", lambda space, _: table_episodes(data, space))
+    elif episode_folders(path):
+        return Source(path, "hGAIL's folders", None, lambda *both: hgail_episodes(path, *both))
+    raise DemonstrationError(
+        f"{path} holds no demonstrations in a known format. Give a folder that --record wrote, imitation's .npz file "
+        "or Arrow folder, a Minari data set, or hGAIL's gail_experts folder."
+    )
