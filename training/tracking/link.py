@@ -1,0 +1,39 @@
+"""`wandb.json`: which wandb run mirrors a run folder, and how much of it is there."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ..runs.files import write_atomically
+
+
+@dataclass
+class Link:
+    id: str
+    project: str
+    entity: str | None = None  # known once the server has answered
+    mode: str = "online"  # of what follows
+    logged_step: int = 0
+    uploaded: dict[str, str] = field(default_factory=dict)  # "latest", "best", "demos", "video": what was sent last
+
+    @classmethod
+    def read(cls, path: Path) -> "Link | None":
+        try:
+            return cls(**json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, json.dumps(asdict(self), indent=1) + "\n")
+
+    @property
+    def name(self) -> str:
+        return f"{self.entity}/{self.project}/{self.id}"
+
+    @property
+    def checkpoint_artifact(self) -> str:
+        return f"{self.id}-checkpoint"
+
+    @property
+    def demos_artifact(self) -> str:
+        return f"{self.id}-demos"
