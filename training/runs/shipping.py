@@ -1,0 +1,21 @@
+"""`python -m manege.training.runs.shipping RUN DIR` makes a folder for `pretrained/`: a run's best policy, alone."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from .checkpoint import Checkpoint
+from .folder import RunFolder
+
+
+def ship(run: RunFolder, target: RunFolder) -> None:
+    target.require_empty()
+    best = run.checkpoints.best()
+    facts = {key: value for key, value in best.manifest.items() if key != "files"}
+    Checkpoint.write(target.checkpoints.path / "best", facts, {"policy": best.read("policy")})
+    for file in (run.config, run.metrics, run.curves):
+        shutil.copyfile(file, target.path / file.name)
+
+
+if __name__ == "__main__":
+    ship(*(RunFolder(Path(path)) for path in sys.argv[1:3]))
