@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet --constraint constraints.txt
 
-.PHONY: setup train test lint
+.PHONY: setup train test test-imitation lint
 
 setup: .venv/.ready
 
@@ -10,7 +10,7 @@ setup: .venv/.ready
 .venv/.ready: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python $(PIP) torch
-	$(BIN)/python $(PIP) --editable ".[dev]"
+	$(BIN)/python $(PIP) --editable ".[dev,demos,onnx]"
 	$(BIN)/python $(PIP) --only-binary carla --editable ".[carla]" || echo "Going on without the carla extra."
 	touch $@
 
@@ -20,6 +20,18 @@ train: setup
 
 test: setup
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+# The imitation extra holds Gymnasium at 0.29, so it has an environment of its own.
+.venv-imitation/.ready: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv-imitation
+	grep -v '^gymnasium==' constraints.txt > .venv-imitation/constraints.txt
+	.venv-imitation/bin/python -m pip install --quiet --constraint .venv-imitation/constraints.txt torch
+	.venv-imitation/bin/python -m pip install --quiet --constraint .venv-imitation/constraints.txt \
+		--editable ".[imitation]" pytest hypothesis
+	touch $@
+
+test-imitation: .venv-imitation/.ready
+	.venv-imitation/bin/python -m pytest tests/imitation_extra $(PYTEST_ARGS)
 
 # mypy takes a package's name from its folder, so it is shown the checkout under the name `manege`.
 lint: setup

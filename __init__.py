@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from manege.training.environments import make_env
     from manege.training.errors import InputError, RunError
     from manege.training.evaluation.evaluate import run_evaluation
+    from manege.training.export.formats import export_policy
     from manege.training.launch import run_training
     from manege.training.policy import Policy, load_policy
     from manege.training.vec_envs import make_vec_env
+    from manege.wrappers.subproc.vec_env import SubprocVecEnv
 
 __all__ = [
     "BC",
@@ -25,6 +27,8 @@ __all__ = [
     "InputError",
     "Policy",
     "RunError",
+    "SubprocVecEnv",
+    "export_policy",
     "load_policy",
     "make_env",
     "make_vec_env",
@@ -41,6 +45,8 @@ _HOMES = {
     "InputError": "training.errors",
     "Policy": "training.policy",
     "RunError": "training.errors",
+    "SubprocVecEnv": "wrappers.subproc.vec_env",
+    "export_policy": "training.export.formats",
     "load_policy": "training.policy",
     "make_env": "training.environments",
     "make_vec_env": "training.vec_envs",

@@ -42,7 +42,9 @@ def main() -> None:
     peer = statistics.median(rows["Pendulum (peer)"])
     for name, rates in rows.items():
         median = statistics.median(rates)
-        print(f"{name:18} {median:8,.0f} steps/s ({min(rates):,.0f} to {max(rates):,.0f}), {median / peer:.2f} x the peer")
+        print(
+            f"{name:18} {median:8,.0f} steps/s ({min(rates):,.0f} to {max(rates):,.0f}), {median / peer:.2f} x the peer"
+        )
 
 
 if __name__ == "__main__":

@@ -11,16 +11,26 @@ import torch as th
 
 from manege.training.cli import evaluate as evaluate_command
 from manege.training.cli import train as train_command
+from manege.training.runs.metrics import read_rows
 from manege.training.runs.shelf import Shelf
+from manege.training.settings.resolve import resolve
 
 ROOT = Path(__file__).parents[1]
-CUE = "--algo ppo --env toys:Cue-v0 --n-envs 2 --set algo.n_steps=16 algo.batch_size=16 algo.n_epochs=1 run.eval_episodes=2"
+CUE = (
+    "--algo ppo --env toys:Cue-v0 --n-envs 2 "
+    "--set algo.n_steps=16 algo.batch_size=16 algo.n_epochs=1 run.eval_episodes=2"
+)
 # The main job, shrunk until it takes a second.
 DRIVE = (
     "--env carla --town train-0 --eval-town validation-0 "
     "--set env.time_limit=4 run.demo_episodes=3 run.eval_episodes=2 run.video_every=0 run.threads=1"
 )
-GAIL = f"--algo ppo_gail {DRIVE} algo.n_steps=16 algo.batch_size=32 algo.bc_batch_size=16 algo.gail_batch_size=16 --n-envs 4"
+GAIL = (
+    f"--algo ppo_gail --n-envs 4 {DRIVE} "
+    "algo.n_steps=16 algo.batch_size=32 algo.bc_batch_size=16 algo.gail_batch_size=16"
+)
+SMALL_ENVS = {"carla": DRIVE, None: "--env toys:Cue-v0 --set env.continuous=true run.eval_episodes=2 run.threads=1"}
+SMALL_SIZES = {"n_steps": 16, "batch_size": 32, "n_epochs": 2, "bc_batch_size": 16, "gail_batch_size": 16}
 
 
 def train(flags, *more):
@@ -63,4 +73,38 @@ def final_state(run):
         return np.asarray(value) if isinstance(value, th.Tensor) else value
 
     checkpoint, _ = Shelf(Path(run) / "checkpoints").latest()
-    return plain({"step": checkpoint.step, "policy": checkpoint.read("policy"), "training": checkpoint.read("training")})
+    return plain(
+        {"step": checkpoint.step, "policy": checkpoint.read("policy"), "training": checkpoint.read("training")}
+    )
+
+
+def place(step, run="run"):
+    return Path(run) / "checkpoints" / f"step-{step:012d}"
+
+
+def learned(run):
+    """The metrics that do not depend on the clock."""
+    return [
+        {key: value for key, value in row.items() if not key.startswith("time/")}
+        for row in read_rows(Path(run) / "metrics.jsonl")
+    ]
+
+
+def assert_resumes_exactly_after_a_kill(recipe):
+    keys = resolve(recipe.algorithm, recipe.environment or "toys:Cue-v0").algo
+    sizes = " ".join(f"algo.{key}={value}" for key, value in SMALL_SIZES.items() if key in keys)
+    unit = 1024 if recipe.algorithm == "bc" else 64
+    flags = (
+        f"--algo {recipe.algorithm} {SMALL_ENVS[recipe.environment]} {sizes} run.checkpoint_every={2 * unit} "
+        f"run.eval_every={7 * unit} run.keep_checkpoints=99 --n-envs 4 -n {24 * unit}"
+    )
+    process = launch(f"{flags} --run-dir killed")
+    wait_for(place(4 * unit, "killed").exists, process)
+    process.kill()
+    process.communicate()
+    assert read_json("killed/status.json")["status"] == "running" and not place(24 * unit, "killed").exists()
+
+    assert train("--resume") == 0
+    assert train(f"{flags} --run-dir alone") == 0
+    np.testing.assert_equal(final_state("killed"), final_state("alone"))
+    assert learned("killed") == learned("alone")

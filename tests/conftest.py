@@ -10,6 +10,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest.register_assert_rewrite("commands")
+
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("MANEGE_TEST_DATA", ROOT.parent / "shared" / "data")).absolute()
 

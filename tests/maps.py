@@ -42,7 +42,9 @@ SHAPES = {
     "spiral": '<spiral curvStart="0.001" curvEnd="0.03"/>',
     "poly3": '<poly3 a="0" b="0" c="0.002" d="-0.00001"/>',
     "paramPoly3": '<paramPoly3 aU="0" bU="60" cU="0" dU="-0.4" aV="0" bV="0" cV="6" dV="0" pRange="normalized"/>',
-    "paramPoly3 by length": '<paramPoly3 aU="0" bU="1" cU="0" dU="-0.00000185" aV="0" bV="0" cV="0.001667" dV="0" pRange="arcLength"/>',
+    "paramPoly3 by length": (
+        '<paramPoly3 aU="0" bU="1" cU="0" dU="-0.00000185" aV="0" bV="0" cV="0.001667" dV="0" pRange="arcLength"/>'
+    ),
 }
 
 OTHER_TYPES = ("shoulder", "parking", "biking", "border", "restricted", "stop", "median", "none", "sidewalk", "tram")

@@ -75,7 +75,17 @@ def test_installed_from_a_git_url_it_trains_outside_the_checkout(tmp_path):
     """pip builds a wheel of the clone and installs that, so this covers both."""
     source = tmp_path / "source"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "runs", "build", "__pycache__", "*.egg-info"))
-    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    git = [
+        "git",
+        "-C",
+        source,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.org",
+        "-c",
+        "commit.gpgsign=false",
+    ]
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "all"]):
         subprocess.run([*git, *arguments], check=True)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
@@ -85,6 +95,8 @@ def test_installed_from_a_git_url_it_trains_outside_the_checkout(tmp_path):
     assert {path.name.partition("-")[0] for path in Path("site").iterdir()} == {"bin", "manege"}
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     subprocess.run(["site/bin/manege-train", *GAIL.split(), "-n", "64"], check=True, env=environment)
-    subprocess.run(["site/bin/manege-evaluate", "runs/last", "--town", "test-0", "--json", "out.json"], check=True, env=environment)
+    subprocess.run(
+        ["site/bin/manege-evaluate", "runs/last", "--town", "test-0", "--json", "out.json"], check=True, env=environment
+    )
     assert len(read_json("out.json")["episodes"]) == 100
     assert list(Path("site/manege/envs/__pycache__").glob("raster*.nbi"))  # so it was the installed copy that ran

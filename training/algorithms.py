@@ -6,7 +6,14 @@ from typing import Any
 
 from .errors import InputError, nearest
 from .plugins import import_class
-from .settings.algo import BCSettings, GAILSettings, PolicySettings, PPOSettings, settings_from_constructor
+from .settings.algo import (
+    AIRLSettings,
+    BCSettings,
+    GAILSettings,
+    PolicySettings,
+    PPOSettings,
+    settings_from_constructor,
+)
 
 _AGENTS = f"{__package__.rpartition('.')[0]}.agents"
 
@@ -37,15 +44,23 @@ ALGORITHMS = {
         Algorithm("ppo_gail", f"{_AGENTS}.ppo.algorithm:PPO", GAILSettings, always_imitates=True),
         Algorithm("ppo", f"{_AGENTS}.ppo.algorithm:PPO", PPOSettings),
         Algorithm("bc", f"{_AGENTS}.bc:BC", BCSettings, always_imitates=True),
+        Algorithm("airl", f"{_AGENTS}.ppo.algorithm:PPO", AIRLSettings, always_imitates=True),
+        *(Algorithm(name.lower(), f"stable_baselines3:{name}") for name in ("A2C", "DDPG", "DQN", "SAC", "TD3")),
+        *(Algorithm(name.lower(), f"sb3_contrib:{name}") for name in ("CrossQ", "QRDQN", "TQC", "TRPO")),
+        Algorithm("ars", f"{_AGENTS}.ars:ARS"),
+        Algorithm("maskable_ppo", "sb3_contrib:MaskablePPO"),
+        Algorithm("recurrent_ppo", "sb3_contrib:RecurrentPPO"),
     )
 }
+_OTHER_NAMES = {"ppo_lstm": "recurrent_ppo", "ppo_mask": "maskable_ppo"}  # rl-zoo3's and sb3-contrib's
 
 
 def find_algorithm(name: str) -> Algorithm:
     if ":" in name:
         return Algorithm(name, name)
-    spelled = name.strip().lower().replace("-", "_")
-    if spelled not in ALGORITHMS:
+    by_letters = {known.replace("_", ""): _OTHER_NAMES.get(known, known) for known in (*ALGORITHMS, *_OTHER_NAMES)}
+    spelled = by_letters.get(name.strip().lower().replace("-", "").replace("_", ""))
+    if spelled is None:
         raise InputError(
             f"There is no algorithm {name!r}. {nearest(name, ALGORITHMS)}"
             f"Choose from {', '.join(ALGORITHMS)}, or name your own as module:Class."

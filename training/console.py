@@ -26,10 +26,10 @@ class _Handler(logging.Handler):
 
 
 @contextmanager
-def showing_messages() -> Iterator[None]:
-    """Print the package's log, unless the program has set up logging for itself."""
+def showing_messages(always: bool = False) -> Iterator[None]:
+    """Print the package's log; unless `always`, only if the program has set up no logging of its own."""
     logger, handler = logging.getLogger(__name__.partition(".")[0]), _Handler()
-    if logger.handlers or logging.getLogger().handlers:
+    if logger.handlers or (logging.getLogger().handlers and not always):
         yield
         return
     level = logger.level

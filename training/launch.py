@@ -1,5 +1,6 @@
 """`run_training`: start a run, or find one and go on with it."""
 
+import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import Any
 from .console import showing_messages
 from .errors import InputError
 from .runs.checkpoint import Checkpoint
-from .runs.files import copy_folder
-from .runs.folder import RunFolder
+from .runs.files import copy_folder, write_atomically
+from .runs.folder import RUNS, RunFolder
 from .runs.locate import Located, last_run, locate
 from .runs.metrics import read_rows, write_rows
 from .runs.shelf import merit
 from .settings.resolve import amend, refuse_fixed_changes, resolve
 from .settings.run import Settings
+from .tracking.link import Link
+from .tracking.remote import RemoteRun
 
 
 def run_training(
@@ -37,8 +40,12 @@ def run_training(
     with showing_messages(), ExitStack() as stack:
         if resume is False:
             return _start(resolve(algo, env, preset, config, changes), target, stack)
-        located = locate(last_run() if resume is True else resume)
-        return _resume(located, resumed_settings(located, algo, env, preset, config, changes), target, stack)
+        if remote := RemoteRun.named(str(resume)):
+            located, target = _fetch(remote, target or RunFolder(RUNS / remote.id), stack)
+        else:
+            located = locate(last_run() if resume is True else resume)
+        settings = resumed_settings(located, algo, env, preset, config, changes)
+        return _resume(located, settings, target, stack, keeps_link=remote is not None)
 
 
 def resumed_settings(
@@ -76,7 +83,27 @@ def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Pa
     return trainer.folder.path
 
 
-def _resume(located: Located, settings: Settings, target: RunFolder | None, stack: ExitStack) -> Path:
+def _fetch(remote: RemoteRun, target: RunFolder, stack: ExitStack) -> tuple[Located, RunFolder]:
+    """Where to resume a wandb run from: a download, or the target if it holds that run already."""
+    link = Link.read(target.wandb)
+    is_here = link is not None and (link.project, link.id) == (remote.project, remote.id)
+    if not is_here:
+        target.require_empty()
+    fetched = remote.download(Path(stack.enter_context(tempfile.TemporaryDirectory())), "best", "latest")
+    if not is_here:
+        return Located(fetched, None), target
+    with target.locked():  # another machine may have taken the run further
+        here = max((checkpoint.step for checkpoint in target.checkpoints.survey()[0]), default=-1)
+        if newer := [checkpoint for checkpoint in fetched.checkpoints.survey()[0] if checkpoint.step > here]:
+            for checkpoint in newer:
+                copy_folder(checkpoint.path, target.checkpoints.place_for(checkpoint.step))
+            for name in ("metrics", "config", "wandb"):
+                write_atomically(getattr(target, name), getattr(fetched, name).read_bytes())
+    return Located(target, None), target
+
+
+def _resume(located: Located, settings: Settings, target: RunFolder | None, stack: ExitStack, keeps_link: bool) -> Path:
+    """A copy of a local run gets a wandb run of its own, unless it `keeps_link`."""
     source = located.folder
     if source is not None and (target is None or target.path.resolve() == source.path.resolve()):
         folder = source
@@ -87,6 +114,8 @@ def _resume(located: Located, settings: Settings, target: RunFolder | None, stac
         folder = target or RunFolder.unused(f"{settings.algorithm}-{settings.environment}")
         stack.enter_context(folder.created())
         _copy_run(source, _starting_point(located, settings)[0], folder)
+        if keeps_link and source is not None:
+            write_atomically(folder.wandb, source.wandb.read_bytes())
         located = Located(folder, None)
 
     checkpoint, damaged = _starting_point(located, settings)
@@ -120,7 +149,8 @@ def _starting_point(located: Located, settings: Settings) -> tuple[Checkpoint | 
         refuse_fixed_changes(checkpoint.settings, settings)
         if settings.run.steps < min(checkpoint.step, checkpoint.settings.run.steps):
             raise InputError(
-                f"The run is at step {checkpoint.step:,}, and --steps {settings.run.steps:,} is its total. Give a larger number."
+                f"The run is at step {checkpoint.step:,}, and --steps {settings.run.steps:,} is its total. "
+                "Give a larger number."
             )
     return checkpoint, damaged
 

@@ -22,11 +22,10 @@ from ..agents.gail.callback import GAIL
 from ..agents.spaces import has_images, members
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
-from .plugins import import_class
-from .settings.algo import LINEAR, ActionNoise, AlgorithmSettings, GAILSettings, PPOSettings
+from .plugins import import_class, require_extra
+from .settings.algo import LINEAR, ActionNoise, AIRLSettings, AlgorithmSettings, GAILSettings, PPOSettings
 from .settings.run import Settings
 
-_GAIL_KEYS = [key for key in GAILSettings.model_fields if key not in PPOSettings.model_fields]
 _NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields} - {"policy_kwargs"}
 # Keywords whose value is a class: what it must be, and where a bare name is looked for.
 _CLASSES: dict[str, tuple[type, list[str]]] = {
@@ -58,7 +57,7 @@ def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:
 
 def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int | None) -> BaseAlgorithm:
     algorithm, algo = find_algorithm(settings.algorithm), settings.algo
-    skipped = _NOT_FOR_THE_CONSTRUCTOR | set(_GAIL_KEYS if algorithm.settings is GAILSettings else ())
+    skipped = _NOT_FOR_THE_CONSTRUCTOR | _teacher_keys(settings)
     keywords = {key: _python_value(key, value) for key, value in copy.deepcopy(algo).items() if key not in skipped}
     model_class = algorithm.load()
     lead = f"{settings.algorithm} cannot be set up on {settings.environment}; change the algorithm or its algo.* keys: "
@@ -77,12 +76,27 @@ def build_callbacks(settings: Settings, model: Any, demonstrations: Demonstratio
     if demonstrations is None:
         return {}
     model.demonstrations = demonstrations
-    if find_algorithm(settings.algorithm).settings is not GAILSettings:
-        return {}
-    with as_input_error(ValueError, lead="algo.gail_network does not suit these observations: "):
-        return {
-            "gail": GAIL(model, demonstrations, **{key.removeprefix("gail_"): settings.algo[key] for key in _GAIL_KEYS})
-        }
+    kind, keys = find_algorithm(settings.algorithm).settings, _teacher_keys(settings)
+    if kind is GAILSettings:
+        with as_input_error(ValueError, lead="algo.gail_network does not suit these observations: "):
+            return {
+                "gail": GAIL(model, demonstrations, **{key.removeprefix("gail_"): settings.algo[key] for key in keys})
+            }
+    if kind is AIRLSettings:
+        require_extra("imitation", "imitation", "--algo airl")
+        from ..agents.gail.airl import AIRL
+
+        with as_input_error(ValueError):
+            return {
+                "airl": AIRL(model, demonstrations, **{key.removeprefix("airl_"): settings.algo[key] for key in keys})
+            }
+    return {}
+
+
+def _teacher_keys(settings: Settings) -> set[str]:
+    """The keys that an algorithm adds to PPO's. They are its callback's, not its model's."""
+    kind = find_algorithm(settings.algorithm).settings
+    return kind.model_fields.keys() - PPOSettings.model_fields if kind and issubclass(kind, PPOSettings) else set()
 
 
 def _policy(model_class: Any, name: str, observation_space: spaces.Space) -> str | type:

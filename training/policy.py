@@ -1,5 +1,6 @@
 """A trained policy, whole: it takes the environment's raw observations."""
 
+import inspect
 import warnings
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class Policy:
         self.observation_space: spaces.Space = model.env.unwrapped.observation_space
         self.action_space: spaces.Space = model.env.unwrapped.action_space
         self.n_frames: int = settings.algo.get("frame_stack", 1)
+        self.takes_masks = "action_masks" in inspect.signature(model.policy.predict).parameters
 
     def predict(
         self,
@@ -41,8 +43,12 @@ class Policy:
         state: Any = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
+        action_masks: np.ndarray | None = None,
     ) -> tuple[np.ndarray, Any]:
-        """As SB3's, for one observation or a batch. Pass the state that it returns to the next call."""
+        """As SB3's, for one observation or a batch. Pass the state that it returns to the next call.
+
+        `action_masks` is for `maskable_ppo`, as in sb3-contrib.
+        """
         if isinstance(self.observation_space, spaces.Dict) and isinstance(observation, dict):
             if missing := [key for key in self.observation_space.spaces if key not in observation]:
                 raise ValueError(f"The observation lacks {', '.join(missing)}. Build the environment with make_env().")
@@ -53,8 +59,19 @@ class Policy:
         normaliser = self.model.get_vec_normalize_env()
         if normaliser is not None:
             observation = normaliser.normalize_obs(observation)
-        action, state = self.model.policy.predict(observation, state, episode_start, deterministic)
+        masks = {} if action_masks is None else {"action_masks": action_masks}
+        action, state = self.model.policy.predict(observation, state, episode_start, deterministic, **masks)
         return action, (frames, state) if self.n_frames > 1 else state
+
+    def observation_moments(self) -> dict[str, tuple[np.ndarray, np.ndarray, float]]:
+        """For each part of the observation that is normalised: its mean, its deviation and where it is clipped."""
+        normaliser = self.model.get_vec_normalize_env()
+        if normaliser is None or not normaliser.norm_obs:
+            return {}
+        return {
+            key: (moments.mean, np.sqrt(moments.var + normaliser.epsilon), normaliser.clip_obs)
+            for key, moments in as_parts(normaliser.obs_rms).items()
+        }
 
     def env_keys(self, *changes: dict[str, Any]) -> dict[str, Any]:
         """The `env.*` keys that it was trained with, after these changes."""

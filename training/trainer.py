@@ -3,11 +3,13 @@
 import errno
 import logging
 from contextlib import ExitStack, closing, suppress
+from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecMonitor
 
 from ..agents.spaces import describe_space
+from ..wrappers.subproc.handle import WorkerError
 from .console import progress_bar
 from .demonstrations import check_demonstrations, provide_demonstrations
 from .environments import find_environment
@@ -26,6 +28,8 @@ from .seeds import first_seed
 from .settings.run import Settings
 from .signals import deferred_signals
 from .supervisor import Supervisor
+from .tracking.account import wandb_mode
+from .tracking.mirror import mirrored
 from .validation import Validation
 from .vec_envs import build_vec_env
 
@@ -40,6 +44,7 @@ class Trainer:
         self.environment, run = find_environment(settings.environment), settings.run
         self.first_step = 0 if checkpoint is None else checkpoint.step
         device = find_device(run.device)
+        wandb_mode(run.wandb)
         keep_freed_memory()
 
         keys = folder.with_inputs(settings.environment, settings.env)
@@ -85,12 +90,12 @@ class Trainer:
         settings, folder = self.settings, self.folder
         log.info(f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction}.")
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
-        with deferred_signals() as signals:
+        with deferred_signals() as signals, ExitStack() as stack:
             folder.keep_inputs(settings)
             folder.write_settings(settings)
             self._report("running")
             try:
-                self._learn(signals)
+                self._learn(signals, stack)
             except InputError:
                 raise
             except KeyboardInterrupt as interruption:
@@ -108,15 +113,20 @@ class Trainer:
             if signals:
                 raise Interrupted(signals[0], "Interrupted, but the run had reached its end.")
 
-    def _learn(self, signals: list[int]) -> None:
+    def _learn(self, signals: list[int], stack: ExitStack) -> None:
         folder, steps = self.folder, self.settings.run.steps
         callbacks = build_callbacks(self.settings, self.model, provide_demonstrations(self.settings, folder, self.venv))
         folder.mark_as_last()
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
+        options: dict[str, Any] = {"log_interval": None}  # the supervisor decides when to log
+        if self.validation.policy.takes_masks and not self.venv.has_attr("action_masks"):
+            log.warning(f"{self.settings.environment} has no action_masks(), so every action is always allowed.")
+            options["use_masking"] = False
+        stack.enter_context(mirrored(folder, self.settings, self.first_step))
         with progress_bar(self.first_step, steps) as show:
             supervisor = Supervisor(folder, self.validation, callbacks, self.checkpoint, signals, show, self._draw)
             in_order: list[BaseCallback] = [FiniteSteps(), *callbacks.values(), supervisor]
-            self.model.learn(steps, callback=in_order, log_interval=None)  # type: ignore[arg-type]
+            self.model.learn(steps, callback=in_order, **options)
 
     def _report(self, status: str, cause: str | None = None) -> None:
         step = max(self.model.num_timesteps, self.first_step)
@@ -143,4 +153,4 @@ def _cause(error: Exception, step: int) -> str | None:
         )
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
         return f"The run folder cannot be written ({error.strerror}). Make room on the disk."
-    return text if isinstance(error, RunError) else None
+    return text if isinstance(error, RunError | WorkerError) else None

@@ -5,10 +5,13 @@ from functools import partial
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 from ..wrappers.batch_vec_env import BatchVecEnv
 from ..wrappers.gym_vec_env import GymVecEnv
+from ..wrappers.subproc.handle import WorkerError
+from ..wrappers.subproc.vec_env import SubprocVecEnv
 from .environments import Keys, Simulated, find_environment
 from .errors import InputError, as_input_error
 from .plugins import import_class
@@ -35,7 +38,18 @@ def build_vec_env(
         raise InputError(
             f"{workers} workers cannot share {n_envs} environments. Give at least one environment to each."
         )
-    return _in_process(name, dict(keys), wrappers, n_envs)
+    if not workers:
+        return _in_process(name, dict(keys), wrappers, n_envs)
+    env_fns: list[Any] = [partial(build_env, name, dict(keys), wrappers)] * n_envs
+    if _is_batched(name, wrappers):
+        shares = np.array_split(np.arange(n_envs), workers)
+        env_fns = [partial(_in_process, name, dict(keys), wrappers, len(share)) for share in shares]
+    try:
+        return SubprocVecEnv(env_fns, workers=workers, **options)
+    except WorkerError as error:
+        if error.kind == InputError.__name__:
+            raise InputError(error.summary) from error
+        raise
 
 
 def build_env(name: str, keys: Keys, wrappers: Wrappers = ()) -> gym.Env:
@@ -49,9 +63,13 @@ def build_env(name: str, keys: Keys, wrappers: Wrappers = ()) -> gym.Env:
     return env
 
 
+def _is_batched(name: str, wrappers: Wrappers) -> bool:
+    return isinstance(find_environment(name), Simulated) and not wrappers
+
+
 def _in_process(name: str, keys: dict[str, Any], wrappers: Wrappers, n_envs: int) -> VecEnv:
     environment = find_environment(name)
-    if isinstance(environment, Simulated) and not wrappers:
+    if isinstance(environment, Simulated) and _is_batched(name, wrappers):
         keys.pop("render_mode", None)  # a batch simulator can always draw
         return BatchVecEnv(environment.make_batch(keys, n_envs))
     with as_input_error(AssertionError, NotImplementedError, lead=f"SB3 cannot use {name}: "):

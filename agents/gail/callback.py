@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch as th
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from ..batches import rollout_pairs, shuffled_rows
@@ -16,14 +15,14 @@ from ..demos.store import Demonstrations
 from ..finite import require_finite
 from .discriminator import Discriminator
 from .losses import gradient_penalty, imitation_reward, logistic_loss, wasserstein_loss
-from .scaling import RewardScaler
+from .relabelling import LearnedReward
 
 LOSSES = {"wasserstein": wasserstein_loss, "logistic": logistic_loss}
 MAX_GRAD_NORM = 0.5
 SCORING_BATCH = 512
 
 
-class GAIL(BaseCallback):
+class GAIL(LearnedReward):
     """Makes any on-policy SB3 algorithm imitate: `model.learn(steps, callback=GAIL(model, demonstrations))`.
 
     :param loss: "wasserstein" or "logistic".
@@ -34,8 +33,6 @@ class GAIL(BaseCallback):
         that shows how much a task's success owes to mere survival.
     :param network: keywords of `Discriminator`.
     """
-
-    model: OnPolicyAlgorithm
 
     def __init__(
         self,
@@ -51,41 +48,23 @@ class GAIL(BaseCallback):
         constant_reward: bool = False,
         network: dict[str, Any] | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(model, task_reward_weight)
         self.demonstrations, self.loss, self.penalty = demonstrations, LOSSES[loss], penalty
         self.batch_size, self.epochs = batch_size, epochs
-        self.task_reward_weight, self.constant_reward = task_reward_weight, constant_reward
+        self.constant_reward = constant_reward
         self.discriminator = Discriminator(model.observation_space, model.action_space, **(network or {}))
         self.discriminator.to(model.device)
         self.optimizer = th.optim.Adam(self.discriminator.parameters(), learning_rate, eps=1e-5, fused=True)
-        self.imitation_scaler = RewardScaler(model.n_envs, model.gamma)
-        self.task_scaler = RewardScaler(model.n_envs, model.gamma)
-        self._task_rewards = np.zeros((model.n_steps, model.n_envs), np.float32)
 
-    def _on_step(self) -> bool:
-        self._task_rewards[self.model.rollout_buffer.pos] = self.locals["rewards"]
-        return True
-
-    def _on_rollout_end(self) -> None:
-        buffer = self.model.rollout_buffer
+    def _rollout_rewards(self) -> np.ndarray:
         if self.constant_reward:
-            imitation = np.ones_like(buffer.rewards)
-        else:
-            self._train_discriminator()
-            imitation = self._score_rollout()
-        self.logger.record("gail/reward", float(imitation.mean()))
-        # After `_on_step`, SB3 added the value of the final observation to each step that timed out.
-        bootstraps = buffer.rewards - self._task_rewards
-        buffer.rewards[:] = (
-            (1 - self.task_reward_weight) * self.imitation_scaler.scale(imitation, buffer.episode_starts)
-            + self.task_reward_weight * self.task_scaler.scale(self._task_rewards, buffer.episode_starts)
-            + bootstraps
-        )
-        buffer.compute_returns_and_advantage(last_values=self.locals["values"], dones=self.locals["dones"])
+            return np.ones_like(self.model.rollout_buffer.rewards)
+        self._train_discriminator()
+        return self._score_rollout()
 
     def _train_discriminator(self) -> None:
         model, discriminator, history = self.model, self.discriminator, defaultdict(list)
-        n_rows = self._task_rewards.size
+        n_rows = model.rollout_buffer.rewards.size
         n_batches = math.ceil(self.epochs * min(n_rows, len(self.demonstrations)) / self.batch_size)
         batches = (rows for _ in itertools.count() for rows in shuffled_rows(n_rows, self.batch_size))
         for rows in itertools.islice(batches, n_batches):
@@ -119,12 +98,5 @@ class GAIL(BaseCallback):
         ]
         return imitation_reward(th.cat(scores)).cpu().numpy().reshape(buffer.rewards.shape)
 
-    def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
-
     def _parts(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("discriminator", "optimizer", "imitation_scaler", "task_scaler")}
+        return super()._parts() | {"discriminator": self.discriminator, "optimizer": self.optimizer}

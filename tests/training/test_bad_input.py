@@ -130,8 +130,12 @@ def test_a_folder_that_holds_a_run_is_refused(capsys):
     assert_refused(train, f"{CUE} --run-dir run", "already holds a run|--resume run", capsys)
 
 
-@pytest.mark.parametrize("flags", ["--help", "--list", "--algo ppo_gial --env carla", f"{MAIN} --set algo.gama=1", f"{MAIN} --print-config"])
+@pytest.mark.parametrize(
+    "flags", ["--help", "--list", "--algo ppo_gial --env carla", f"{MAIN} --set algo.gama=1", f"{MAIN} --print-config"]
+)
 def test_quick_answers_import_nothing_heavy(flags, root):
-    result = subprocess.run([sys.executable, "-X", "importtime", root / "train.py", *flags.split()], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", root / "train.py", *flags.split()], capture_output=True, text=True
+    )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "argparse" in imported and not imported & {"torch", "numba", "wandb", "matplotlib"}

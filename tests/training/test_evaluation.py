@@ -20,7 +20,9 @@ def test_the_interval_of_a_share_is_scipys(successes, failures):
 
 def test_the_interval_of_a_mean_is_close_to_students():
     values = np.random.default_rng(0).normal(5, 2, 200)
-    assert bootstrap_interval(values) == pytest.approx(stats.t.interval(0.95, 199, values.mean(), stats.sem(values)), abs=0.03)
+    assert bootstrap_interval(values) == pytest.approx(
+        stats.t.interval(0.95, 199, values.mean(), stats.sem(values)), abs=0.03
+    )
 
 
 def test_a_summary_has_numbers_only_and_counts_a_missing_success_as_failure():

@@ -29,7 +29,10 @@ def test_a_run_says_what_it_does_and_leaves_the_whole_folder(capsys):
     rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert [row["global_step"] for row in rows] == list(range(64, 641, 64))
     assert {"gail/reward", "train/bc_loss", "rollout/ep_rew_mean", "eval/success"} <= rows[-1].keys()
-    best = max((row for row in rows if "eval/success" in row), key=lambda row: (row["eval/success"], row["eval/route_completion"]))
+    best = max(
+        (row for row in rows if "eval/success" in row),
+        key=lambda row: (row["eval/success"], row["eval/route_completion"]),
+    )
     assert [Checkpoint(run / "checkpoints" / name).step for name in ("best", "latest")] == [best["global_step"], 640]
     assert {Checkpoint(path).step for path in run.glob("checkpoints/step-*")} == {384, 512, 640, best["global_step"]}
     assert {path.suffix for path in run.glob("checkpoints/step-*/*")} == {".json", ".safetensors"}

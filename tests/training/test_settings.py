@@ -44,16 +44,24 @@ def test_flags_outrank_the_file_which_outranks_the_preset_and_the_recipe():
     assert algo["policy_kwargs"]["net_arch"] == [8] and algo["policy_kwargs"]["activation_fn"] == "ReLU"
 
 
-@pytest.mark.parametrize(("recipe", "preset"), [(r, preset) for r in all_recipes() for preset in r.presets], ids=lambda v: str(v[:2]))
+@pytest.mark.parametrize(
+    ("recipe", "preset"), [(r, preset) for r in all_recipes() for preset in r.presets], ids=lambda v: str(v[:2])
+)
 def test_a_printed_config_gives_the_same_settings(recipe, preset, capsys):
     env = recipe.environment or "CartPole-v1"
     assert train(f"--algo {recipe.algorithm} --env {env} --preset {preset} -n 1e3 --seed 7 --print-config") == 0
     Path("printed.yaml").write_text(capsys.readouterr().out)
-    assert resolve(None, None, config="printed.yaml") == resolve(recipe.algorithm, env, preset, changes={"run.steps": 1000, "run.seed": 7})
+    assert resolve(None, None, config="printed.yaml") == resolve(
+        recipe.algorithm, env, preset, changes={"run.steps": 1000, "run.seed": 7}
+    )
 
 
 texts = st.text(max_size=12) | st.sampled_from(["1e5", "OFF", "010", "1:30", "null", "2026-01-01", "a\tb", "a\xa0b"])
-values = st.recursive(st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | texts, lambda inner: st.lists(inner) | st.dictionaries(texts, inner), max_leaves=8)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | texts,
+    lambda inner: st.lists(inner) | st.dictionaries(texts, inner),
+    max_leaves=8,
+)
 
 
 @given(st.dictionaries(texts, values, max_size=4))

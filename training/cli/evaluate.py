@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError
+from ..evaluation.comparison import PLOT_ENDINGS, draw_comparison
 from .common import Parser, changes_from, count, run_command
 
 EXAMPLES = """examples:
@@ -32,15 +33,24 @@ def parser() -> Parser:
     add("--json", type=Path, metavar="FILE", help="write every episode and the summary")
     add("--video", type=Path, metavar="FILE", help="film the first episode: .mp4, .webm or .gif")
     add("--record", type=Path, metavar="DIR", help="keep the episodes as demonstrations; plays in the training towns")
+    add(
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="draw the results; for several policies, beside --json or in comparison.png",
+    )
+    add("--export", type=Path, metavar="FILE", help="also write the policy as an SB3 .zip or an .onnx")
     return parser
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
     """Before the episodes are played, not after."""
-    for flag in ("video", "record"):
+    for flag in ("video", "record", "export"):
         if getattr(arguments, flag) and len(arguments.policies) > 1:
             raise InputError(f"--{flag} takes one policy, not {len(arguments.policies)}. Run the command for each.")
-    for flag in ("json", "video"):
+    if arguments.plot and arguments.plot.suffix.lower() not in PLOT_ENDINGS:
+        raise InputError(f"--plot {arguments.plot} has no known ending. End its name in {', '.join(PLOT_ENDINGS)}.")
+    for flag in ("json", "video", "plot", "export"):
         if path := getattr(arguments, flag):
             home = next(parent for parent in path.absolute().parents if parent.exists())
             if path.is_dir() or not home.is_dir() or not os.access(home, os.W_OK):
@@ -50,14 +60,19 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 def _evaluate(argv: Sequence[str] | None) -> None:
     arguments = parser().parse_args(argv)
     changes = changes_from(arguments, {"town": "env.town"})
+    if len(arguments.policies) > 1 and arguments.plot is None:
+        arguments.plot = arguments.json.with_suffix(".png") if arguments.json else Path("comparison.png")
     _check_outputs(arguments)
     from ..console import console, showing_messages
     from ..evaluation.evaluate import choose_arena, evaluate, open_policy
     from ..evaluation.report import results_table
+    from ..export.formats import check_export, export_policy
     from ..runs.files import write_atomically
 
-    with showing_messages():
+    with showing_messages(always=True):
         policies = [open_policy(name, arguments.device) for name in arguments.policies]
+        if arguments.export:
+            check_export(policies[0], arguments.export)
         trained = next((policy for policy in policies if not isinstance(policy, str)), None)
         arena = choose_arena(trained, arguments.env, arguments.preset, changes, arguments.record is not None)
         options = {"deterministic": not arguments.stochastic, "video": arguments.video, "record": arguments.record}
@@ -72,7 +87,11 @@ def _evaluate(argv: Sequence[str] | None) -> None:
             results[0] if len(results) == 1 else results, indent=1, default=lambda value: value.tolist()
         )
         write_atomically(arguments.json, content + "\n")
-    for written in filter(None, (arguments.json, arguments.video, arguments.record)):
+    if arguments.plot:
+        draw_comparison(arguments.plot, results)
+    if arguments.export and trained is not None:
+        export_policy(trained, arguments.export)
+    for written in filter(None, (arguments.json, arguments.plot, arguments.video, arguments.record, arguments.export)):
         print(f"Wrote {written}")
 
 

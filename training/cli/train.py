@@ -62,6 +62,7 @@ def _train(argv: Sequence[str] | None) -> None:
     arguments = parser().parse_args(argv)
     if arguments.list:
         return _list()
+    from ..console import showing_messages
     from ..launch import resumed_settings, run_training
     from ..runs.locate import last_run, locate
     from ..settings.resolve import resolve
@@ -78,7 +79,8 @@ def _train(argv: Sequence[str] | None) -> None:
             )
         return print(to_yaml(settings.model_dump()), end="")
 
-    folder = str(run_training(*names, **options, run_dir=arguments.run_dir, resume=arguments.resume))
+    with showing_messages(always=True):
+        folder = str(run_training(*names, **options, run_dir=arguments.run_dir, resume=arguments.resume))
     evaluate = "python evaluate.py" if Path(sys.argv[0]).name == "train.py" else "manege-evaluate"
     print(f"\nFinished. Test the best checkpoint:\n\n    {evaluate} {shlex.quote(folder)}\n\nor load it in Python:\n")
     print(f"    import manege\n    policy = manege.load_policy({folder!r})")

@@ -59,8 +59,10 @@ def _play_batch(
     dones, playing = np.ones(venv.num_envs, bool), np.arange(venv.num_envs) < count
     returns, length = np.zeros(venv.num_envs), 0
     episodes: dict[int, Episode] = {}
+    is_masked = getattr(player, "takes_masks", False) and venv.has_attr("action_masks")
     while playing.any():
-        actions, state = player.predict(observations, state, dones, deterministic)
+        masks = {"action_masks": np.stack(venv.env_method("action_masks"))} if is_masked else {}
+        actions, state = player.predict(observations, state, dones, deterministic, **masks)
         following, rewards, dones, infos = venv.step(actions)
         returns, length = returns + rewards, length + 1
         ended = np.flatnonzero(playing & (dones | (length >= max_steps))).tolist()

@@ -65,6 +65,11 @@ class Checkpoint:
         return cls(path)
 
     @property
+    def identity(self) -> str:
+        """Differs between any two checkpoints, even of the same step."""
+        return f"{self.step}-{_digest(self.manifest)[:12]}"
+
+    @property
     def settings(self) -> Settings:
         return Settings.model_validate(self.manifest["settings"])
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError, nearest
+from ..tracking.remote import RemoteRun
 from .checkpoint import MANIFEST, Checkpoint
 from .files import follow
 from .folder import LAST, RunFolder
@@ -33,6 +34,8 @@ def last_run() -> Path:
 
 
 def locate(run: str | Path) -> Located:
+    if remote := RemoteRun.named(str(run)):
+        return Located(remote.cached_best(), None)
     path = follow(Path(run).expanduser())
     if path.is_file() and (path.name in (MANIFEST, "config.yaml") or path.suffix == ".safetensors"):
         path = path.parent
@@ -52,5 +55,6 @@ def locate(run: str | Path) -> Located:
         )
     beside = [str(config.parent) for config in path.parent.glob("*/config.yaml")]
     raise InputError(
-        f"There is no run or checkpoint at {run}. {nearest(str(run), beside)}Give a run folder or one of its checkpoints."
+        f"There is no run or checkpoint at {run}. {nearest(str(run), beside)}"
+        "Give a run folder, one of its checkpoints, entity/project/run_id or a wandb run's URL."
     )

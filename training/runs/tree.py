@@ -26,7 +26,7 @@ def save_tree(path: Path, tree: Any) -> None:
         if isinstance(value, np.generic):
             return {"scalar": [value.dtype.name, value.item()]}
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            return {"array": store(value, name, (len(arrays),))}
+            return {"array": store(value, name, (len(arrays),))} | _layout(value)
         if isinstance(value, dict):
             return {"dict": [[encode(key, name), encode(item, f"{name}/{key}")] for key, item in value.items()]}
         if isinstance(value, list | tuple):
@@ -45,6 +45,15 @@ def save_tree(path: Path, tree: Any) -> None:
         raise OSError(str(error)) from error
 
 
+def _layout(array: np.ndarray) -> dict[str, Any]:
+    """The strides of a transposed array. torch picks its kernels by them, and so how it rounds."""
+    span = array.itemsize + sum((size - 1) * stride for size, stride in zip(array.shape, array.strides))
+    is_dense = array.size and span == array.nbytes and min(array.strides, default=0) > 0
+    return (
+        {"strides": array.strides} if is_dense and array.strides != np.empty(array.shape, array.dtype).strides else {}
+    )
+
+
 def load_tree(path: Path) -> Any:
     with safetensors.safe_open(path, framework="numpy") as file:
 
@@ -52,6 +61,11 @@ def load_tree(path: Path) -> Any:
             match node:
                 case {"tensor": name}:
                     return th.from_numpy(file.get_tensor(name).copy())
+                case {"array": name, "strides": strides}:
+                    values = file.get_tensor(name)
+                    array: np.ndarray = np.ndarray(values.shape, values.dtype, bytearray(values.nbytes), 0, strides)
+                    array[...] = values
+                    return array
                 case {"array": name}:
                     return np.require(file.get_tensor(name), requirements="W")
                 case {"scalar": [dtype, value]}:

@@ -108,6 +108,13 @@ class GAILSettings(PPOSettings):
     constant_reward: bool = Field(False, description="A control: pay 1 a step in place of the discriminator's reward.")
 
 
+class AIRLSettings(PPOSettings):
+    airl_learning_rate: float = Field(1e-3, gt=0, description="The reward network's step size.")
+    airl_batch_size: int = Field(256, gt=0, le=2**20, description="Steps of each side in one of its gradient steps.")
+    airl_updates: int = Field(8, gt=0, description="Its gradient steps for each rollout.")
+    task_reward_weight: Share = Field(0.0, description="The share of the environment's own reward.")
+
+
 class ActionNoise(Section):
     noise_type: Annotated[Literal["normal", "ornstein-uhlenbeck"] | None, BeforeValidator(lower_case)] = Field(
         None, description="Noise on the actions of an off-policy algorithm."

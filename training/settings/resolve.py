@@ -129,7 +129,7 @@ def _settle(names: dict[str, str], layers: list[Layer]) -> Settings:
         whole = environment.checked(env | values[section], section)
         values[section] = {key: whole[key] for key in values[section]}
     run = check(RunSettings, values["run"], "run")
-    if run.demos:
+    if run.demos and Path(run.demos).expanduser().exists():  # or else it may be a Minari id
         run = run.model_copy(update={"demos": os.path.abspath(Path(run.demos).expanduser())})  # noqa: PTH100 (keeps links)
     if run.workers > run.n_envs:
         raise InputError(

@@ -1,0 +1,1 @@
+"""Policies in forms that need no manege to run."""

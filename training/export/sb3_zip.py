@@ -1,0 +1,55 @@
+"""SB3's own `.zip`. It holds pickles, as that format must; we write it and never read it."""
+
+import copy
+import io
+import warnings
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import stable_baselines3 as sb3
+
+from ...agents import beta, networks, spaces
+from ...agents.bc import BC
+from ...agents.ppo.algorithm import PPO
+from ..policy import Policy
+from ..seeds import generators_untouched
+
+_CARRIED = (beta, networks, spaces)  # their classes are stored whole, not by name
+
+
+def write_zip(policy: Policy, file: io.BytesIO) -> None:
+    model = copy.copy(policy.model)
+    if isinstance(model, PPO | BC):
+        with generators_untouched(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            options = {"policy_kwargs": model.policy_kwargs, "use_sde": model.use_sde, "device": "cpu"}
+            model = sb3.PPO(model.policy_class, model.env, n_steps=64, **options)
+        model.policy.load_state_dict(policy.model.policy.state_dict())
+        model.num_timesteps = policy.model.num_timesteps
+    if hasattr(model, "buffer_size"):  # `load_policy` shrank it
+        model.buffer_size = policy.settings.algo["buffer_size"]
+    if moments := policy.observation_moments():
+        model.policy_class = _normalising(model.policy_class, moments)
+
+    for module in _CARRIED:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        model.save(file)
+    finally:
+        for module in _CARRIED:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _normalising(policy_class: Any, moments: dict[str, tuple[np.ndarray, np.ndarray, float]]) -> type:
+    """SB3 keeps a normaliser in a file of its own. This puts it in front of `predict`."""
+    as_lists = {key: (mean.tolist(), deviation.tolist(), clip) for key, (mean, deviation, clip) in moments.items()}
+
+    class NormalisingPolicy(policy_class):
+        def obs_to_tensor(self, observation: Any) -> Any:
+            parts = dict(observation) if isinstance(observation, dict) else {"": observation}
+            for key, (mean, deviation, clip) in as_lists.items():
+                parts[key] = np.clip((np.asarray(parts[key]) - mean) / deviation, -clip, clip).astype(np.float32)
+            return super().obs_to_tensor(parts.get("", parts))
+
+    return NormalisingPolicy
