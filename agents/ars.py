@@ -8,6 +8,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 
 class ARS(sb3_contrib.ARS):
+    weights: Any
+
     def _do_one_update(self, callback: BaseCallback, async_eval: Any) -> None:
         callback.on_rollout_start()  # its own call comes after it has drawn the update's noise: too late to save
         # Its copy of the weights would undo any that were loaded into the policy.

@@ -59,4 +59,4 @@ if __name__ == "__main__":
     run = manege.run_training("my_task:CautiousSAC", "my_task:Dock-v0", changes=changes)
     print(f"Docked in {manege.run_evaluation(run)['summary']['success']['mean']:.0%} of the test episodes")
 else:
-    gym.register("Dock-v0", Dock, max_episode_steps=20)
+    gym.register("Dock-v0", "my_task:Dock", max_episode_steps=20)

@@ -48,7 +48,11 @@ class Trainer:
         keep_freed_memory()
 
         keys = folder.with_inputs(settings.environment, settings.env)
-        options = {"workers": run.workers, "timeout_s": run.worker_timeout, "max_restarts": run.worker_restarts}
+        options: dict[str, Any] = {
+            "workers": run.workers,
+            "timeout_s": run.worker_timeout,
+            "max_restarts": run.worker_restarts,
+        }
         self.venv = build_vec_env(settings.environment, keys, run.n_envs, settings.algo["env_wrapper"], **options)
         stack.enter_context(closing(self.venv))
         with as_input_error(ValueError):

@@ -15,7 +15,6 @@ class BatchVecEnv(VecEnv):
     def __init__(self, simulator: BatchSimulator) -> None:
         self.simulator = simulator
         super().__init__(simulator.n_envs, simulator.observation_space, simulator.action_space)
-        self.metadata["render_fps"] = simulator.steps_per_second
         self._everyone = np.arange(self.num_envs)
         self._outcome = Outcome.empty(self.num_envs)
         self._actions = np.empty(0)

@@ -68,7 +68,7 @@ class PPO(sb3.PPO):
         super()._update_info_buffer([infos[env] for env in ended], None if dones is None else dones[ended])
         self._endings += [
             (self.rollout_buffer.pos, env, infos[env]["exploration_prior"])
-            for env in ended
+            for env in ended.tolist()
             if "exploration_prior" in infos[env]
         ]
 

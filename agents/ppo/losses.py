@@ -28,7 +28,7 @@ def exploration_loss(alpha: th.Tensor, beta: th.Tensor, priors: th.Tensor) -> th
     """
     advised = ~priors[..., 0].isnan()
     policy = Beta(alpha[advised], beta[advised], validate_args=False)
-    prior = Beta(*priors[advised].unbind(-1), validate_args=False)
+    prior = Beta(priors[advised][:, 0], priors[advised][:, 1], validate_args=False)
     return kl_divergence(policy, prior).sum() / advised.numel()
 
 

@@ -19,11 +19,11 @@ _CARRIED = (beta, networks, spaces)  # their classes are stored whole, not by na
 
 
 def write_zip(policy: Policy, file: io.BytesIO) -> None:
-    model = copy.copy(policy.model)
-    if isinstance(model, PPO | BC):
+    model: Any = copy.copy(policy.model)
+    if isinstance(policy.model, PPO | BC):
         with generators_untouched(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            options = {"policy_kwargs": model.policy_kwargs, "use_sde": model.use_sde, "device": "cpu"}
+            options: dict[str, Any] = {"policy_kwargs": model.policy_kwargs, "use_sde": model.use_sde, "device": "cpu"}
             model = sb3.PPO(model.policy_class, model.env, n_steps=64, **options)
         model.policy.load_state_dict(policy.model.policy.state_dict())
         model.num_timesteps = policy.model.num_timesteps

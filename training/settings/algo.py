@@ -166,5 +166,5 @@ def settings_from_constructor(algorithm: type) -> type[AlgorithmSettings]:
                     fields[name] = _RANGES.get(name, parameter.annotation if is_simple else Any), default
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             break
-    bases = (_Derived, ActionNoise) if fields.pop("action_noise", None) else (_Derived,)
+    bases: Any = (_Derived, ActionNoise) if fields.pop("action_noise", None) else (_Derived,)
     return create_model(f"{algorithm.__name__}Settings", __base__=bases, **fields)

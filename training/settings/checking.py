@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..errors import InputError, nearest
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Section(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=()):
-    pass
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
 
 
 def lower_case(value: Any) -> Any:

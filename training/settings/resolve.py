@@ -135,7 +135,7 @@ def _settle(names: dict[str, str], layers: list[Layer]) -> Settings:
         raise InputError(
             f"run.workers is {run.workers}, more than run.n_envs ({run.n_envs}). Lower one or raise the other."
         )
-    settings = Settings(**names, **values | {"algo": algo.model_dump(mode="json"), "env": env, "run": run})
+    settings = Settings.model_validate(names | values | {"algo": algo.model_dump(mode="json"), "env": env, "run": run})
     if (
         isinstance(algo, AlgorithmSettings)
         and algo.frame_stack > 1

@@ -218,7 +218,7 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
             if error.kind == "AttributeError":  # SB3 probes for attributes by catching this
                 raise AttributeError(str(error)) from None
             raise
-        results = {}
+        results: dict[int, Any] = {}
         for worker, reply in zip(asked, replies):
             results |= dict(zip((env for env in wanted if env in worker.envs), reply or ()))
         return [results.get(env) for env in wanted]
