@@ -23,12 +23,17 @@ def beta_mode(alpha: th.Tensor, beta: th.Tensor) -> th.Tensor:
 
 
 class BetaDistribution(Distribution):
-    """Independent Betas, stretched from [0, 1] to the action space. Densities are those of the stretched actions."""
+    """Independent Betas, stretched from [0, 1] to the action space. Densities are those of the stretched actions.
+
+    alpha and beta are softplus of a logit, as in Roach. `unimodal` adds 1 to both: where the best action is at a bound,
+    they otherwise fall towards zero, all samples land exactly on it, and PPO's ratios mean nothing.
+    """
 
     distribution: Beta
 
-    def __init__(self, action_space: spaces.Box) -> None:
+    def __init__(self, action_space: spaces.Box, unimodal: bool = False) -> None:
         super().__init__()
+        self.floor = 1.0 if unimodal else LEAST_CONCENTRATION
         self.low = th.tensor(action_space.low.ravel(), dtype=th.float32)
         self.span = th.tensor(action_space.high.ravel(), dtype=th.float32) - self.low
 
@@ -40,7 +45,7 @@ class BetaDistribution(Distribution):
 
     def proba_distribution(self, logits: th.Tensor) -> "BetaDistribution":
         """From (batch, 2 * n_actions): the logits of every alpha, then of every beta."""
-        self.alpha, self.beta = (nn.functional.softplus(logits) + LEAST_CONCENTRATION).chunk(2, dim=1)
+        self.alpha, self.beta = (nn.functional.softplus(logits) + self.floor).chunk(2, dim=1)
         self.distribution = Beta(self.alpha, self.beta, validate_args=False)
         self.low, self.span = self.low.to(logits.device), self.span.to(logits.device)
         return self
@@ -67,11 +72,18 @@ class BetaDistribution(Distribution):
 
 
 class BetaPolicy(ActorCriticPolicy):
+    def __init__(self, *args: Any, unimodal: bool = False, **kwargs: Any) -> None:
+        self.unimodal = unimodal
+        super().__init__(*args, **kwargs)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | {"unimodal": self.unimodal}
+
     def _build(self, lr_schedule: Schedule) -> None:
         super()._build(lr_schedule)  # builds and initialises all else as SB3 does, with a Gaussian head
         assert isinstance(self.action_space, spaces.Box)
         del self.log_std
-        self.action_dist = BetaDistribution(self.action_space)
+        self.action_dist = BetaDistribution(self.action_space, self.unimodal)
         self.action_net = self.action_dist.proba_distribution_net(self.mlp_extractor.latent_dim_pi)
         options: dict[str, Any] = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
@@ -95,15 +107,16 @@ _BETA_FORMS: dict[type, type] = {
 }
 
 
-def choose_policy_class(model: Any, distribution: str) -> type:
-    """The class for an SB3 model's policy. "auto" is Beta where actions are bounded and no Gaussian option is set."""
+def choose_distribution(model: Any, distribution: str) -> None:
+    """Give an SB3 model the Beta form of its policy class, before the policy is built.
+
+    "auto" is a unimodal Beta where actions are bounded and no Gaussian option is set; "beta" is Roach's.
+    """
     space = model.action_space
     is_bounded = isinstance(space, spaces.Box) and space.is_bounded() and bool(np.all(space.high > space.low))
     suits = is_bounded and not model.use_sde and "log_std_init" not in model.policy_kwargs
     if distribution == "beta" and not suits:
         raise ValueError("A Beta policy needs bounded Box actions, and neither use_sde nor log_std_init. Choose auto.")
-    return (
-        _BETA_FORMS.get(model.policy_class, model.policy_class)
-        if suits and distribution != "gaussian"
-        else model.policy_class
-    )
+    if suits and distribution != "gaussian" and model.policy_class in _BETA_FORMS:
+        model.policy_class = _BETA_FORMS[model.policy_class]
+        model.policy_kwargs = {"unimodal": distribution == "auto"} | model.policy_kwargs

@@ -1,8 +1,8 @@
 """Seconds until GAIL closes 90% of the gap from random to expert on Pendulum: ours, and the imitation library's.
 
 Needs the imitation extra. Both learn from the same five episodes on one thread, and are checked on the same
-validation episodes at the same steps. Neither start-up nor those checks are timed. Ours has its default settings,
-with and without its cloning term. The peer gets the same PPO settings, and a discriminator of the same size.
+validation episodes at the same steps. Neither start-up nor those checks are timed. Ours has its default settings, which
+clone nothing. The peer gets the same PPO settings, and a discriminator of the same size and number of updates.
 """
 
 import argparse
@@ -29,14 +29,14 @@ from manege.training.seeds import first_seed
 from manege.training.settings.resolve import resolve
 
 ENV = "Pendulum-v1"
-CHECK_EVERY = 10_240
-MAX_STEPS = 40 * CHECK_EVERY
+CHECK_EVERY = 4096
+MAX_STEPS = 50 * CHECK_EVERY
 
 Learner = tuple[Any, Callable[[], Any]]  # a model, and what trains it for CHECK_EVERY more steps
 
 
-def ours(demos: manege.Demonstrations, seed: int, changes: dict[str, Any]) -> Learner:
-    settings = resolve("ppo_gail", ENV, changes=changes)
+def ours(demos: manege.Demonstrations, seed: int) -> Learner:
+    settings = resolve("ppo_gail", ENV)
     model = build_model(settings, manege.make_vec_env(ENV, settings.run.n_envs), th.device("cpu"), seed)
     callbacks = list(build_callbacks(settings, model, demos).values())
     return model, lambda: model.learn(CHECK_EVERY, callbacks, reset_num_timesteps=False)
@@ -94,8 +94,7 @@ def main() -> None:
         manege.run_evaluation(expert, episodes=5, record="demos")
         demos = manege.Demonstrations("demos")
         learners: dict[str, Callable[[int], Learner]] = {
-            "ours": lambda seed: ours(demos, seed, {}),
-            "ours, no cloning": lambda seed: ours(demos, seed, {"algo.bc_weight": 0}),
+            "ours": lambda seed: ours(demos, seed),
             "imitation's": lambda seed: peer(demos, seed),
         }
         for seed in range(arguments.seeds):
@@ -108,7 +107,7 @@ def main() -> None:
                     seconds += time.perf_counter() - began
                     reached = gap_closed(model, "validation", 30) >= 0.9
                 print(
-                    f"seed {seed}, {name:16} {'reached' if reached else 'missed'} in {seconds:5.1f} s and "
+                    f"seed {seed}, {name:11} {'reached' if reached else 'missed'} in {seconds:5.1f} s and "
                     f"{model.num_timesteps:7,} steps; on test episodes {gap_closed(model, 'test', 100):.0%}",
                     flush=True,
                 )

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from stable_baselines3.common.utils import explained_variance, update_learning_rate
 
 from ..batches import flat, rollout_pairs, shuffled_rows
-from ..beta import BetaDistribution, choose_policy_class
+from ..beta import BetaDistribution, choose_distribution
 from ..demos.cloning import cloning_loss
 from ..demos.store import Demonstrations
 from ..finite import require_finite
@@ -22,7 +22,7 @@ class PPO(sb3.PPO):
 
     Advantages are normalised once for the whole rollout. The other keywords are SB3's.
 
-    :param distribution: "beta", "gaussian", or "auto": Beta wherever it suits.
+    :param distribution: "beta" (Roach's), "gaussian", or "auto": a unimodal Beta wherever it suits.
     :param demonstrations: what the cloning term copies; needed when `bc_weight` is above zero.
     :param bc_weight: g at the first update. It is multiplied by `bc_decay` after each.
     :param bc_batch_size: expert steps beside each minibatch; by default `batch_size`.
@@ -55,7 +55,7 @@ class PPO(sb3.PPO):
         super().__init__(policy, env, **kwargs)
 
     def _setup_model(self) -> None:
-        self.policy_class = choose_policy_class(self, self.distribution)
+        choose_distribution(self, self.distribution)
         super()._setup_model()
         if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):
             raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")

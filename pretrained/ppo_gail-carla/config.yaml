@@ -35,7 +35,7 @@ algo:
   target_kl: null
   use_sde: false
   sde_sample_freq: -1
-  distribution: auto
+  distribution: beta
   explore_coef: 0.05
   explore_steps: 100
   bc_weight: 0.5

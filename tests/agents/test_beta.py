@@ -23,6 +23,11 @@ def test_density_and_entropy_are_scipys(logits, share):
     assert distribution.entropy().item() == pytest.approx(reference.entropy().sum(), abs=1e-3)
 
 
+def test_the_unimodal_form_keeps_alpha_and_beta_above_one():
+    distribution = BetaDistribution(SPACE, unimodal=True).proba_distribution(th.tensor([[-30.0, 0, 30, 0]]))
+    assert distribution.alpha[0].tolist() == pytest.approx([1, 1 + np.log(2)])
+
+
 def test_samples_follow_the_density():
     th.manual_seed(0)
     samples = BetaDistribution(SPACE).proba_distribution(th.tensor([[3.0, 9, 6, 4]]).repeat(4000, 1)).sample()

@@ -11,6 +11,7 @@ run:
 algo:
   learning_rate: lin_1e-3
   batch_size: 256
+  distribution: beta
   policy_kwargs:             # as in ppo_gail, which can therefore start from the result
     features_extractor_class: FusionExtractor
     features_extractor_kwargs: {convolutions: [[16, 6, 6]], vector_widths: [64], fusion_widths: [128]}

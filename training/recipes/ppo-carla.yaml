@@ -19,6 +19,7 @@ algo:                        # as in ppo_gail, so that the two can be compared a
   gae_lambda: 0.9
   clip_range_vf: 0.2
   ent_coef: 0.005
+  distribution: beta
   explore_coef: 0.05
   normalize: {norm_obs: false, norm_reward: true}
   policy_kwargs:

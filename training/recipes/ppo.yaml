@@ -6,6 +6,6 @@ algo:
   n_steps: 128
   batch_size: 256
   n_epochs: 10
-  learning_rate: 1e-3
+  learning_rate: lin_1e-3
   gamma: 0.98
   normalize: true

@@ -20,6 +20,7 @@ algo:
   gae_lambda: 0.9
   clip_range_vf: 0.2
   ent_coef: 0.005
+  distribution: beta
   explore_coef: 0.05
 
   # Cloning gets the car moving; by the middle of the run, the discriminator does nearly all the teaching.

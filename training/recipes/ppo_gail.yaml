@@ -1,17 +1,17 @@
 purpose: Imitate on any task, from --demos.
 
-run: {steps: 200_000, n_envs: 32, demo_episodes: 10}
+run: {steps: 100_000, n_envs: 8, demo_episodes: 10}
 
 algo:
-  n_steps: 32
+  # Episodes of a fixed length run in step. A shorter rollout would show the discriminator one phase of them at a time.
+  n_steps: 256
   batch_size: 256
-  n_epochs: 5
+  n_epochs: 10
   learning_rate: 2e-3
-  lr_decay: 0.993
-  gamma: 0.95
-  bc_weight: 0.3
-  bc_decay: 0.98
+  lr_decay: 0.96
+  gamma: 0.98
+  bc_weight: 0               # cloning a few episodes holds the policy to their mistakes elsewhere
   gail_loss: logistic
-  gail_penalty: 0.1
+  gail_penalty: 0.01
   gail_learning_rate: 1e-3
-  gail_epochs: 2
+  gail_epochs: 4

@@ -57,7 +57,9 @@ class AlgorithmSettings(PolicySettings):
 class BCSettings(PolicySettings):
     learning_rate: Schedule = Field(1e-3, description="Adam's step size.")
     batch_size: int = Field(256, gt=0, le=2**20, description="Demonstrated steps in one gradient step.")
-    distribution: Distribution = Field("auto", description="auto is Beta for bounded actions.")
+    distribution: Distribution = Field(
+        "auto", description="auto is a unimodal Beta for bounded actions; beta is Roach's."
+    )
 
 
 class PPOSettings(AlgorithmSettings):
@@ -78,7 +80,9 @@ class PPOSettings(AlgorithmSettings):
     target_kl: float | None = Field(None, gt=0, description="An update stops at 1.5 times this divergence.")
     use_sde: bool = Field(False, description="SB3's state-dependent exploration, with a Gaussian policy.")
     sde_sample_freq: int = Field(-1, ge=-1, description="Steps between draws of that noise; -1 is once a rollout.")
-    distribution: Distribution = Field("auto", description="auto is Beta for bounded actions.")
+    distribution: Distribution = Field(
+        "auto", description="auto is a unimodal Beta for bounded actions; beta is Roach's."
+    )
     explore_coef: NonNegativeFloat = Field(0.0, description="Weight of Roach's exploration loss.")
     explore_steps: int = Field(100, gt=0, description="Steps before a failure to which that loss applies.")
     bc_weight: Share = Field(0.0, description="The cloning term's share of the policy loss at first; 0 is no cloning.")
