@@ -19,7 +19,7 @@ train: setup
 	$(BIN)/python evaluate.py runs/last --video runs/last/test.mp4 --json runs/last/test.json
 
 test: setup
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
 # The imitation extra holds Gymnasium at 0.29, so it has an environment of its own.
 .venv-imitation/.ready: setup.cfg constraints.txt

@@ -19,6 +19,7 @@ from manege.training.runs.metrics import read_rows
 TRAIN = [sys.executable, "-m", "manege.train"]
 MAIN_JOB = ["--algo", "ppo_gail", "--env", "carla", "--wandb", "off"]
 OFTEN = ["--set", "run.checkpoint_every=1"]  # at every update, so that many kills land in or near a save
+LONGEST_DELAY_S = 1.0  # more than an update takes, so that kills land in all its phases
 
 
 def arrays(run: Path) -> dict[str, np.ndarray]:
@@ -26,21 +27,25 @@ def arrays(run: Path) -> dict[str, np.ndarray]:
     return {f"{file.stem}{name}": array for file in files for name, array in load_file(file).items()}
 
 
-def kill_once(command: list[str], run: Path, rng: random.Random, window_s: float) -> bool:
-    """Whether it was still running when its moment came. The window opens when it starts to write."""
+def step_of(run: Path) -> int:
+    rows = read_rows(run / "metrics.jsonl")
+    return int(rows[-1]["global_step"]) if rows else 0
+
+
+def kill_once(command: list[str], run: Path, step: float, delay_s: float) -> None:
+    """Start the command, and kill it `delay_s` after it is both writing to the run and past `step`."""
     status = run / "status.json"
     before = status.stat().st_mtime_ns if status.exists() else 0
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=run.parent)
-    while process.poll() is None and not (status.exists() and status.stat().st_mtime_ns != before):
-        time.sleep(0.01)
-    try:
-        if process.wait(rng.uniform(0, window_s)):
-            sys.exit(f"The run failed with exit status {process.returncode}.")
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
-        return True
-    return False
+    while process.poll() is None and not (
+        status.exists() and status.stat().st_mtime_ns != before and step_of(run) >= step
+    ):
+        time.sleep(0.05)
+    time.sleep(delay_s)
+    if process.poll() is not None:
+        sys.exit(f"The run ended by itself, with exit status {process.returncode}, before it could be killed.")
+    process.kill()
+    process.wait()
 
 
 def main() -> None:
@@ -54,17 +59,17 @@ def main() -> None:
         alone, killed = arguments.alone or Path(scratch) / "alone", Path(scratch) / "killed"
         if arguments.alone is None:
             subprocess.run([*TRAIN, *MAIN_JOB, *flags, "--run-dir", alone], check=True, cwd=scratch)
-        window_s = 2 * read_rows(alone / "metrics.jsonl")[-1]["time/seconds"] / arguments.kills
-        start, resume = [*TRAIN, *MAIN_JOB, *flags, *OFTEN, "--run-dir", str(killed)], [*TRAIN, "--resume", str(killed)]
-        kills = 0
-        while kills < arguments.kills and kill_once(resume if kills else start, killed, rng, window_s):
-            kills += 1
-            rows = read_rows(killed / "metrics.jsonl")
-            print(f"Kill {kills}, at step {rows[-1]['global_step'] if rows else 0:,}", flush=True)
+        start = [*TRAIN, *MAIN_JOB, *flags, *OFTEN, "--run-dir", str(killed)]
+        resume = [*TRAIN, "--resume", str(killed)]
+        # The first kill comes while the demonstrations are being recorded.
+        steps = [0, *sorted(rng.uniform(0, 0.9 * step_of(alone)) for _ in range(arguments.kills - 1))]
+        for number, step in enumerate(steps):
+            kill_once(resume if number else start, killed, step, rng.uniform(0, LONGEST_DELAY_S))
+            print(f"Kill {number + 1}, at step {step_of(killed):,}", flush=True)
         subprocess.run(resume, check=True, stdout=subprocess.DEVNULL, cwd=scratch)
         expected, found = arrays(alone), arrays(killed)
     different = [name for name in expected | found if not np.array_equal(expected.get(name, []), found.get(name, []))]
-    print(f"After {kills} kills, {len(different)} of {len(expected)} arrays differ. {' '.join(different[:5])}")
+    print(f"After {len(steps)} kills, {len(different)} of {len(expected)} arrays differ. {' '.join(different[:5])}")
     sys.exit(bool(different))
 
 

@@ -31,6 +31,14 @@ GAIL = (
 )
 SMALL_ENVS = {"carla": DRIVE, None: "--env toys:Cue-v0 --set env.continuous=true run.eval_episodes=2 run.threads=1"}
 SMALL_SIZES = {"n_steps": 16, "batch_size": 32, "n_epochs": 2, "bc_batch_size": 16, "gail_batch_size": 16}
+# Sends itself SIGKILL in the middle of a rollout. benchmarks/soak.py kills from outside, at random moments.
+KILLED_AT_STEP = """
+import os, signal
+from manege.training import supervisor
+from manege.training.cli.train import main
+supervisor.Supervisor._on_step = lambda self: self.num_timesteps < STEP or os.kill(os.getpid(), signal.SIGKILL)
+main()
+"""
 
 
 def train(flags, *more):
@@ -96,13 +104,11 @@ def assert_resumes_exactly_after_a_kill(recipe):
     unit = 1024 if recipe.algorithm == "bc" else 64
     flags = (
         f"--algo {recipe.algorithm} {SMALL_ENVS[recipe.environment]} {sizes} run.checkpoint_every={2 * unit} "
-        f"run.eval_every={7 * unit} run.keep_checkpoints=99 --n-envs 4 -n {24 * unit}"
+        f"run.eval_every={7 * unit} run.keep_checkpoints=99 --n-envs 4 -n {16 * unit}"
     )
-    process = launch(f"{flags} --run-dir killed")
-    wait_for(place(4 * unit, "killed").exists, process)
-    process.kill()
-    process.communicate()
-    assert read_json("killed/status.json")["status"] == "running" and not place(24 * unit, "killed").exists()
+    program = KILLED_AT_STEP.replace("STEP", str(9 * unit + 5))
+    assert subprocess.run([sys.executable, "-c", program, *flags.split(), "--run-dir", "killed"]).returncode == -9
+    assert read_json("killed/status.json")["status"] == "running" and not place(12 * unit, "killed").exists()
 
     assert train("--resume") == 0
     assert train(f"{flags} --run-dir alone") == 0

@@ -74,7 +74,10 @@ def test_an_example_prints_what_its_docstring_promises(example):
 def test_installed_from_a_git_url_it_trains_outside_the_checkout(tmp_path):
     """pip builds a wheel of the clone and installs that, so this covers both."""
     source = tmp_path / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "runs", "build", "__pycache__", "*.egg-info"))
+    for folder in (*FOLDERS, "tests"):
+        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in filter(Path.is_file, ROOT.glob("[!.]*")):
+        shutil.copy(file, source)
     git = [
         "git",
         "-C",
@@ -93,6 +96,7 @@ def test_installed_from_a_git_url_it_trains_outside_the_checkout(tmp_path):
     shutil.rmtree(source)
 
     assert {path.name.partition("-")[0] for path in Path("site").iterdir()} == {"bin", "manege"}
+    assert not Path("site/manege/tests").exists()
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     subprocess.run(["site/bin/manege-train", *GAIL.split(), "-n", "64"], check=True, env=environment)
     subprocess.run(

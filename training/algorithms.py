@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .errors import InputError, nearest
-from .plugins import import_class
+from .plugins import import_class, require_extra
 from .settings.algo import (
     AIRLSettings,
     BCSettings,
@@ -24,10 +24,13 @@ class Algorithm:
     target: str  # module:Class
     settings: type[PolicySettings] | None = None  # None: read from the constructor
     always_imitates: bool = False
+    extra: str | None = None  # which it needs; also the name of that extra's package
 
     def load(self) -> Any:
         from stable_baselines3.common.base_class import BaseAlgorithm
 
+        if self.extra:
+            require_extra(self.extra, self.extra, f"--algo {self.name}")
         return import_class(self.target, BaseAlgorithm)
 
     def settings_model(self) -> type[PolicySettings]:
@@ -44,7 +47,7 @@ ALGORITHMS = {
         Algorithm("ppo_gail", f"{_AGENTS}.ppo.algorithm:PPO", GAILSettings, always_imitates=True),
         Algorithm("ppo", f"{_AGENTS}.ppo.algorithm:PPO", PPOSettings),
         Algorithm("bc", f"{_AGENTS}.bc:BC", BCSettings, always_imitates=True),
-        Algorithm("airl", f"{_AGENTS}.ppo.algorithm:PPO", AIRLSettings, always_imitates=True),
+        Algorithm("airl", f"{_AGENTS}.ppo.algorithm:PPO", AIRLSettings, always_imitates=True, extra="imitation"),
         *(Algorithm(name.lower(), f"stable_baselines3:{name}") for name in ("A2C", "DDPG", "DQN", "SAC", "TD3")),
         *(Algorithm(name.lower(), f"sb3_contrib:{name}") for name in ("CrossQ", "QRDQN", "TQC", "TRPO")),
         Algorithm("ars", f"{_AGENTS}.ars:ARS"),

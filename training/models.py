@@ -22,7 +22,7 @@ from ..agents.gail.callback import GAIL
 from ..agents.spaces import has_images, members
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
-from .plugins import import_class, require_extra
+from .plugins import import_class
 from .settings.algo import LINEAR, ActionNoise, AIRLSettings, AlgorithmSettings, GAILSettings, PPOSettings
 from .settings.run import Settings
 
@@ -83,7 +83,6 @@ def build_callbacks(settings: Settings, model: Any, demonstrations: Demonstratio
                 "gail": GAIL(model, demonstrations, **{key.removeprefix("gail_"): settings.algo[key] for key in keys})
             }
     if kind is AIRLSettings:
-        require_extra("imitation", "imitation", "--algo airl")
         from ..agents.gail.airl import AIRL
 
         with as_input_error(ValueError):

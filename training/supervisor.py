@@ -109,7 +109,7 @@ class Supervisor(BaseCallback):
             self._draw_curves()
             self._drawn_at = time.monotonic()
         if stopping:
-            raise Interrupted(self.signals[0], f"Interrupted at step {step:,}, and saved.")
+            raise Interrupted(self.signals[0], f"Saved at step {step:,}. To go on: --resume {self.folder.path}")
 
     def _write_row(self, values: dict[str, Any]) -> None:
         times = {"time/seconds": time.monotonic() - self.started, "time/saving_seconds": self._saving_s}

@@ -95,8 +95,9 @@ class Trainer:
         log.info(f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction}.")
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
         with deferred_signals() as signals, ExitStack() as stack:
+            folder.write_settings(settings)  # first: from here on, the folder can be resumed
+            stack.enter_context(folder.marked_as_last())
             folder.keep_inputs(settings)
-            folder.write_settings(settings)
             self._report("running")
             try:
                 self._learn(signals, stack)
@@ -120,7 +121,6 @@ class Trainer:
     def _learn(self, signals: list[int], stack: ExitStack) -> None:
         folder, steps = self.folder, self.settings.run.steps
         callbacks = build_callbacks(self.settings, self.model, provide_demonstrations(self.settings, folder, self.venv))
-        folder.mark_as_last()
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
         options: dict[str, Any] = {"log_interval": None}  # the supervisor decides when to log
         if self.validation.policy.takes_masks and not self.venv.has_attr("action_masks"):

@@ -197,6 +197,7 @@ def test_an_rl_zoo_file_reads_as_it_is():
         0
     ].weight.shape == (4, 8)
     assert type(model.policy.optimizer).__name__ == "AdamW" and not model.get_vec_normalize_env().norm_reward
+    assert (model.gamma, model.distribution) == (0.99, "gaussian")
     assert manege.run_evaluation("run", episodes=1)["episodes"][0]["length"] == 5
 
 

@@ -130,6 +130,12 @@ def test_a_folder_that_holds_a_run_is_refused(capsys):
     assert_refused(train, f"{CUE} --run-dir run", "already holds a run|--resume run", capsys)
 
 
+def test_bad_input_that_is_found_late_leaves_the_last_run_the_last():
+    assert train(f"{CUE} -n 32 --run-dir run") == 0
+    assert train(f"{GAIL} --set demo_env.town=cut.xodr") == 2
+    assert Path("runs/last").resolve() == Path("run").resolve()
+
+
 @pytest.mark.parametrize(
     "flags", ["--help", "--list", "--algo ppo_gial --env carla", f"{MAIN} --set algo.gama=1", f"{MAIN} --print-config"]
 )

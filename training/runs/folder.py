@@ -16,7 +16,7 @@ from ..environments import Keys, find_environment
 from ..errors import InputError
 from ..settings.run import Settings
 from ..settings.text import to_yaml
-from .files import point, write_atomically
+from .files import follow, point, write_atomically
 from .shelf import Shelf
 
 RUNS = Path("runs")
@@ -97,11 +97,24 @@ class RunFolder:
     def write_status(self, status: str, **facts: Any) -> None:
         write_atomically(self.status, json.dumps({"status": status, **facts}, indent=1) + "\n")
 
-    def mark_as_last(self) -> None:
-        if LAST.is_symlink() or not LAST.is_dir():  # a folder of that name is the user's
-            with contextlib.suppress(OSError, ValueError):  # only a convenience
-                RUNS.mkdir(exist_ok=True)
-                point(LAST, self.path)
+    @contextlib.contextmanager
+    def marked_as_last(self) -> Iterator[None]:
+        """Point `runs/last` here. If the block then finds bad input, point it back."""
+        if LAST.is_dir() and not LAST.is_symlink():  # a folder of that name is the user's
+            yield
+            return
+        before, had_runs = follow(LAST), RUNS.exists()
+        with contextlib.suppress(OSError, ValueError):  # only a convenience
+            RUNS.mkdir(exist_ok=True)
+            point(LAST, self.path)
+        try:
+            yield
+        except InputError:
+            with contextlib.suppress(OSError, ValueError):
+                LAST.unlink() if before == LAST else point(LAST, before)
+                if not had_runs:
+                    RUNS.rmdir()
+            raise
 
     def keep_inputs(self, settings: Settings) -> None:
         """Copy the files that the settings name, so that the run outlives them and can move to another machine."""

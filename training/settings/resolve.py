@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..algorithms import find_algorithm
 from ..environments import Environment, find_environment
@@ -13,7 +13,7 @@ from .checking import check, usual_spelling
 from .recipes import all_recipes, recipe_layers
 from .run import CHANGEABLE, SECTIONS, RunSettings, Settings
 from .text import parse_python_literal, read_yaml
-from .zoo import from_zoo
+from .zoo import from_zoo, is_zoo_file
 
 NAMES = ("algorithm", "environment", "preset")
 _PYTHON_VALUED = ("policy_kwargs", "normalize", "replay_buffer_kwargs", "rollout_buffer_kwargs")
@@ -28,14 +28,17 @@ def resolve(
     changes: Layer | None = None,
 ) -> Settings:
     """`changes` has keys such as "algo.gamma"."""
-    file_names, file_values = _read_config(config, env)
-    algo, env = algo or file_names.get("algorithm"), env or file_names.get("environment")
+    file = _read_config(config, env)
+    algo, env = algo or file.names.get("algorithm"), env or file.names.get("environment")
     if not algo or not env:
         raise InputError("Name an algorithm and an environment, as in --algo ppo_gail --env carla. --list shows them.")
     algorithm, environment = find_algorithm(algo), find_environment(env)
-    preset = (preset or file_names.get("preset") or "default").strip().lower()
+    preset = (preset or file.names.get("preset") or "default").strip().lower()
     splits = {"eval_env": environment.validation, "demo_env": environment.demonstration}
-    layers = [splits, *recipe_layers(algorithm.name, environment.name, preset), file_values, changes or {}]
+    recipe = recipe_layers(algorithm.name, environment.name, preset)
+    if file.is_zoo and algorithm.name == "ppo":  # the zoo's entries were tuned on top of SB3's own defaults
+        recipe = [{"algo.distribution": "gaussian"}]
+    layers = [splits, *recipe, file.values, changes or {}]
     return _settle({"algorithm": algorithm.name, "environment": environment.name, "preset": preset}, layers)
 
 
@@ -43,7 +46,7 @@ def amend(settings: Settings, changes: Layer, config: str | Path | None = None) 
     stored = settings.model_dump()
     layers = [
         {section: stored[section] for section in SECTIONS},
-        _read_config(config, settings.environment)[1],
+        _read_config(config, settings.environment).values,
         changes,
     ]
     return _settle({name: stored[name] for name in NAMES}, layers)
@@ -80,12 +83,18 @@ def refuse_fixed_changes(stored: Settings, wanted: Settings) -> None:
         )
 
 
-def _read_config(config: str | Path | None, env: str | None) -> tuple[dict[str, str], Layer]:
-    """The names that a file gives, and its other keys."""
-    if config is None:
-        return {}, {}
+class _File(NamedTuple):
+    names: dict[str, str]  # of the algorithm, the environment and the preset
+    values: Layer
+    is_zoo: bool = False
+
+
+def _read_config(config: str | Path | None, env: str | None) -> _File:
+    content = {} if config is None else read_yaml(Path(config).expanduser())
+    if is_zoo_file(content):
+        return _File({}, from_zoo(content, env), is_zoo=True)
     names, values = {}, {}
-    for key, value in from_zoo(read_yaml(Path(config).expanduser()), env).items():
+    for key, value in content.items():
         spelled = usual_spelling(key, (*NAMES, *SECTIONS))
         if isinstance(value, str):
             spelled = {"algo": "algorithm", "env": "environment"}.get(spelled, spelled)
@@ -93,7 +102,7 @@ def _read_config(config: str | Path | None, env: str | None) -> tuple[dict[str, 
             names[spelled] = str(value)
         else:
             values[key] = value
-    return names, values
+    return _File(names, values)
 
 
 def _settle(names: dict[str, str], layers: list[Layer]) -> Settings:

@@ -7,11 +7,13 @@ from ..errors import InputError
 _ELSEWHERE = {"n_timesteps": "run.steps", "n_envs": "run.n_envs", "env_kwargs": "env"}
 
 
+def is_zoo_file(values: dict[str, Any]) -> bool:
+    return any(isinstance(entry, dict) and {"n_timesteps", "policy"} <= entry.keys() for entry in values.values())
+
+
 def from_zoo(values: dict[str, Any], env: str | None) -> dict[str, Any]:
-    """The entry for this environment, under our keys. A file of our own is returned as it is."""
+    """The entry for this environment, under our keys."""
     entries = {name.lower(): entry for name, entry in values.items() if isinstance(entry, dict)}
-    if not any("n_timesteps" in entry and "policy" in entry for entry in entries.values()):
-        return values
     wanted = (env or "").rpartition(":")[2].lower()
     entry = entries.get(wanted, entries.get("default"))
     if entry is None:
