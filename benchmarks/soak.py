@@ -14,11 +14,12 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from manege.training.runs.metrics import read_rows
+from manege.training.runs.metrics import last_step
 
 TRAIN = [sys.executable, "-m", "manege.train"]
 MAIN_JOB = ["--algo", "ppo_gail", "--env", "carla", "--wandb", "off"]
 OFTEN = ["--set", "run.checkpoint_every=1"]  # at every update, so that many kills land in or near a save
+METRICS = "metrics.jsonl"
 LONGEST_DELAY_S = 1.0  # more than an update takes, so that kills land in all its phases
 
 
@@ -27,18 +28,13 @@ def arrays(run: Path) -> dict[str, np.ndarray]:
     return {f"{file.stem}{name}": array for file in files for name, array in load_file(file).items()}
 
 
-def step_of(run: Path) -> int:
-    rows = read_rows(run / "metrics.jsonl")
-    return int(rows[-1]["global_step"]) if rows else 0
-
-
 def kill_once(command: list[str], run: Path, step: float, delay_s: float) -> None:
     """Start the command, and kill it `delay_s` after it is both writing to the run and past `step`."""
     status = run / "status.json"
     before = status.stat().st_mtime_ns if status.exists() else 0
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=run.parent)
     while process.poll() is None and not (
-        status.exists() and status.stat().st_mtime_ns != before and step_of(run) >= step
+        status.exists() and status.stat().st_mtime_ns != before and last_step(run / METRICS) >= step
     ):
         time.sleep(0.05)
     time.sleep(delay_s)
@@ -62,10 +58,10 @@ def main() -> None:
         start = [*TRAIN, *MAIN_JOB, *flags, *OFTEN, "--run-dir", str(killed)]
         resume = [*TRAIN, "--resume", str(killed)]
         # The first kill comes while the demonstrations are being recorded.
-        steps = [0, *sorted(rng.uniform(0, 0.9 * step_of(alone)) for _ in range(arguments.kills - 1))]
+        steps = [0, *sorted(rng.uniform(0, 0.9 * last_step(alone / METRICS)) for _ in range(arguments.kills - 1))]
         for number, step in enumerate(steps):
             kill_once(resume if number else start, killed, step, rng.uniform(0, LONGEST_DELAY_S))
-            print(f"Kill {number + 1}, at step {step_of(killed):,}", flush=True)
+            print(f"Kill {number + 1}, at step {last_step(killed / METRICS):,}", flush=True)
         subprocess.run(resume, check=True, stdout=subprocess.DEVNULL, cwd=scratch)
         expected, found = arrays(alone), arrays(killed)
     different = [name for name in expected | found if not np.array_equal(expected.get(name, []), found.get(name, []))]

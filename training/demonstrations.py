@@ -8,7 +8,6 @@ from stable_baselines3.common.vec_env import VecEnv
 from ..agents.demos.foreign.convert import Source, minari_folder, recognise
 from ..agents.demos.store import DATA, INDEX, DemonstrationError, Demonstrations
 from .algorithms import find_algorithm
-from .environments import find_environment
 from .errors import InputError, as_input_error
 from .evaluation.evaluate import Arena, evaluate
 from .evaluation.players import Expert
@@ -79,5 +78,5 @@ def _open(path: Path, venv: VecEnv) -> Demonstrations:
 def _record(settings: Settings, folder: RunFolder) -> None:
     log.info(f"No --demos given: recording {settings.run.demo_episodes} episodes of the expert in {folder.demos}.")
     keys = folder.with_inputs(settings.environment, settings.env | settings.demo_env)
-    arena = Arena(find_environment(settings.environment), keys, settings.algo["env_wrapper"])
+    arena = Arena.of_run(settings, keys)
     evaluate("expert", "expert", arena, settings.run.demo_episodes, settings.run.seed, record=folder.demos)

@@ -1,5 +1,6 @@
 """`run_training`: start a run, or find one and go on with it."""
 
+import logging
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -18,6 +19,8 @@ from .settings.resolve import amend, refuse_fixed_changes, resolve
 from .settings.run import Settings
 from .tracking.link import Link
 from .tracking.remote import RemoteRun
+
+log = logging.getLogger(__name__)
 
 
 def run_training(
@@ -86,10 +89,18 @@ def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Pa
 def _fetch(remote: RemoteRun, target: RunFolder, stack: ExitStack) -> tuple[Located, RunFolder]:
     """Where to resume a wandb run from: a download, or the target if it holds that run already."""
     link = Link.read(target.wandb)
-    is_here = link is not None and (link.project, link.id) == (remote.project, remote.id)
+    is_here = (
+        link is not None and not target.copying.exists() and (link.project, link.id) == (remote.project, remote.id)
+    )
     if not is_here:
         target.require_empty()
-    fetched = remote.download(Path(stack.enter_context(tempfile.TemporaryDirectory())), "best", "latest")
+    try:
+        fetched = remote.download(Path(stack.enter_context(tempfile.TemporaryDirectory())), "best", "latest")
+    except InputError:
+        if not is_here:
+            raise
+        log.warning(f"wandb gave no checkpoint of {'/'.join(remote)}. Going on from its folder here, {target.path}.")
+        return Located(target, None), target
     if not is_here:
         return Located(fetched, None), target
     with target.locked():  # another machine may have taken the run further
@@ -110,12 +121,16 @@ def _resume(located: Located, settings: Settings, target: RunFolder | None, stac
         if not any(checkpoint.has("training") for checkpoint in folder.checkpoints.survey()[0]):
             _starting_point(located, settings)  # a shipped policy is refused before its folder is touched
         stack.enter_context(folder.locked())
+        folder.checkpoints.adopt_copies()
     else:
         folder = target or RunFolder.unused(f"{settings.algorithm}-{settings.environment}")
         stack.enter_context(folder.created())
+        folder.copying.touch()
         _copy_run(source, _starting_point(located, settings)[0], folder)
         if keeps_link and source is not None:
             write_atomically(folder.wandb, source.wandb.read_bytes())
+        folder.write_settings(settings)
+        folder.copying.unlink()
         located = Located(folder, None)
 
     checkpoint, damaged = _starting_point(located, settings)

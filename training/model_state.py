@@ -66,8 +66,13 @@ def load_training_state(model: Any, callbacks: Mapping[str, Any], state: dict[st
     if episodes is not None and episodes["layout"] == _layout(model):
         _load_episodes(model, episodes)
         return
-    reason = "This simulator cannot save its state" if episodes is None else "The number of workers has changed"
-    log.warning(f"{reason}, so its episodes restart. The run goes on, but not bit for bit as it would have.")
+    reason = (
+        "The simulator or a wrapper of it could not save its state" if episodes is None else "--workers has changed"
+    )
+    log.warning(f"{reason}, so the episodes restart. The run goes on, but not bit for bit as it would have.")
+    if model.get_vec_normalize_env() is not None:  # the first observations were scaled by empty statistics
+        model._last_obs = model.env.reset()
+        model._last_original_obs = model.get_vec_normalize_env().get_original_obs()
     if state["replay_buffer"] is not None:
         _end_stored_episodes(model.replay_buffer)
 

@@ -59,6 +59,8 @@ class Policy:
         normaliser = self.model.get_vec_normalize_env()
         if normaliser is not None:
             observation = normaliser.normalize_obs(observation)
+        if self.takes_masks and action_masks is None:
+            warnings.warn("This policy takes action_masks, and got none: every action is allowed.", stacklevel=2)
         masks = {} if action_masks is None else {"action_masks": action_masks}
         action, state = self.model.policy.predict(observation, state, episode_start, deterministic, **masks)
         return action, (frames, state) if self.n_frames > 1 else state

@@ -1,6 +1,5 @@
 """Training one run in its folder, from the start or from a checkpoint."""
 
-import errno
 import logging
 from contextlib import ExitStack, closing, suppress
 from typing import Any
@@ -13,7 +12,7 @@ from ..wrappers.subproc.handle import WorkerError
 from .console import progress_bar
 from .demonstrations import check_demonstrations, provide_demonstrations
 from .environments import find_environment
-from .errors import InputError, Interrupted, RunError, as_input_error
+from .errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error
 from .evaluation.evaluate import check_fits
 from .guards import FiniteSteps
 from .machine import find_device, keep_freed_memory, thread_count, torch_threads
@@ -31,7 +30,7 @@ from .supervisor import Supervisor
 from .tracking.account import wandb_mode
 from .tracking.mirror import mirrored
 from .validation import Validation
-from .vec_envs import build_vec_env
+from .vec_envs import build_vec_env, worker_options
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +47,7 @@ class Trainer:
         keep_freed_memory()
 
         keys = folder.with_inputs(settings.environment, settings.env)
-        options: dict[str, Any] = {
-            "workers": run.workers,
-            "timeout_s": run.worker_timeout,
-            "max_restarts": run.worker_restarts,
-        }
+        options = worker_options(run, run.n_envs)
         self.venv = build_vec_env(settings.environment, keys, run.n_envs, settings.algo["env_wrapper"], **options)
         stack.enter_context(closing(self.venv))
         with as_input_error(ValueError):
@@ -95,11 +90,11 @@ class Trainer:
         log.info(f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction}.")
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
         with deferred_signals() as signals, ExitStack() as stack:
-            folder.write_settings(settings)  # first: from here on, the folder can be resumed
-            stack.enter_context(folder.marked_as_last())
-            folder.keep_inputs(settings)
-            self._report("running")
             try:
+                folder.write_settings(settings)  # first: from here on, the folder can be resumed
+                stack.enter_context(folder.marked_as_last())
+                folder.keep_inputs(settings)
+                self._report("running")
                 self._learn(signals, stack)
             except InputError:
                 raise
@@ -130,7 +125,10 @@ class Trainer:
         with progress_bar(self.first_step, steps) as show:
             supervisor = Supervisor(folder, self.validation, callbacks, self.checkpoint, signals, show, self._draw)
             in_order: list[BaseCallback] = [FiniteSteps(), *callbacks.values(), supervisor]
-            self.model.learn(steps, callback=in_order, **options)
+            try:
+                self.model.learn(steps, callback=in_order, **options)
+            except InputError as error:  # from the user's own code. Now there is work to keep: it is a failure.
+                raise RunError(str(error)) from error
 
     def _report(self, status: str, cause: str | None = None) -> None:
         step = max(self.model.num_timesteps, self.first_step)
@@ -155,6 +153,6 @@ def _cause(error: Exception, step: int) -> str | None:
         return (
             f"Training stopped at step {step:,}. {text} Check the environment's numbers, or lower algo.learning_rate."
         )
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+    if isinstance(error, OSError) and error.errno in DISK_FULL:
         return f"The run folder cannot be written ({error.strerror}). Make room on the disk."
     return text if isinstance(error, RunError | WorkerError) else None

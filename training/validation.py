@@ -3,8 +3,7 @@
 import logging
 from contextlib import ExitStack
 
-from .environments import find_environment
-from .evaluation.episodes import MAX_BATCH, play_episodes
+from .evaluation.episodes import play_episodes
 from .evaluation.evaluate import Arena, check_fits
 from .evaluation.summary import measures
 from .evaluation.video import check_can_draw, film
@@ -25,11 +24,9 @@ class Validation:
         settings = policy.settings
         self.policy, self.n_episodes = policy, settings.run.eval_episodes
         self.seed = first_seed(settings.run.seed, "validation")
-        self.arena = Arena(
-            find_environment(settings.environment), policy.env_keys(settings.eval_env), settings.algo["env_wrapper"]
-        )
+        self.arena = Arena.of_run(settings, policy.env_keys(settings.eval_env))
         if settings.run.eval_every != 0:
-            self.venv = stack.enter_context(self.arena.open(min(self.n_episodes, MAX_BATCH)))
+            self.venv = stack.enter_context(self.arena.open(min(self.n_episodes, self.arena.batch_size)))
             check_fits(policy, self.venv, "eval_env")
         if settings.run.video_every:
             self.stage = stack.enter_context(self.arena.open(1, render_mode="rgb_array"))

@@ -15,6 +15,7 @@ from ..wrappers.subproc.vec_env import SubprocVecEnv
 from .environments import Keys, Simulated, find_environment
 from .errors import InputError, as_input_error
 from .plugins import import_class
+from .settings.run import RunSettings
 
 Wrappers = Sequence[str | dict[str, Any]]  # as in `algo.env_wrapper`
 
@@ -52,10 +53,17 @@ def build_vec_env(
         raise
 
 
+def worker_options(run: RunSettings, n_envs: int) -> dict[str, Any]:
+    """Keywords of `build_vec_env`."""
+    return {"workers": min(run.workers, n_envs), "timeout_s": run.worker_timeout, "max_restarts": run.worker_restarts}
+
+
 def build_env(name: str, keys: Keys, wrappers: Wrappers = ()) -> gym.Env:
     env = find_environment(name).make(keys)
     for entry in wrappers:
         for wrapper, keywords in ({entry: None} if isinstance(entry, str) else entry).items():
+            if wrapper.endswith(("NormalizeObservation", "NormalizeReward")):
+                raise InputError(f"The statistics of {wrapper} would not be saved with the policy. Use algo.normalize.")
             with as_input_error(
                 TypeError, ValueError, AssertionError, lead=f"The wrapper {wrapper} does not fit {name}: "
             ):

@@ -7,13 +7,29 @@ import gymnasium as gym
 from gymnasium.wrappers import TimeLimit
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+# Gymnasium's wrappers that remember nothing on which learning depends. Each name begins those of a family.
+_STATELESS = (
+    "OrderEnforcing",
+    "PassiveEnvChecker",
+    "RecordEpisodeStatistics",
+    "Clip",
+    "Rescale",
+    "Flatten",
+    "Filter",
+    "Gray",
+    "Resize",
+    "Reshape",
+    "Dtype",
+    "Transform",
+)
+
 
 class GymVecEnv(DummyVecEnv):
     """An environment offers its state through `state_dict` and `load_state_dict`. So may each of its wrappers."""
 
     def state_dict(self) -> dict[str, Any] | None:
-        """None if the simulator cannot save itself."""
-        if not all(hasattr(env.unwrapped, "state_dict") for env in self.envs):
+        """None if the simulator, or a wrapper that may have state, cannot save itself."""
+        if not all(_can_save(layer) for env in self.envs for layer in _layers(env)):
             return None
         return {"envs": [[_layer_state(layer) for layer in _layers(env)] for env in self.envs]}
 
@@ -31,6 +47,12 @@ def _layers(env: Any) -> Iterator[Any]:
         yield env
         env = env.env
     yield env
+
+
+def _can_save(layer: Any) -> bool:
+    kind = type(layer)
+    is_stateless = kind.__module__.startswith("gymnasium.wrappers") and kind.__name__.startswith(_STATELESS)
+    return is_stateless or isinstance(layer, TimeLimit) or hasattr(kind, "state_dict")
 
 
 def _layer_state(layer: Any) -> Any:

@@ -6,11 +6,13 @@ big-endian numbers). A value is one zstd frame of the observation's parts, the a
 packed little-endian.
 """
 
+import errno
 import hashlib
 import json
 import shutil
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Any, ClassVar, NamedTuple
@@ -150,7 +152,8 @@ class DemonstrationWriter:
         self._draft = self.path.with_name(f".{self.path.name}.partial")
         shutil.rmtree(self._draft, ignore_errors=True)
         self._draft.mkdir(parents=True)
-        self._lmdb = lmdb.open(str(self._draft / DATA), subdir=False, map_size=1 << 20, lock=False, sync=False)
+        with _as_disk_error():
+            self._lmdb = lmdb.open(str(self._draft / DATA), subdir=False, map_size=1 << 20, lock=False, sync=False)
 
     def pack(self, observation: Any, action: Any = 0, reward: float = 0.0) -> bytes:
         """One step, compressed, for `add_episode`."""
@@ -164,7 +167,7 @@ class DemonstrationWriter:
         items.append((_key(b"f", len(self._episodes)), self.pack(final_observation)))
         while True:
             try:
-                with self._lmdb.begin(write=True) as transaction:
+                with _as_disk_error(), self._lmdb.begin(write=True) as transaction:
                     transaction.cursor().putmulti(items)
                 break
             except lmdb.MapFullError:
@@ -177,7 +180,8 @@ class DemonstrationWriter:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         try:
-            self._lmdb.sync(True)
+            with _as_disk_error():
+                self._lmdb.sync(True)
             self._lmdb.close()
             if error is None:
                 if not self.n_steps:
@@ -188,6 +192,17 @@ class DemonstrationWriter:
                 self._draft.rename(self.path)
         finally:
             shutil.rmtree(self._draft, ignore_errors=True)
+
+
+@contextmanager
+def _as_disk_error() -> Iterator[None]:
+    """LMDB reports a failed write in several ways, none of them an OSError."""
+    try:
+        yield
+    except lmdb.MapFullError:
+        raise
+    except lmdb.Error as error:
+        raise OSError(errno.ENOSPC, str(error)) from error
 
 
 def _key(kind: bytes, number: int) -> bytes:

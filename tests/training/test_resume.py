@@ -23,13 +23,16 @@ from commands import (
     train,
     wait_for,
 )
+from toys import Cue
 
 import manege
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.metrics import read_rows
 from manege.training.settings.recipes import all_recipes
 
-ENDLESS = f"{CUE} run.eval_every=0 run.checkpoint_every=1e9 run.log_every=32 -n 1e9 --run-dir run"
+ENDLESS = (
+    f"{CUE} algo.learning_rate=1e-3 run.eval_every=0 run.checkpoint_every=1e9 run.log_every=32 -n 1e9 --run-dir run"
+)
 
 
 @pytest.mark.parametrize(
@@ -147,6 +150,28 @@ def test_a_copy_goes_on_from_an_older_checkpoint_and_the_original_stays(finished
     assert files_under("run") == before and learned("copy") == learned("run")
 
 
+@pytest.mark.parametrize("name", ["best", "latest"])
+def test_a_run_of_which_one_checkpoint_was_copied_resumes(finished, name):
+    shutil.copytree(f"run/checkpoints/{name}", f"copy/checkpoints/{name}")
+    shutil.copy("run/config.yaml", "copy")
+    assert train("--resume copy -n 160") == 0 and train("--resume run -n 160") == 0
+    np.testing.assert_equal(final_state("copy"), final_state("run"))
+
+
+def test_a_copy_that_was_cut_short_is_made_again(finished, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("manege.training.runs.folder.RunFolder.write_settings", lambda *_: signal.raise_signal(2))
+        assert train("--resume run --run-dir copy") == 130
+    assert train("--resume run --run-dir copy -n 160") == 0 and final_state("copy")["step"] == 160
+
+
+def test_bad_input_that_an_environment_meets_in_mid_run_fails_the_run_and_keeps_it(monkeypatch):
+    step = Cue.step
+    monkeypatch.setattr(Cue, "step", lambda self, a: manege.load_policy("absent") if self.steps > 40 else step(self, a))
+    assert train(f"{CUE} run.eval_every=0 run.checkpoint_every=32 -n 640 --run-dir run") == 1
+    assert read_json("run/status.json")["status"] == "failed" and final_state("run")["step"] == 64
+
+
 def test_a_run_works_where_there_are_no_symbolic_links(monkeypatch):
     def refuse(*_, **__):
         raise OSError(errno.EPERM, "Operation not permitted")
@@ -175,10 +200,13 @@ def test_nan_stops_the_run_with_its_cause_and_the_last_good_checkpoint_stays(fla
     assert np.isfinite(manege.load_policy("run/checkpoints/latest").model.policy.parameters_to_vector()).all()
 
 
-def test_a_simulator_that_cannot_save_itself_restarts_its_episodes_and_says_so(caplog):
-    assert train(f"{CUE} -n 64 --env CartPole-v1") == 0
+@pytest.mark.parametrize("flags", ["--env CartPole-v1", "--set algo.env_wrapper=TimeAwareObservation"])
+def test_a_simulator_that_cannot_save_itself_restarts_its_episodes_and_says_so(flags, caplog):
+    assert train(f"{CUE} -n 64 {flags}") == 0
     assert train("--resume -n 128") == 0
-    assert "cannot save its state, so its episodes restart" in caplog.text and final_state("runs/last")["step"] == 128
+    assert (
+        "could not save its state, so the episodes restart" in caplog.text and final_state("runs/last")["step"] == 128
+    )
 
 
 def test_driving_in_workers_resumes_exactly_and_learns_the_same_as_in_the_process():

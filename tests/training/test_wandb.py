@@ -108,6 +108,19 @@ def test_a_pre_empted_run_uploads_its_last_checkpoint_and_an_older_folder_catche
     np.testing.assert_equal(final_state("older"), final_state("run"))
 
 
+def test_an_older_folder_does_not_replace_later_work_and_an_outage_does_not_stop_a_local_run(server, caplog):
+    assert train(SHORT) == 0
+    shutil.copytree("run", "older", symlinks=True)
+    assert train("--resume run -n 256") == 0 and train("--resume older -n 160") == 0
+    name, other = server.runs
+    assert "ahead of this folder" in caplog.text
+    assert [manege.load_policy(f"tester/{run}").model.num_timesteps for run in (name, other)] == [256, 160]
+
+    server.fail(400, 10**6)
+    assert train(f"--resume tester/{name} --run-dir run -n 288 --wandb off") == 0
+    assert "Going on from its folder here" in caplog.text and final_state("run")["step"] == 288
+
+
 def test_offline_writes_files_for_wandb_sync_and_calls_no_one(server):
     assert train(f"{SHORT} --wandb offline") == 0
     assert not server.requests

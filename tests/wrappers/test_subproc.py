@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from stable_baselines3.common import vec_env as sb3
 from toys import Fragile
 
 from manege import SubprocVecEnv
+from manege.training.runs.metrics import read_rows
 from manege.wrappers.subproc import memory
 from manege.wrappers.subproc.handle import WorkerError
 
@@ -92,6 +94,39 @@ def test_a_large_message_to_a_frozen_worker_meets_its_deadline_too(make):
     os.kill(venv.processes[0].pid, signal.SIGSTOP)
     venv.set_attr("ballast", bytes(5_000_000), indices=0)
     assert venv.step(np.zeros(3, int))[3][0]["worker_restarted"]
+
+
+def test_a_restart_that_fails_is_tried_again(make):
+    def balky():
+        if Path("busy").exists():
+            Path("busy").unlink()
+            raise ConnectionError("the port is taken")
+        return Fragile()
+
+    venv = make(env=balky)
+    Path("busy").touch()
+    assert venv.step(np.array([0, 0, DIE]))[3][2]["worker_restarted"] and not Path("busy").exists()
+
+
+def test_a_hung_simulators_own_processes_end_with_it(make):
+    reading, writing = os.pipe()
+
+    def with_a_server():
+        subprocess.Popen(["sleep", "600"], stdout=writing)
+        return Fragile()
+
+    venv = make(env=with_a_server, timeout_s=1)
+    venv.step(np.array([0, 0, HANG]))
+    venv.close()
+    os.close(writing)
+    assert select.select([reading], [], [], 10)[0] and os.read(reading, 1) == b""
+
+
+def test_a_crash_in_validation_neither_ends_the_run_nor_counts_as_an_episode():
+    Path("crash").touch()
+    flags = "env.crash_file=never eval_env.crash_file=crash --env toys:Fragile-v0 --workers 1 -n 32 --run-dir run"
+    assert train(f"{CUE} {flags}") == 0
+    assert not Path("crash").exists() and read_rows(Path("run/metrics.jsonl"))[-1]["eval/length"] == 5
 
 
 def test_restarts_are_bounded(make):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
 from typing import Any, NoReturn
 
-from ..errors import InputError, Interrupted, RunError, nearest
+from ..errors import DISK_FULL, InputError, Interrupted, RunError, nearest
 
 
 class Parser(argparse.ArgumentParser):
@@ -67,6 +67,11 @@ def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[
     except (InputError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        print(f"error: A file cannot be written ({error.strerror}). Make room on the disk.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt as interruption:
         print(str(interruption) or "Interrupted.", file=sys.stderr)
         return getattr(interruption, "exit_status", 128 + signal.SIGINT)

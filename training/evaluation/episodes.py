@@ -10,7 +10,6 @@ from ..seeds import generators_untouched
 from .players import Player
 
 MAX_STEPS = 108_000  # where an environment with no time limit is cut off; Atari's usual half hour
-MAX_BATCH = 100
 
 Episode = dict[str, Any]  # "return", "length", and the task's own measures
 
@@ -18,7 +17,6 @@ Episode = dict[str, Any]  # "return", "length", and the task's own measures
 class Step(NamedTuple):
     """One step of every environment. Only those in `playing` are still in the episode that counts."""
 
-    first_episode: int  # the number of environment 0's episode
     playing: np.ndarray
     observations: Any  # before the step
     actions: np.ndarray
@@ -42,7 +40,11 @@ def play_episodes(
         while len(episodes) < n_episodes:
             venv.seed(first_seed + len(episodes))
             count = min(venv.num_envs, n_episodes - len(episodes))
-            episodes += _play_batch(player, venv, count, len(episodes), deterministic, watchers, max_steps)
+            played = _play_batch(player, venv, count, deterministic, watchers, max_steps)
+            # A crashed simulator's episode says nothing of the player, so the batch is played again. Workers have
+            # only so many restarts. What watchers have seen cannot be taken back.
+            if watchers or not any(episode.get("worker_restarted") for episode in played):
+                episodes += played
     return episodes
 
 
@@ -50,7 +52,6 @@ def _play_batch(
     player: Player,
     venv: VecEnv,
     count: int,
-    first_episode: int,
     deterministic: bool,
     watchers: Sequence[Callable[[Step], None]],
     max_steps: int,
@@ -68,10 +69,13 @@ def _play_batch(
         ended = np.flatnonzero(playing & (dones | (length >= max_steps))).tolist()
         finals = {env: infos[env]["terminal_observation"] if dones[env] else row(following, env) for env in ended}
         for watcher in watchers:
-            watcher(Step(first_episode, np.flatnonzero(playing), observations, actions, rewards, finals))
+            watcher(Step(np.flatnonzero(playing), observations, actions, rewards, finals))
         for env in ended:
+            crash = {"worker_restarted": True} if infos[env].get("worker_restarted") else {}
             success = {"success": bool(infos[env]["is_success"])} if "is_success" in infos[env] else {}
-            episodes[env] = {"return": float(returns[env]), "length": length} | success | infos[env].get("measures", {})
+            episodes[env] = (
+                {"return": float(returns[env]), "length": length} | success | crash | infos[env].get("measures", {})
+            )
         playing[ended], observations = False, following
     return [episodes[env] for env in range(count)]
 

@@ -9,14 +9,15 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
 from ...agents.spaces import outline
-from ..environments import Environment, find_environment
+from ..environments import Environment, Simulated, find_environment
 from ..errors import InputError, as_input_error
 from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy
 from ..seeds import first_seed
 from ..settings.resolve import environment_keys
-from ..vec_envs import Wrappers, build_vec_env
-from .episodes import MAX_BATCH, play_episodes
+from ..settings.run import RunSettings, Settings
+from ..vec_envs import Wrappers, build_vec_env, worker_options
+from .episodes import play_episodes
 from .players import Expert, Player, RandomPlayer
 from .recording import Recorder
 from .summary import summarise
@@ -31,9 +32,22 @@ class Arena(NamedTuple):
     environment: Environment
     keys: dict[str, Any]
     wrappers: Wrappers
+    run: RunSettings | None = None  # whose workers shield a training run from a simulator that crashes
+
+    @classmethod
+    def of_run(cls, settings: Settings, keys: dict[str, Any]) -> "Arena":
+        environment = find_environment(settings.environment)
+        is_ours = isinstance(environment, Simulated)
+        return cls(environment, keys, settings.algo["env_wrapper"], None if is_ours else settings.run)
+
+    @property
+    def batch_size(self) -> int:
+        """The most environments to open at once. Other people's simulators may be heavy."""
+        return 100 if isinstance(self.environment, Simulated) else 16
 
     def open(self, n_envs: int, **more: Any) -> "closing[VecEnv]":
-        return closing(build_vec_env(self.environment.name, self.keys | more, n_envs, self.wrappers))
+        options = {} if self.run is None else worker_options(self.run, n_envs)
+        return closing(build_vec_env(self.environment.name, self.keys | more, n_envs, self.wrappers, **options))
 
 
 def open_policy(policy: str | Path | Policy, device: str = "cpu") -> str | Policy:
@@ -107,7 +121,7 @@ def evaluate(
         "env_settings": arena.keys,
     }
     with ExitStack() as stack:
-        venv = stack.enter_context(arena.open(min(n_episodes, MAX_BATCH if environment.keys else 16)))
+        venv = stack.enter_context(arena.open(min(n_episodes, arena.batch_size)))
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
         player, watchers = _player(policy, venv, environment.name, start), []
         if video is not None:

@@ -29,8 +29,6 @@ def checksum(path: Path) -> str:
 def point(link: Path, target: Path) -> None:
     """Make `link` stand for the folder `target`: a symbolic link, or where there are none a file with its path."""
     relative = os.path.relpath(target.resolve(), link.parent.resolve())
-    if link.is_dir() and not link.is_symlink():  # copying a run may have turned the link into a folder
-        shutil.rmtree(link)
     draft = link.with_name(f".{link.name}.{os.getpid()}.partial")
     draft.unlink(missing_ok=True)
     try:

@@ -6,7 +6,7 @@ import itertools
 import json
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class RunFolder:
         self.inputs = path / "inputs"
         self.videos = path / "videos"
         self.wandb = path / "wandb.json"
+        self.copying = path / ".copying"  # marks a copy that was cut short, and may be made again
         self.checkpoints = Shelf(path / "checkpoints")
 
     @classmethod
@@ -42,14 +43,19 @@ class RunFolder:
         stem = re.sub(r"[^\w.-]+", "_", name)
         return cls(next(path for number in itertools.count(1) if not (path := RUNS / f"{stem}-{number}").exists()))
 
+    def _contents(self) -> list[Path]:
+        """Those of a run's files and folders that are there."""
+        mine = [path for path in vars(self).values() if isinstance(path, Path) and path != self.path]
+        return [path for path in (self.checkpoints.path, *mine) if path.exists()]
+
     def require_empty(self) -> None:
+        if self.copying.exists():
+            return
         if self.config.exists() or self.checkpoints.path.exists():
             raise InputError(
                 f"{self.path} already holds a run. Continue it with --resume {self.path}, or choose another --run-dir."
             )
-        mine = [
-            path.name for path in vars(self).values() if isinstance(path, Path) and path != self.path and path.exists()
-        ]
+        mine = [path.name for path in self._contents()]
         if self.path.is_file() or mine:
             found = f"holds {mine[0]}, which a run would overwrite" if mine else "is a file"
             raise InputError(f"{self.path} {found}. Choose another --run-dir.")
@@ -80,12 +86,12 @@ class RunFolder:
         made = list(itertools.takewhile(lambda path: not path.exists(), [self.path, *self.path.absolute().parents]))
         with self.locked():
             self.require_empty()
+            _remove(self._contents())
             found = set(self.path.iterdir()) - {self.path / LOCK}
             try:
                 yield
             except InputError:
-                for path in set(self.path.iterdir()) - found:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                _remove(set(self.path.iterdir()) - found)
                 for path in made:
                     with contextlib.suppress(OSError):
                         path.rmdir()
@@ -137,3 +143,8 @@ class RunFolder:
 
     def _copy_of(self, name: str) -> Path:
         return self.inputs / hashlib.sha256(name.encode()).hexdigest()[:12] / re.split(r"[\\/]", name)[-1]
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -35,5 +35,9 @@ def read_rows(path: Path) -> list[Row]:
     return rows
 
 
-def write_rows(path: Path, rows: list[Row], last_step: int) -> None:
-    write_atomically(path, "".join(json.dumps(row) + "\n" for row in rows if row["global_step"] <= last_step))
+def last_step(path: Path) -> int:
+    return int(max((row["global_step"] for row in read_rows(path)), default=0))
+
+
+def write_rows(path: Path, rows: list[Row], until: int) -> None:
+    write_atomically(path, "".join(json.dumps(row) + "\n" for row in rows if row["global_step"] <= until))

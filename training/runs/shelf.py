@@ -28,6 +28,21 @@ class Shelf:
         Checkpoint.write(self.place_for(facts["step"]), facts, trees)
         self.tidy(keep)
 
+    def adopt_copies(self) -> None:
+        """Copying a run may turn `best` and `latest` into folders, and they may be all that was copied."""
+        for copy in (self.path / "best", self.path / "latest"):
+            if copy.is_dir() and not copy.is_symlink():
+                if not _is_whole(copy):
+                    self.set_aside([copy])
+                    continue
+                place = self.place_for(Checkpoint(copy).step)
+                if _is_whole(place):
+                    shutil.rmtree(copy)
+                else:
+                    self.set_aside([place] if place.exists() else [])
+                    copy.rename(place)
+                point(copy, place)
+
     def tidy(self, keep: int) -> None:
         checkpoints = sorted(self.survey()[0], key=lambda checkpoint: checkpoint.step)
         if not checkpoints:
@@ -57,15 +72,15 @@ class Shelf:
     def latest(self) -> tuple[Checkpoint | None, list[Path]]:
         """The newest whole one, or None if none was ever saved; and the paths of the damaged ones."""
         checkpoints, damaged = self.survey()
-        for checkpoint in checkpoints:
+        newest = None
+        for checkpoint in sorted(checkpoints, key=lambda checkpoint: checkpoint.step, reverse=True):
             try:
-                checkpoint.verify()
+                checkpoint.verify(*([] if newest is None else ["policy"]))  # older ones are kept for their policy
+                newest = newest or checkpoint
             except DamagedCheckpoint as error:
                 damaged[checkpoint.path] = error
-        whole = [checkpoint for checkpoint in checkpoints if checkpoint.path not in damaged]
-        if not whole and damaged:
+        if newest is None and damaged:
             raise next(iter(damaged.values()))
-        newest = max(whole, key=lambda checkpoint: checkpoint.step, default=None)
         if newest is not None:
             _warn(damaged, newest)
         return newest, list(damaged)
@@ -87,6 +102,14 @@ class Shelf:
             except DamagedCheckpoint as error:
                 damaged[path] = error
         return checkpoints, damaged
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        Checkpoint(path).verify()
+    except DamagedCheckpoint:
+        return False
+    return True
 
 
 def _warn(damaged: dict[Path, DamagedCheckpoint], chosen: Checkpoint) -> None:

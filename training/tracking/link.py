@@ -1,6 +1,7 @@
 """`wandb.json`: which wandb run mirrors a run folder, and how much of it is there."""
 
 import json
+import secrets
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,10 @@ class Link:
     mode: str = "online"  # of what follows
     logged_step: int = 0
     uploaded: dict[str, str] = field(default_factory=dict)  # "latest", "best", "demos", "video": what was sent last
+
+    @classmethod
+    def new(cls, project: str, entity: str | None, mode: str) -> "Link":
+        return cls(secrets.token_hex(4), project, entity, mode)
 
     @classmethod
     def read(cls, path: Path) -> "Link | None":

@@ -34,7 +34,10 @@ class Uploader:
     def connect(self) -> None:
         if self.run is not None:
             return
-        link, is_online = self.link, self.link.mode == "online"
+        is_online = self.link.mode == "online"
+        if is_online and self.link.entity:
+            self._leave_if_overtaken()
+        link = self.link
         self.run = wandb.init(
             id=link.id,
             project=link.project,
@@ -58,6 +61,23 @@ class Uploader:
             if is_online
             else f"offline; to upload: wandb sync {Path(self.run.dir).parent}",
         )
+
+    def _leave_if_overtaken(self) -> None:
+        """If a copy of this folder took the wandb run further, mirroring there would replace its later work."""
+        link = self.link
+        try:
+            theirs = wandb.Api().artifact(f"{link.entity}/{link.project}/{link.checkpoint_artifact}:latest").metadata
+        except wandb.errors.CommError as error:
+            if "not found" in str(error):
+                return
+            raise
+        if theirs["step"] > self.first_step and theirs["identity"] != link.uploaded.get("latest"):
+            self.link = Link.new(link.project, link.entity, link.mode)
+            report(
+                "problem",
+                f"{link.name} is at step {theirs['step']:,}, ahead of this folder, which gets a wandb run of its own. "
+                f"To go on with that one: --resume {link.name}",
+            )
 
     def send_rows(self) -> None:
         size = self.folder.metrics.stat().st_size
@@ -102,7 +122,12 @@ class Uploader:
 
     def _artifact(self, checkpoint: Checkpoint) -> wandb.Artifact:
         """A small run folder: this checkpoint, the settings, the metrics up to it and the town files."""
-        metadata = {"step": checkpoint.step, "score": checkpoint.score, "demos": self.folder.demos.exists()}
+        metadata = {
+            "step": checkpoint.step,
+            "identity": checkpoint.identity,
+            "score": checkpoint.score,
+            "demos": self.folder.demos.exists(),
+        }
         artifact = wandb.Artifact(self.link.checkpoint_artifact, "model", metadata=metadata)
         files = [checkpoint.path / name for name in (MANIFEST, *checkpoint.manifest["files"])]
         for file in (*files, self.folder.config, *self.folder.inputs.glob("*/*")):

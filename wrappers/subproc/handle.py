@@ -2,9 +2,9 @@
 
 import math
 import os
+import signal
 import socket
 import struct
-import threading
 from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any
@@ -30,8 +30,7 @@ class Handle:
     def __init__(self, context: Any, env_fns: list[Any], timeout_s: float) -> None:
         self.timeout_s = timeout_s
         self.connection, theirs = context.Pipe()
-        is_main = threading.current_thread() is threading.main_thread()
-        self.process = context.Process(target=serve, args=(theirs, CloudpickleWrapper(env_fns), is_main), daemon=True)
+        self.process = context.Process(target=serve, args=(theirs, CloudpickleWrapper(env_fns)), daemon=True)
         self.process.start()
         theirs.close()
         if os.name == "posix":  # bounds a message that stops halfway, in either direction
@@ -69,7 +68,12 @@ class Handle:
 
     def stop(self, patience_s: float) -> None:
         """Wait this long for the process to end by itself; then end it."""
+        if self.connection.closed:
+            return
         self.process.join(patience_s)
+        if os.name == "posix":  # it leads a group, which holds whatever its simulator has started
+            with suppress(OSError):
+                os.killpg(self.process.pid, signal.SIGKILL)
         self.process.kill()
         self.process.join(5)
         with suppress(OSError):

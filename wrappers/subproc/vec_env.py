@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 START_S = 120.0  # the least time that a worker gets to import and build its environments
 CLOSE_S = 5.0
+RETRY_S = 1.0
 
 
 @dataclass(eq=False)
@@ -121,8 +122,9 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
                 self._attach(worker, self.observation_space)
                 seeds = self._restart_seeds.integers(2**31, size=len(worker.envs)).tolist()
                 self.reset_infos[worker.rows] = worker.handle.ask("reset", seeds, [{} for _ in seeds])
-            except WorkerLost as again:
-                loss = again
+            except WorkerError as error:  # a simulator that has just crashed may hold its port for a moment
+                loss = error if isinstance(error, WorkerLost) else WorkerLost(f"raised {error.kind}: {error.summary}")
+                time.sleep(RETRY_S)
             else:
                 worker.has_lost_episodes = True
                 return

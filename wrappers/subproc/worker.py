@@ -1,13 +1,11 @@
 """What runs in a worker process: a VecEnv of its own, and the commands that it obeys."""
 
-import ctypes
 import multiprocessing
 import os
 import signal
-import sys
+import subprocess
 import threading
 import traceback
-from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -18,8 +16,6 @@ from stable_baselines3.common.vec_env.util import dict_to_obs
 
 from ..gym_vec_env import GymVecEnv
 from .memory import Layout, forget, map_arrays
-
-PR_SET_PDEATHSIG = 1
 
 
 class _InPlaceVecEnv(GymVecEnv):
@@ -70,11 +66,11 @@ class _Host:
                 rows[:] = written
 
 
-def serve(connection: Connection, env_fns: CloudpickleWrapper, started_by_main_thread: bool) -> None:
-    # A terminal or a scheduler signals the whole group. The parent decides when to stop: it may want to save first.
+def serve(connection: Connection, env_fns: CloudpickleWrapper) -> None:
+    # A scheduler signals every process. The parent decides when to stop: it may want to save first.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)  # not SIG_IGN, which the simulator's own children would inherit
-    _die_with_parent(started_by_main_thread)
+    _die_with_parent()
     host = None
     try:
         while True:
@@ -93,13 +89,16 @@ def serve(connection: Connection, env_fns: CloudpickleWrapper, started_by_main_t
             host.venv.close()
 
 
-def _die_with_parent(started_by_main_thread: bool) -> None:
+def _die_with_parent() -> None:
+    """Along with whatever the simulator has started, and even if it hangs in compiled code."""
     parent = multiprocessing.parent_process()
     assert parent is not None
-    # Only the kernel can end a worker that hangs in compiled code. It watches the starting thread, not its process.
-    if sys.platform == "linux" and started_by_main_thread:
-        with suppress(OSError, AttributeError):
-            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.name == "posix":
+        os.setsid()
+        # The parent's end closes this pipe. A healthy worker then has a second to close its environments.
+        reaper = ["sh", "-c", "trap '' INT TERM; read _; sleep 1; kill -9 0"]
+        subprocess.Popen(reaper, stdin=parent.sentinel, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        return
 
     def watch() -> None:
         parent.join()
