@@ -9,7 +9,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 
 from .beta import choose_distribution
-from .demos.cloning import cloning_loss
+from .demos.cloning import check_demonstrations, cloning_loss
 from .demos.store import Demonstrations
 from .finite import require_finite
 
@@ -44,6 +44,7 @@ class BC(BaseAlgorithm):
     def _setup_model(self) -> None:
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
+        check_demonstrations(self, self.demonstrations)
         choose_distribution(self, self.distribution)
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, **self.policy_kwargs

@@ -112,6 +112,8 @@ def choose_distribution(model: Any, distribution: str) -> None:
 
     "auto" is a unimodal Beta where actions are bounded and no Gaussian option is set; "beta" is Roach's.
     """
+    if distribution not in ("auto", "beta", "gaussian"):
+        raise ValueError(f"There is no distribution {distribution!r}. Choose auto, beta or gaussian.")
     space = model.action_space
     is_bounded = isinstance(space, spaces.Box) and space.is_bounded() and bool(np.all(space.high > space.low))
     suits = is_bounded and not model.use_sde and "log_std_init" not in model.policy_kwargs

@@ -68,6 +68,17 @@ def outline(space: spaces.Space) -> str:
     return str(space)
 
 
+def mismatch(recorded: Any, environment: Any) -> str | None:
+    """In words, why data or weights for one owner of an observation and an action space do not suit another."""
+    for what in ("observation", "action"):
+        theirs, ours = getattr(recorded, f"{what}_space"), getattr(environment, f"{what}_space")
+        if outline(theirs) != outline(ours):
+            return f"{what}s {outline(theirs)}, but the environment's are {outline(ours)}"
+    if isinstance(ours, spaces.Box) and not np.allclose([theirs.low, theirs.high], [ours.low, ours.high]):
+        return f"actions from {theirs.low} to {theirs.high}, but the environment's go from {ours.low} to {ours.high}"
+    return None
+
+
 def _bound(values: np.ndarray) -> Any:
     """One value where all are alike. Infinities become text, which strict JSON can hold and NumPy reads back."""
     if values.size and (values == values.flat[0]).all():

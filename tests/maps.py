@@ -46,6 +46,7 @@ SHAPES = {
         '<paramPoly3 aU="0" bU="1" cU="0" dU="-0.00000185" aV="0" bV="0" cV="0.001667" dV="0" pRange="arcLength"/>'
     ),
 }
+SHAPES["paramPoly3 with no range"] = SHAPES["paramPoly3"].replace('pRange="normalized"', "")
 
 OTHER_TYPES = ("shoulder", "parking", "biking", "border", "restricted", "stop", "median", "none", "sidewalk", "tram")
 

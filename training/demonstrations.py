@@ -45,10 +45,18 @@ def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) 
         with as_input_error(DemonstrationError):
             source.convert(folder.demos, venv.observation_space, venv.action_space)
     else:
+        _warn_of_differences(source, settings)
         copy_folder(source.path, folder.demos)
     demonstrations = _open(folder.demos, venv)
     log.info(f"Demonstrations: {len(demonstrations):,} steps in {len(demonstrations.episodes):,} episodes.")
     return demonstrations
+
+
+def _warn_of_differences(demonstrations: Demonstrations, settings: Settings) -> None:
+    """They fit, and may be just what the user wants. But such keys as `env.expert_speed` cannot change them."""
+    recorded, expected = demonstrations.source.get("env_settings", {}), settings.env | settings.demo_env
+    if different := [f"env.{key}={value}" for key, value in recorded.items() if expected.get(key) != value]:
+        log.warning(f"These demonstrations were recorded with {', '.join(different)}, unlike this run's settings.")
 
 
 def _find(name: str, venv: VecEnv) -> Demonstrations | Source:
@@ -71,7 +79,7 @@ def _find(name: str, venv: VecEnv) -> Demonstrations | Source:
 def _open(path: Path, venv: VecEnv) -> Demonstrations:
     with as_input_error(DemonstrationError):
         demonstrations = Demonstrations(path)
-        demonstrations.check_fits(venv.observation_space, venv.action_space)
+        demonstrations.check_fits(venv)
     return demonstrations
 
 

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from pydantic import BaseModel
 
 from ..envs.batch import BatchSimulator
@@ -50,6 +50,11 @@ class Environment:
         with as_input_error(gym.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError, lead=lead):
             return gym.make(env_id, **keys)
 
+    def uses_test(self, keys: Keys) -> bool:
+        """Whether these keys name the test group of a file key, or a member of it such as test-3."""
+        named = [(key, name) for key in self.file_keys for name in np.atleast_1d(keys.get(key, []))]
+        return any(name.lower().partition("-")[0] == self.test.get(key) for key, name in named)
+
     def with_files(self, keys: Keys, change: Callable[[str], str]) -> dict[str, Any]:
         """The keys, with `change` applied to every value that may be a path."""
         files = {key: keys[key] for key in self.file_keys if key in keys}
@@ -80,8 +85,8 @@ class Simulated(Environment):
 
 
 def _absolute(name: str) -> str:
-    path = Path(name).expanduser()
-    return os.path.abspath(path) if path.is_file() else name  # noqa: PTH100 (keeps links, and so the file's name)
+    path = os.path.expanduser(name)
+    return os.path.abspath(path) if os.path.isfile(path) else name
 
 
 def _driving(settings: DrivingSettings, n_envs: int) -> BatchSimulator:

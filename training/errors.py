@@ -2,8 +2,10 @@
 
 import difflib
 import errno
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
@@ -27,6 +29,16 @@ def nearest(name: str, known: Iterable[str], prefix: str = "") -> str:
     by_lower = {candidate.lower(): candidate for candidate in known}
     matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.55)
     return f"Did you mean {prefix}{by_lower[matches[0]]}? " if matches else ""
+
+
+def user_path(name: str | os.PathLike) -> Path:
+    """A path as the user typed it, which the shell may not have expanded."""
+    path = Path(os.path.expanduser(name))
+    try:
+        path.exists()
+    except OSError as error:
+        raise InputError(f"The path {str(name)[:200]} cannot be used ({error.strerror}). Check it.") from None
+    return path
 
 
 @contextmanager

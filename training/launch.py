@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .console import showing_messages
-from .errors import InputError
+from .errors import InputError, user_path
 from .runs.checkpoint import Checkpoint
 from .runs.files import copy_folder, write_atomically
 from .runs.folder import RUNS, RunFolder
@@ -39,7 +39,7 @@ def run_training(
     :param resume: a RUN to continue, or True for the last one. With `run_dir`, a copy continues there.
     :raises InputError: for bad input, before anything is written.
     """
-    target = None if run_dir is None else RunFolder(Path(run_dir).expanduser())
+    target = None if run_dir is None else RunFolder(user_path(run_dir))
     with showing_messages(), ExitStack() as stack:
         if resume is False:
             return _start(resolve(algo, env, preset, config, changes), target, stack)

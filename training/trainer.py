@@ -89,6 +89,8 @@ class Trainer:
         settings, folder = self.settings, self.folder
         log.info(f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction}.")
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
+        if self.environment.uses_test(settings.env) or self.environment.uses_test(settings.eval_env):
+            log.warning("This run trains or validates where evaluate.py tests, so its test figures will flatter it.")
         with deferred_signals() as signals, ExitStack() as stack:
             try:
                 folder.write_settings(settings)  # first: from here on, the folder can be resumed

@@ -27,6 +27,13 @@ def model_inputs(model: BaseAlgorithm, observations: Any) -> Any:
     )
 
 
+def check_demonstrations(model: BaseAlgorithm, demonstrations: Demonstrations | None) -> None:
+    if not isinstance(demonstrations, Demonstrations | None):
+        raise TypeError(f"The demonstrations are a {type(demonstrations).__name__}. Pass Demonstrations(path).")
+    if demonstrations is not None and model.env is not None:
+        demonstrations.check_fits(model.env.unwrapped)
+
+
 def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, size: int) -> tuple[Any, th.Tensor]:
     """Random observations with the expert's actions."""
     if demonstrations is None:

@@ -22,7 +22,7 @@ import numpy as np
 import zstandard
 from gymnasium import spaces
 
-from ..spaces import as_parts, build_space, describe_space, from_parts, members, outline
+from ..spaces import as_parts, build_space, describe_space, from_parts, members, mismatch
 
 FORMAT = 1
 INDEX, DATA = "demos.json", "data.mdb"
@@ -101,17 +101,13 @@ class Demonstrations:
         keys = [_key(b"f", e) if last else _key(b"s", i + 1) for i, e, last in zip(indices, episodes, is_last)]
         return self._read(keys).observations, is_last
 
-    def check_fits(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
-        pairs = (
-            ("observations", self.observation_space, observation_space),
-            ("actions", self.action_space, action_space),
-        )
-        for what, recorded, needed in pairs:
-            if outline(recorded) != outline(needed):
-                raise DemonstrationError(
-                    f"The demonstrations in {self.path} have {what} {outline(recorded)}, but the environment's are "
-                    f"{outline(needed)}. Record them again with the same environment and settings."
-                )
+    def check_fits(self, environment: Any) -> None:
+        """`environment` has the raw observation and action spaces."""
+        if difference := mismatch(self, environment):
+            raise DemonstrationError(
+                f"The demonstrations in {self.path} have {difference}. "
+                "Record them again with the same environment and settings."
+            )
 
     def _read(self, keys: Sequence[bytes]) -> Steps:
         records = np.empty(len(keys), self._record)
@@ -135,7 +131,7 @@ class DemonstrationWriter:
     def __init__(
         self, path: str | Path, observation_space: spaces.Space, action_space: spaces.Space, source: dict[str, Any]
     ) -> None:
-        self.path = Path(path).absolute()
+        self.path = Path(path).resolve()
         if self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
             raise DemonstrationError(f"{path} is not empty. Record into a new folder.")
         self._episodes: list[dict[str, Any]] = []

@@ -10,7 +10,7 @@ import torch as th
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from ..batches import rollout_pairs, shuffled_rows
-from ..demos.cloning import expert_pairs
+from ..demos.cloning import check_demonstrations, expert_pairs
 from ..demos.store import Demonstrations
 from ..finite import require_finite
 from .discriminator import Discriminator
@@ -49,6 +49,9 @@ class GAIL(LearnedReward):
         network: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(model, task_reward_weight)
+        check_demonstrations(model, demonstrations)
+        if loss not in LOSSES:
+            raise ValueError(f"There is no GAIL loss {loss!r}. Choose {' or '.join(LOSSES)}.")
         self.demonstrations, self.loss, self.penalty = demonstrations, LOSSES[loss], penalty
         self.batch_size, self.epochs = batch_size, epochs
         self.constant_reward = constant_reward

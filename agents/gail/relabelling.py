@@ -17,6 +17,8 @@ class LearnedReward(BaseCallback):
 
     def __init__(self, model: OnPolicyAlgorithm, task_reward_weight: float) -> None:
         super().__init__()
+        if not 0 <= task_reward_weight <= 1:
+            raise ValueError(f"task_reward_weight is {task_reward_weight}. It is a share: give one from 0 to 1.")
         self.task_reward_weight = task_reward_weight
         self.imitation_scaler = RewardScaler(model.n_envs, model.gamma)
         self.task_scaler = RewardScaler(model.n_envs, model.gamma)

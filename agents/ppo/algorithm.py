@@ -11,7 +11,7 @@ from stable_baselines3.common.utils import explained_variance, update_learning_r
 
 from ..batches import flat, rollout_pairs, shuffled_rows
 from ..beta import BetaDistribution, choose_distribution
-from ..demos.cloning import cloning_loss
+from ..demos.cloning import check_demonstrations, cloning_loss
 from ..demos.store import Demonstrations
 from ..finite import require_finite
 from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
@@ -55,6 +55,7 @@ class PPO(sb3.PPO):
         super().__init__(policy, env, **kwargs)
 
     def _setup_model(self) -> None:
+        check_demonstrations(self, self.demonstrations)
         choose_distribution(self, self.distribution)
         super()._setup_model()
         if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):

@@ -17,6 +17,7 @@ STRETCH_M = 14.0  # the shortest that a long lane is cut into; a lane change tak
 SHORTEST_CHANGE_M = 10.0
 SAMPLE_M = 0.5
 NARROW_M = 2.2  # no car fits a narrower lane
+PINCH_M = 0.5  # a narrow place no longer than this is a flaw in the file
 CHANGE_COST_M = 10.0  # so that a route changes lane only when it gains by it
 NARROW_COST_M = 100.0
 
@@ -26,7 +27,8 @@ class Stretch(NamedTuple):
     points: np.ndarray  # (n, 3) along the centre, in driving order; as many as in the stretches beside it
     length_m: float
     junction: str | None
-    is_narrow: bool
+    is_narrow: bool  # as where a lane opens or merges
+    is_closed: bool  # so narrow that not even the lanes beside it make room
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def build_network(road_map: RoadMap) -> RoadNetwork:
         for source in range(len(stretches))
         for via in (source, *neighbours[source])
         for target in following[via]
+        if not stretches[via].is_closed
     ]
     sources, vias, targets = np.array(edges, np.int64).reshape(-1, 3).T.copy()
     costs_m = np.array([stretch.length_m + NARROW_COST_M * stretch.is_narrow for stretch in stretches])
@@ -98,9 +101,11 @@ def _add_section(
         key = LaneKey(road.id, index, lane)
         lanes[key] = range(len(stretches), len(stretches) + n_stretches)
         centre, width = slices.centre(lane) * TO_CARLA, slices.width(lane)
+        room = np.sum([slices.width(other) for other in driving if other * lane > 0], axis=0)
         for cut in cuts(lane):
             length_m = float(np.linalg.norm(np.diff(centre[cut, :2], axis=0), axis=1).sum())
-            stretches.append(Stretch(key, centre[cut], length_m, road.junction, bool(width[cut].min() < NARROW_M)))
+            is_narrow, is_closed = width[cut].min() < NARROW_M, np.mean(room[cut] < NARROW_M) * length_m > PINCH_M
+            stretches.append(Stretch(key, centre[cut], length_m, road.junction, bool(is_narrow), bool(is_closed)))
             neighbours.append([])
 
     if road.junction is not None or length < SHORTEST_CHANGE_M:

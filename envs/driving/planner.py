@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiling import compiled
-from .network import RoadNetwork
+from .network import NARROW_M, RoadNetwork
 from .opendrive.document import TownError
 
 LEG_M = (60.0, 400.0)  # a random route chains shortest paths to goals this far away
@@ -39,8 +39,8 @@ def random_route(network: RoadNetwork, rng: np.random.Generator, min_length_m: f
         if route is not None:
             return route
     raise TownError(
-        f"it has no route of {min_length_m:g} m that crosses {min_junctions} junctions. "
-        "Lower env.route_length or env.route_junctions, or give a larger town."
+        f"it has no route of {min_length_m:g} m that crosses {min_junctions} junctions, on lanes of {NARROW_M} m "
+        "or more. Lower env.route_length or env.route_junctions, or give a larger town."
     )
 
 

@@ -19,7 +19,7 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     vary_dynamics: bool = Field(True, description="Draw the car's dynamics and control delay anew for each episode.")
     steer_noise: float = Field(0.0, ge=0, le=1, description="Strength of random pushes on the steering, in full locks.")
     pedal_noise: float = Field(0.0, ge=0, le=2, description="Strength of random pushes on the pedals, in full pedals.")
-    expert_speed: float = Field(6.0, ge=0.5, le=12, description="The expert's cruising speed, m/s.")
+    expert_speed: float = Field(6.0, ge=0.5, le=9, description="The expert's cruising speed, m/s.")
 
     @field_validator("town", mode="before")
     @classmethod

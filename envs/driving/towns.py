@@ -1,6 +1,7 @@
 """Towns by name: the generated ones, apart for training, validation and test, and `.xodr` files."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -43,9 +44,10 @@ def town_opendrive(name: str) -> bytes:
     """The OpenDRIVE document of one town."""
     if match := _GENERATED.fullmatch(name):
         return _generated(list(GROUPS).index(match[1].lower()), int(match[2]))
-    path = Path(name).expanduser()
-    if not path.exists():
+    path = Path(os.path.expanduser(name))
+    if not os.path.exists(path):
         nearest = difflib.get_close_matches(name.lower(), GROUPS, n=1)
+        nearest = [f"{name}.xodr"] if os.path.exists(f"{path}.xodr") else nearest
         raise TownError(
             "there is no such file, and no built-in town has that name. "
             + (f"Did you mean {nearest[0]!r}? " if nearest else "")

@@ -57,6 +57,35 @@ def test_the_discriminator_sees_images_in_unit_range_and_clipped_actions():
     assert inputs[""].max() == 1 and inputs[ACTION].flatten().tolist() == [2, 0.5]
 
 
+def test_training_with_the_penalty_brings_the_gradient_norm_to_one():
+    store, penalties = demonstrations(), []
+    for weight in (1e-9, 10):
+        model = manege.PPO("MlpPolicy", unpaid(), n_steps=32, n_epochs=1, seed=0)
+        model.learn(
+            512,
+            log_interval=None,
+            callback=manege.GAIL(model, store, loss="logistic", penalty=weight, learning_rate=1e-2, epochs=50),
+        )
+        penalties.append(model.logger.name_to_value["gail/gradient_penalty"])
+    assert penalties[1] < 0.1 < 1 < penalties[0]
+
+
+def test_the_pieces_refuse_wrong_arguments_at_once():
+    store, model = demonstrations(), manege.PPO("MlpPolicy", unpaid())
+    with pytest.raises(ValueError, match="no distribution 'Gaussian'"):
+        manege.PPO("MlpPolicy", unpaid(), distribution="Gaussian")
+    with pytest.raises(ValueError, match="have actions Discrete"):
+        manege.BC("MlpPolicy", unpaid(continuous=True), demonstrations=store)
+    with pytest.raises(TypeError, match="Pass Demonstrations"):
+        manege.GAIL(model, "demos")
+    for options, words in (
+        ({"loss": "logistc"}, "wasserstein or logistic"),
+        ({"task_reward_weight": 3}, "from 0 to 1"),
+    ):
+        with pytest.raises(ValueError, match=words):
+            manege.GAIL(model, store, **options)
+
+
 def test_an_episode_end_resets_only_its_own_return():
     scaler = RewardScaler(n_envs=2, gamma=0.5)
     scaled = scaler.scale(np.ones((3, 2)), np.array([[1, 1], [0, 0], [1, 0]]))

@@ -69,6 +69,36 @@ def test_every_epoch_gets_the_same_normalised_advantages(monkeypatch):
     assert th.equal(*seen) and (seen[0].mean(), seen[0].std(correction=0)) == pytest.approx((0, 1), abs=1e-5)
 
 
+def test_the_loss_is_the_weighted_sum_of_its_terms_and_cloning_fades(monkeypatch):
+    manege.run_evaluation("expert", "toys:Cue-v0", episodes=2, record="demos")
+    weights = {"bc_weight": 0.4, "bc_decay": 0.5, "vf_coef": 0.3, "ent_coef": 0.2}
+    demonstrations = manege.Demonstrations("demos")
+    model = manege.PPO(
+        "MlpPolicy",
+        gym.make("toys:Cue-v0"),
+        demonstrations=demonstrations,
+        n_steps=16,
+        batch_size=8,
+        n_epochs=1,
+        **weights,
+    )
+    seen, loss_of = [], model._loss
+    monkeypatch.setattr(model, "_loss", lambda *arguments: seen.append(loss_of(*arguments)) or seen[-1])
+    model.learn(48)
+    for g, (loss, terms) in zip([0.4, 0.2, 0.1], seen[::2], strict=True):
+        expected = (
+            g * terms["bc_loss"] + (1 - g) * terms["policy_loss"] + 0.3 * terms["value_loss"] - 0.2 * terms["entropy"]
+        )
+        assert loss.item() == pytest.approx(expected.item(), abs=1e-6)
+
+
+@pytest.mark.parametrize(("target_kl", "gradient_steps"), [(None, 5), (1e-9, 1)])
+def test_an_update_stops_at_the_target_divergence(target_kl, gradient_steps):
+    options = {"n_steps": 16, "batch_size": 16, "n_epochs": 5, "learning_rate": 1e-2, "target_kl": target_kl, "seed": 0}
+    model = manege.PPO("MlpPolicy", gym.make("toys:Cue-v0"), **options).learn(16)
+    assert model.policy.optimizer.state_dict()["state"][0]["step"] == gradient_steps
+
+
 def test_the_learning_rate_decays_to_its_floor_and_no_further():
     model = manege.PPO(
         "MlpPolicy", gym.make("toys:Cue-v0"), n_steps=8, batch_size=8, learning_rate=1e-3, lr_decay=0.5, lr_floor=0.2

@@ -21,6 +21,8 @@ FILES = {
     "entities.xodr": '<!DOCTYPE x [<!ENTITY a "aaaa">]><OpenDRIVE>&a;</OpenDRIVE>',
     "short.xodr": maps.WIDENING,
     "model.zip": "PK",
+    "tagged.yaml": "algo: {gamma: !!int [1]}",
+    "japanese.xodr": maps.STRAIGHT.replace("UTF-8", "Shift_JIS"),
 }
 
 
@@ -89,6 +91,14 @@ def _files(_in_a_scratch_folder):
         (f"{MAIN} --device cuda:7", "cuda:7|--device auto"),
         (f"{MAIN} --run-dir model.zip", "is a file"),
         (f"{CUE} --run-dir model.zip/run", "cannot be written"),
+        (f"{MAIN} --set run.steps=yes", "run.steps is True|a number"),
+        (f"{MAIN} --config tagged.yaml", "tagged.yaml is broken"),
+        (f"{MAIN} --town ~typo/town.xodr", "no such file"),
+        (f"{MAIN} --town {'t' * 300}", "no such file"),
+        (f"{MAIN} --town cut", "Did you mean 'cut.xodr'?"),
+        (f"{MAIN} --town japanese.xodr", "japanese.xodr|UTF-8"),
+        (f"{MAIN} --run-dir {'r' * 300}", "cannot be used"),
+        (f"{MAIN} --server 127.0.0.1:2000", "cannot connect to a CARLA server"),
         ("--resume", "No run was started"),
         ("--resume absent", "no run or checkpoint at absent"),
     ],
@@ -103,6 +113,10 @@ def test_train_refuses(flags, words, capsys):
         ("expert", "--env carla"),
         ("absent", "no run or checkpoint"),
         ("model.zip", "pickles"),
+        ("exprt", "Did you mean expert?"),
+        ("expert --env carla --device cuda:7", "cuda:7"),
+        ("expert --env carla --record model.zip/demos", "cannot be written"),
+        ("expert random --env carla --json out.png", "Two outputs"),
         ("expert --env CartPole-v1", "no built-in expert"),
         ("expert --env carla --episodes 0", "at least 1"),
         ("expert --env carla --set algo.gamma=1", "only env.* keys"),
@@ -121,6 +135,9 @@ def test_evaluate_refuses(flags, words, capsys):
 def test_mismatched_demonstrations_and_policies_are_refused_with_both_shapes(capsys):
     assert evaluate("expert --env carla --town train-0 --episodes 1 --record small --set env.birdview_size=32") == 0
     assert_refused(train, f"{GAIL} --demos small", "3x32x32|3x48x48|Record them again", capsys)
+    assert evaluate("random --env Pendulum-v1 --episodes 1 --record wide") == 0
+    Path("narrow.yaml").write_text("algo.env_wrapper: {RescaleAction: {min_action: -0.1, max_action: 0.1}}")
+    assert_refused(train, "--algo bc --env Pendulum-v1 --demos wide --config narrow.yaml", "from [-2.] to [2.]", capsys)
     assert train(f"{CUE} -n 32 --run-dir run") == 0
     assert_refused(evaluate, "run --env Pendulum-v1", "float 4|float 3", capsys)
 

@@ -55,10 +55,21 @@ def test_with_no_cloning_weight_no_cloning_is_done_and_ppo_needs_no_demonstratio
 
 
 def test_recorded_demonstrations_come_from_training_towns_and_feed_a_run(capsys):
-    assert evaluate("expert --env carla --episodes 6 --set env.time_limit=5 --record demos --json out.json") == 0
+    assert (
+        evaluate(
+            "expert --env carla --episodes 6 --set env.time_limit=5 --record demos --json out.json --video demos/a.mp4"
+        )
+        == 0
+    )
     assert all(episode["town"].startswith("train-") for episode in read_json("out.json")["episodes"])
     assert train(f"--algo bc {DRIVE} algo.batch_size=8 -n 256 --demos demos") == 0
-    assert "Demonstrations: 300 steps in 6 episodes" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert "Demonstrations: 300 steps in 6 episodes" in printed.out and "env.time_limit=5.0, unlike" in printed.err
+
+
+def test_training_in_a_test_town_is_warned_of(caplog):
+    assert train(f"{GAIL} -n 64") == 0 and "flatter" not in caplog.text
+    assert train(f"{GAIL} -n 64 --town test-0") == 0 and "flatter" in caplog.text
 
 
 def test_a_run_outlives_its_town_file_and_its_demonstrations_and_can_be_moved():

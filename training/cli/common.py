@@ -22,6 +22,12 @@ class Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
+        if "--server" in message or "--eval-server" in message:
+            raise InputError(
+                "This release cannot connect to a CARLA server. Leave the flag out to use the embedded world."
+            )
+        if message.endswith("required: POLICY"):
+            message += ". Put it first: --set takes every word after it"
         unknown = message.removeprefix("unrecognized arguments: ")
         hint = nearest(unknown.split()[0].partition("=")[0], self._option_string_actions) if unknown != message else ""
         raise InputError(f"{message}. {hint}See --help.")
@@ -55,8 +61,8 @@ def changes_from(arguments: argparse.Namespace, keys: Mapping[str, str]) -> dict
 
 def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[str] | None) -> int:
     """0 done; 2 bad input; 1 failed; 130 or 143 interrupted. An unforeseen error keeps its traceback."""
-    if os.getcwd() not in sys.path:  # noqa: PTH109 (so that module:Id finds the user's file, as `python -m` would)
-        sys.path.append(os.getcwd())  # noqa: PTH109
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
 
     def terminate(number: int, _: FrameType | None) -> None:
         raise Interrupted(number)

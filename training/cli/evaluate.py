@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, user_path
 from ..evaluation.comparison import PLOT_ENDINGS, draw_comparison
 from .common import Parser, changes_from, count, run_command
 
@@ -30,16 +30,21 @@ def parser() -> Parser:
     add("--town", metavar="T", help="a built-in name or an .xodr file; by default the test towns")
     add("--stochastic", action="store_true", help="sample actions in place of taking the most likely")
     add("--device", default="cpu", metavar="D")
-    add("--json", type=Path, metavar="FILE", help="write every episode and the summary")
-    add("--video", type=Path, metavar="FILE", help="film the first episode: .mp4, .webm or .gif")
-    add("--record", type=Path, metavar="DIR", help="keep the episodes as demonstrations; plays in the training towns")
+    add("--json", type=user_path, metavar="FILE", help="write every episode and the summary")
+    add("--video", type=user_path, metavar="FILE", help="film the first episode: .mp4, .webm or .gif")
+    add(
+        "--record",
+        type=user_path,
+        metavar="DIR",
+        help="keep the episodes as demonstrations; plays in the training towns",
+    )
     add(
         "--plot",
-        type=Path,
+        type=user_path,
         metavar="FILE",
         help="draw the results; for several policies, beside --json or in comparison.png",
     )
-    add("--export", type=Path, metavar="FILE", help="also write the policy as an SB3 .zip or an .onnx")
+    add("--export", type=user_path, metavar="FILE", help="also write the policy as an SB3 .zip or an .onnx")
     return parser
 
 
@@ -50,11 +55,14 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
             raise InputError(f"--{flag} takes one policy, not {len(arguments.policies)}. Run the command for each.")
     if arguments.plot and arguments.plot.suffix.lower() not in PLOT_ENDINGS:
         raise InputError(f"--plot {arguments.plot} has no known ending. End its name in {', '.join(PLOT_ENDINGS)}.")
-    for flag in ("json", "video", "plot", "export"):
-        if path := getattr(arguments, flag):
+    paths = {flag: getattr(arguments, flag) for flag in ("json", "video", "plot", "export", "record")}
+    for flag, path in paths.items():
+        if path:
+            if list(paths.values()).count(path) > 1:
+                raise InputError(f"Two outputs would be written to {path}. Give --{flag} another name.")
             home = next(parent for parent in path.absolute().parents if parent.exists())
-            if path.is_dir() or not home.is_dir() or not os.access(home, os.W_OK):
-                raise InputError(f"--{flag} {path} cannot be written. Name a file in a folder that you may write to.")
+            if (path.is_dir() and flag != "record") or not home.is_dir() or not os.access(home, os.W_OK):
+                raise InputError(f"--{flag} {path} cannot be written. Name a place in a folder that you may write to.")
 
 
 def _evaluate(argv: Sequence[str] | None) -> None:
@@ -67,9 +75,11 @@ def _evaluate(argv: Sequence[str] | None) -> None:
     from ..evaluation.evaluate import choose_arena, evaluate, open_policy
     from ..evaluation.report import results_table
     from ..export.formats import check_export, export_policy
+    from ..machine import find_device
     from ..runs.files import write_atomically
 
     with showing_messages(always=True):
+        find_device(arguments.device.lower())
         policies = [open_policy(name, arguments.device) for name in arguments.policies]
         if arguments.export:
             check_export(policies[0], arguments.export)

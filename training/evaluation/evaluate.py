@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
-from ...agents.spaces import outline
+from ...agents.spaces import mismatch
 from ..environments import Environment, Simulated, find_environment
 from ..errors import InputError, as_input_error
 from ..machine import thread_count, torch_threads
@@ -108,10 +108,11 @@ def evaluate(
     video: str | Path | None = None,
     record: str | Path | None = None,
 ) -> dict[str, Any]:
-    if n_episodes < 1 or seed < 0:
+    if n_episodes < 1 or seed < 0 or n_episodes % 1 or seed % 1:
         raise InputError(
-            f"{n_episodes} episodes from seed {seed} cannot be played. Give at least 1, and a seed of 0 or more."
+            f"{n_episodes} episodes from seed {seed} cannot be played. Give whole numbers: at least 1, and 0 or more."
         )
+    n_episodes, seed = int(n_episodes), int(seed)
     environment, start = arena.environment, first_seed(seed, "test" if record is None else "demonstration")
     facts = {
         "env": environment.name,
@@ -128,11 +129,12 @@ def evaluate(
             check_video_name(Path(video))
             stage = stack.enter_context(arena.open(1, render_mode="rgb_array"))
             check_can_draw(stage, environment.name)
-        if record is not None:
-            with as_input_error(DemonstrationError, OSError):
-                writer = DemonstrationWriter(record, venv.observation_space, venv.action_space, facts)
-            watchers.append(Recorder(stack.enter_context(writer)))
-        episodes = play_episodes(player, venv, n_episodes, start, deterministic=deterministic, watchers=watchers)
+        with ExitStack() as recording:
+            if record is not None:
+                with as_input_error(DemonstrationError):
+                    writer = DemonstrationWriter(record, venv.observation_space, venv.action_space, facts)
+                watchers.append(Recorder(recording.enter_context(writer)))
+            episodes = play_episodes(player, venv, n_episodes, start, deterministic=deterministic, watchers=watchers)
         if video is not None:
             who = policy.settings.algorithm if isinstance(policy, Policy) else policy
             caption = ", ".join([who, f"{environment.simulator} simulator", *filter(None, [episodes[0].get("town")])])
@@ -148,13 +150,11 @@ def evaluate(
 
 
 def check_fits(policy: Policy, venv: VecEnv, env_name: str) -> None:
-    for what in ("observation", "action"):
-        trained, offered = (outline(getattr(owner, f"{what}_space")) for owner in (policy, venv))
-        if trained != offered:
-            raise InputError(
-                f"The policy was trained on the {what}s {trained}, but those of {env_name} are {offered}. "
-                "Use the environment and the env.* keys that it was trained with."
-            )
+    if difference := mismatch(policy, venv):
+        raise InputError(
+            f"The policy does not fit {env_name}: it was trained on {difference}. "
+            "Use the environment and the env.* keys that it was trained with."
+        )
 
 
 def _player(policy: str | Policy, venv: VecEnv, env_name: str, seed: int) -> Player:

@@ -23,16 +23,18 @@ def results_table(results: list[dict[str, Any]]) -> Table:
     for result in results:
         table.add_column(Text(result["policy"]), justify="right", overflow="fold")
     for key in first["summary"]:
-        table.add_row(Text(key), *(Text(_figure(result["summary"].get(key))) for result in results))
+        table.add_row(
+            Text(key), *(Text(_figure(result["summary"].get(key), len(result["episodes"]))) for result in results)
+        )
     if "ending" in first["episodes"][0]:
         endings = (Counter(episode.get("ending") for episode in result["episodes"]) for result in results)
         table.add_row("ending", *(Text("\n".join(f"{n} {why}" for why, n in c.most_common())) for c in endings))
     return table
 
 
-def _figure(measure: dict[str, Any] | None) -> str:
+def _figure(measure: dict[str, Any] | None, n_episodes: int) -> str:
     if measure is None:
         return "-"
     digits = 2 if max(map(abs, measure["ci95"])) < 100 else 0
     mean, low, high = (f"{value:.{digits}f}" for value in (measure["mean"], *measure["ci95"]))
-    return f"{mean} [{low}, {high}]"
+    return mean if n_episodes == 1 else f"{mean} [{low}, {high}]"

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import itertools
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
@@ -138,7 +139,7 @@ class RunFolder:
     def with_inputs(self, environment: str, keys: Keys) -> dict[str, Any]:
         """The keys, with this run's copy in place of each file that it has one of."""
         return find_environment(environment).with_files(
-            keys, lambda name: str(self._copy_of(name).absolute()) if self._copy_of(name).is_file() else name
+            keys, lambda name: str(self._copy_of(name).absolute()) if os.path.isfile(self._copy_of(name)) else name
         )
 
     def _copy_of(self, name: str) -> Path:

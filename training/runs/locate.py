@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError, nearest
+from ..errors import InputError, nearest, user_path
 from ..tracking.remote import RemoteRun
 from .checkpoint import MANIFEST, Checkpoint
 from .files import follow
@@ -36,7 +36,7 @@ def last_run() -> Path:
 def locate(run: str | Path) -> Located:
     if remote := RemoteRun.named(str(run)):
         return Located(remote.cached_best(), None)
-    path = follow(Path(run).expanduser())
+    path = follow(user_path(run))
     if path.is_file() and (path.name in (MANIFEST, "config.yaml") or path.suffix == ".safetensors"):
         path = path.parent
     if path.is_absolute() and path.is_relative_to(Path.cwd()) and not Path(run).is_absolute():
@@ -55,6 +55,6 @@ def locate(run: str | Path) -> Located:
         )
     beside = [str(config.parent) for config in path.parent.glob("*/config.yaml")]
     raise InputError(
-        f"There is no run or checkpoint at {run}. {nearest(str(run), beside)}"
+        f"There is no run or checkpoint at {run}. {nearest(str(run), [*beside, 'expert', 'random'])}"
         "Give a run folder, one of its checkpoints, entity/project/run_id or a wandb run's URL."
     )

@@ -24,12 +24,20 @@ def usual_spelling(key: str, known: Iterable[str]) -> str:
     return spelled if spelled in known else key
 
 
+def _is_number(annotation: Any) -> bool:
+    return annotation in (int, float, int | None, float | None)
+
+
 def check(model: type[Model], values: Mapping[str, Any], section: str) -> Model:
     for key in values:
         if key not in model.model_fields:
             raise InputError(
                 f"There is no setting {section}.{key}. {nearest(key, model.model_fields, f'{section}.')}"
                 f"The {section} keys are {', '.join(model.model_fields)}."
+            )
+        if isinstance(values[key], bool) and _is_number(model.model_fields[key].annotation):
+            raise InputError(
+                f"{section}.{key} is {values[key]} (as are yes, no, on and off), but it should be a number."
             )
     try:
         return model.model_validate(values)

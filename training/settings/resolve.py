@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..algorithms import find_algorithm
 from ..environments import Environment, find_environment
-from ..errors import InputError, nearest
+from ..errors import InputError, nearest, user_path
 from .algo import AlgorithmSettings
 from .checking import check, usual_spelling
 from .recipes import all_recipes, recipe_layers
@@ -90,7 +90,7 @@ class _File(NamedTuple):
 
 
 def _read_config(config: str | Path | None, env: str | None) -> _File:
-    content = {} if config is None else read_yaml(Path(config).expanduser())
+    content = {} if config is None else read_yaml(user_path(config))
     if is_zoo_file(content):
         return _File({}, from_zoo(content, env), is_zoo=True)
     names, values = {}, {}
@@ -138,8 +138,8 @@ def _settle(names: dict[str, str], layers: list[Layer]) -> Settings:
         whole = environment.checked(env | values[section], section)
         values[section] = {key: whole[key] for key in values[section]}
     run = check(RunSettings, values["run"], "run")
-    if run.demos and Path(run.demos).expanduser().exists():  # or else it may be a Minari id
-        run = run.model_copy(update={"demos": os.path.abspath(Path(run.demos).expanduser())})  # noqa: PTH100 (keeps links)
+    if run.demos and user_path(run.demos).exists():  # or else it may be a Minari id
+        run = run.model_copy(update={"demos": os.path.abspath(user_path(run.demos))})
     if run.workers > run.n_envs:
         raise InputError(
             f"run.workers is {run.workers}, more than run.n_envs ({run.n_envs}). Lower one or raise the other."

@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def to_yaml(values: dict[str, Any]) -> str:
-    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, width=120)
+    is_printable = json.dumps(values, ensure_ascii=False).isprintable()  # odd spaces survive only when escaped
+    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, width=120, allow_unicode=is_printable)
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -127,12 +129,12 @@ def _parse(text: str, subject: str) -> Any:
         raise
     except RecursionError:
         raise InputError(f"{subject} is nested more than {MAX_DEPTH} deep. Flatten it.") from None
-    except (yaml.YAMLError, ValueError, KeyError) as error:
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         raise InputError(
-            f"{subject} is broken{place}: {problem}. Check its indentation, brackets and quotes."
+            f"{subject} is broken{place}: {problem}. Check its brackets, quotes and indentation (a tab is four spaces)."
         ) from None
 
 

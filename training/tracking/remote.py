@@ -33,7 +33,7 @@ class RemoteRun(NamedTuple):
     def named(cls, text: str) -> "RemoteRun | None":
         """None for what is, or looks like, a path on this machine."""
         match = next(filter(None, (form.fullmatch(text.replace("%20", " ")) for form in _FORMS)), None)
-        if match is None or Path(text).exists() or Path(text).parent.is_dir() or match[1] == "runs":
+        if match is None or os.path.exists(Path(text).parent) or match[1] == "runs":
             return None
         return cls(*match.groups())
 

@@ -55,12 +55,20 @@ def parse_xml(content: bytes) -> Element:
         parser.Parse(content.removeprefix(b"\xef\xbb\xbf").lstrip(), True)
     except (expat.ExpatError, LookupError) as error:
         raise TownError(f"it is cut short or is not XML ({error}). Copy or export the map again.") from None
+    except TownError:
+        raise
+    except ValueError as error:
+        raise TownError(f"its encoding cannot be read ({error}). Save it as UTF-8.") from None
     return builder.close()
+
+
+def identifier(element: Element, name: str, default: str = "") -> str:
+    return element.get(name, default).strip()
 
 
 def word(element: Element, name: str, default: str = "") -> str:
     """An attribute that holds a keyword, in lower case."""
-    return element.get(name, default).strip().lower()
+    return identifier(element, name, default).lower()
 
 
 def number(element: Element, name: str, default: float | None = None) -> float:

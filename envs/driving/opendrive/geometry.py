@@ -66,17 +66,21 @@ class ParametricCubic:
     u: tuple[float, ...]
     v: tuple[float, ...]
     p_end: float
-    length: float | None  # stretches the table so that `p_end` is reached here; a poly3 has no fixed end
+    length: float | None  # the s at which `p_end` is reached; a poly3 has no fixed end
 
     @cached_property
     def _table(self) -> tuple[np.ndarray, np.ndarray]:
         p = np.linspace(0, self.p_end, _TABLE_ROWS)
         steps = np.hypot(np.diff(polynomial.polyval(p, self.u)), np.diff(polynomial.polyval(p, self.v)))
         s = np.concatenate([[0], np.cumsum(steps)])
-        return (s * self.length / s[-1] if self.length and s[-1] else s), p
+        return s, p
+
+    @property
+    def own_length(self) -> float:
+        return float(self._table[0][-1])
 
     def local(self, s: np.ndarray) -> Poses:
-        p = np.interp(s, *self._table)
+        p = np.interp(s * self.own_length / self.length if self.length else s, *self._table)
         du, dv = (polynomial.polyval(p, polynomial.polyder(axis)) for axis in (self.u, self.v))
         return polynomial.polyval(p, self.u), polynomial.polyval(p, self.v), np.arctan2(dv, du)
 

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element
 
-from .document import TownError, number, parse_xml, word
+from .document import TownError, identifier, number, parse_xml, word
 from .geometry import Arc, Cubics, ParametricCubic, Piece, Spiral
 from .roads import Connection, Lane, Link, Mark, Road, RoadMap, Section
 
@@ -16,7 +16,7 @@ def read_opendrive(content: bytes) -> RoadMap:
         raise TownError(f"its root element is <{root.tag}>, not <OpenDRIVE>. Give an OpenDRIVE map.")
     roads: dict[str, Road] = {}
     for element in root.iterfind("road"):
-        road_id = word(element, "id")
+        road_id = identifier(element, "id")
         if road_id in roads:
             raise TownError(f"two roads have the id {road_id!r}. Give each its own.")
         try:
@@ -29,7 +29,7 @@ def read_opendrive(content: bytes) -> RoadMap:
     if not any(lane.is_driving for section in sections for lane in section.lanes.values()):
         raise TownError('it has no road with a lane of type "driving". Give a map that has one.')
     connections = [
-        _connection(word(junction, "id"), connection)
+        _connection(identifier(junction, "id"), connection)
         for junction in root.iterfind("junction")
         for connection in junction.iterfind("connection")
     ]
@@ -45,9 +45,9 @@ def _road(element: Element) -> Road:
     if not pieces or not sections:
         raise TownError(f"there is no <{'laneSection' if pieces else 'geometry'}>. Export the map again.")
     bounds = [min(max(number(section, "s"), 0), length) for section in sections] + [length]
-    junction = word(element, "junction", "-1")
+    junction = identifier(element, "junction", "-1")
     return Road(
-        id=word(element, "id"),
+        id=identifier(element, "id"),
         junction=None if junction in ("-1", "") else junction,
         left_hand_traffic=word(element, "rule") == "lht",
         predecessor=_link(element.find("link/predecessor")),
@@ -76,8 +76,13 @@ def _curve(geometry: Element, length: float) -> Arc | Spiral | ParametricCubic:
         if shape.tag == "poly3":
             return ParametricCubic((0, 1, 0, 0), _coefficients(shape), p_end=length, length=None)
         if shape.tag == "parampoly3":
-            p_end = length if word(shape, "prange") == "arclength" else 1.0
-            return ParametricCubic(_coefficients(shape, "u"), _coefficients(shape, "v"), p_end, length)
+            u, v = _coefficients(shape, "u"), _coefficients(shape, "v")
+            curves = {
+                "normalized": ParametricCubic(u, v, 1.0, length),
+                "arclength": ParametricCubic(u, v, length, length),
+            }
+            # With no pRange the standard means the first, but writers leave it out of both: the length decides.
+            return curves.get(word(shape, "prange")) or min(curves.values(), key=lambda c: abs(c.own_length - length))
     raise TownError("a <geometry> is of no known kind. Use line, arc, spiral, poly3 or paramPoly3.")
 
 
@@ -122,14 +127,14 @@ def _link(element: Element | None) -> Link | None:
     if element is None:
         return None
     is_junction = word(element, "elementtype") == "junction"
-    return Link(is_junction, word(element, "elementid"), word(element, "contactpoint") == "end")
+    return Link(is_junction, identifier(element, "elementid"), word(element, "contactpoint") == "end")
 
 
 def _connection(junction: str, element: Element) -> Connection:
     return Connection(
         junction=junction,
-        incoming=word(element, "incomingroad"),
-        connecting=word(element, "connectingroad") or word(element, "linkedroad"),
+        incoming=identifier(element, "incomingroad"),
+        connecting=identifier(element, "connectingroad") or identifier(element, "linkedroad"),
         at_end=word(element, "contactpoint") == "end",
         lanes=[(int(number(link, "from")), int(number(link, "to"))) for link in element.iterfind("lanelink")],
     )

@@ -85,6 +85,12 @@ def test_points_of_a_poly3_are_found_by_length_along_it(c, d, s):
     assert quad(lambda x: np.hypot(1, 2 * c * x + 3 * d * x * x), 0, u[0])[0] == pytest.approx(s, abs=1e-3)
 
 
+def test_a_curve_by_length_is_recognised_without_its_range():
+    text = OURS["paramPoly3 by length"]
+    stated, unstated = (read_opendrive(t.encode()).roads["1"] for t in (text, text.replace('pRange="arcLength"', "")))
+    assert stated.pieces == unstated.pieces
+
+
 def test_left_hand_traffic_drives_the_positive_lanes_along_s(tmp_path):
     (tmp_path / "left.xodr").write_text(maps.document(maps.road(1, 20, rule="LHT")))
     stretches = load_towns("left.xodr")[0].network.stretches

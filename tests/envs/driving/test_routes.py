@@ -46,6 +46,15 @@ def test_a_lane_that_opens_from_nothing_is_entered_where_it_is_wide(tmp_path):
     np.testing.assert_allclose(before_it_is_wide[:, 1], 1.25 - 0.005 * before_it_is_wide[:, 0], atol=0.01)
 
 
+def test_no_route_leads_through_a_place_where_the_road_has_no_width(tmp_path):
+    pinched = maps.lane(-1, maps.width(3.5) + maps.width(0, at=150) + maps.width(3.5, at=165))
+    network = network_of(tmp_path, maps.document(maps.road(1, 400, sections=maps.section(0, maps.lane(1), pinched))))
+    lane = stretches_of(network, -1)
+    assert len(plan_route(network, lane[0], lane[9]).points) > 120
+    with pytest.raises(TownError, match="No way leads"):
+        plan_route(network, lane[0], lane[-1])
+
+
 def test_a_town_with_no_long_route_is_refused_with_the_cure(tmp_path):
     with pytest.raises(TownError, match=r"no route of 300 m.*env\.route_length"):
         random_route(network_of(tmp_path, maps.WIDENING), np.random.default_rng(0), 300, 2)
