@@ -46,7 +46,8 @@ def peer(demos: manege.Demonstrations, seed: int) -> Learner:
     settings = resolve("ppo_gail", ENV)
     algo, venv = settings.algo, manege.make_vec_env(ENV, settings.run.n_envs)
     shared = {key: algo[key] for key in ("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda")}
-    model = sb3.PPO("MlpPolicy", venv, seed=seed, **shared)
+    network = algo["policy_kwargs"] | {"activation_fn": getattr(th.nn, algo["policy_kwargs"]["activation_fn"])}
+    model = sb3.PPO("MlpPolicy", venv, seed=seed, policy_kwargs=network, **shared)
     rows = np.arange(len(demos))
     steps, (following, dones) = demos.read(rows), demos.read_following(rows)
     trainer = GAIL(
@@ -77,7 +78,7 @@ class Random:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("expert", help="a run that swings Pendulum up")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
     expert = manege.load_policy(arguments.expert)
     th.set_num_threads(1)

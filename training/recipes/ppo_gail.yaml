@@ -1,6 +1,7 @@
 purpose: Imitate on any task, from --demos.
 
-run: {steps: 100_000, n_envs: 8, demo_episodes: 10}
+# Adversarial training wanders after it has succeeded, so the best checkpoint is looked for often and with care.
+run: {steps: 100_000, n_envs: 8, demo_episodes: 10, eval_every: 5000, eval_episodes: 32}
 
 algo:
   # Episodes of a fixed length run in step. A shorter rollout would show the discriminator one phase of them at a time.
@@ -13,5 +14,8 @@ algo:
   bc_weight: 0               # cloning a few episodes holds the policy to their mistakes elsewhere
   gail_loss: logistic
   gail_penalty: 0.01
-  gail_learning_rate: 1e-3
+  gail_learning_rate: 3e-3
   gail_epochs: 4
+  policy_kwargs:
+    activation_fn: ReLU
+    optimizer_kwargs: {eps: 1e-5, fused: true}
