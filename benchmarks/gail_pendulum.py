@@ -45,7 +45,8 @@ def ours(demos: manege.Demonstrations, seed: int) -> Learner:
 def peer(demos: manege.Demonstrations, seed: int) -> Learner:
     settings = resolve("ppo_gail", ENV)
     algo, venv = settings.algo, manege.make_vec_env(ENV, settings.run.n_envs)
-    shared = {key: algo[key] for key in ("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda")}
+    keys = ("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda", "ent_coef")
+    shared = {key: algo[key] for key in keys}
     network = algo["policy_kwargs"] | {"activation_fn": getattr(th.nn, algo["policy_kwargs"]["activation_fn"])}
     model = sb3.PPO("MlpPolicy", venv, seed=seed, policy_kwargs=network, **shared)
     rows = np.arange(len(demos))

@@ -11,9 +11,10 @@ algo:
   learning_rate: 2e-3
   lr_decay: 0.96
   gamma: 0.98
+  ent_coef: 0.01
   bc_weight: 0               # cloning a few episodes holds the policy to their mistakes elsewhere
   gail_loss: logistic
-  gail_penalty: 0.01
+  gail_penalty: 0.1          # with less, some seeds learn a policy that works only while it samples
   gail_learning_rate: 3e-3
   gail_epochs: 4
   policy_kwargs:
