@@ -89,9 +89,7 @@ def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Pa
 def _fetch(remote: RemoteRun, target: RunFolder, stack: ExitStack) -> tuple[Located, RunFolder]:
     """Where to resume a wandb run from: a download, or the target if it holds that run already."""
     link = Link.read(target.wandb)
-    is_here = (
-        link is not None and not target.copying.exists() and (link.project, link.id) == (remote.project, remote.id)
-    )
+    is_here = link is not None and target.config.exists() and (link.project, link.id) == (remote.project, remote.id)
     if not is_here:
         target.require_empty()
     try:

@@ -50,7 +50,7 @@ class RunFolder:
         return [path for path in (self.checkpoints.path, *mine) if path.exists()]
 
     def require_empty(self) -> None:
-        if self.copying.exists():
+        if self.copying.exists() and not self.config.exists():
             return
         if self.config.exists() or self.checkpoints.path.exists():
             raise InputError(
