@@ -11,5 +11,6 @@ def copy_arrays(struct: Any) -> dict[str, np.ndarray]:
 
 
 def restore_arrays(struct: Any, saved: dict[str, np.ndarray]) -> None:
-    for name, array in struct._asdict().items():
-        array[...] = saved[name]
+    """A field that is newer than what was saved keeps the value that it has."""
+    for name, array in saved.items():
+        getattr(struct, name)[...] = array

@@ -19,6 +19,10 @@ class Outcome(NamedTuple):
         return cls(np.zeros(n_envs, np.float32), np.zeros(n_envs, np.bool_), np.zeros(n_envs, np.bool_))
 
 
+class SimulatorLost(ConnectionError):
+    """A simulator in another process has crashed or frozen. The worker that raises this is started again."""
+
+
 class BatchSimulator(ABC):
     """`n_envs` independent environments. None restarts by itself: the caller resets those that ended.
 
@@ -29,6 +33,8 @@ class BatchSimulator(ABC):
     observation_space: spaces.Dict
     action_space: spaces.Space
     steps_per_second: int
+    n_fixed_episodes: int | None = None  # of a benchmark that it plays: the seed k gives episode k, modulo this
+    remark: str = ""  # what a reader of its results should know
 
     @abstractmethod
     def reset(self, index: int, seed: int | None = None) -> None:
@@ -55,8 +61,10 @@ class BatchSimulator(ABC):
         """A picture for people: uint8 (height, width, 3)."""
 
     @abstractmethod
-    def state_dict(self) -> dict[str, Any]:
-        """A copy of all that the future depends on, generators included, as arrays and plain values."""
+    def state_dict(self) -> dict[str, Any] | None:
+        """A copy of all that the future depends on, generators included, as arrays and plain values; None if a part of
+        that is out of reach.
+        """
 
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...

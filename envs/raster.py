@@ -109,6 +109,11 @@ def _project(transform: tuple[float, ...], x: float, y: float) -> tuple[float, f
     return column - dx * sin + dy * cos, row - dx * cos - dy * sin
 
 
+def project(view: np.ndarray, x: float, y: float) -> tuple[float, float]:
+    """The column and row of a point."""
+    return _project(_transform(view), x, y)
+
+
 @compiled
 def _fill(canvas: np.ndarray, points: np.ndarray, value: int) -> None:
     """Fill the convex quadrilateral `points`, (4, 2) columns and rows."""
@@ -220,6 +225,38 @@ def draw_ribbons(
             points[0, 0], points[0, 1] = points[3, 0], points[3, 1]
             points[1, 0], points[1, 1] = points[2, 0], points[2, 1]
             previous = point
+
+
+@compiled
+def draw_boxes(
+    canvases: np.ndarray,
+    indices: np.ndarray,
+    views: np.ndarray,
+    boxes: np.ndarray,
+    counts: np.ndarray,
+    frames: np.ndarray,
+    channels: np.ndarray,
+) -> None:
+    """Draw the first `counts[i, frames[i]]` of `boxes[i, frames[i]]`.
+
+    A box is x, y, the cosine and sine of its heading, half its length and width, an index into `channels`, and a value.
+    """
+    height, width = canvases.shape[2:]
+    points = np.empty((4, 2))
+    for i in indices:
+        transform, mine = _transform(views[i]), boxes[i, frames[i]]
+        for box in range(counts[i, frames[i]]):
+            x, y, cos, sin = mine[box, 0], mine[box, 1], mine[box, 2], mine[box, 3]
+            column, row = _project(transform, x, y)
+            margin = (mine[box, 4] + mine[box, 5]) * views[i, 3]
+            if -margin < column < width + margin and -margin < row < height + margin:
+                for corner in range(4):
+                    ahead = mine[box, 4] if corner < 2 else -mine[box, 4]
+                    aside = mine[box, 5] if 0 < corner < 3 else -mine[box, 5]
+                    points[corner, 0], points[corner, 1] = _project(
+                        transform, x + ahead * cos - aside * sin, y + ahead * sin + aside * cos
+                    )
+                _fill(canvases[i, channels[int(mine[box, 6])]], points, int(mine[box, 7]))
 
 
 @compiled

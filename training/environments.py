@@ -52,12 +52,12 @@ class Environment:
 
     def uses_test(self, keys: Keys) -> bool:
         """Whether these keys name the test group of a file key, or a member of it such as test-3."""
-        named = [(key, name) for key in self.file_keys for name in np.atleast_1d(keys.get(key, []))]
+        named = [(key, name) for key in self.file_keys for name in np.atleast_1d(keys.get(key) or [])]
         return any(name.lower().partition("-")[0] == self.test.get(key) for key, name in named)
 
     def with_files(self, keys: Keys, change: Callable[[str], str]) -> dict[str, Any]:
         """The keys, with `change` applied to every value that may be a path."""
-        files = {key: keys[key] for key in self.file_keys if key in keys}
+        files = {key: keys[key] for key in self.file_keys if keys.get(key)}
         return {**keys, **{k: list(map(change, v)) if isinstance(v, list) else change(v) for k, v in files.items()}}
 
 
@@ -90,9 +90,9 @@ def _absolute(name: str) -> str:
 
 
 def _driving(settings: DrivingSettings, n_envs: int) -> BatchSimulator:
-    from ..envs.driving.task import DrivingTask
+    from ..envs.driving.task import open_task
 
-    return DrivingTask(settings, n_envs)
+    return open_task(settings, n_envs)
 
 
 _UNDISTURBED_ROUTE = {"endless": False, "steer_noise": 0.0, "pedal_noise": 0.0}
@@ -106,7 +106,7 @@ SIMULATED = {
             validation=_UNDISTURBED_ROUTE | {"town": "validation"},
             test=_UNDISTURBED_ROUTE | {"town": "test"},
             demonstration={"endless": False, "steer_noise": 0.4, "pedal_noise": 0.4},
-            file_keys=("town",),
+            file_keys=("town", "routes"),
             simulator="embedded",
             introduction="the embedded driving world, not a CARLA server",
         ),

@@ -13,7 +13,8 @@ from .seeds import first_seed
 
 log = logging.getLogger(__name__)
 
-RANKED_BY = ("success", "route_completion", "return")  # those that the task has; each breaks ties in the one before
+# Those that the task has; each breaks ties in the one before.
+RANKED_BY = ("driving_score", "success", "route_completion", "return")
 VIDEO_FRAMES = 300
 
 

@@ -45,7 +45,7 @@ class BatchEnv(gym.Env):
         """What the built-in expert would do now."""
         return self.simulator.expert_action()[0]
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any] | None:
         return self.simulator.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

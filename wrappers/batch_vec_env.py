@@ -74,7 +74,7 @@ class BatchVecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any] | None:
         return self.simulator.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

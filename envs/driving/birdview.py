@@ -1,9 +1,12 @@
-"""hGAIL's birdview: road, route and lane marks from above, heading up. The car itself is not drawn."""
+"""Roach's birdview, heading up: road, route and lane marks, which are all of hGAIL's; then vehicles, walkers and
+lights at four moments. The car itself is not drawn.
+"""
 
 import numpy as np
 
-from ..raster import Pen, draw_ribbons, draw_shapes
+from ..raster import Pen, draw_boxes, draw_ribbons, draw_shapes
 from .routes import Routes
+from .sightings import AGES, Sightings
 from .surfaces import Kind
 from .world import World, WorldState
 
@@ -12,7 +15,7 @@ BEHIND_M = 8.0
 ROUTE_POINTS = 80
 ROUTE_WIDTH_M = 3.2
 ROAD, ROUTE, MARKS = range(3)
-N_CHANNELS = 3
+GROUP_CHANNELS = np.array([3, 7, 11])  # the oldest of vehicles, of walkers and of lights
 
 _PEN = Pen.of(
     len(Kind), fills={Kind.DRIVING: (ROAD, 255)}, lines={Kind.MARK: (MARKS, 255), Kind.BROKEN_WHITE_MARK: (MARKS, 120)}
@@ -27,10 +30,16 @@ def views_from_above(state: WorldState, size: int, span_m: float, behind_m: floa
     return views
 
 
-def draw_birdviews(out: np.ndarray, indices: np.ndarray, world: World, routes: Routes) -> None:
-    """Draw into these rows of `out`, uint8 (n, channels, size, size)."""
+def draw_birdviews(
+    out: np.ndarray, indices: np.ndarray, world: World, routes: Routes, sightings: Sightings | None, steps: np.ndarray
+) -> None:
+    """Draw into these rows of `out`, uint8 (n, channels, size, size). It has 15 channels if there are sightings."""
     views = views_from_above(world.state, out.shape[-1], SPAN_M, BEHIND_M)
     draw_shapes(out, indices, views, world.state.town, world.ground, _PEN)
     first = routes.progress.point
     last = np.minimum(first + ROUTE_POINTS - 1, routes.progress.last_point)
     draw_ribbons(out, indices, views, routes.points, first, last, ROUTE_WIDTH_M, ROUTE, 255)
+    if sightings is not None:
+        for moment, age in enumerate(AGES):
+            frames = sightings.frames(steps, age)
+            draw_boxes(out, indices, views, sightings.boxes, sightings.counts, frames, GROUP_CHANNELS + moment)

@@ -9,8 +9,10 @@ import math
 import numpy as np
 
 from ..compiling import compiled
-from .routes import Progress
-from .world import WorldState
+from .actors import clearances
+from .routes import Progress, Routes
+from .signs import Signs
+from .world import CAR_LENGTH_M, World, WorldState
 
 TURN_SPEED_SHARE = 0.75
 TURN_SIGHT_M = 12
@@ -20,6 +22,38 @@ AIM_S = 0.35
 STEER_PER_RAD = 1.6
 MAX_THROTTLE = 0.75
 CRUISE_THROTTLE = 0.3
+
+CALM_STEER_PER_RAD = 1.1  # with the sharper gain a sluggish car weaves, and in traffic there is no room for that
+SIGHT_POINTS = 24
+FORESIGHT_S = (0.8, 3.0)  # it keeps off the ground that a vehicle, and a walker, would cover in this time
+GAP_M = CAR_LENGTH_M / 2 + 3.0  # from its centre to an obstacle, when it stands
+LINE_GAP_M = 4.5
+CLOSING_PER_S = 0.6  # the speed that it allows itself for each metre that is left before it has to stand
+CRAWL_MPS = 0.4  # slower than this, it stands
+YELLOW_BRAKE_MPS2 = 4.5  # if stopping takes more, it goes on at a yellow light
+BRAKE_PER_MPS = 0.45
+HOLDING_BRAKE = 0.3
+
+
+def expert_actions(world: World, routes: Routes, signs: Signs | None, cruise_mps: float) -> np.ndarray:
+    """(n, 2) acceleration and steer. With no signs, the streets are empty."""
+    gain = STEER_PER_RAD if signs is None else CALM_STEER_PER_RAD
+    actions = _follow(world.state, routes.points, routes.progress, cruise_mps, gain)
+    if signs is not None:
+        speeds = np.hypot(*world.state.velocity.T)
+        _hold_back(actions[:, 0], speeds, _room_m(world, routes, signs, speeds))
+    return actions
+
+
+def _room_m(world: World, routes: Routes, signs: Signs, speeds: np.ndarray) -> np.ndarray:
+    """How far each car may go before it has to stand."""
+    actors, progress = world.actors, routes.progress
+    ahead = np.minimum(progress.point[:, None] + np.arange(2, SIGHT_POINTS), progress.last_point[:, None])
+    paths = routes.points[np.arange(len(ahead))[:, None], ahead]
+    paths[:, :, 2] = ahead - progress.along_m[:, None]
+    free_m = clearances(paths[:, None], 0, actors, actors.is_vehicle | actors.is_walker, *FORESIGHT_S)[:, 0]
+    goes_on = signs.is_yellow & (speeds**2 > 2 * YELLOW_BRAKE_MPS2 * (signs.light_m - CAR_LENGTH_M / 2)) & (speeds > 2)
+    return np.minimum(free_m - GAP_M, np.minimum(np.where(goes_on, np.inf, signs.light_m), signs.sign_m) - LINE_GAP_M)
 
 
 @compiled
@@ -33,8 +67,21 @@ def _pedal(shortfall_mps: float) -> float:
 
 
 @compiled
-def expert_actions(state: WorldState, points: np.ndarray, progress: Progress, cruise_mps: float) -> np.ndarray:
-    """(n, 2) acceleration and steer: head for a point on the route, and slow down for turns."""
+def _hold_back(pedals: np.ndarray, speeds: np.ndarray, room_m: np.ndarray) -> None:
+    for i in range(len(pedals)):
+        allowed_mps = CLOSING_PER_S * room_m[i]
+        if allowed_mps < CRAWL_MPS:
+            pedal = -HOLDING_BRAKE - BRAKE_PER_MPS * speeds[i]
+        elif allowed_mps < speeds[i]:
+            pedal = BRAKE_PER_MPS * (allowed_mps - speeds[i])
+        else:
+            pedal = _pedal(allowed_mps - speeds[i])
+        pedals[i] = max(min(pedals[i], pedal), -1.0)
+
+
+@compiled
+def _follow(state: WorldState, points: np.ndarray, progress: Progress, cruise_mps: float, gain: float) -> np.ndarray:
+    """Head for a point on the route, and slow down for turns."""
     actions = np.empty((len(state.yaw), 2), np.float32)
     for i in range(len(state.yaw)):
         speed, here, last = (
@@ -54,5 +101,5 @@ def expert_actions(state: WorldState, points: np.ndarray, progress: Progress, cr
         y = points[i, point, 1] + beyond_m * math.sin(heading) - state.position[i, 1]
         bearing = (math.atan2(y, x) - state.yaw[i] + math.pi) % math.tau - math.pi
         actions[i, 0] = _pedal(target_mps - speed)
-        actions[i, 1] = min(max(STEER_PER_RAD * bearing, -1.0), 1.0)
+        actions[i, 1] = min(max(gain * bearing, -1.0), 1.0)
     return actions

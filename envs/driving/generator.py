@@ -18,6 +18,7 @@ KERB_RADIUS_M = (3.5, 8.0)
 BEND_RADIUS_M = (4.0, 16.0)  # of the inner kerb
 SHOULDER_M = 0.3
 SIDEWALK_M = 3.0
+LIGHTS_CHANCE = 0.7
 STRAIGHT_RAD = math.radians(45)
 
 Node = tuple[int, int]
@@ -79,7 +80,17 @@ class _Town:
             start, end = links[street.id, False], links[street.id, True]
             ends = poses[street.id, False], poses[street.id, True].reversed()
             self.writer.add_road(street.id, ends, (start, end), self._two_way_lanes(street.n_lanes, start, end))
+        for around in arms.values():
+            if len(around) > 2:
+                self._add_signals(links[around[0].street.id, around[0].at_end].id, around)
         return self.writer.text()
+
+    def _add_signals(self, junction: str, arms: list[Arm]) -> None:
+        """Lights, or else a stop sign on every arm."""
+        has_lights = self.rng.random() < LIGHTS_CHANCE
+        for arm in arms:
+            kerb_m = arm.street.n_lanes * self.lane_width + 2 * SHOULDER_M
+            self.writer.add_signal(next(self._ids), junction, arm.link, kerb_m, has_lights)
 
     def _place_nodes(self) -> dict[Node, complex]:
         xs, ys = (np.cumsum(self.rng.uniform(*BLOCK_M, size)) for size in (4, self.rng.integers(3, 5)))

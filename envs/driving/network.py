@@ -26,9 +26,15 @@ class Stretch(NamedTuple):
     lane: LaneKey
     points: np.ndarray  # (n, 3) along the centre, in driving order; as many as in the stretches beside it
     length_m: float
+    width_m: float
     junction: str | None
     is_narrow: bool  # as where a lane opens or merges
     is_closed: bool  # so narrow that not even the lanes beside it make room
+
+    def headings(self) -> np.ndarray:
+        """(n, 2) unit vectors."""
+        steps = np.gradient(self.points[:, :2], axis=0)
+        return steps / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-300)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,19 @@ class RoadNetwork:
     targets: np.ndarray
     costs_m: np.ndarray
     can_stop: np.ndarray  # (n_stretches,): a route may start or end here
+
+    def following(self, stretch: int) -> list[int]:
+        """Those that a car reaches with no change of lane."""
+        edges = slice(self.first_edge[stretch], self.first_edge[stretch + 1])
+        return self.targets[edges][self.vias[edges] == stretch].tolist()
+
+    def preceding(self, stretch: int) -> list[int]:
+        return self.sources[(self.targets == stretch) & (self.vias == self.sources)].tolist()
+
+
+def distances_along(points: np.ndarray) -> np.ndarray:
+    """Of each point of a line from its first, seen from above."""
+    return np.concatenate([[0], np.cumsum(np.hypot(*np.diff(points[:, :2], axis=0).T))])
 
 
 def build_network(road_map: RoadMap) -> RoadNetwork:
@@ -105,7 +124,8 @@ def _add_section(
         for cut in cuts(lane):
             length_m = float(np.linalg.norm(np.diff(centre[cut, :2], axis=0), axis=1).sum())
             is_narrow, is_closed = width[cut].min() < NARROW_M, np.mean(room[cut] < NARROW_M) * length_m > PINCH_M
-            stretches.append(Stretch(key, centre[cut], length_m, road.junction, bool(is_narrow), bool(is_closed)))
+            sizes = length_m, float(width[cut].mean())
+            stretches.append(Stretch(key, centre[cut], *sizes, road.junction, bool(is_narrow), bool(is_closed)))
             neighbours.append([])
 
     if road.junction is not None or length < SHORTEST_CHANGE_M:

@@ -3,11 +3,14 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..raster import Pen, draw_ribbons, draw_shapes
-from .birdview import MARKS, ROAD, ROUTE, views_from_above
+from ..raster import Pen, draw_boxes, draw_ribbons, draw_shapes, project
+from .birdview import GROUP_CHANNELS, MARKS, ROAD, ROUTE, views_from_above
+from .leaderboard.rules import Infraction
+from .referee import Referee
 from .routes import Routes
+from .sightings import AGES, GREEN, YELLOW
 from .surfaces import Kind
-from .world import CAR_LENGTH_M, CAR_WIDTH_M, World
+from .world import STEP_S, World
 
 SIZE = 320
 PANEL = 160
@@ -16,7 +19,11 @@ BEHIND_M = 20.0
 OVERSAMPLING = 2
 FULL_GAUGE_MPS = 10.0
 
-GRASS, SIDEWALK, SHOULDER, ASPHALT, RIBBON, FAINT_PAINT, PAINT, CAR, GLASS, BACKDROP = range(10)
+ALARM_STEPS = 20  # how long an infraction frames the picture
+
+# A later colour covers an earlier one.
+GRASS, SIDEWALK, SHOULDER, ASPHALT, RIBBON, FAINT_PAINT, PAINT, GO, CAUTION, STOP = range(10)
+TRAIL, VEHICLE, CAR, GLASS, WALKER, BACKDROP = range(10, 16)
 PALETTE = np.array(
     [
         (118, 158, 104),
@@ -26,8 +33,14 @@ PALETTE = np.array(
         (66, 122, 186),
         (190, 190, 190),
         (255, 240, 180),
+        (60, 220, 90),
+        (255, 200, 30),
+        (255, 40, 40),
+        (120, 130, 150),
+        (226, 232, 240),
         (232, 78, 58),
         (40, 44, 56),
+        (255, 60, 220),
         (28, 30, 36),
     ],
     np.uint8,
@@ -39,8 +52,9 @@ _PEN = Pen.of(
 )
 
 
-def draw_picture(index: int, world: World, routes: Routes, birdview: np.ndarray) -> np.ndarray:
-    """uint8 (SIZE, SIZE + PANEL, 3)."""
+def draw_picture(index: int, referee: Referee, birdview: np.ndarray) -> np.ndarray:
+    """uint8 (SIZE, SIZE + PANEL, 3), and above that the camera's image if the world has one."""
+    world = referee.world
     panel = np.full((SIZE, PANEL), BACKDROP, np.uint8)
     panel[:PANEL] = _birdview_colours(birdview)
     throttle, steer, brake = world.state.control[index]
@@ -48,11 +62,29 @@ def draw_picture(index: int, world: World, routes: Routes, birdview: np.ndarray)
     _gauge(panel[PANEL + 24 : PANEL + 36], 0.0, speed / FULL_GAUGE_MPS, RIBBON)
     _gauge(panel[PANEL + 72 : PANEL + 84], 0.5, 0.5 + (throttle - brake) / 2, GRASS if throttle > brake else CAR)
     _gauge(panel[PANEL + 120 : PANEL + 132], 0.5, 0.5 + steer / 2, PAINT)
-    image = Image.fromarray(np.concatenate([_street(index, world, routes), PALETTE[panel]], axis=1))
+    image = Image.fromarray(np.concatenate([_street(index, world, referee.routes), PALETTE[panel]], axis=1))
     pen = ImageDraw.Draw(image)
     for row, label in ((8, f"speed {speed:.1f} m/s"), (56, "brake / throttle"), (104, "steering")):
         pen.text((SIZE + 12, PANEL + row), label, fill="white")
-    return np.array(image)
+    _mark_infractions(pen, index, referee)
+    camera = world.camera_image()
+    if camera is None:
+        return np.array(image)
+    size = image.width, image.width * camera.shape[0] // camera.shape[1]
+    return np.concatenate([np.array(Image.fromarray(camera).resize(size)), np.array(image)])
+
+
+def _mark_infractions(pen: ImageDraw.ImageDraw, index: int, referee: Referee) -> None:
+    """A ring where each happened, a frame around the street just after it, and a list of the last few."""
+    view, alarm = views_from_above(referee.world.state, SIZE, SPAN_M, BEHIND_M)[index], tuple(PALETTE[STOP].tolist())
+    for row, event in enumerate(reversed(referee.scoreboard.events[index][-5:])):
+        x, y = project(view, event.x, event.y)
+        if x < SIZE - 16:
+            pen.ellipse((x - 16, y - 16, x + 16, y + 16), outline=alarm, width=3)
+        if referee.tally.steps[index] - event.step < ALARM_STEPS:
+            pen.rectangle((0, 0, SIZE - 1, SIZE - 1), outline=alarm, width=4)
+        label = f"{event.step * STEP_S:.0f} s: {Infraction(event.infraction).name.lower().replace('_', ' ')}"
+        pen.text((8, SIZE - 20 - 14 * row), label, fill="white", stroke_width=2, stroke_fill=alarm)
 
 
 def _street(index: int, world: World, routes: Routes) -> np.ndarray:
@@ -64,20 +96,47 @@ def _street(index: int, world: World, routes: Routes) -> np.ndarray:
     last = np.minimum(first + int(SPAN_M), routes.progress.last_point[mine])
     draw_ribbons(canvas, only, view, routes.points[mine], first, last, 1.2, 0, RIBBON)
 
-    scale, column, row = view[0, 3:]
-    for colour, front, back, width in ((CAR, 0.5, -0.5, 1.0), (GLASS, 0.24, 0.06, 0.8), (GLASS, -0.25, -0.36, 0.75)):
-        top, bottom = (round(row - share * CAR_LENGTH_M * scale) for share in (front, back))
-        half = round(width * CAR_WIDTH_M * scale / 2)
-        canvas[0, 0, top:bottom, round(column) - half : round(column) + half] = colour
+    boxes = np.concatenate([_line_boxes(index, world), _actor_boxes(index, world)])
+    draw_boxes(canvas, only, view, boxes[None, None], np.array([[len(boxes)]]), only, only)
     offsets = range(OVERSAMPLING)
     wide = PALETTE.astype(np.uint16)
     total = sum(wide.take(canvas[0, 0, r::OVERSAMPLING, c::OVERSAMPLING], axis=0) for r in offsets for c in offsets)
     return (np.asarray(total) // OVERSAMPLING**2).astype(np.uint8)
 
 
+def _boxes(centres: np.ndarray, headings: np.ndarray, extents: np.ndarray, colours: np.ndarray | int) -> np.ndarray:
+    return np.column_stack(
+        [centres[:, :2], headings, extents, np.zeros(len(centres)), np.broadcast_to(colours, len(centres))]
+    )
+
+
+def _line_boxes(index: int, world: World) -> np.ndarray:
+    """A light is a bar in its colour, and a stop sign a white one."""
+    lines, mine = world.stop_lines, world.stop_lines.of_town(world.state.town[index])
+    is_red, is_yellow = (flags[index, : len(lines.width_m[mine])] for flags in world.lights)
+    colours = np.select([~lines.is_light[mine], is_red, is_yellow], [PAINT, STOP, CAUTION], GO)
+    extents = np.column_stack([np.full(len(colours), 0.3), lines.width_m[mine] * 0.45])
+    return _boxes(lines.position[mine], lines.heading[mine], extents, colours)
+
+
+def _actor_boxes(index: int, world: World) -> np.ndarray:
+    position, heading, extent, _, is_vehicle, is_walker = (array[index] for array in world.actors)
+    parts = [_boxes(position[is_walker], heading[is_walker], np.maximum(extent[is_walker], 0.45), WALKER)]
+    position, heading, extent = position[is_vehicle, :2], heading[is_vehicle], extent[is_vehicle]
+    parts.append(_boxes(position, heading, extent, np.where(np.arange(len(position)) == 0, CAR, VEHICLE)))
+    for ahead, size in ((0.3, (0.18, 0.8)), (-0.61, (0.11, 0.75))):  # the windows
+        parts.append(_boxes(position + ahead * extent[:, :1] * heading, heading, extent * size, GLASS))
+    return np.concatenate(parts)
+
+
 def _birdview_colours(birdview: np.ndarray) -> np.ndarray:
-    layers = [birdview[MARKS] == 255, birdview[MARKS] > 0, birdview[ROUTE] > 0, birdview[ROAD] > 0]
-    colours = np.select(layers, [PAINT, FAINT_PAINT, RIBBON, ASPHALT], BACKDROP)
+    layers = {PAINT: birdview[MARKS] == 255, FAINT_PAINT: birdview[MARKS] > 0}
+    layers |= {RIBBON: birdview[ROUTE] > 0, ASPHALT: birdview[ROAD] > 0}
+    if len(birdview) > GROUP_CHANNELS[0]:
+        vehicles, walkers, lines = (birdview[first : first + len(AGES)] for first in GROUP_CHANNELS)
+        moving = {WALKER: walkers[-1] > 0, VEHICLE: vehicles[-1] > 0, TRAIL: (vehicles | walkers).any(axis=0)}
+        layers = moving | {STOP: lines[-1] > YELLOW, CAUTION: lines[-1] > GREEN, GO: lines[-1] > 0} | layers
+    colours = np.select(list(layers.values()), list(layers), BACKDROP)
     nearest = np.arange(PANEL) * len(colours) // PANEL
     return colours[nearest][:, nearest]
 

@@ -2,18 +2,19 @@
 
 import heapq
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..compiling import compiled
-from .network import NARROW_M, RoadNetwork
+from .network import NARROW_M, RoadNetwork, distances_along
 from .opendrive.document import TownError
 
 LEG_M = (60.0, 400.0)  # a random route chains shortest paths to goals this far away
 ATTEMPTS = 200
 MAX_LEGS = 2000
+SHORTEST_ROUTE_M = 2.0
 
 
 class Route(NamedTuple):
@@ -30,6 +31,30 @@ def plan_route(network: RoadNetwork, start: int, goal: int) -> Route:
         lanes = [network.stretches[stretch].lane for stretch in (start, goal)]
         raise TownError(f"No way leads from {lanes[0]} to {lanes[1]}. Choose another start or goal.")
     return _route(network, _edges_to(network, arrivals, goal))
+
+
+def shortest_costs(network: RoadNetwork, start: int) -> np.ndarray:
+    """From the start of one stretch to the start of each."""
+    return _search(network.first_edge, network.targets, network.costs_m, start, np.inf)[0]
+
+
+def route_between(network: RoadNetwork, stops: Sequence[int], start_m: float, end_m: float) -> Route:
+    """The shortest way over these stretches, from `start_m` along the first to `end_m` along the last."""
+    edges = []
+    for start, goal in pairwise(stops):
+        edges += _edges_to(
+            network, _search(network.first_edge, network.targets, network.costs_m, start, np.inf)[1], goal
+        )
+    last = network.stretches[stops[-1]]
+    pieces, n_junctions = _pieces(network, edges)
+    line = np.concatenate([*pieces, last.points])
+    along = distances_along(line)
+    end_m += along[-len(last.points)]
+    if end_m - start_m < SHORTEST_ROUTE_M:
+        raise TownError(f"it is shorter than {SHORTEST_ROUTE_M:g} m. Move its points apart.")
+    kept = np.concatenate([[start_m], along[(along > start_m) & (along < end_m)], [end_m]])
+    line = np.column_stack([np.interp(kept, along, values) for values in line.T])
+    return Route(_resample(line), float(line[0, 2]), n_junctions, stops[-1])
 
 
 def random_route(network: RoadNetwork, rng: np.random.Generator, min_length_m: float, min_junctions: int) -> Route:
@@ -98,6 +123,13 @@ def _edges_to(network: RoadNetwork, arrivals: np.ndarray, stretch: int) -> list[
 
 
 def _route(network: RoadNetwork, edges: Sequence[int]) -> Route:
+    pieces, n_junctions = _pieces(network, edges)
+    line = np.concatenate(pieces)
+    return Route(_resample(line), float(line[0, 2]), n_junctions, int(network.targets[edges[-1]]))
+
+
+def _pieces(network: RoadNetwork, edges: Sequence[int]) -> tuple[list[np.ndarray], int]:
+    """The points of each edge, and the number of junctions that they cross."""
     pieces, junctions = [], []
     for edge in edges:
         source, via = network.stretches[network.sources[edge]], network.stretches[network.vias[edge]]
@@ -107,13 +139,11 @@ def _route(network: RoadNetwork, edges: Sequence[int]) -> Route:
             points = points + (via.points - points) * along**2 * (3 - 2 * along)
         pieces.append(points)
         junctions.append(via.junction)
-    line = np.concatenate(pieces)
-    n_junctions = sum(junction is not None for junction, _ in groupby(junctions))
-    return Route(_resample(line), float(line[0, 2]), n_junctions, int(network.targets[edges[-1]]))
+    return pieces, sum(junction is not None for junction, _ in groupby(junctions))
 
 
 def _resample(line: np.ndarray) -> np.ndarray:
-    along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(line[:, :2], axis=0).T))])
+    along = distances_along(line)
     metres = np.arange(max(int(along[-1]), 1) + 1)
     x, y = np.interp(metres, along, line[:, 0]), np.interp(metres, along, line[:, 1])
     return np.column_stack([x, y, np.arctan2(np.gradient(y), np.gradient(x))])

@@ -29,15 +29,28 @@ class Ending(IntEnum):
     COLLISION = 3  # this and those after it are failures
     OFF_ROUTE = 4
     BLOCKED = 5
+    RED_LIGHT = 6
+    STOP_SIGN = 7
+    NEAR_WALKER = 8  # the moving car's box touches one as the birdview draws it
 
 
 # Roach's advice for the steps before a failure: a Beta(alpha, beta) for acceleration and for steer, or none.
 _GO, _STOP, _TURN, _NO_ADVICE = (2.5, 1.0), (1.0, 1.5), (1.0, 1.0), (math.nan, math.nan)
 EXPLORATION_PRIORS = {
-    Ending.COLLISION: (_STOP, _NO_ADVICE),
+    **dict.fromkeys((Ending.COLLISION, Ending.RED_LIGHT, Ending.STOP_SIGN, Ending.NEAR_WALKER), (_STOP, _NO_ADVICE)),
     Ending.OFF_ROUTE: (_GO, _TURN),
     Ending.BLOCKED: (_GO, _NO_ADVICE),
 }
+
+
+class Demands(NamedTuple):
+    """What the rules and the traffic ask of each car in this step. The arrays are (n,)."""
+
+    speed_mps: np.ndarray
+    fault: np.ndarray  # the ending that an infraction brings, or none
+    max_steps: np.ndarray
+    off_route_m: float
+    stall_steps: int
 
 
 class Tally(NamedTuple):
@@ -67,9 +80,10 @@ def step_reward(
 
 
 @compiled
-def is_off_route(offset_m: float, last_offset_m: float) -> bool:
+def is_off_route(offset_m: float, last_offset_m: float, limit_m: float) -> bool:
     """Both offsets are distances. A car that is beyond the limit but coming back may go on."""
-    return offset_m - last_offset_m <= JUMP_M and offset_m > max(OFF_ROUTE_M, last_offset_m) + 0.01
+    is_jump = offset_m - last_offset_m > JUMP_M and limit_m == OFF_ROUTE_M  # only Roach's narrow limit excuses one
+    return not is_jump and offset_m > max(limit_m, last_offset_m) + 0.01
 
 
 @compiled
@@ -81,7 +95,13 @@ def _has_arrived(i: int, state: WorldState, points: np.ndarray, progress: Progre
 
 @compiled
 def judge(
-    state: WorldState, points: np.ndarray, progress: Progress, tally: Tally, step_s: float, max_steps: int, out: Outcome
+    state: WorldState,
+    points: np.ndarray,
+    progress: Progress,
+    tally: Tally,
+    step_s: float,
+    demands: Demands,
+    out: Outcome,
 ) -> None:
     """Reward the last step and decide which episodes end. Arriving and running out of time are truncations."""
     for i in range(len(state.yaw)):
@@ -92,20 +112,21 @@ def judge(
         tally.stalled_steps[i] = tally.stalled_steps[i] + 1 if speed < STALL_SPEED_MPS else 0
 
         ending = Ending.NONE.value
-        if state.collided[i]:
-            ending = Ending.COLLISION.value
-        elif is_off_route(offset_m, tally.last_offset_m[i]):
+        if demands.fault[i]:
+            ending = demands.fault[i]
+        elif is_off_route(offset_m, tally.last_offset_m[i], demands.off_route_m):
             ending = Ending.OFF_ROUTE.value
-        elif tally.stalled_steps[i] >= round(STALL_LIMIT_S / step_s):
+        elif tally.stalled_steps[i] >= demands.stall_steps:
             ending = Ending.BLOCKED.value
         elif _has_arrived(i, state, points, progress):
             ending = Ending.COMPLETED.value
-        elif tally.steps[i] >= max_steps:
+        elif tally.steps[i] >= demands.max_steps[i]:
             ending = Ending.TIMED_OUT.value
         failed = ending >= Ending.COLLISION.value
 
-        reward = step_reward(speed, MAX_SPEED_MPS, offset_m, progress.heading_error[i], steer - tally.last_steer[i])
+        steer_change = steer - tally.last_steer[i]
+        reward = step_reward(speed, demands.speed_mps[i], offset_m, progress.heading_error[i], steer_change)
         if failed:
-            reward -= 1.0 + (speed if ending == Ending.COLLISION.value else 0.0)
+            reward -= 1.0 + (speed if demands.fault[i] else 0.0)
         out.rewards[i], out.terminated[i], out.truncated[i] = reward, failed, ending > 0 and not failed
         tally.ending[i], tally.last_offset_m[i], tally.last_steer[i] = ending, offset_m, steer

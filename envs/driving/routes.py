@@ -48,10 +48,14 @@ class Routes:
     def track(self, state: WorldState) -> None:
         _track(self.points, self.progress, state.position, state.yaw)
 
+    def covered_m(self) -> np.ndarray:
+        return self.progress.dropped_m + self.progress.along_m
+
+    def length_m(self) -> np.ndarray:
+        return self.progress.dropped_m + self.progress.last_point
+
     def completion(self, index: int) -> float:
-        progress = self.progress
-        dropped_m = progress.dropped_m[index]
-        return float((dropped_m + progress.along_m[index]) / (dropped_m + progress.last_point[index]))
+        return float(self.covered_m()[index] / self.length_m()[index])
 
     def state_dict(self) -> dict[str, Any]:
         kept = [points[: last + 1] for points, last in zip(self.points, self.progress.last_point)]

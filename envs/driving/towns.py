@@ -15,6 +15,7 @@ from .generator import generate_town
 from .network import RoadNetwork, build_network
 from .opendrive.document import TownError, read_bytes
 from .opendrive.reader import read_opendrive
+from .opendrive.roads import RoadMap
 from .surfaces import Surfaces, build_surfaces
 
 # How many towns each group's name stands for. A group's place here is part of its towns' seeds.
@@ -25,6 +26,7 @@ _GENERATED = re.compile(rf"({'|'.join(GROUPS)})-(\d{{1,9}})", re.IGNORECASE)
 @dataclass(frozen=True)
 class Town:
     name: str
+    road_map: RoadMap
     network: RoadNetwork
     surfaces: Surfaces
 
@@ -32,12 +34,22 @@ class Town:
 def load_towns(names: str | Sequence[str]) -> list[Town]:
     """Each name is a group (`test`), one town of a group (`test-3`, any number), or the path of a file."""
     towns = []
+    for name in members(names):
+        with naming(name):
+            towns.append(build_town(Path(name).name, town_opendrive(name)))
+    return towns
+
+
+def members(names: str | Sequence[str]) -> Iterator[str]:
+    """The names, with each group's towns in its place."""
     for name in [names] if isinstance(names, str) else names:
         group = name.lower()
-        for member in [f"{group}-{index}" for index in range(GROUPS[group])] if group in GROUPS else [name]:
-            with naming(member):
-                towns.append(_build(Path(member).name, town_opendrive(member)))
-    return towns
+        yield from [f"{group}-{index}" for index in range(GROUPS[group])] if group in GROUPS else [name]
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether the name is that of a generated town, or is meant for a file."""
+    return bool(_GENERATED.fullmatch(name)) or name.lower().endswith(".xodr") or os.path.isfile(name)
 
 
 def town_opendrive(name: str) -> bytes:
@@ -71,8 +83,8 @@ def _generated(group: int, index: int) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def _build(name: str, content: bytes) -> Town:
+def build_town(name: str, content: bytes) -> Town:
     road_map = read_opendrive(content)
     with np.errstate(all="ignore"):  # absurd numbers overflow on their way to `build_surfaces`, which refuses them
         surfaces = build_surfaces(road_map)
-    return Town(name, build_network(road_map), surfaces)
+    return Town(name, road_map, build_network(road_map), surfaces)

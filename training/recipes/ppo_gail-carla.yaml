@@ -44,6 +44,11 @@ algo:
     optimizer_kwargs: {eps: 1e-5, fused: true}
 
 presets:
+  traffic:                   # Roach's task at a laptop's size
+    env: {birdview_channels: 15, signals: true, vehicles: [30, 120], walkers: [50, 250]}
+    eval_env: {rules: "1.0"}
+    run: {steps: 1_500_000, demo_episodes: 192, eval_every: 250_000, checkpoint_every: 250_000, video_every: 750_000}
+
   paper:                     # hGAIL's sizes, for a GPU
     env: {birdview_size: 192, endless: true, route_length: 1000}
     eval_env: {route_length: 300}

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 from .document import TownError, identifier, number, parse_xml, word
 from .geometry import Arc, Cubics, ParametricCubic, Piece, Spiral
 from .roads import Connection, Lane, Link, Mark, Road, RoadMap, Section
+from .signals import read_signals
 
 MAX_ROAD_KM = 100
 MAX_LANES_KM = 20_000  # of all lanes together; Town04 has about 100
@@ -33,7 +34,7 @@ def read_opendrive(content: bytes) -> RoadMap:
         for junction in root.iterfind("junction")
         for connection in junction.iterfind("connection")
     ]
-    return RoadMap(roads, connections)
+    return RoadMap(roads, connections, read_signals(root, roads))
 
 
 def _road(element: Element) -> Road:

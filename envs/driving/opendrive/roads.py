@@ -68,6 +68,16 @@ class Connection(NamedTuple):
     lanes: list[tuple[int, int]]
 
 
+class Signal(NamedTuple):
+    """A traffic light or a stop sign, as it applies to one lane."""
+
+    id: str
+    is_light: bool
+    turn: tuple[float, str]  # its controller's place in the sequence, and id: lights with the same are green together
+    lane: LaneKey
+    share: float  # how far along the lane it stands, in driving order
+
+
 class Slices(NamedTuple):
     """Cuts across a lane section at several values of s."""
 
@@ -121,3 +131,4 @@ class Road:
 class RoadMap:
     roads: dict[str, Road]
     connections: list[Connection]
+    signals: list[Signal]

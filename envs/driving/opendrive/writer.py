@@ -5,6 +5,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from .roads import Link
+from .signals import LIGHT_TYPE, STOP_TYPE
 
 
 class Pose(NamedTuple):
@@ -49,6 +50,7 @@ class MapWriter:
     def __init__(self, name: str) -> None:
         self._roads: list[Element] = []
         self._junctions: dict[str, Element] = {}
+        self._controllers: list[Element] = []
         self._header = Element("header", revMajor="1", revMinor="4", name=name)
         SubElement(self._header, "geoReference").text = "+proj=tmerc +lat_0=0 +lon_0=0"
 
@@ -89,14 +91,53 @@ class MapWriter:
         )
         _add(connection, "laneLink", **{"from": lane, "to": -1})
 
+    def add_signal(self, signal: str, junction: str, incoming: Link, kerb_m: float, is_light: bool) -> None:
+        """A light or a stop sign for all who enter a junction by one road. As in CARLA's maps, it stands beside that
+        road, `kerb_m` from its centre line, and the connecting roads refer to it. Lights take turns as they are added.
+        """
+        roads, parent = {road.get("id"): road for road in self._roads}, self._junctions[junction]
+        s, t = (roads[incoming.id].get("length"), -kerb_m) if incoming.at_end else (0, kerb_m)
+        name, kind = ("Signal_3Light_Post01", LIGHT_TYPE) if is_light else ("Sign_Stop", STOP_TYPE)
+        place = {"s": s, "t": t, "zOffset": 0, "orientation": "+" if incoming.at_end else "-"}
+        meaning = {
+            "name": name,
+            "type": kind,
+            "subtype": -1,
+            "country": "OpenDRIVE",
+            "dynamic": "yes" if is_light else "no",
+        }
+        _add(
+            _add(_signals(roads[incoming.id]), "signal", id=signal, **place, **meaning),
+            "validity",
+            fromLane=0,
+            toLane=0,
+        )
+        for connection in parent.iterfind(f"connection[@incomingRoad='{incoming.id}']"):
+            signals = _signals(roads[connection.get("connectingRoad")])
+            _add(
+                _add(signals, "signalReference", id=signal, s=0, t=0, orientation="+"),
+                "validity",
+                fromLane=-1,
+                toLane=-1,
+            )
+        if is_light:
+            turn = _add(parent, "controller", id=signal, sequence=len(parent.findall("controller")))
+            self._controllers.append(Element("controller", turn.attrib, name=""))
+            _add(self._controllers[-1], "control", signalId=signal, type="")
+
     def text(self) -> str:
         root = Element("OpenDRIVE")
-        root.extend([self._header, *self._roads, *self._junctions.values()])
+        root.extend([self._header, *self._roads, *self._controllers, *self._junctions.values()])
         return tostring(root, encoding="unicode")
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:
     return SubElement(parent, tag, {name: str(value) for name, value in attributes.items()})
+
+
+def _signals(road: Element) -> Element:
+    found = road.find("signals")
+    return SubElement(road, "signals") if found is None else found
 
 
 def _add_lanes(section: Element, lanes: list[LaneSpec]) -> None:

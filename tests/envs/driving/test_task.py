@@ -75,7 +75,7 @@ def test_the_reward_is_the_sum_of_its_terms():
     [(3.5, 3.4, False), (3.6, 3.4, True), (3.9, 4.0, False), (4.1, 4.0, True), (4.0, 0.1, False)],
 )
 def test_leaving_the_route(offset, before, expected):
-    assert is_off_route(offset, before) == expected
+    assert is_off_route(offset, before, 3.5) == expected
 
 
 def test_standing_for_90_seconds_fails_and_advises_going(on_a_straight):

@@ -1,0 +1,130 @@
+"""Vehicles and walkers as boxes on the ground: which touch the car, and how far a path is free of them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiling import compiled
+
+SAME_LEVEL_M = 3.0  # an actor farther above or below is on an overpass
+PATH_RADIUS_M = 1.35  # half a car's width, and a margin
+LEAST_MASK_M = 0.8  # the least half-extent of a box in Roach's birdview
+
+
+class Actors(NamedTuple):
+    """(n_envs, n_slots, ...). Slot 0 is the policy's own car. A slot that is neither vehicle nor walker is empty."""
+
+    position: np.ndarray  # (..., 3) m
+    heading: np.ndarray  # (..., 2) unit vectors
+    extent: np.ndarray  # (..., 2) half the length and half the width, m
+    speed: np.ndarray  # m/s along the heading
+    is_vehicle: np.ndarray
+    is_walker: np.ndarray
+
+    @classmethod
+    def empty(cls, n_envs: int, n_slots: int) -> "Actors":
+        numbers = (np.zeros((n_envs, n_slots, *shape)) for shape in ((3,), (2,), (2,), ()))
+        return cls(*numbers, *(np.zeros((n_envs, n_slots), np.bool_) for _ in range(2)))
+
+
+@compiled
+def mask_extent(extent_m: float, is_walker: bool) -> float:
+    """A half-extent as the birdview draws it."""
+    return max(2 * extent_m if is_walker else extent_m, LEAST_MASK_M)
+
+
+@compiled
+def mask_extents(actors: Actors, indices: np.ndarray) -> np.ndarray:
+    """(len(indices), n_slots, 2)."""
+    extent, is_walker = actors.extent, actors.is_walker
+    drawn = np.empty((len(indices), extent.shape[1], 2))
+    for row, i in enumerate(indices):
+        for slot in range(extent.shape[1]):
+            for axis in range(2):
+                drawn[row, slot, axis] = mask_extent(extent[i, slot, axis], is_walker[i, slot])
+    return drawn
+
+
+@compiled
+def contacts(actors: Actors, ahead_s: float, walker_masks: bool) -> np.ndarray:
+    """For each environment, the slot of an actor that the car overlaps, or 0 for none.
+
+    :param ahead_s: everyone is first moved straight on for this long.
+    :param walker_masks: walkers are as large as the birdview draws them.
+    """
+    position, heading, extent, speed, is_vehicle, is_walker = actors
+    found = np.zeros(len(speed), np.int64)
+    for i in range(len(speed)):
+        cos, sin, length, width = heading[i, 0, 0], heading[i, 0, 1], extent[i, 0, 0], extent[i, 0, 1]
+        x, y = position[i, 0, 0] + cos * speed[i, 0] * ahead_s, position[i, 0, 1] + sin * speed[i, 0] * ahead_s
+        for slot in range(1, speed.shape[1]):
+            if not (is_vehicle[i, slot] or is_walker[i, slot]):
+                continue
+            its_cos, its_sin, moved = heading[i, slot, 0], heading[i, slot, 1], speed[i, slot] * ahead_s
+            dx, dy = position[i, slot, 0] + its_cos * moved - x, position[i, slot, 1] + its_sin * moved - y
+            its_length, its_width = extent[i, slot, 0], extent[i, slot, 1]
+            if walker_masks and is_walker[i, slot]:
+                its_length, its_width = mask_extent(its_length, True), mask_extent(its_width, True)
+            along, across = abs(cos * its_cos + sin * its_sin), abs(cos * its_sin - sin * its_cos)
+            # Two boxes overlap unless one of their four axes separates them.
+            if (
+                abs(dx * cos + dy * sin) < length + its_length * along + its_width * across
+                and abs(dy * cos - dx * sin) < width + its_length * across + its_width * along
+                and abs(dx * its_cos + dy * its_sin) < its_length + length * along + width * across
+                and abs(dy * its_cos - dx * its_sin) < its_width + length * across + width * along
+                and abs(position[i, slot, 2] - position[i, 0, 2]) < SAME_LEVEL_M
+            ):
+                found[i] = slot
+                break
+    return found
+
+
+@compiled
+def clearances(
+    paths: np.ndarray, first_slot: int, actors: Actors, heeded: np.ndarray, vehicle_s: float, walker_s: float
+) -> np.ndarray:
+    """How far each path is free, in m from its owner's centre to the first obstacle; infinity if there is none.
+
+    :param paths: (n_envs, n_paths, n_points, 3): x, y and the distance along, about 1 m apart. Path j is that of
+        the vehicle in slot `first_slot + j`.
+    :param heeded: (n_envs, n_slots), the actors that count as obstacles.
+    :param vehicle_s: a vehicle also blocks the ground that it would cover in this time; `walker_s` is the walkers'.
+    """
+    position, heading, extent, speed, is_vehicle, is_walker = actors
+    free = np.full(paths.shape[:2], np.inf)
+    slots, xs, ys = np.empty(speed.shape[1], np.int64), np.empty(speed.shape[1]), np.empty(speed.shape[1])
+    lengths = np.empty(speed.shape[1])
+    for i in range(len(paths)):
+        count, longest = 0, 0.0
+        for slot in range(speed.shape[1]):
+            if heeded[i, slot]:
+                half_sweep = speed[i, slot] * (walker_s if is_walker[i, slot] else vehicle_s) / 2
+                slots[count], lengths[count] = slot, extent[i, slot, 0] + abs(half_sweep)
+                xs[count] = position[i, slot, 0] + heading[i, slot, 0] * half_sweep
+                ys[count] = position[i, slot, 1] + heading[i, slot, 1] * half_sweep
+                count, longest = count + 1, max(longest, lengths[count] + extent[i, slot, 1])
+        for path in range(paths.shape[1]):
+            owner, middle = first_slot + path, paths.shape[2] // 2
+            if not is_vehicle[i, owner]:
+                continue
+            x, y, middle_m = paths[i, path, middle, 0], paths[i, path, middle, 1], paths[i, path, middle, 2]
+            reach = max(middle_m - paths[i, path, 0, 2], paths[i, path, -1, 2] - middle_m) + longest + PATH_RADIUS_M
+            for k in range(count):
+                if (xs[k] - x) ** 2 + (ys[k] - y) ** 2 > reach**2:
+                    continue
+                slot = slots[k]
+                dx, dy = position[i, slot, 0] - position[i, owner, 0], position[i, slot, 1] - position[i, owner, 1]
+                # A walker who is alongside waits for the vehicle to pass.
+                passed_m = extent[i, owner, 0] + extent[i, slot, 0] if is_walker[i, slot] else 0.0
+                is_behind = dx * heading[i, owner, 0] + dy * heading[i, owner, 1] <= passed_m
+                if is_behind or abs(position[i, slot, 2] - position[i, owner, 2]) > SAME_LEVEL_M:
+                    continue
+                cos, sin, length, width = heading[i, slot, 0], heading[i, slot, 1], lengths[k], extent[i, slot, 1]
+                for point in range(paths.shape[2]):
+                    dx, dy = paths[i, path, point, 0] - xs[k], paths[i, path, point, 1] - ys[k]
+                    beyond, beside = max(abs(dx * cos + dy * sin) - length, 0), max(abs(dy * cos - dx * sin) - width, 0)
+                    if beyond**2 + beside**2 < PATH_RADIUS_M**2:
+                        free[i, path] = min(free[i, path], paths[i, path, point, 2] + math.sqrt(beyond**2 + beside**2))
+                        break
+    return free

@@ -1,0 +1,1 @@
+"""CARLA's leaderboard: its route files and its scores."""

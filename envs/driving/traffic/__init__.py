@@ -1,0 +1,1 @@
+"""The embedded world's vehicles, walkers and lights."""
