@@ -51,7 +51,8 @@ def _room_m(world: World, routes: Routes, signs: Signs, speeds: np.ndarray) -> n
     ahead = np.minimum(progress.point[:, None] + np.arange(2, SIGHT_POINTS), progress.last_point[:, None])
     paths = routes.points[np.arange(len(ahead))[:, None], ahead]
     paths[:, :, 2] = ahead - progress.along_m[:, None]
-    free_m = clearances(paths[:, None], 0, actors, actors.is_vehicle | actors.is_walker, *FORESIGHT_S)[:, 0]
+    n_points, everyone = np.full((len(paths), 1), float(SIGHT_POINTS)), actors.is_vehicle | actors.is_walker
+    free_m = clearances(paths[:, None], n_points, 0, actors, everyone, *FORESIGHT_S)[:, 0]
     goes_on = signs.is_yellow & (speeds**2 > 2 * YELLOW_BRAKE_MPS2 * (signs.light_m - CAR_LENGTH_M / 2)) & (speeds > 2)
     return np.minimum(free_m - GAP_M, np.minimum(np.where(goes_on, np.inf, signs.light_m), signs.sign_m) - LINE_GAP_M)
 

@@ -66,7 +66,8 @@ def _candidates(point: np.ndarray, lanes: Lanes, starts: np.ndarray) -> list[_Ca
     near = np.flatnonzero(facing & (distances < distances[facing].min() + NEIGHBOURS_M))
     candidates = {}
     for index in near[np.argsort(-distances[near])]:  # the nearest of each stretch comes last
-        stretch, node = int(lanes.stretch[starts[0] + index]), starts[0] + index
+        node = starts[0] + index
+        stretch = int(np.searchsorted(starts, node, side="right")) - 1
         ahead_m = float(np.clip(offsets[index, :2] @ headings[index], 0, lanes.step_m[node]))
         distance_m = np.linalg.norm((offsets[index] - ahead_m * np.append(headings[index], 0)) * (1, 1, 0.5))
         candidates[stretch] = _Candidate(

@@ -34,7 +34,7 @@ class Junctions(NamedTuple):
 
 
 def build_junctions(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Junctions:
-    passage_at, line_at = np.full((2, len(lanes.stretch)), -1)
+    passage_at, line_at = np.full((2, len(lanes.position)), -1)
     first, ends, circles, blocks = [0], [], [], []
     for index, town in enumerate(towns):
         starts = lanes.stretch_starts(index)

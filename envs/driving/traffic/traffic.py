@@ -20,6 +20,7 @@ CRUISE_MPS = (5.0, 7.0)  # CARLA's traffic drives at 70% of the usual limit of 3
 VEHICLE_EXTENTS_M = ((1.85, 0.85), (2.5, 1.08))  # from a small car to a large one
 WALKER_EXTENT_M = 0.3
 NODES_BETWEEN_CROSSINGS = (40, 140)  # about two minutes of walking
+LEAST_SIGHT_NODES, SIGHT_S = 7, 1.5  # a slow vehicle need not look far, and most of them stand
 FORESIGHT_S = 2.0  # vehicles brake for a walker who will be in their way this soon
 GIVE_UP_STEPS = round(300 / STEP_S)  # a vehicle that stood this long is moved elsewhere, like one at a dead end
 OUT_OF_SIGHT_M = 45.0
@@ -82,6 +83,7 @@ class Traffic:
         fleet, actors, lanes, mine = self.fleet, self.world.actors, self.world.lanes, (index, vehicles)
         fleet.node[mine], fleet.next_node[mine], fleet.claim[mine] = nodes, nodes + 1, -1
         fleet.along_m[mine] = fleet.has_stopped[mine] = fleet.standing_steps[mine] = 0
+        self.outlook.node[mine] = -1
         slots = index, vehicles + 1
         actors.position[slots], actors.heading[slots] = lanes.position[nodes], lanes.heading[nodes]
         actors.speed[slots], actors.is_vehicle[slots] = 0, True
@@ -110,7 +112,8 @@ class Traffic:
         look_ahead(fleet, actors, lanes, junctions, outlook)
         heeded = actors.is_vehicle.copy()
         heeded[:, self._first_walker :] = self.crowd.is_crossing
-        free_m = clearances(outlook.paths, 1, actors, heeded, 0.0, FORESIGHT_S)
+        n_points = LEAST_SIGHT_NODES + SIGHT_S * actors.speed[:, 1 : self._first_walker]
+        free_m = clearances(outlook.paths, n_points, 1, actors, heeded, 0.0, FORESIGHT_S)
         track_own_entry(self.own_entry, towns, actors, lights, lanes, junctions)
         claim_gates(fleet, outlook, free_m, self.own_entry, towns, actors, lights, world.stop_lines, lanes, junctions)
         roll(fleet, outlook, free_m, actors, lanes, STEP_S)
@@ -135,6 +138,7 @@ class Traffic:
         for name, part in self._parts().items():
             restore_arrays(part, state[name])
         self.own_entry[:] = state["own_entry"]
+        self.outlook.node[:] = -1
         self.timers.show(self.world.lights)
 
     def _parts(self) -> dict[str, Any]:

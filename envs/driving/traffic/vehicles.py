@@ -49,17 +49,19 @@ class Fleet(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    """What lies ahead of each vehicle."""
+    """What lies ahead of each vehicle, with distances from the last node that it passed."""
 
+    node: np.ndarray  # that node, or -1 if it has yet to look
     paths: np.ndarray  # (n_envs, n_vehicles, SIGHT_NODES, 3), as `clearances` takes them
     gate: np.ndarray  # the first, or -1
-    gate_m: np.ndarray  # from its centre
+    gate_m: np.ndarray
     straightness: np.ndarray  # the cosine of the turn in sight
 
     @classmethod
     def empty(cls, n_envs: int, n_vehicles: int) -> "Outlook":
         shape = n_envs, n_vehicles
-        return cls(np.zeros((*shape, SIGHT_NODES, 3)), np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape))
+        paths = np.zeros((*shape, SIGHT_NODES, 3))
+        return cls(np.full(shape, -1), paths, np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape))
 
 
 @compiled
@@ -73,15 +75,19 @@ def _choose(first_way: int, end_way: int, dice: int) -> tuple[int, int]:
 @compiled
 def look_ahead(fleet: Fleet, actors: Actors, lanes: Lanes, junctions: Junctions, outlook: Outlook) -> None:
     nodes, headings, step_m, first_way, ways = lanes.position, lanes.heading, lanes.step_m, lanes.first_way, lanes.ways
-    (paths, gates, gates_m, straightness), is_gate, is_vehicle = outlook, junctions.is_gate, actors.is_vehicle
-    lasts, nexts, along_m, all_dice = fleet.node, fleet.next_node, fleet.along_m, fleet.dice
+    (seen_from, paths, gates, gates_m, straightness), is_gate, is_vehicle = (
+        outlook,
+        junctions.is_gate,
+        actors.is_vehicle,
+    )
+    lasts, nexts, all_dice = fleet.node, fleet.next_node, fleet.dice
     for i in range(len(gates)):
         for v in range(gates.shape[1]):
-            if not is_vehicle[i, v + 1]:
+            if not is_vehicle[i, v + 1] or seen_from[i, v] == lasts[i, v]:
                 continue
-            last, dice = lasts[i, v], all_dice[i, v]
+            seen_from[i, v], last, dice = lasts[i, v], lasts[i, v], all_dice[i, v]
             node = nexts[i, v] if nexts[i, v] >= 0 else last
-            distance, gate, gate_m = step_m[last] - along_m[i, v], -1, np.inf
+            distance, gate, gate_m = step_m[last], -1, np.inf
             for point in range(SIGHT_NODES):
                 paths[i, v, point, 0], paths[i, v, point, 1] = nodes[node, 0], nodes[node, 1]
                 paths[i, v, point, 2] = distance
@@ -138,12 +144,12 @@ def claim_gates(
     junctions: Junctions,
 ) -> None:
     gates, gates_m, claims, has_stopped = outlook.gate, outlook.gate_m, fleet.claim, fleet.has_stopped
-    speeds, extent, is_vehicle = actors.speed, actors.extent, actors.is_vehicle
+    speeds, extent, is_vehicle, along_m = actors.speed, actors.extent, actors.is_vehicle, fleet.along_m
     line_at, passage_at, junction = junctions.line_at, junctions.passage_at, junctions.junction
     (is_red, is_yellow), is_light, first_line = lights, lines.is_light, lines.first
     for i in range(len(gates)):
         for v in range(gates.shape[1]):
-            gate, speed, nose_m = gates[i, v], speeds[i, v + 1], gates_m[i, v] - extent[i, v + 1, 0]
+            gate, speed, nose_m = gates[i, v], speeds[i, v + 1], gates_m[i, v] - along_m[i, v] - extent[i, v + 1, 0]
             if gate < 0 or not is_vehicle[i, v + 1]:
                 continue
             if claims[i, v] == gate and speed**2 >= 2 * FIRM_BRAKE_MPS2 * nose_m:
@@ -168,7 +174,7 @@ def roll(fleet: Fleet, outlook: Outlook, free_m: np.ndarray, actors: Actors, lan
     lasts, nexts, along_m, dice, cruise_mps, claims, has_stopped, standing_steps = fleet
     nodes, headings, step_m, first_way, ways = lanes.position, lanes.heading, lanes.step_m, lanes.first_way, lanes.ways
     position, heading, extent, speeds, is_vehicle, _ = actors
-    _, gates, gates_m, straightness = outlook
+    _, _, gates, gates_m, straightness = outlook
     for i in range(len(lasts)):
         for v in range(lasts.shape[1]):
             slot = v + 1
@@ -177,7 +183,7 @@ def roll(fleet: Fleet, outlook: Outlook, free_m: np.ndarray, actors: Actors, lan
             room_m = free_m[i, v] - GAP_M
             if gates[i, v] != claims[i, v]:
                 room_m = min(room_m, gates_m[i, v] - LINE_GAP_M)
-            room_m = max(room_m - extent[i, slot, 0], 0.0)
+            room_m = max(room_m - along_m[i, v] - extent[i, slot, 0], 0.0)
             cruise = cruise_mps[i, v] * max(straightness[i, v], TURN_SPEED_SHARE)
             speed = speeds[i, slot]
             wanted = max(cruise, speed - GENTLE_BRAKE_MPS2 * seconds)

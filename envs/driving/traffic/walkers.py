@@ -57,41 +57,43 @@ def _is_barred(actors: Actors, i: int, walker: int, n_vehicle_slots: int, step_x
 
 
 @compiled
+def _head_on(crowd: Crowd, sidewalks: Sidewalks, i: int, w: int) -> None:
+    """From the node that a walker has reached, to the next."""
+    origin, here, links = crowd.origin[i, w], crowd.goal[i, w], sidewalks.links
+    crowd.nodes_left[i, w] -= 1
+    crowd.is_crossing[i, w] = crowd.nodes_left[i, w] <= 0 and sidewalks.across[here] >= 0
+    if crowd.is_crossing[i, w]:
+        onward, crowd.nodes_left[i, w] = sidewalks.across[here], crowd.nodes_between[i, w]
+    else:
+        side = 1 if links[here, 0] == origin else 0 if links[here, 1] == origin else here % 2
+        onward = links[here, side] if links[here, side] >= 0 else links[here, 1 - side]
+    crowd.origin[i, w], crowd.goal[i, w] = here, onward
+
+
+@compiled
 def walk(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, seconds: float) -> None:
-    origins, goals, pace_mps, shift_m, nodes_left, nodes_between, is_crossing, waited_s = crowd
-    (_, nodes, links, across), (position, heading, _, speed, _, is_walker) = sidewalks, actors
+    origins, goals, pace_mps, shift_m, _, _, is_crossing, waited_s = crowd
+    nodes, (position, heading, _, speed, _, is_walker) = sidewalks.position, actors
     first_slot = speed.shape[1] - goals.shape[1]
     for i in range(len(goals)):
         for w in range(goals.shape[1]):
-            slot = first_slot + w
+            slot, goal = first_slot + w, goals[i, w]
             if not is_walker[i, slot]:
                 continue
-            while True:
-                goal = goals[i, w]
-                dx = nodes[goal, 0] + shift_m[i, w, 0] - position[i, slot, 0]
-                dy = nodes[goal, 1] + shift_m[i, w, 1] - position[i, slot, 1]
-                distance = math.sqrt(dx**2 + dy**2)
-                if distance > ARRIVED_M:
-                    break
-                origin, position[i, slot, 2] = origins[i, w], nodes[goal, 2]
-                nodes_left[i, w] -= 1
-                is_crossing[i, w] = nodes_left[i, w] <= 0 and across[goal] >= 0
-                if is_crossing[i, w]:
-                    onward, nodes_left[i, w] = across[goal], nodes_between[i, w]
-                else:
-                    side = 1 if links[goal, 0] == origin else 0 if links[goal, 1] == origin else goal % 2
-                    onward = links[goal, side] if links[goal, side] >= 0 else links[goal, 1 - side]
-                origins[i, w], goals[i, w] = goal, onward
-                if onward == origin:  # a dead end, perhaps of a sidewalk too short to walk on
-                    dx, dy, distance = -heading[i, slot, 0], -heading[i, slot, 1], 1.0
-                    break
-            cos, sin, stride = dx / distance, dy / distance, pace_mps[i, w] * seconds
-            heading[i, slot, 0], heading[i, slot, 1] = cos, sin
-            if is_crossing[i, w] and _is_barred(actors, i, slot, first_slot, cos * stride, sin * stride):
+            dx = nodes[goal, 0] + shift_m[i, w, 0] - position[i, slot, 0]
+            dy = nodes[goal, 1] + shift_m[i, w, 1] - position[i, slot, 1]
+            distance, stride = math.sqrt(dx * dx + dy * dy), pace_mps[i, w] * seconds
+            if distance > ARRIVED_M:
+                heading[i, slot, 0], heading[i, slot, 1] = dx / distance, dy / distance
+            else:
+                position[i, slot, 2] = nodes[goal, 2]
+                _head_on(crowd, sidewalks, i, w)
+            step_x, step_y = heading[i, slot, 0] * stride, heading[i, slot, 1] * stride
+            if is_crossing[i, w] and _is_barred(actors, i, slot, first_slot, step_x, step_y):
                 speed[i, slot], waited_s[i, w] = 0.0, waited_s[i, w] + seconds
                 if waited_s[i, w] > PATIENCE_S:
                     origins[i, w], goals[i, w], waited_s[i, w] = goals[i, w], origins[i, w], 0.0
             else:
                 speed[i, slot], waited_s[i, w] = pace_mps[i, w], 0.0
-                position[i, slot, 0] += cos * stride
-                position[i, slot, 1] += sin * stride
+                position[i, slot, 0] += step_x
+                position[i, slot, 1] += step_y
