@@ -7,6 +7,7 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.buffers import RolloutBuffer
 
+from .packing import PackedImages
 from .spaces import as_parts, from_parts
 
 
@@ -17,8 +18,16 @@ def flat(array: np.ndarray) -> th.Tensor:
 
 def rollout_pairs(buffer: RolloutBuffer, rows: th.Tensor, device: th.device) -> tuple[Any, th.Tensor]:
     """The observations and actions at these rows of the flattened rollout."""
-    parts = {key: flat(array).index_select(0, rows).to(device) for key, array in as_parts(buffer.observations).items()}
+    parts = {key: _take(array, rows).to(device) for key, array in as_parts(buffer.observations).items()}
     return from_parts(parts), flat(buffer.actions)[rows].to(device)
+
+
+def _take(array: np.ndarray | PackedImages, rows: th.Tensor) -> th.Tensor:
+    return (
+        th.from_numpy(array.take(rows.tolist()))
+        if isinstance(array, PackedImages)
+        else flat(array).index_select(0, rows)
+    )
 
 
 def shuffled_rows(n_rows: int, batch_size: int) -> Iterator[th.Tensor]:

@@ -14,7 +14,7 @@ from .evaluation.players import Expert
 from .plugins import require_extra
 from .runs.files import copy_folder
 from .runs.folder import RunFolder
-from .settings.run import Settings
+from .settings.run import SERVER_KEYS, Settings
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,8 @@ def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) 
 def _warn_of_differences(demonstrations: Demonstrations, settings: Settings) -> None:
     """They fit, and may be just what the user wants. But such keys as `env.expert_speed` cannot change them."""
     recorded, expected = demonstrations.source.get("env_settings", {}), settings.env | settings.demo_env
-    if different := [f"env.{key}={value}" for key, value in recorded.items() if expected.get(key) != value]:
+    keys = [key for key, value in recorded.items() if expected.get(key) != value and key not in SERVER_KEYS]
+    if different := [f"env.{key}={recorded[key]}" for key in keys]:
         log.warning(f"These demonstrations were recorded with {', '.join(different)}, unlike this run's settings.")
 
 

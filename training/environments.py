@@ -13,7 +13,7 @@ from ..envs.batch import BatchSimulator
 from ..envs.driving.settings import DrivingSettings
 from ..wrappers.batch_env import BatchEnv
 from .errors import InputError, as_input_error, nearest
-from .plugins import import_module
+from .plugins import import_module, require_extra
 from .registration import GYM_IDS
 from .settings.checking import check
 
@@ -32,8 +32,21 @@ class Environment:
     test: Keys = field(default_factory=dict)
     demonstration: Keys = field(default_factory=dict)
     file_keys: tuple[str, ...] = ()  # keys whose values may be paths
-    simulator: str = "gymnasium"
-    introduction: str = "Gymnasium's own"
+
+    def simulator(self, keys: Keys) -> str:
+        """The name that results carry."""
+        return "gymnasium"
+
+    def introduction(self, keys: Keys) -> str:
+        return "Gymnasium's own"
+
+    def servers(self, keys: Keys) -> list[str]:
+        """The addresses of those that hold the environments, one each."""
+        return []
+
+    def on_servers(self, keys: Keys, which: slice) -> dict[str, Any]:
+        """The keys, with only these of their servers."""
+        return dict(keys)
 
     @property
     def keys(self) -> Collection[str]:
@@ -68,6 +81,9 @@ class Simulated(Environment):
     settings: type[BaseModel]
     build: Callable[[Any, int], BatchSimulator]
 
+    def simulator(self, keys: Keys) -> str:
+        return "embedded"
+
     @property
     def keys(self) -> Collection[str]:
         return self.settings.model_fields
@@ -84,6 +100,36 @@ class Simulated(Environment):
         return BatchEnv(self.make_batch(settings, 1), keys.get("render_mode"))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Driving(Simulated):
+    """In the embedded world, or on the CARLA servers that `env.server` names."""
+
+    def simulator(self, keys: Keys) -> str:
+        return "carla" if self.servers(keys) else super().simulator(keys)
+
+    def introduction(self, keys: Keys) -> str:
+        servers = self.servers(keys)
+        return f"CARLA, at {', '.join(servers)}" if servers else "the embedded driving world, not a CARLA server"
+
+    def servers(self, keys: Keys) -> list[str]:
+        return check(DrivingSettings, {"server": keys.get("server")}, "env").server
+
+    def on_servers(self, keys: Keys, which: slice) -> dict[str, Any]:
+        return {**keys, "server": self.servers(keys)[which]}
+
+    def longest_silence_s(self, keys: Keys) -> float:
+        """Of a worker whose server comes back and loads each of its maps."""
+        settings = check(DrivingSettings, keys, "env")
+        return settings.server_timeout + settings.server_patience * (2 + len(np.atleast_1d(settings.town)))
+
+    def revive(self, keys: Keys) -> None:
+        """Restart a lost server, or wait for it."""
+        from ..envs.driving.server.connection import revive
+
+        with as_input_error(ValueError, OSError):
+            revive(check(DrivingSettings, keys, "env"))
+
+
 def _absolute(name: str) -> str:
     path = os.path.expanduser(name)
     return os.path.abspath(path) if os.path.isfile(path) else name
@@ -92,6 +138,8 @@ def _absolute(name: str) -> str:
 def _driving(settings: DrivingSettings, n_envs: int) -> BatchSimulator:
     from ..envs.driving.task import open_task
 
+    if settings.server:
+        require_extra("carla", "carla", f"The server at {settings.server[0]}")
     return open_task(settings, n_envs)
 
 
@@ -99,16 +147,14 @@ _UNDISTURBED_ROUTE = {"endless": False, "steer_noise": 0.0, "pedal_noise": 0.0}
 SIMULATED = {
     environment.name: environment
     for environment in (
-        Simulated(
+        Driving(
             name="carla",
             settings=DrivingSettings,
             build=_driving,
-            validation=_UNDISTURBED_ROUTE | {"town": "validation"},
-            test=_UNDISTURBED_ROUTE | {"town": "test"},
+            validation=_UNDISTURBED_ROUTE | {"town": "validation", "routes": None, "server": []},
+            test=_UNDISTURBED_ROUTE | {"town": "test", "routes": None},
             demonstration={"endless": False, "steer_noise": 0.4, "pedal_noise": 0.4},
             file_keys=("town", "routes"),
-            simulator="embedded",
-            introduction="the embedded driving world, not a CARLA server",
         ),
     )
 }

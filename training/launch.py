@@ -15,7 +15,7 @@ from .runs.folder import RUNS, RunFolder
 from .runs.locate import Located, last_run, locate
 from .runs.metrics import read_rows, write_rows
 from .runs.shelf import merit
-from .settings.resolve import amend, refuse_fixed_changes, resolve
+from .settings.resolve import amend, continued, refuse_fixed_changes, resolve
 from .settings.run import Settings
 from .tracking.link import Link
 from .tracking.remote import RemoteRun
@@ -42,13 +42,23 @@ def run_training(
     target = None if run_dir is None else RunFolder(user_path(run_dir))
     with showing_messages(), ExitStack() as stack:
         if resume is False:
-            return _start(resolve(algo, env, preset, config, changes), target, stack)
+            return _start(new_settings(algo, env, preset, config, changes), target, stack)
         if remote := RemoteRun.named(str(resume)):
             located, target = _fetch(remote, target or RunFolder(RUNS / remote.id), stack)
         else:
             located = locate(last_run() if resume is True else resume)
         settings = resumed_settings(located, algo, env, preset, config, changes)
         return _resume(located, settings, target, stack, keeps_link=remote is not None)
+
+
+def new_settings(
+    algo: str | None, env: str | None, preset: str | None, config: str | Path | None, changes: Mapping[str, Any] | None
+) -> Settings:
+    """A run that names only where it starts from takes its algorithm, its task and their keys from there."""
+    teacher = (changes or {}).get("run.init_from")
+    if teacher and not (algo or env or preset or config):
+        return continued(locate(teacher).policy_checkpoint().settings, changes or {})
+    return resolve(algo, env, preset, config, changes)
 
 
 def resumed_settings(

@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
 from ..agents.spaces import as_parts, build_space, from_parts, members
+from .environments import find_environment
 from .errors import as_input_error
 from .machine import find_device
 from .model_state import load_policy_state
@@ -83,8 +84,12 @@ class Policy:
         return keys if self.folder is None else self.folder.with_inputs(self.settings.environment, keys)
 
     def make_env(self, **changes: Any) -> gym.Env:
-        """The environment that it was trained for. The keywords are `env.*` keys."""
-        return build_env(self.settings.environment, self.env_keys() | changes, self.settings.algo["env_wrapper"])
+        """The environment that it was trained for. The keywords are `env.*` keys.
+
+        If it was trained on servers, this is on the first of them; `server=None` gives the embedded world.
+        """
+        keys = find_environment(self.settings.environment).on_servers(self.env_keys(), slice(1)) | changes
+        return build_env(self.settings.environment, keys, self.settings.algo["env_wrapper"])
 
     def _stacked(self, observation: Any, frames: Any, episode_start: np.ndarray | None) -> Any:
         """As `VecFrameStack`: the newest frame last, and zeros before an episode's first."""

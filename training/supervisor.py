@@ -122,7 +122,7 @@ class Supervisor(BaseCallback):
             "step": step,
             "score": ranking,
             "seconds": round(began - self.started, 1),
-            "simulator": find_environment(self.settings.environment).simulator,
+            "simulator": find_environment(self.settings.environment).simulator(self.settings.env),
             "settings": self.settings.model_dump(),
             "observation_space": describe_space(policy.observation_space),
             "action_space": describe_space(policy.action_space),

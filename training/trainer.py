@@ -1,6 +1,7 @@
 """Training one run in its folder, from the start or from a checkpoint."""
 
 import logging
+import shlex
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
@@ -41,6 +42,7 @@ class Trainer:
     def __init__(self, settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack) -> None:
         self.settings, self.folder, self.checkpoint = settings, folder, checkpoint
         self.environment, run = find_environment(settings.environment), settings.run
+        self.simulator = self.environment.simulator(settings.env)
         self.first_step = 0 if checkpoint is None else checkpoint.step
         device = find_device(run.device)
         wandb_mode(run.wandb)
@@ -87,7 +89,10 @@ class Trainer:
     def train(self) -> None:
         """The folder must be locked."""
         settings, folder = self.settings, self.folder
-        log.info(f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction}.")
+        log.info(
+            f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction(settings.env)}."
+        )
+        self._introduce_servers()
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
         if self.environment.uses_test(settings.env) or self.environment.uses_test(settings.eval_env):
             log.warning("This run trains or validates where evaluate.py tests, so its test figures will flatter it.")
@@ -115,6 +120,18 @@ class Trainer:
             if signals:
                 raise Interrupted(signals[0], "Interrupted, but the run had reached its end.")
 
+    def _introduce_servers(self) -> None:
+        settings, arena = self.settings, self.validation.arena
+        if not (arena.servers or self.environment.servers(settings.env)):
+            return
+        if settings.run.eval_every != 0:
+            log.info(f"Validation: {self.environment.introduction(arena.keys)}.")
+        else:
+            cure = "Set run.eval_every" if arena.servers else "Give --eval-server"
+            log.warning(f"Nothing is validated, so the last checkpoint counts as the best. {cure} to change that.")
+        if command := settings.env.get("server_restart"):
+            log.info(f"A lost server is restarted with: {shlex.join(command)}")
+
     def _learn(self, signals: list[int], stack: ExitStack) -> None:
         folder, steps = self.folder, self.settings.run.steps
         callbacks = build_callbacks(self.settings, self.model, provide_demonstrations(self.settings, folder, self.venv))
@@ -134,10 +151,10 @@ class Trainer:
 
     def _report(self, status: str, cause: str | None = None) -> None:
         step = max(self.model.num_timesteps, self.first_step)
-        self.folder.write_status(status, cause=cause, step=step, simulator=self.environment.simulator)
+        self.folder.write_status(status, cause=cause, step=step, simulator=self.simulator)
 
     def _draw(self) -> None:
-        title = f"{self.settings.algorithm} on {self.settings.environment} ({self.environment.simulator} simulator)"
+        title = f"{self.settings.algorithm} on {self.settings.environment} ({self.simulator} simulator)"
         draw_curves(self.folder.curves, read_rows(self.folder.metrics), f"{title}, seed {self.settings.run.seed}")
 
     def _close(self, status: str, cause: str | None) -> None:

@@ -2,11 +2,12 @@
 
 import logging
 from contextlib import ExitStack
+from typing import Any
 
 from .evaluation.episodes import play_episodes
 from .evaluation.evaluate import Arena, check_fits
-from .evaluation.summary import measures
-from .evaluation.video import check_can_draw, film
+from .evaluation.summary import means
+from .evaluation.video import film
 from .policy import Policy
 from .runs.folder import RunFolder
 from .seeds import first_seed
@@ -26,24 +27,24 @@ class Validation:
         self.policy, self.n_episodes = policy, settings.run.eval_episodes
         self.seed = first_seed(settings.run.seed, "validation")
         self.arena = Arena.of_run(settings, policy.env_keys(settings.eval_env))
+        self.venv: Any = None
         if settings.run.eval_every != 0:
             self.venv = stack.enter_context(self.arena.open(min(self.n_episodes, self.arena.batch_size)))
             check_fits(policy, self.venv, "eval_env")
         if settings.run.video_every:
-            self.stage = stack.enter_context(self.arena.open(1, render_mode="rgb_array"))
-            check_can_draw(self.stage, settings.environment)
+            self.stage = self.arena.stage(self.venv, stack)
 
     def measure(self) -> dict[str, float]:
         episodes = play_episodes(self.policy, self.venv, self.n_episodes, self.seed)
-        return {key: float(values.mean()) for key, values in measures(episodes).items()}
+        return means(episodes)
 
     def film(self, folder: RunFolder, step: int) -> None:
-        caption = f"{self.policy.settings.algorithm}, step {step:,}, {self.arena.environment.simulator} simulator"
+        caption = f"{self.policy.settings.algorithm}, step {step:,}, {self.arena.simulator} simulator"
         try:
             film(folder.videos / f"step-{step:012d}.mp4", self.policy, self.stage, self.seed, caption, VIDEO_FRAMES)
         except (OSError, RuntimeError) as error:  # a run is worth more than its video
             log.warning(f"No video at step {step:,}: {str(error).strip().splitlines()[0]}")
 
 
-def score(means: dict[str, float]) -> list[float]:
-    return [means[key] for key in RANKED_BY if key in means]
+def score(measured: dict[str, float]) -> list[float]:
+    return [measured[key] for key in RANKED_BY if key in measured]

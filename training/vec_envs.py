@@ -12,7 +12,7 @@ from ..wrappers.batch_vec_env import BatchVecEnv
 from ..wrappers.gym_vec_env import GymVecEnv
 from ..wrappers.subproc.handle import WorkerError
 from ..wrappers.subproc.vec_env import SubprocVecEnv
-from .environments import Keys, Simulated, find_environment
+from .environments import Driving, Keys, Simulated, find_environment
 from .errors import InputError, as_input_error
 from .plugins import import_class
 from .settings.run import RunSettings
@@ -23,7 +23,7 @@ Wrappers = Sequence[str | dict[str, Any]]  # as in `algo.env_wrapper`
 def make_vec_env(name: str, n_envs: int = 1, workers: int = 0, seed: int | None = None, **keys: Any) -> VecEnv:
     """An SB3 `VecEnv` that reports episode returns. The keywords are the `env.*` keys.
 
-    :param workers: processes that share the environments; 0 stays in this one.
+    :param workers: processes that share the environments; 0 stays in this one. With servers, each has one.
     :param seed: environment i gets `seed + i` at the first reset.
     """
     venv = VecMonitor(build_vec_env(name, keys, n_envs, workers=workers))
@@ -39,10 +39,22 @@ def build_vec_env(
         raise InputError(
             f"{workers} workers cannot share {n_envs} environments. Give at least one environment to each."
         )
-    if not workers:
-        return _in_process(name, dict(keys), wrappers, n_envs)
+    environment = find_environment(name)
     env_fns: list[Any] = [partial(build_env, name, dict(keys), wrappers)] * n_envs
-    if _is_batched(name, wrappers):
+    if isinstance(environment, Driving) and (servers := environment.servers(keys)):
+        if len(servers) != n_envs:
+            raise InputError(
+                f"{len(servers)} servers hold {len(servers)} environments, not {n_envs}. Give one for each."
+            )
+        # A client can abort its process, so each has a worker.
+        workers, keys = n_envs, {key: value for key, value in keys.items() if key != "render_mode"}
+        each = [environment.on_servers(keys, slice(index, index + 1)) for index in range(n_envs)]
+        env_fns = [partial(_in_process, name, own, wrappers, 1) for own in each]
+        options["restart_fns"] = [partial(_revived, environment, own, wrappers) for own in each]
+        options["timeout_s"] = options.get("timeout_s", 0) + environment.longest_silence_s(keys)
+    elif not workers:
+        return _in_process(name, dict(keys), wrappers, n_envs)
+    elif _is_batched(name, wrappers):
         shares = np.array_split(np.arange(n_envs), workers)
         env_fns = [partial(_in_process, name, dict(keys), wrappers, len(share)) for share in shares]
     try:
@@ -69,6 +81,11 @@ def build_env(name: str, keys: Keys, wrappers: Wrappers = ()) -> gym.Env:
             ):
                 env = import_class(wrapper, gym.Wrapper, ["gymnasium.wrappers"])(env, **(keywords or {}))
     return env
+
+
+def _revived(environment: Driving, keys: dict[str, Any], wrappers: Wrappers) -> VecEnv:
+    environment.revive(keys)
+    return _in_process(environment.name, keys, wrappers, 1)
 
 
 def _is_batched(name: str, wrappers: Wrappers) -> bool:

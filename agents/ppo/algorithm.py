@@ -14,13 +14,15 @@ from ..beta import BetaDistribution, choose_distribution
 from ..demos.cloning import check_demonstrations, cloning_loss
 from ..demos.store import Demonstrations
 from ..finite import require_finite
+from ..packing import PackedRolloutBuffer, is_worth_packing
 from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
 
 
 class PPO(sb3.PPO):
     """loss = g * cloning + (1 - g) * clipped policy + vf_coef * value - ent_coef * entropy + explore_coef * exploration
 
-    Advantages are normalised once for the whole rollout. The other keywords are SB3's.
+    Advantages are normalised once for the whole rollout, and a large one keeps its images compressed.
+    The other keywords are SB3's.
 
     :param distribution: "beta" (Roach's), "gaussian", or "auto": a unimodal Beta wherever it suits.
     :param demonstrations: what the cloning term copies; needed when `bc_weight` is above zero.
@@ -57,6 +59,8 @@ class PPO(sb3.PPO):
     def _setup_model(self) -> None:
         check_demonstrations(self, self.demonstrations)
         choose_distribution(self, self.distribution)
+        if self.rollout_buffer_class is None and is_worth_packing(self.observation_space, self.n_steps * self.n_envs):
+            self.rollout_buffer_class = PackedRolloutBuffer
         super()._setup_model()
         if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):
             raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")

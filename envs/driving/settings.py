@@ -59,6 +59,7 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     birdview_size: int = Field(48, ge=16, le=1024, description="Pixels a side. It always covers 38.4 m.")
     birdview_channels: Literal[3, 15] = Field(3, description="15 adds vehicles, walkers and lights, with history.")
     blank_birdview: bool = Field(False, description="Show an empty birdview, to check that a policy relies on it.")
+    blank_pedals: bool = Field(False, description="Show 0 for the last throttle and brake, which a pupil would repeat.")
     acc_as_action: bool = Field(True, description="Actions are (acceleration, steer), not (throttle, steer, brake).")
     route_length: float = Field(300.0, ge=20, le=20_000, description="Least length of a route, m.")
     route_junctions: int = Field(2, ge=0, le=100, description="Least number of junctions that a route crosses.")

@@ -85,9 +85,9 @@ def watch_signs(
                 if not is_light and speed < STOPPED_MPS and -STOP_ZONE_M < past_m < half_length_m + 1:
                     signs.settled[i] = local
                     continue
-                if is_on_tail and aside_m < LINE_SHARE * lines.width_m[line] / 2:
-                    if not is_light or lights.is_red[i, local]:
-                        signs.ran_light[i], signs.ran_sign[i], signs.settled[i] = is_light, not is_light, local
+                is_shut = not is_light or lights.is_red[i, local]
+                if is_shut and is_on_tail and aside_m < LINE_SHARE * lines.width_m[line] / 2:
+                    signs.ran_light[i], signs.ran_sign[i], signs.settled[i] = is_light, not is_light, local
             if is_light and not (lights.is_red[i, local] or lights.is_yellow[i, local]):
                 continue
             distance = _distance_on_route(points, progress, i, lines, line)

@@ -34,7 +34,7 @@ def governed_stretches(town: Town) -> dict[int, Signal]:
     lanes: dict[LaneKey, list[int]] = defaultdict(list)
     for index, stretch in enumerate(network.stretches):
         lanes[stretch.lane].append(index)
-    governed = {}
+    governed: dict[int, Signal] = {}
     for signal in sorted(town.road_map.signals, key=lambda signal: signal.is_light):
         stretches = lanes[signal.lane]
         nearest = stretches[min(int(signal.share * len(stretches)), len(stretches) - 1)]

@@ -100,6 +100,8 @@ class DrivingTask(BatchSimulator):
             draw_birdviews(out["birdview"], indices, self.world, self.routes, self._sightings, self.referee.tally.steps)
         state = self.world.state
         out["state"][indices] = np.column_stack([state.control, state.gear / 5, state.velocity])[indices]
+        if self.settings.blank_pedals:
+            out["state"][indices, 0] = out["state"][indices, 2] = 0
 
     def final_info(self, index: int) -> dict[str, Any]:
         measures = self.referee.measures(index) | {"town": self.world.towns[self.world.state.town[index]].name}

@@ -22,15 +22,14 @@ class Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
-        if "--server" in message or "--eval-server" in message:
-            raise InputError(
-                "This release cannot connect to a CARLA server. Leave the flag out to use the embedded world."
-            )
         if message.endswith("required: POLICY"):
-            message += ". Put it first: --set takes every word after it"
+            message += ". Put it first: --set and --server take every word after them"
         unknown = message.removeprefix("unrecognized arguments: ")
         hint = nearest(unknown.split()[0].partition("=")[0], self._option_string_actions) if unknown != message else ""
         raise InputError(f"{message}. {hint}See --help.")
+
+    def add_servers(self, flag: str, purpose: str) -> None:
+        self.add_argument(flag, nargs="+", action="extend", metavar="HOST:PORT", help=purpose)
 
     def add_set(self, example: str) -> None:
         self.add_argument(

@@ -13,6 +13,7 @@ from .common import Parser, changes_from, count, run_command
 EXAMPLES = """examples:
   %(prog)s runs/last --video drive.mp4
   %(prog)s runs/last expert random --town Town02.xodr --json results.json
+  %(prog)s runs/last --town Town02.xodr --routes routes_testing.xml --rules 2.1
   %(prog)s expert --env carla --record demos
 
 POLICY is expert, random, a run folder, a checkpoint, entity/project/run_id or a wandb run's URL."""
@@ -25,9 +26,12 @@ def parser() -> Parser:
     add("--env", metavar="NAME", help="by default the one that the policy was trained for")
     add("--preset", metavar="NAME", help="take the environment's settings from this preset")
     parser.add_set("env.route_length=1000")
-    add("--episodes", type=count, default=100, metavar="N", help="default: %(default)s")
+    add("--episodes", type=count, metavar="N", help="default: 100, or each route of --routes once")
     add("--seed", type=count, default=0, metavar="N", help="chooses the episodes; default: %(default)s")
-    add("--town", metavar="T", help="a built-in name or an .xodr file; by default the test towns")
+    add("--town", metavar="T", help="a built-in name, an .xodr file or a server's map; by default the test towns")
+    add("--routes", metavar="FILE", help="a leaderboard route file; those of its routes that lie in --town are driven")
+    add("--rules", metavar="R", help="score under the leaderboard's 1.0, 2.0 or 2.1; by default those of the file")
+    parser.add_servers("--server", "play on these CARLA servers")
     add("--stochastic", action="store_true", help="sample actions in place of taking the most likely")
     add("--device", default="cpu", metavar="D")
     add("--json", type=user_path, metavar="FILE", help="write every episode and the summary")
@@ -67,13 +71,13 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 
 def _evaluate(argv: Sequence[str] | None) -> None:
     arguments = parser().parse_args(argv)
-    changes = changes_from(arguments, {"town": "env.town"})
+    changes = changes_from(arguments, {flag: f"env.{flag}" for flag in ("town", "routes", "rules", "server")})
     if len(arguments.policies) > 1 and arguments.plot is None:
         arguments.plot = arguments.json.with_suffix(".png") if arguments.json else Path("comparison.png")
     _check_outputs(arguments)
     from ..console import console, showing_messages
     from ..evaluation.evaluate import choose_arena, evaluate, open_policy
-    from ..evaluation.report import results_table
+    from ..evaluation.report import results_table, routes_table
     from ..export.formats import check_export, export_policy
     from ..machine import find_device
     from ..runs.files import write_atomically
@@ -90,7 +94,12 @@ def _evaluate(argv: Sequence[str] | None) -> None:
             evaluate(name, policy, arena, arguments.episodes, arguments.seed, **options)
             for name, policy in zip(arguments.policies, policies)
         ]
+    for result in results:
+        if "remark" in result:
+            console.print(routes_table(result), soft_wrap=False)
     console.print(results_table(results), soft_wrap=False)
+    if "remark" in results[0]:
+        print(results[0]["remark"])
     if arguments.json:
         arguments.json.parent.mkdir(parents=True, exist_ok=True)
         content = json.dumps(

@@ -12,11 +12,14 @@ KEYS = {
     **{flag: f"run.{flag}" for flag in ("wandb", "wandb_project", "wandb_entity")},
     "town": "env.town",
     "eval_town": "eval_env.town",
+    "server": "env.server",
+    "eval_server": "eval_env.server",
 }
 EXAMPLES = """examples:
   %(prog)s --algo ppo_gail --env carla
   %(prog)s --algo ppo --env CartPole-v1 -n 5e4 --set algo.gamma=0.98
   %(prog)s --resume --steps 2e6
+  %(prog)s --init-from runs/last --town Town01 --server gpu1:2000 gpu2:2000
 
 RUN is a run folder, a checkpoint, entity/project/run_id or a wandb run's URL."""
 
@@ -26,7 +29,7 @@ def parser() -> Parser:
     add = parser.add_argument
     add("--algo", metavar="NAME", help="ppo_gail, ppo, bc, another that --list shows, or module:Class")
     add("--env", metavar="NAME", help="carla, a Gymnasium id, or module:Id")
-    add("--preset", metavar="NAME", help="default learns in minutes on a CPU; paper has the published sizes")
+    add("--preset", metavar="NAME", help="default learns in minutes on a CPU; --list shows the others")
     add("--config", metavar="FILE", help="a YAML file of settings")
     parser.add_set("algo.learning_rate=1e-4")
     add("-n", "--steps", "--n-timesteps", type=count, metavar="N", help="the run's total, also on resuming")
@@ -36,10 +39,12 @@ def parser() -> Parser:
     add("--device", metavar="D", help="auto, cpu, cuda, cuda:N or mps")
     add("--run-dir", metavar="DIR", help="by default a new folder in runs/")
     add("--demos", metavar="PATH", help="demonstrations; by default the expert records some")
-    add("--init-from", metavar="RUN", help="start from this run's networks")
+    add("--init-from", metavar="RUN", help="start from this run's networks; with no --algo, from its settings too")
     add("--resume", nargs="?", const=True, default=False, metavar="RUN", help="continue this run, or the last one")
-    add("--town", metavar="T", help="where to train: a built-in name or an .xodr file")
+    add("--town", metavar="T", help="where to train: a built-in name, an .xodr file or a server's map")
     add("--eval-town", metavar="T", help="where to pick the best checkpoint")
+    parser.add_servers("--server", "train on these CARLA servers, an environment on each")
+    parser.add_servers("--eval-server", "validate on these; without them, a run on servers is not validated")
     add("--wandb", metavar="MODE", help="auto, online, offline or off")
     add("--wandb-project", metavar="P")
     add("--wandb-entity", metavar="E")
@@ -63,16 +68,15 @@ def _train(argv: Sequence[str] | None) -> None:
     if arguments.list:
         return _list()
     from ..console import showing_messages
-    from ..launch import resumed_settings, run_training
+    from ..launch import new_settings, resumed_settings, run_training
     from ..runs.locate import last_run, locate
-    from ..settings.resolve import resolve
     from ..settings.text import to_yaml
 
     names = arguments.algo, arguments.env
     options = {"preset": arguments.preset, "config": arguments.config, "changes": changes_from(arguments, KEYS)}
     if arguments.print_config:
         if arguments.resume is False:
-            settings = resolve(*names, **options)
+            settings = new_settings(*names, **options)
         else:
             settings = resumed_settings(
                 locate(last_run() if arguments.resume is True else arguments.resume), *names, **options

@@ -1,5 +1,6 @@
 """`run_evaluation`: one policy on test episodes."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -23,7 +24,10 @@ from .recording import Recorder
 from .summary import summarise
 from .video import check_can_draw, check_video_name, film
 
+log = logging.getLogger(__name__)
+
 BUILT_IN = ("expert", "random")
+USUAL_EPISODES = 100
 
 
 class Arena(NamedTuple):
@@ -37,17 +41,40 @@ class Arena(NamedTuple):
     @classmethod
     def of_run(cls, settings: Settings, keys: dict[str, Any]) -> "Arena":
         environment = find_environment(settings.environment)
-        is_ours = isinstance(environment, Simulated)
-        return cls(environment, keys, settings.algo["env_wrapper"], None if is_ours else settings.run)
+        is_embedded = isinstance(environment, Simulated) and not environment.servers(keys)
+        return cls(environment, keys, settings.algo["env_wrapper"], None if is_embedded else settings.run)
+
+    @property
+    def servers(self) -> list[str]:
+        return self.environment.servers(self.keys)
+
+    @property
+    def simulator(self) -> str:
+        return self.environment.simulator(self.keys)
 
     @property
     def batch_size(self) -> int:
         """The most environments to open at once. Other people's simulators may be heavy."""
-        return 100 if isinstance(self.environment, Simulated) else 16
+        return len(self.servers) or (100 if isinstance(self.environment, Simulated) else 16)
 
     def open(self, n_envs: int, **more: Any) -> "closing[VecEnv]":
         options = {} if self.run is None else worker_options(self.run, n_envs)
-        return closing(build_vec_env(self.environment.name, self.keys | more, n_envs, self.wrappers, **options))
+        keys = self.environment.on_servers(self.keys, slice(n_envs)) | more
+        return closing(build_vec_env(self.environment.name, keys, n_envs, self.wrappers, **options))
+
+    def stage(self, venv: VecEnv | None, stack: ExitStack) -> VecEnv:
+        """Where to film: an environment of its own, unless `venv` holds the servers."""
+        if venv is None or not self.servers:
+            venv = stack.enter_context(self.open(1, render_mode="rgb_array"))
+            check_can_draw(venv, self.environment.name)
+        return venv
+
+    def benchmark(self) -> tuple[int | None, str]:
+        """How many episodes a route file has here, and what to know of its results."""
+        if not (isinstance(self.environment, Simulated) and self.keys.get("routes")):
+            return None, ""
+        with self.open(1) as probe:
+            return probe.get_attr("n_fixed_episodes")[0], probe.get_attr("remark")[0]
 
 
 def open_policy(policy: str | Path | Policy, device: str = "cpu") -> str | Policy:
@@ -69,7 +96,14 @@ def choose_arena(
     if trained is not None and environment.name == trained.settings.environment and preset is None:
         settings = trained.settings
         base = trained.env_keys(settings.demo_env if for_recording else settings.eval_env | dict(environment.test))
-    return Arena(environment, environment_keys(environment, base, preset, changes, for_recording), wrappers)
+        # A run's own servers may still be training it, and its restart command may be a stranger's.
+        base = {
+            key: value for key, value in base.items() if key not in ("server", "server_restart") or not environment.keys
+        }
+    arena = Arena(environment, environment_keys(environment, base, preset, changes, for_recording), wrappers)
+    if base is not None and trained is not None and environment.servers(trained.settings.env) and not arena.servers:
+        log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
+    return arena
 
 
 def run_evaluation(
@@ -78,7 +112,7 @@ def run_evaluation(
     *,
     preset: str | None = None,
     changes: Mapping[str, Any] | None = None,
-    episodes: int = 100,
+    episodes: int | None = None,
     seed: int = 0,
     deterministic: bool = True,
     video: str | Path | None = None,
@@ -88,6 +122,7 @@ def run_evaluation(
 
     :param policy: a RUN, a loaded policy, "expert" or "random".
     :param changes: to the environment, such as {"env.town": "Town02.xodr"}.
+    :param episodes: by default 100, or each route of `env.routes` once.
     :param video: a file for the first episode.
     :param record: a new folder for the episodes as demonstrations. These are played in the training environment.
     """
@@ -101,34 +136,36 @@ def evaluate(
     name: str,
     policy: str | Policy,
     arena: Arena,
-    n_episodes: int,
+    n_episodes: int | None,
     seed: int,
     *,
     deterministic: bool = True,
     video: str | Path | None = None,
     record: str | Path | None = None,
 ) -> dict[str, Any]:
+    n_fixed, remark = arena.benchmark()
+    n_episodes = (n_fixed or USUAL_EPISODES) if n_episodes is None else n_episodes
     if n_episodes < 1 or seed < 0 or n_episodes % 1 or seed % 1:
         raise InputError(
             f"{n_episodes} episodes from seed {seed} cannot be played. Give whole numbers: at least 1, and 0 or more."
         )
     n_episodes, seed = int(n_episodes), int(seed)
     environment, start = arena.environment, first_seed(seed, "test" if record is None else "demonstration")
+    start -= start % (n_fixed or 1)  # so that they are played in their order
     facts = {
         "env": environment.name,
-        "simulator": environment.simulator,
+        "simulator": arena.simulator,
         "seed": seed,
         "policy": name,
         "env_settings": arena.keys,
-    }
+    } | ({"remark": remark} if remark else {})
     with ExitStack() as stack:
         venv = stack.enter_context(arena.open(min(n_episodes, arena.batch_size)))
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
         player, watchers = _player(policy, venv, environment.name, start), []
         if video is not None:
             check_video_name(Path(video))
-            stage = stack.enter_context(arena.open(1, render_mode="rgb_array"))
-            check_can_draw(stage, environment.name)
+            stage = arena.stage(venv, stack)
         with ExitStack() as recording:
             if record is not None:
                 with as_input_error(DemonstrationError):
@@ -137,7 +174,7 @@ def evaluate(
             episodes = play_episodes(player, venv, n_episodes, start, deterministic=deterministic, watchers=watchers)
         if video is not None:
             who = policy.settings.algorithm if isinstance(policy, Policy) else policy
-            caption = ", ".join([who, f"{environment.simulator} simulator", *filter(None, [episodes[0].get("town")])])
+            caption = ", ".join([who, f"{arena.simulator} simulator", *filter(None, [episodes[0].get("town")])])
             film(
                 Path(video),
                 _player(policy, stage, environment.name, start),

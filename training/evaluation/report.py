@@ -32,9 +32,32 @@ def results_table(results: list[dict[str, Any]]) -> Table:
     return table
 
 
+def routes_table(result: dict[str, Any]) -> Table:
+    """A row for each episode of a route file."""
+    episodes = [episode for episode in result["episodes"] if "route" in episode]
+    rates = [key for key in episodes[0] if key.endswith("_per_km")]
+    rules = f", under the {episodes[0]['rules']} rules" if "rules" in episodes[0] else ""
+    table = Table(
+        title=Text(f"{result['policy']}, by route{rules}"),
+        caption="Collisions with walkers, vehicles and static things, red lights and stop signs are per km"
+        if rates
+        else None,
+        box=box.SIMPLE_HEAD,
+        padding=(0, 1, 0, 0),
+    )
+    headings = ["route", "ending", "success", "done", *(["score"] if rates else [])]
+    for heading in (*headings, *(key.partition("_")[0] for key in rates)):
+        table.add_column(heading, justify="right")
+    for episode in episodes:
+        cells = [episode["route"], episode["ending"], "yes" if episode["success"] else "no"]
+        cells += [f"{episode['route_completion']:.0%}", *([f"{episode['driving_score']:.1f}"] if rates else [])]
+        table.add_row(*map(Text, cells), *(f"{episode[key]:.2f}" for key in rates))
+    return table
+
+
 def _figure(measure: dict[str, Any] | None, n_episodes: int) -> str:
     if measure is None:
         return "-"
-    digits = 2 if max(map(abs, measure["ci95"])) < 100 else 0
+    digits = 2 if max(map(abs, measure["ci95"])) <= 100 else 0
     mean, low, high = (f"{value:.{digits}f}" for value in (measure["mean"], *measure["ci95"]))
     return mean if n_episodes == 1 else f"{mean} [{low}, {high}]"

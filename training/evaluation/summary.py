@@ -19,12 +19,23 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     return 0.0 if successes == 0 else centre - half, 1.0 if successes == trials else centre + half
 
 
-def bootstrap_interval(values: np.ndarray) -> tuple[float, float]:
+def bootstrap_interval(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
     """For a mean: the percentile bootstrap, with a fixed seed. It never leaves the range of the values."""
     rng = np.random.default_rng(0)
-    means = [values[rng.integers(len(values), size=len(values))].mean() for _ in range(RESAMPLES)]
-    low, high = np.percentile(means, [2.5, 97.5])
-    return min(float(low), float(values.mean())), max(float(high), float(values.mean()))
+    samples = (rng.integers(len(values), size=len(values)) for _ in range(RESAMPLES))
+    low, high = np.percentile([_mean(values, weights, rows) for rows in samples], [2.5, 97.5])
+    return min(float(low), _mean(values, weights)), max(float(high), _mean(values, weights))
+
+
+def _mean(values: np.ndarray, weights: np.ndarray | None, rows: Any = ...) -> float:
+    return float(np.average(values[rows], weights=None if weights is None else weights[rows]))
+
+
+def _weights(key: str, columns: dict[str, np.ndarray]) -> np.ndarray | None:
+    """A rate such as `red_lights_per_km` is pooled over all the `km`: a short episode counts for little."""
+    _, per, unit = key.rpartition("_per_")
+    weights = columns.get(unit) if per else None
+    return weights if weights is not None and len(weights) == len(columns[key]) and weights.min() > 0 else None
 
 
 def measures(episodes: list[dict[str, Any]]) -> dict[str, np.ndarray]:
@@ -36,11 +47,15 @@ def measures(episodes: list[dict[str, Any]]) -> dict[str, np.ndarray]:
     return {key: np.array(v) for key, v in columns.items() if all(isinstance(x, numbers.Real | np.bool_) for x in v)}
 
 
+def means(episodes: list[dict[str, Any]]) -> dict[str, float]:
+    columns = measures(episodes)
+    return {key: _mean(values, _weights(key, columns)) for key, values in columns.items()}
+
+
 def summarise(episodes: list[dict[str, Any]]) -> Summary:
-    summary = {}
-    for key, values in measures(episodes).items():
-        interval = (
-            wilson_interval(int(values.sum()), len(values)) if values.dtype == bool else bootstrap_interval(values)
-        )
-        summary[key] = {"mean": float(values.mean()), "ci95": list(interval)}
+    summary, columns = {}, measures(episodes)
+    for key, values in columns.items():
+        weights, is_share = _weights(key, columns), values.dtype == bool
+        interval = wilson_interval(int(values.sum()), len(values)) if is_share else bootstrap_interval(values, weights)
+        summary[key] = {"mean": _mean(values, weights), "ci95": list(interval)}
     return summary

@@ -11,7 +11,7 @@ from ..errors import InputError, nearest, user_path
 from .algo import AlgorithmSettings
 from .checking import check, usual_spelling
 from .recipes import all_recipes, recipe_layers
-from .run import CHANGEABLE, SECTIONS, RunSettings, Settings
+from .run import CHANGEABLE, SECTIONS, SERVER_KEYS, RunSettings, Settings
 from .text import parse_python_literal, read_yaml
 from .zoo import from_zoo, is_zoo_file
 
@@ -38,8 +38,44 @@ def resolve(
     recipe = recipe_layers(algorithm.name, environment.name, preset)
     if file.is_zoo and algorithm.name == "ppo":  # the zoo's entries were tuned on top of SB3's own defaults
         recipe = [{"algo.distribution": "gaussian"}]
-    layers = [splits, *recipe, file.values, changes or {}]
-    return _settle({"algorithm": algorithm.name, "environment": environment.name, "preset": preset}, layers)
+    names = {"algorithm": algorithm.name, "environment": environment.name, "preset": preset}
+    return _fit_to_servers(names, [splits, *recipe], [file.values, changes or {}])
+
+
+def continued(teacher: Settings, changes: Layer) -> Settings:
+    """For a new run that is like another, but for its servers and the keys that belong to that one run."""
+    stored, fresh = teacher.model_dump(), resolve(teacher.algorithm, teacher.environment, teacher.preset).model_dump()
+    for section in ("env", "eval_env", "demo_env"):
+        fresh[section] |= {key: value for key, value in stored[section].items() if key not in SERVER_KEYS}
+    fresh["algo"], fresh["run"]["n_envs"] = stored["algo"], teacher.run.n_envs
+    return _fit_to_servers({name: stored[name] for name in NAMES}, [{key: fresh[key] for key in SECTIONS}], [changes])
+
+
+def _fit_to_servers(names: dict[str, str], recipe: list[Layer], own: list[Layer]) -> Settings:
+    """Servers set the number of environments. A rollout keeps its size, and validation needs servers of its own."""
+    settings, environment = _settle(names, [*recipe, *own]), find_environment(names["environment"])
+    if count := len(environment.servers(settings.env)):
+        usual = _settle(names, recipe)
+        fitted: dict[str, Any] = {"run.n_envs": count, "run.workers": count}
+        if "n_steps" in usual.algo:
+            fitted["algo.n_steps"] = max(usual.algo["n_steps"] * usual.run.n_envs // count, 2)
+        if not environment.servers(settings.eval_env):
+            fitted |= {"run.eval_every": 0, "run.video_every": 0}
+        settings = _settle(names, [*recipe, fitted, *own])
+    return _checked_servers(settings)
+
+
+def _checked_servers(settings: Settings) -> Settings:
+    environment = find_environment(settings.environment)
+    servers = environment.servers(settings.env)
+    if servers and len(servers) != settings.run.n_envs:
+        raise InputError(
+            f"The run has {settings.run.n_envs} environments, and a server holds one, but there are {len(servers)}. "
+            "Give as many servers; or start a new run, with no --n-envs, from this one's networks with --init-from."
+        )
+    if shared := [server for server in environment.servers(settings.env | settings.eval_env) if server in servers]:
+        raise InputError(f"The server at {shared[0]} cannot both train and validate. Give --eval-server another one.")
+    return settings
 
 
 def amend(settings: Settings, changes: Layer, config: str | Path | None = None) -> Settings:
@@ -49,7 +85,13 @@ def amend(settings: Settings, changes: Layer, config: str | Path | None = None) 
         _read_config(config, settings.environment).values,
         changes,
     ]
-    return _settle({name: stored[name] for name in NAMES}, layers)
+    amended, environment = (
+        _settle({name: stored[name] for name in NAMES}, layers),
+        find_environment(settings.environment),
+    )
+    if (before := environment.simulator(settings.env)) != (after := environment.simulator(amended.env)):
+        raise InputError(f"A resumed run cannot move from the {before} simulator to the {after} one. Use --init-from.")
+    return _checked_servers(amended)
 
 
 def environment_keys(

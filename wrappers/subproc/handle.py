@@ -11,6 +11,7 @@ from typing import Any
 
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 
+from ...envs.batch import SimulatorLost
 from .worker import serve
 
 
@@ -23,7 +24,7 @@ class WorkerError(RuntimeError):
 
 
 class WorkerLost(WorkerError):
-    """The process died or hung."""
+    """The process died or hung, or its simulator did."""
 
 
 class Handle:
@@ -59,6 +60,8 @@ class Handle:
             raise WorkerLost(f"died with exit code {self.process.exitcode}") from None
         if not succeeded:
             kind, summary, trace = reply
+            if kind == SimulatorLost.__name__:
+                raise WorkerLost(f"lost its simulator ({summary.rstrip('.')})")
             raise WorkerError(f"An environment failed in its worker process:\n{trace.rstrip()}", kind, summary)
         return reply
 

@@ -26,7 +26,7 @@ RETRY_S = 1.0
 
 @dataclass(eq=False)
 class _Worker:
-    env_fns: list[Any]
+    restart_fns: list[Any]
     handle: Handle
     envs: range = range(0)
     shared: dict[Any, np.ndarray] = field(default_factory=dict)
@@ -49,6 +49,7 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
     :param workers: how many processes share the environments; by default one for each function.
     :param timeout_s: how long a worker may take over one call.
     :param max_restarts: for each worker.
+    :param restart_fns: take the place of `env_fns` in a worker that is started again.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         workers: int | None = None,
         timeout_s: float = 120.0,
         max_restarts: int = 10,
+        restart_fns: Sequence[Callable[[], gym.Env | VecEnv]] | None = None,
     ) -> None:
         n_workers = len(env_fns) if workers is None else workers
         if not 0 < n_workers <= len(env_fns):
@@ -73,8 +75,8 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         self._stop = multiprocessing.util.Finalize(self, _stop_all, (self._workers,), exitpriority=10)
         try:
             for share in np.array_split(np.arange(len(env_fns)), n_workers):
-                mine = [env_fns[index] for index in share]
-                self._workers.append(_Worker(mine, Handle(self._context, mine, timeout_s)))
+                mine, again = ([fns[index] for index in share] for fns in (env_fns, restart_fns or env_fns))
+                self._workers.append(_Worker(again, Handle(self._context, mine, timeout_s)))
             VecEnv.__init__(self, *self._meet_workers())
         except BaseException:
             self.close()
@@ -115,7 +117,7 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
             worker.restarts += 1
             log.warning(f"Worker {number} {loss}. Starting it again ({worker.restarts} of {self.max_restarts} times).")
             worker.handle.stop(0)
-            worker.handle = Handle(self._context, worker.env_fns, self.timeout_s)
+            worker.handle = Handle(self._context, worker.restart_fns, self.timeout_s)
             try:
                 worker.handle.send("describe")
                 worker.handle.receive(max(self.timeout_s, START_S))
@@ -123,7 +125,7 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
                 seeds = self._restart_seeds.integers(2**31, size=len(worker.envs)).tolist()
                 self.reset_infos[worker.rows] = worker.handle.ask("reset", seeds, [{} for _ in seeds])
             except WorkerError as error:  # a simulator that has just crashed may hold its port for a moment
-                loss = error if isinstance(error, WorkerLost) else WorkerLost(f"raised {error.kind}: {error.summary}")
+                loss = error if isinstance(error, WorkerLost) else WorkerLost(f"raised {error.kind} ({error.summary})")
                 time.sleep(RETRY_S)
             else:
                 worker.has_lost_episodes = True

@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 from stable_baselines3.common.vec_env.util import dict_to_obs
 
+from ...envs.batch import SimulatorLost
 from ..gym_vec_env import GymVecEnv
 from .memory import Layout, forget, map_arrays
 
@@ -81,7 +82,8 @@ def serve(connection: Connection, env_fns: CloudpickleWrapper) -> None:
                 host = host or _Host(env_fns.var)
                 connection.send((True, getattr(host, command)(*arguments)))
             except Exception as error:
-                connection.send((False, (type(error).__name__, str(error), traceback.format_exc())))
+                kind = SimulatorLost if isinstance(error, SimulatorLost) else type(error)
+                connection.send((False, (kind.__name__, str(error), traceback.format_exc())))
     except (EOFError, OSError):
         pass  # the parent is gone
     finally:

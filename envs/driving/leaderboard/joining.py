@@ -4,6 +4,7 @@ A point may lie where several lanes overlap, or mark a lane change at a place wh
 has several candidate lanes, and the route is the chain of them with the least length and displacement.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ def join(key_points: np.ndarray, network: RoadNetwork, lanes: Lanes, town: int) 
         )
     costs = np.array([DISPLACEMENT_COST * candidate.distance_m for candidate in layers[0]])
     choices = []
-    for place, (before, after) in enumerate(zip(layers, layers[1:])):
+    for place, (before, after) in enumerate(pairwise(layers)):
         totals = costs[:, None] + np.array([_lengths(network, start, after) for start in before])
         choices.append(totals.argmin(axis=0))
         costs = totals.min(axis=0) + [DISPLACEMENT_COST * candidate.distance_m for candidate in after]

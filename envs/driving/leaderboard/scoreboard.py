@@ -54,7 +54,8 @@ class Scoreboard:
         if self.rules in ("2.0", "2.1"):
             self._compare_speeds(world)
         for index in np.flatnonzero(state.collided | signs.ran_light | signs.ran_sign):
-            events, when = self.events[index], (int(steps[index]), *state.position[index, :2].tolist())
+            x, y = state.position[index, :2].tolist()
+            events, when = self.events[index], (int(steps[index]), x, y)
             if signs.ran_light[index] or signs.ran_sign[index]:
                 events.append(
                     Event(int(Infraction.RED_LIGHT if signs.ran_light[index] else Infraction.STOP_SIGN), *when)

@@ -1,1 +1,1 @@
-"""The world that a CARLA server holds. Only `connection`, and the modules that use it, import `carla`."""
+"""The world that a CARLA server holds. `address` and `weather` need no `carla`; the other modules do."""

@@ -35,7 +35,8 @@ class Junctions(NamedTuple):
 
 def build_junctions(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Junctions:
     passage_at, line_at = np.full((2, len(lanes.position)), -1)
-    first, ends, circles, blocks = [0], [], [], []
+    first, circles, blocks = [0], [], []
+    ends: list[tuple[int, int, int]] = []
     for index, town in enumerate(towns):
         starts = lanes.stretch_starts(index)
         for line, stretch in enumerate(lines.stretch[lines.of_town(index)]):

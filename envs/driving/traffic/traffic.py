@@ -45,7 +45,7 @@ class Traffic:
     def _find_spots(self, town: int) -> np.ndarray:
         """Nodes where vehicles can stand together, clear of each other and of junctions."""
         lanes, starts = self.world.lanes, self.world.lanes.stretch_starts(town)
-        spots = []
+        spots: list[int] = []
         for index in np.flatnonzero(self.world.towns[town].network.can_stop):
             apart = int(np.ceil(QUEUE_PLACE_M / lanes.step_m[starts[index]]))
             spots += range(starts[index] + apart // 2, starts[index + 1] - apart // 2, apart)

@@ -1,0 +1,169 @@
+"""One client of one server: reaching it, loading its maps, and holding it in synchronous mode."""
+
+import logging
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import carla
+
+from ...batch import SimulatorLost
+from ..settings import DrivingSettings
+from ..world import STEP_S
+from .address import Address, parse_address
+
+log = logging.getLogger(__name__)
+
+FIRST_ANSWER_S = 15.0
+RETRY_S = 0.5
+SUBSTEP_S, N_SUBSTEPS = 0.01, 10  # their product must reach the step
+
+
+class ServerError(ValueError):
+    """A server cannot be used. The message names it, the cause and the cure."""
+
+
+def connect(address: Address, timeout_s: float) -> Any:
+    """A new client, since one that has lost its server never finds it again."""
+    try:
+        socket.create_connection(address, timeout_s).close()  # the client itself would only time out
+        client = carla.Client(*address, worker_threads=2)
+        client.set_timeout(timeout_s)
+        theirs = client.get_server_version()
+    except (OSError, RuntimeError) as error:
+        cause = getattr(error, "strerror", None) or f"no CARLA answered in {timeout_s:g} s"
+        raise ServerError(
+            f"The CARLA server at {address} does not answer ({cause}). Start it, wait until it has loaded, "
+            "and check the address."
+        ) from None
+    if theirs != client.get_client_version():  # the client would only warn, and may then crash on the first frame
+        raise ServerError(
+            f"The CARLA server at {address} has version {theirs[:40]}, and the client {client.get_client_version()}. "
+            "Start a server of the client's version."
+        )
+    return client
+
+
+def check_restart_command(settings: DrivingSettings) -> None:
+    command = _restart_command(settings)
+    if command and shutil.which(command[0]) is None:
+        raise ServerError(
+            f"There is no program {command[0]!r} to restart the server at {settings.server[0]}. "
+            "Give env.server_restart as a list, with the program first and each argument by itself."
+        )
+
+
+def revive(settings: DrivingSettings) -> None:
+    """Run the user's restart command, if there is one, and wait for the lost server to answer again."""
+    address, deadline = parse_address(settings.server[0]), time.monotonic() + settings.server_patience
+    if command := _restart_command(settings):
+        # The command may be the server itself, so it has a session of its own and need not end.
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        process = subprocess.Popen(command, start_new_session=True, **quiet)  # type: ignore[call-overload]
+        with suppress(subprocess.TimeoutExpired):
+            if status := process.wait(settings.server_timeout):
+                log.warning(f"The restart command of the server at {address} ended with status {status}.")
+    while True:
+        try:
+            connect(address, min(settings.server_timeout, FIRST_ANSWER_S))
+            return
+        except ServerError:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(RETRY_S)
+
+
+def _restart_command(settings: DrivingSettings) -> list[str]:
+    host, port = parse_address(settings.server[0])
+    return [word.replace("{host}", host).replace("{port}", str(port)) for word in settings.server_restart]
+
+
+class Connection:
+    """It leaves the server alone until `seize`, so several can be open as long as one at a time holds it."""
+
+    def __init__(self, settings: DrivingSettings) -> None:
+        self.settings, self.address = settings, parse_address(settings.server[0])
+        self.client = connect(self.address, min(settings.server_timeout, FIRST_ANSWER_S))
+        self.client.set_timeout(settings.server_timeout)
+        self.world: Any = None  # while it is held
+        self.is_lost = False
+        self._found: tuple[Any, Any] | None = None  # its settings and weather
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Around every use of the client. A dead server and a frozen one look alike: a call times out."""
+        if self.is_lost:
+            raise SimulatorLost(f"The CARLA server at {self.address} was lost. Make a new environment.")
+        try:
+            yield
+        except RuntimeError as error:
+            self.is_lost = _is_timeout(error)
+            cause = "no longer answers" if self.is_lost else f"failed ({error})"
+            raise SimulatorLost(f"The CARLA server at {self.address} {cause}.") from None
+
+    def load_map(self, name: str) -> str:
+        """One of the server's own, unless it is loaded already. Returns its OpenDRIVE text."""
+        if _short(self.client.get_world().get_map().name) != _short(name):
+            maps = self._map_names()
+            try:
+                self._patiently(self.client.load_world, maps.get(_short(name), name))
+            except RuntimeError as error:
+                if _is_timeout(error):
+                    raise
+                raise ServerError(
+                    f"The CARLA server at {self.address} cannot load the map {name!r} ({error}). Give an .xodr file, a "
+                    f"built-in town or one of its maps{': ' * bool(maps)}{', '.join(sorted(maps.values()))}."
+                ) from None
+        return str(self.client.get_world().get_map().to_opendrive())
+
+    def load_opendrive(self, text: str) -> None:
+        if self.client.get_world().get_map().to_opendrive().split() != text.split():
+            self._patiently(self.client.generate_opendrive_world, text)
+
+    def seize(self) -> None:
+        """From now on the server moves only when we tick."""
+        world = self.client.get_world()
+        if world.get_settings().synchronous_mode:
+            log.warning(f"The server at {self.address} was left waiting by an earlier client. Loading its map anew.")
+            world = self._patiently(self.client.reload_world)
+        self.world, self._found = world, (world.get_settings(), world.get_weather())
+        wanted = world.get_settings()
+        wanted.synchronous_mode, wanted.fixed_delta_seconds = True, STEP_S
+        wanted.substepping, wanted.max_substep_delta_time, wanted.max_substeps = True, SUBSTEP_S, N_SUBSTEPS
+        wanted.no_rendering_mode = not self.settings.camera
+        world.apply_settings(wanted)
+        world.tick()  # until then, a client knows of no actor
+
+    def release(self) -> None:
+        if self._found is not None:
+            (settings, weather), self._found = self._found, None
+            self.world.set_weather(weather)
+            self.world.apply_settings(settings)
+        self.world = None
+
+    def _map_names(self) -> dict[str, str]:
+        try:
+            return {_short(name): name.rpartition("/")[2] for name in self.client.get_available_maps()}
+        except RuntimeError as error:  # they only improve a message
+            if _is_timeout(error):
+                raise
+            return {}
+
+    def _patiently(self, load: Any, *arguments: Any) -> Any:
+        self.client.set_timeout(self.settings.server_patience)
+        try:
+            return load(*arguments)
+        finally:
+            self.client.set_timeout(self.settings.server_timeout)
+
+
+def _is_timeout(error: RuntimeError) -> bool:
+    return str(error).startswith("time-out")
+
+
+def _short(map_name: str) -> str:
+    return map_name.rpartition("/")[2].lower()

@@ -1,0 +1,219 @@
+"""The world of one CARLA server."""
+
+import logging
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import carla
+import numpy as np
+
+from ...batch import SimulatorLost
+from ..planner import Route
+from ..settings import DrivingSettings, draw_count
+from ..towns import build_town, is_at_hand, members, naming, town_opendrive
+from ..world import STEP_S, World
+from .background import Background
+from .census import Census
+from .connection import Connection, ServerError, check_restart_command
+from .sensors import Bumper, Camera
+from .weather import Weather
+
+log = logging.getLogger(__name__)
+
+CARS = ("vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz*", "vehicle.tesla.model3", "vehicle.*")  # the first found
+N_OTHERS = 255
+# Where the car is tried: metres along its route, and above the road. It is dropped, since ground in its box is a hit.
+SPAWN_TRIES = ((0, 0.3), (0, 1.0), (3, 0.5), (6, 0.5), (9, 0.5), (12, 0.5), (15, 1.0), (18, 2.0))
+SETTLING_STEPS = 6
+WARM_UP_STEPS = 50  # that a camera may take to send its first image
+WARM_UP_WAIT_S = 0.25
+
+
+class CarlaWorld(World):
+    """One environment. A server that crashes or freezes raises `SimulatorLost`, and a new world must be made."""
+
+    episodes_per_town = 20  # servers are known to crash after many loads
+
+    def __init__(self, settings: DrivingSettings) -> None:
+        if len(settings.server) != 1:
+            raise ServerError(
+                "One environment takes one server. Give one, or use make_vec_env with an environment for each."
+            )
+        check_restart_command(settings)
+        self.settings, self._names = settings, list(members(settings.town))
+        texts = {name: self._read(name) for name in self._names if is_at_hand(name)}
+        self.connection = Connection(settings)
+        try:
+            with self.connection.guarded():
+                texts |= {name: self.connection.load_map(name).encode() for name in self._names if name not in texts}
+        except SimulatorLost as loss:
+            raise ServerError(f"{loss} Restart it, or raise env.server_patience if it is slow to load maps.") from None
+        towns = []
+        for name in self._names:
+            with naming(name):
+                towns.append(build_town(Path(name).name, texts[name]))
+        super().__init__(towns, 1, N_OTHERS, settings.signals)
+        self._texts = texts
+        self._background: Background | None = None
+        self.car: Any = None
+        self.frame = self._first_frame = 0
+        self._sensors: list[Any] = []
+        self._image: np.ndarray | None = None
+
+    @staticmethod
+    def _read(name: str) -> bytes:
+        with naming(name):
+            return town_opendrive(name)
+
+    def place(self, index: int, town: int, route: Route, rng: np.random.Generator) -> None:
+        with self.connection.guarded():
+            self._clear()
+            if self.connection.world is None or town != self.state.town[0]:
+                self._enter(town)
+            self.state.clear(0)
+            self.state.town[0], world = town, self.connection.world
+            self._weather = Weather(self.settings.weather, rng)
+            self._set_weather(0.0)
+            self.car, location = self._spawn_car(route)
+            self._bumper = Bumper(world, self.car)
+            self._sensors.append(self._bumper.actor)
+            if self.settings.camera:
+                self._camera = Camera(world, self.car)
+                self._sensors.append(self._camera.actor)
+            counts = draw_count(self.settings.vehicles, rng), draw_count(self.settings.walkers, rng)
+            assert self._background is not None
+            self._background.populate(*counts, location, rng)
+            self._settle()
+            self._first_frame = self.frame
+            self._look()
+
+    def advance(self, controls: np.ndarray) -> None:
+        with self.connection.guarded():
+            if self._weather.pace:
+                self._set_weather((self.frame - self._first_frame) * STEP_S)
+            self._tick(carla.VehicleControl(*controls[0].tolist()))
+            self.state.control[:] = controls
+            self._look()
+
+    def _enter(self, town: int) -> None:
+        self._leave()
+        connection, name = self.connection, self._names[town]
+        if is_at_hand(name):
+            connection.load_opendrive(self._texts[name].decode("utf-8-sig", errors="replace").lstrip())
+        else:
+            connection.load_map(name)
+        connection.seize()
+        self._background = Background(connection.client, connection.world)
+        self.census = Census(connection.world, list(self.signals[town].values()))
+        if missing := self.census.missing_lights:
+            log.warning(
+                f"{len(missing)} lights of {name} are not on the server at {connection.address}, and count as green."
+            )
+
+    def _spawn_car(self, route: Route) -> tuple[Any, Any]:
+        world = self.connection.world
+        library = world.get_blueprint_library()
+        blueprint = next(found[0] for pattern in CARS if len(found := library.filter(pattern)))
+        blueprint.set_attribute("role_name", "hero")
+        for along_m, height_m in SPAWN_TRIES:
+            x, y, yaw = route.points[min(along_m, len(route.points) - 1)].tolist()
+            location = carla.Location(x, y, route.start_height + height_m)
+            try:  # `try_spawn_actor` would give the same None for a dead server
+                return world.spawn_actor(
+                    blueprint, carla.Transform(location, carla.Rotation(yaw=math.degrees(yaw)))
+                ), location
+            except RuntimeError as error:
+                if "collision" not in str(error):
+                    raise
+        raise RuntimeError(f"the first {SPAWN_TRIES[-1][0]} m of the route are occupied")
+
+    def _settle(self) -> None:
+        """Let the car land. First gear is put in by hand, or the throttle would do nothing for two seconds."""
+        for _ in range(SETTLING_STEPS):
+            self._tick(carla.VehicleControl(brake=1.0, manual_gear_shift=True, gear=1))
+        for _ in range(WARM_UP_STEPS):
+            self._tick(carla.VehicleControl())
+            if not self.settings.camera or self._camera.is_sending(WARM_UP_WAIT_S):
+                return
+        raise RuntimeError("its camera sends no images; start it with -RenderOffScreen, not -nullrhi")
+
+    def _tick(self, control: Any) -> None:
+        # Always by a batch: it reports errors, and `apply_control` skips what it takes for a repeat.
+        (reply,) = self.connection.client.apply_batch_sync([carla.command.ApplyVehicleControl(self.car.id, control)])
+        if reply.error:
+            raise RuntimeError(reply.error)
+        self.frame = self.connection.world.tick()
+
+    def _look(self) -> None:
+        snapshot, state = self.connection.world.get_snapshot(), self.state
+        own = snapshot.find(self.car.id)
+        if own is None or snapshot.frame != self.frame:
+            raise RuntimeError("the car is gone" if own is None else "another client ticks it too")
+        transform, velocity = own.get_transform(), own.get_velocity()
+        state.position[0] = transform.location.x, transform.location.y, transform.location.z
+        state.yaw[0] = yaw = math.radians(transform.rotation.yaw)
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        state.velocity[0] = velocity.x * cos + velocity.y * sin, velocity.y * cos - velocity.x * sin
+        state.gear[0] = self.car.get_control().gear
+        self._list_own_car()
+        self.census.read_actors(snapshot, self.car.id, self.actors)
+        self.census.read_lights(self.lights)
+        self._feel()
+        if self.settings.camera:
+            self._image = self._camera.image(self.frame, self.settings.server_timeout)
+            if self._image is None:
+                raise RuntimeError(f"its camera sent no image of frame {self.frame}")
+
+    def _feel(self) -> None:
+        """Of several hits in one step, the gravest counts."""
+        state, hits = self.state, self._bumper.hits(self._first_frame, self.frame)
+        walkers, vehicles = ([hit for hit in hits if hit.type_id.startswith(kind)] for kind in ("walker.", "vehicle."))
+        state.collided[0], state.hit_walker[0], state.hit_vehicle[0] = (
+            bool(hits),
+            bool(walkers),
+            bool(vehicles and not walkers),
+        )
+        state.hit_id[0] = next((hit.actor for hit in walkers + vehicles), 0)
+
+    def _set_weather(self, seconds: float) -> None:
+        preset = getattr(carla.WeatherParameters, self._weather.preset)
+        fields = {name: getattr(preset, name) for name in dir(preset) if isinstance(getattr(preset, name), float)}
+        self.connection.world.set_weather(carla.WeatherParameters(**fields | self._weather.changes(seconds)))
+
+    def _clear(self) -> None:
+        """Destroy what the episode spawned."""
+        ids = self._stop_sensors()
+        if self.car is not None and self._background is not None:
+            ids, self.car = [*ids, *self._background.dismiss(), self.car.id], None
+            self.connection.client.apply_batch_sync([carla.command.DestroyActor(actor) for actor in ids])
+            self.connection.world.tick()
+
+    def _stop_sensors(self) -> list[int]:
+        sensors, self._sensors = self._sensors, []
+        for sensor in sensors:
+            sensor.stop()
+        return [sensor.id for sensor in sensors]
+
+    def _leave(self) -> None:
+        if self._background is not None:
+            self._background.close()
+        self._background = None
+        self.connection.release()
+
+    def camera_image(self) -> np.ndarray | None:
+        return self._image
+
+    def state_dict(self) -> None:
+        return None
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        raise ValueError("A CARLA server cannot be put back in a saved state. Start a new episode.")
+
+    def close(self) -> None:
+        """A server that no longer answers is not asked again: every call would wait for its time-out."""
+        with suppress(SimulatorLost), self.connection.guarded():
+            self._clear()
+            self._leave()
+        self._stop_sensors()

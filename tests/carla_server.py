@@ -1,0 +1,328 @@
+"""A stand-in for a CARLA 0.9.16 server, on loopback, that speaks to the real client and fails on demand.
+
+    python tests/carla_server.py Town02.xodr --port 2000
+
+It shows what the client does, never what the simulator does: its physics are invented. It has no Traffic Manager, and
+nothing that uses it may ask the client for one, since a manager reaches beyond loopback as it starts.
+"""
+
+import argparse
+import asyncio
+import json
+import math
+import os
+import signal
+import struct
+import subprocess
+import sys
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import carla
+import msgpack
+
+HOST, EPISODE_STREAM, ZERO = "127.0.0.1", 1, (0.0, 0.0, 0.0)
+CAR, WALKER, LIGHT = "vehicle.lincoln.mkz_2017", "walker.pedestrian.0001", "traffic.traffic_light"
+CAMERA, BUMPER = "sensor.camera.rgb", "sensor.other.collision"
+EXTENTS = {CAR: (2.45, 1.06, 0.75), WALKER: (0.19, 0.19, 0.93)}
+BLUEPRINTS = {
+    CAR: [("role_name", 4, "none")],
+    WALKER: [("speed", 3, "0")],
+    CAMERA: [("image_size_x", 2, "800"), ("image_size_y", 2, "600"), ("fov", 3, "90")],
+    BUMPER: [],
+}
+SETTINGS = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
+BATCH = {1: "destroy_actor", 2: "apply_control_to_vehicle"}
+COLLISION_DATA, IMAGE_DATA, EPISODE_DATA = 0, 13, 17
+STREET_LIGHTS_CHANGED = 2
+
+# Unlike the embedded car, it turns about its rear axle, pulls at any throttle, and has drag in proportion to speed.
+WHEELBASE_M, LOCK_RAD, PULL_MPS2, BRAKE_MPS2, DRAG_PER_S = 2.9, math.radians(35), 4.0, 8.0, 0.1
+NEUTRAL_S = 2.0  # as in CARLA, a new car ignores its throttle for this long unless it is put in gear
+KERB_M = 1.0  # beyond the edge of the nearest driving lane, a car's centre hits a pole
+
+
+@dataclass
+class Faults:
+    version: str = "0.9.16"
+    lost_images: int = 0  # after each listen
+    image_delay: float = 0.0  # s
+    hit_delay: float = 0.0  # s
+    refused_spawns: int = 0  # the first cars find their place occupied
+    crash_after: int = 0  # ticks that a client asked for
+    freeze_after: int = 0
+    abort_after: int = 0  # crash just after telling the client that street lights changed, which aborts its process
+    mirrored_steering: bool = False
+
+
+class LoopbackServer:
+    """In a process of its own, since the client keeps the GIL while it waits. The first map is loaded."""
+
+    def __init__(self, *maps, port=0, **faults):
+        self.maps, self.faults = [str(path) for path in maps], Faults(**faults)
+        command = [*self.command(port), "--faults", json.dumps(asdict(self.faults)), "--until-stdin-ends"]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.port = int(self.process.stdout.readline().rpartition(b":")[2])
+        self.address = f"{HOST}:{self.port}"
+
+    def command(self, port):
+        return [sys.executable, __file__, *self.maps, "--port", str(port)]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self.process.communicate()
+
+
+@dataclass
+class Actor:
+    id: int
+    kind: str
+    attributes: list
+    pose: list  # x, y, z, pitch, yaw, roll: m and degrees
+    parent: int = 0
+    speed: float = 0.0
+    gear: int = 0
+    age: float = 0.0
+    control: list = field(default_factory=lambda: [0.0, 0.0, 0.0, False, False, False, 0])
+
+    def attribute(self, name):
+        return next(value for key, _, value in self.attributes if key == name)
+
+    def velocity(self):
+        return self.speed * math.cos(math.radians(self.pose[4])), self.speed * math.sin(math.radians(self.pose[4]))
+
+    def touches(self, other):
+        """A car is taken for a disc."""
+        reach = sum(1.7 if actor.kind == CAR else 0.2 for actor in (self, other))
+        return other is not self and other.kind in EXTENTS and math.dist(self.pose[:2], other.pose[:2]) < reach
+
+    def move(self, dt, steering):
+        throttle, steer, brake, _, _, by_hand, gear = self.control
+        self.age += dt
+        if self.kind == WALKER:
+            self.speed = float(self.attribute("speed"))
+        else:
+            self.gear = gear if by_hand else 1 + int(self.speed / 5) if self.gear or self.age > NEUTRAL_S else 0
+            pull = PULL_MPS2 * throttle * bool(self.gear) - DRAG_PER_S * self.speed - BRAKE_MPS2 * brake
+            self.speed = max(self.speed + pull * dt, 0.0)
+        (x, y, z, _, yaw, _), (vx, vy) = self.pose, self.velocity()
+        yaw += math.degrees(self.speed * dt * math.tan(steering * steer * LOCK_RAD) / WHEELBASE_M)
+        self.pose = [x + vx * dt, y + vy * dt, z, 0, math.remainder(yaw, 360), 0]
+
+    def record(self, elapsed):
+        """Its 119 bytes in the episode stream. Lights take turns in threes, by their ids."""
+        tail = b""
+        if self.kind == CAR:
+            tail = struct.pack("<3f3?ifB", *self.control[:6], self.gear, 30, 2)
+        elif self.kind == LIGHT:
+            signal_id = self.attribute("sign_id")
+            seconds = (elapsed + 15 * int(signal_id)) % 45
+            tail = struct.pack("<32s21xB", signal_id.encode(), 2 if seconds < 10 else 1 if seconds < 13 else 0)
+        return struct.pack("<IB8f28x54s", self.id, 1, *self.pose, *self.velocity(), tail)
+
+
+def on_the_wire(transform):
+    return [[transform.location.x, transform.location.y, transform.location.z], [0.0, transform.rotation.yaw, 0.0]]
+
+
+class Simulation:
+    """A method named `rpc_x` answers the call x."""
+
+    def __init__(self, maps, faults):
+        self.texts, self.faults = {Path(path).stem: Path(path).read_text("utf-8") for path in maps}, faults
+        self.episode, self.frame, self.cues, self.last_id, self.weather = 0, 0, 0, EPISODE_STREAM, [0.0] * 14
+        self.sinks, self.backlog, self.listened = {}, {}, {}  # by stream, which for a sensor is its id
+        self.rpc_load_new_episode(next(iter(self.texts)), True, None)
+
+    def rpc_version(self):
+        return self.faults.version
+
+    def rpc_get_episode_info(self):
+        return [self.episode, [self.token(EPISODE_STREAM)]]
+
+    def rpc_get_sensor_token(self, stream):
+        self.backlog[stream], self.listened[stream] = [], self.frame
+        return [self.token(stream)]
+
+    def rpc_get_episode_settings(self):
+        return self.settings
+
+    def rpc_set_episode_settings(self, settings):
+        self.settings = settings
+        return self.frame
+
+    def rpc_query_lights_state(self, _):
+        return []
+
+    def rpc_get_required_files(self, _):
+        return []
+
+    def rpc_get_available_maps(self):
+        return [f"/Game/Carla/Maps/{name}" for name in self.texts if name != "OpenDriveMap"]
+
+    def rpc_copy_opendrive_to_file(self, text, _):
+        self.texts["OpenDriveMap"] = text
+
+    def rpc_load_new_episode(self, name, reset_settings, _):
+        name = name.rpartition("/")[2] or self.map.name
+        if name not in self.texts:
+            raise RuntimeError("map not found")
+        self.map, self.actors = carla.Map(name, self.texts[name]), {}
+        self.settings = SETTINGS if reset_settings else self.settings
+        self.episode, self.elapsed = self.episode + 1, 0.0
+        for mark in {mark.id: mark for mark in self.map.get_all_landmarks_of_type("1000001")}.values():
+            self.rpc_spawn_actor([1, LIGHT, [["sign_id", 4, mark.id]]], on_the_wire(mark.transform))
+
+    def rpc_get_map_info(self):
+        return [f"Carla/Maps/{self.map.name}", []]
+
+    def rpc_get_map_data(self):
+        return self.map.to_opendrive()
+
+    def rpc_get_actor_definitions(self):
+        return [[1, kind, kind, [[*a, [a[2]], True, False] for a in attrs]] for kind, attrs in BLUEPRINTS.items()]
+
+    def rpc_spawn_actor(self, description, place, parent=0, *_):
+        actor = Actor(self.last_id + 1, description[1], description[2], place[0] + place[1], parent)
+        self.faults.refused_spawns -= actor.kind == CAR
+        if actor.kind == CAR and (self.faults.refused_spawns >= 0 or any(map(actor.touches, self.actors.values()))):
+            raise RuntimeError("Spawn failed because of collision at spawn position")
+        self.actors[actor.id], self.last_id = actor, actor.id
+        return self.describe(actor.id)
+
+    rpc_spawn_actor_with_parent = rpc_spawn_actor
+
+    def rpc_get_actors_by_id(self, ids):
+        return [self.describe(actor) for actor in ids if actor in self.actors]
+
+    def rpc_get_actor_bounding_box(self, actor):
+        return self.describe(actor)[3]
+
+    def rpc_destroy_actor(self, actor):
+        return bool(self.actors.pop(actor))
+
+    def rpc_apply_control_to_vehicle(self, actor, control):
+        self.actors[actor].control = control
+
+    def rpc_get_weather_parameters(self):
+        return self.weather
+
+    def rpc_set_weather_parameters(self, weather):
+        self.weather = weather
+
+    def rpc_tick_cue(self):
+        self.cues += 1
+        if self.cues == self.faults.freeze_after:
+            os.kill(os.getpid(), signal.SIGSTOP)
+        if self.cues == self.faults.abort_after:
+            self.tick(STREET_LIGHTS_CHANGED)
+        if self.cues in (self.faults.crash_after, self.faults.abort_after):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return self.tick()
+
+    def describe(self, actor_id):
+        actor = self.actors[actor_id]
+        token = self.token(actor_id) if actor.kind.startswith("sensor.") else b""
+        box = [ZERO, EXTENTS.get(actor.kind, ZERO), ZERO, actor_id]
+        return [actor_id, actor.parent, [1, actor.kind, actor.attributes], box, b"", token]
+
+    def token(self, stream):
+        return struct.pack("<IHBB16x", stream, self.stream_port, 1, 0)
+
+    def send(self, stream, data_type, pose, body, delay=0.0):
+        def deliver():
+            self.backlog.get(stream, []).append(message)
+            for sink in self.sinks.get(stream, []):
+                sink.write(message)
+
+        message = struct.pack("<IQQd6f", 48 + len(body), data_type, self.frame, self.elapsed, *pose) + body
+        asyncio.get_running_loop().call_later(delay, deliver) if delay else deliver()
+
+    def obstacle(self, car):
+        """The description of what a car touches, if anything."""
+        if other := next(filter(car.touches, self.actors.values()), None):
+            return self.describe(other.id)
+        lane = self.map.get_waypoint(carla.Location(*car.pose[:3]))
+        centre = lane.transform.location
+        if math.dist((centre.x, centre.y), car.pose[:2]) > lane.lane_width / 2 + KERB_M:
+            return [0, 0, [0, "static.pole", []], [ZERO, ZERO, ZERO, 0], b"", b""]
+        car.pose[2] = centre.z
+        return None
+
+    def tick(self, flags=0):
+        dt, hits = self.settings[2][-1] or 0.01, {}
+        self.frame, self.elapsed = self.frame + 1, self.elapsed + dt
+        for actor in self.actors.values():
+            if actor.kind in EXTENTS:
+                before = actor.pose
+                actor.move(dt, -1 if self.faults.mirrored_steering else 1)
+                if actor.kind == CAR and actor.speed and (obstacle := self.obstacle(actor)):
+                    hits[actor.id], actor.pose, actor.speed = obstacle, before, 0.0
+        for sensor in self.actors.values():
+            sensor.pose = self.actors.get(sensor.parent, sensor).pose
+            if sensor.kind == BUMPER and sensor.parent in hits:
+                event = msgpack.packb([self.describe(sensor.parent), hits[sensor.parent], [1000.0, 0.0, 0.0]])
+                self.send(sensor.id, COLLISION_DATA, sensor.pose, event, self.faults.hit_delay)
+            is_awake = self.frame - self.listened.get(sensor.id, self.frame) > self.faults.lost_images
+            if sensor.kind == CAMERA and is_awake and not self.settings[1]:
+                width, height = (int(sensor.attribute(f"image_size_{axis}")) for axis in "xy")
+                pixels = bytes([self.frame % 256, 20, 30, 255]) * (width * height)  # blue tells the frame
+                head = struct.pack("<IIf", width, height, float(sensor.attribute("fov")))
+                self.send(sensor.id, IMAGE_DATA, sensor.pose, head + pixels, self.faults.image_delay)
+        head = struct.pack("<Qdf12xI", self.episode, time.monotonic(), dt, flags)
+        records = b"".join(actor.record(self.elapsed) for actor in self.actors.values())
+        self.send(EPISODE_STREAM, EPISODE_DATA, [0.0] * 6, head + records)
+        return self.frame
+
+    def answer(self, name, arguments):
+        if name == "apply_batch":  # the one reply that is a bare list
+            replies = [(fields[0], self.answer(BATCH[index], fields)) for ((index, fields),) in arguments[0]]
+            return [reply if reply[0][0] == 0 and len(reply[0]) > 1 else [[1, actor]] for actor, reply in replies]
+        try:
+            value = getattr(self, f"rpc_{name}")(*arguments)
+        except (RuntimeError, KeyError, AttributeError) as error:
+            return [[0, [str(error) if isinstance(error, RuntimeError) else f"{name}: not found: {error}"]]]
+        return [[False]] if value is None else [[1, value]]
+
+    async def on_calls(self, reader, writer):
+        requests = msgpack.Unpacker()
+        try:
+            while data := await reader.read(1 << 16):
+                requests.feed(data)
+                for _, number, name, arguments in requests:
+                    writer.write(msgpack.packb([1, number, None, self.answer(name, arguments[1:])]))
+        except ConnectionError:
+            pass
+        writer.close()
+
+    async def on_stream(self, reader, writer):
+        stream = int.from_bytes(await reader.read(4), "little")
+        writer.write(b"".join(self.backlog.pop(stream, [])))
+        self.sinks.setdefault(stream, []).append(writer)
+        await asyncio.gather(reader.read(), return_exceptions=True)  # until the client hangs up
+        self.sinks[stream].remove(writer)
+        writer.close()
+
+    async def serve(self, port, until_stdin_ends):
+        self.stream_port = (await asyncio.start_server(self.on_stream, HOST, 0)).sockets[0].getsockname()[1]
+        calls = await asyncio.start_server(self.on_calls, HOST, port)
+        print(f"Listening on {HOST}:{calls.sockets[0].getsockname()[1]}", flush=True)
+        end = asyncio.create_task(asyncio.to_thread(sys.stdin.read) if until_stdin_ends else asyncio.Event().wait())
+        while not end.done():
+            if not self.settings[0]:  # in asynchronous mode it runs by itself
+                self.tick()
+            await asyncio.sleep(0.02)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("maps", nargs="+", help=".xodr files, which it offers under their names")
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--faults", type=json.loads, default={}, help='such as {"crash_after": 500}')
+    parser.add_argument("--until-stdin-ends", action="store_true")
+    options = parser.parse_args()
+    asyncio.run(Simulation(options.maps, Faults(**options.faults)).serve(options.port, options.until_stdin_ends))
