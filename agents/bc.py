@@ -9,7 +9,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 
 from .beta import choose_distribution
-from .demos.cloning import check_demonstrations, cloning_loss
+from .demos.cloning import check_demonstrations, check_spread, cloning_loss
 from .demos.store import Demonstrations
 from .finite import require_finite
 
@@ -33,11 +33,13 @@ class BC(BaseAlgorithm):
         learning_rate: float | Schedule = 1e-3,
         batch_size: int = 256,
         distribution: str = "auto",
+        bc_spread: float | None = None,
         _init_setup_model: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(policy, env, learning_rate, support_multi_env=True, **kwargs)
         self.demonstrations, self.batch_size, self.distribution = demonstrations, batch_size, distribution
+        self.bc_spread = bc_spread
         if _init_setup_model:
             self._setup_model()
 
@@ -45,6 +47,7 @@ class BC(BaseAlgorithm):
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         check_demonstrations(self, self.demonstrations)
+        check_spread(self, self.bc_spread)
         choose_distribution(self, self.distribution)
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, **self.policy_kwargs
@@ -78,7 +81,7 @@ class BC(BaseAlgorithm):
         self._update_learning_rate(self.policy.optimizer)
         losses = []
         for _ in range(BATCHES_PER_UPDATE):
-            loss = cloning_loss(self, self.demonstrations, self.batch_size)
+            loss = cloning_loss(self, self.demonstrations, self.batch_size, self.bc_spread)
             losses.append(require_finite({"bc_loss": loss})["bc_loss"])
             self.policy.optimizer.zero_grad()
             loss.backward()

@@ -14,10 +14,10 @@ Convolutions = Sequence[Sequence[int]]  # channels, kernel and stride of each la
 SMALL_CONVOLUTIONS = ((16, 6, 6),)
 
 
-def perceptron(n_inputs: int, widths: Sequence[int], activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
+def perceptron(n_inputs: int, widths: Sequence[int], layer_norm: bool = False) -> nn.Sequential:
     layers: list[nn.Module] = []
     for before, after in zip((n_inputs, *widths), widths):
-        layers += [nn.Linear(before, after), activation()]
+        layers += [nn.Linear(before, after), *([nn.LayerNorm(after)] if layer_norm else []), nn.ReLU()]
     return nn.Sequential(*layers)
 
 
@@ -40,7 +40,10 @@ def convolution_stack(shape: Sequence[int], convolutions: Convolutions) -> tuple
 
 
 class FusionExtractor(BaseFeaturesExtractor):
-    """Roach's XtMaCNN at any size: convolutions for each image, one perceptron for the rest, then fusion layers."""
+    """Roach's XtMaCNN at any size: convolutions for each image, one perceptron for the rest, then fusion layers.
+
+    :param layer_norm: normalise the fusion layers. Behind a wide image, half their units may otherwise fall silent.
+    """
 
     def __init__(
         self,
@@ -48,6 +51,7 @@ class FusionExtractor(BaseFeaturesExtractor):
         convolutions: Convolutions = SMALL_CONVOLUTIONS,
         vector_widths: Sequence[int] = (64,),
         fusion_widths: Sequence[int] = (128,),
+        layer_norm: bool = False,
     ) -> None:
         parts = members(observation_space)
         image_keys = [key for key, space in parts.items() if is_image_space(space)]
@@ -61,7 +65,7 @@ class FusionExtractor(BaseFeaturesExtractor):
         self.image_keys, self.vector_keys = image_keys, vector_keys
         self.images = nn.ModuleList(stack for stack, _ in stacks)
         self.vectors = perceptron(vector_size, vector_widths)
-        self.fusion = perceptron(joined_size, fusion_widths)
+        self.fusion = perceptron(joined_size, fusion_widths, layer_norm)
 
     def forward(self, observations: th.Tensor | dict[str, th.Tensor]) -> th.Tensor:
         parts = as_parts(observations)

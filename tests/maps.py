@@ -1,5 +1,9 @@
 """Small OpenDRIVE documents with the features that the public towns lack."""
 
+from pathlib import Path
+
+import manege
+
 
 def width(a, b=0, c=0, d=0, at=0):
     return f'<width sOffset="{at}" a="{a}" b="{b}" c="{c}" d="{d}"/>'
@@ -79,3 +83,26 @@ OVERPASS = document(
     road(1, 200), road(2, 200, geometry("<line/>", 200, x=100, y=-100, hdg=1.5707963), height=(0, 0.08))
 )
 STRAIGHT = document(road(1, 400, sections=section(0, lane(1), lane(-1), lane(-2), lane(-3, width(3), "sidewalk"))))
+# A signal of the type KIND, with no validity, whose stop line falls at x = 56 in the lane that runs along s.
+SIGNALLED = document(
+    road(1, 140).replace(
+        "</road>", '<signals><signal id="9" s="50" t="-5" orientation="+" type="KIND"/></signals></road>'
+    )
+)
+
+
+def route_file(*routes, town="street"):
+    """In the 1.0 format, from lists of (x, y, yaw)."""
+    bodies = ("".join(f'<waypoint x="{x}" y="{y}" z="0" yaw="{yaw}"/>\n' for x, y, yaw in route) for route in routes)
+    return f"<routes>\n{''.join(f'<route id={k!r} town={town!r}>{body}</route>' for k, body in zip('abcdef', bodies))}</routes>\n"
+
+
+def scene(text=None, **keys):
+    """A started episode with the fitted car. On a given map, it drives 100 m along x from the start of lane -1."""
+    if text is not None:
+        Path("street.xodr").write_text(text)
+        Path("street.xml").write_text(route_file([(0, 1.75, 0), (100, 1.75, 0)]))
+        keys = {"town": "street.xodr", "routes": "street.xml", "rules": "training"} | keys
+    env = manege.make_env("carla", vary_dynamics=False, **keys)
+    env.reset(seed=0)
+    return env

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch as th
+from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space, maybe_transpose
 
@@ -42,8 +43,22 @@ def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, si
     return model_inputs(model, steps.observations), th.as_tensor(steps.actions, device=model.device)
 
 
-def cloning_loss(model: Any, demonstrations: Demonstrations | None, size: int) -> th.Tensor:
-    """The mean negative log-probability of a fresh batch of expert actions, under an actor-critic policy."""
+def cloning_loss(
+    model: Any, demonstrations: Demonstrations | None, size: int, spread: float | None = None
+) -> th.Tensor:
+    """The mean negative log-probability of a fresh batch of expert actions, under an actor-critic policy.
+
+    With a `spread`, it is that of a Gaussian this wide around the policy's most likely action: a squared error. A policy
+    that sets its own width can shrug off rare steps, such as the first of braking, by being unsure there.
+    """
     observations, actions = expert_pairs(model, demonstrations, size)
     actions = actions.float().reshape(size, -1) if model.action_space.shape else actions
-    return -model.policy.get_distribution(observations).log_prob(actions).mean()
+    distribution = model.policy.get_distribution(observations)
+    if spread is None:
+        return -distribution.log_prob(actions).mean()
+    return ((distribution.mode() - actions) / spread).square().sum(dim=1).mean() / 2
+
+
+def check_spread(model: BaseAlgorithm, spread: float | None) -> None:
+    if spread is not None and not isinstance(model.action_space, spaces.Box):
+        raise ValueError("bc_spread is for continuous actions. Leave it out.")

@@ -11,7 +11,7 @@ from stable_baselines3.common.utils import explained_variance, update_learning_r
 
 from ..batches import flat, rollout_pairs, shuffled_rows
 from ..beta import BetaDistribution, choose_distribution
-from ..demos.cloning import check_demonstrations, cloning_loss
+from ..demos.cloning import check_demonstrations, check_spread, cloning_loss
 from ..demos.store import Demonstrations
 from ..finite import require_finite
 from ..packing import PackedRolloutBuffer, is_worth_packing
@@ -28,6 +28,7 @@ class PPO(sb3.PPO):
     :param demonstrations: what the cloning term copies; needed when `bc_weight` is above zero.
     :param bc_weight: g at the first update. It is multiplied by `bc_decay` after each.
     :param bc_batch_size: expert steps beside each minibatch; by default `batch_size`.
+    :param bc_spread: clone by the squared error of the most likely action, in units of this, not by likelihood.
     :param lr_decay: multiplies the learning rate after each update, down to the share `lr_floor` of it.
     :param explore_coef: pulls the `explore_steps` before an episode's end towards the Beta (alpha, beta) pairs
         that the environment gave in `info["exploration_prior"]`, one for each action dimension.
@@ -43,6 +44,7 @@ class PPO(sb3.PPO):
         bc_weight: float = 0.0,
         bc_decay: float = 1.0,
         bc_batch_size: int | None = None,
+        bc_spread: float | None = None,
         lr_decay: float = 1.0,
         lr_floor: float = 0.1,
         explore_coef: float = 0.0,
@@ -51,13 +53,14 @@ class PPO(sb3.PPO):
     ) -> None:
         self.distribution, self.demonstrations = distribution, demonstrations
         self.bc_weight, self.bc_decay, self.bc_batch_size = bc_weight, bc_decay, bc_batch_size
-        self.lr_decay, self.lr_floor = lr_decay, lr_floor
+        self.bc_spread, self.lr_decay, self.lr_floor = bc_spread, lr_decay, lr_floor
         self.explore_coef, self.explore_steps = explore_coef, explore_steps
         self._endings: list[tuple[int, int, Any]] = []
         super().__init__(policy, env, **kwargs)
 
     def _setup_model(self) -> None:
         check_demonstrations(self, self.demonstrations)
+        check_spread(self, self.bc_spread)
         choose_distribution(self, self.distribution)
         if self.rollout_buffer_class is None and is_worth_packing(self.observation_space, self.n_steps * self.n_envs):
             self.rollout_buffer_class = PackedRolloutBuffer
@@ -162,6 +165,7 @@ class PPO(sb3.PPO):
             terms["exploration_loss"] = exploration_loss(beta.alpha, beta.beta, old["priors"])
             loss = loss + self.explore_coef * terms["exploration_loss"]
         if bc_weight:
-            terms["bc_loss"] = cloning_loss(self, self.demonstrations, self.bc_batch_size or self.batch_size)
+            size = self.bc_batch_size or self.batch_size
+            terms["bc_loss"] = cloning_loss(self, self.demonstrations, size, self.bc_spread)
             loss = loss + bc_weight * terms["bc_loss"]
         return loss, terms

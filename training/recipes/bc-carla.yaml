@@ -22,9 +22,16 @@ algo:
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: {birdview_channels: 15, signals: true, vehicles: [30, 120], walkers: [50, 250]}
+    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [30, 120], walkers: [50, 250]}
     eval_env: {rules: "1.0"}
-    run: {steps: 3_000_000, demo_episodes: 192, eval_every: 500_000, checkpoint_every: 500_000, video_every: 1_500_000}
+    # Many short drives cover more than a few that wait in queues. Hard pushes show what to do when too fast or too near.
+    demo_env: {time_limit: 60, pedal_noise: 0.9, steer_noise: 0.25}
+    run: {steps: 2_000_000, demo_episodes: 600, eval_every: 1_000_000, checkpoint_every: 500_000, video_every: 2_000_000}
+    algo:
+      batch_size: 128
+      bc_spread: 0.25
+      distribution: auto
+      policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
 
   paper:                     # hGAIL's network and demonstrations, for a GPU
     env: {birdview_size: 192, route_length: 1000}

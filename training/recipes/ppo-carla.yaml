@@ -32,9 +32,15 @@ algo:                        # as in ppo_gail, so that the two can be compared a
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: {birdview_channels: 15, signals: true, vehicles: [30, 120], walkers: [50, 250]}
+    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [30, 120], walkers: [50, 250]}
     eval_env: {rules: "1.0"}
-    run: {steps: 1_500_000, demo_episodes: 192, eval_every: 250_000, checkpoint_every: 250_000, video_every: 750_000}
+    run: {steps: 2_000_000, demo_episodes: 600, eval_every: 400_000, checkpoint_every: 100_000, video_every: 2_000_000}
+    algo:
+      gamma: 0.97
+      lr_decay: 0.998
+      explore_steps: 20
+      distribution: auto
+      policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
 
   paper:                     # Roach's sizes, for a GPU
     env: {birdview_size: 192, endless: true, route_length: 1000}

@@ -45,9 +45,24 @@ algo:
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: {birdview_channels: 15, signals: true, vehicles: [30, 120], walkers: [50, 250]}
+    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [30, 120], walkers: [50, 250]}
     eval_env: {rules: "1.0"}
-    run: {steps: 1_500_000, demo_episodes: 192, eval_every: 250_000, checkpoint_every: 250_000, video_every: 750_000}
+    # Many short drives cover more than a few that wait in queues. Hard pushes show what to do when too fast or too near.
+    demo_env: {time_limit: 60, pedal_noise: 0.9, steer_noise: 0.25}
+    run: {steps: 2_000_000, demo_episodes: 600, eval_every: 400_000, checkpoint_every: 100_000, video_every: 2_000_000}
+    algo:
+      gamma: 0.97
+      lr_decay: 0.998
+      explore_steps: 20
+      # The discriminator hardly notices the few steps that decide whether a light is run. The task's reward does.
+      task_reward_weight: 0.7
+      bc_weight: 0.2
+      bc_decay: 0.999
+      bc_spread: 0.25
+      gail_epochs: 0.25
+      gail_network: {convolutions: [[16, 4, 4]]}
+      distribution: auto
+      policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
 
   paper:                     # hGAIL's sizes, for a GPU
     env: {birdview_size: 192, endless: true, route_length: 1000}

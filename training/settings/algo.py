@@ -28,6 +28,10 @@ def _schedule(value: Any) -> Any:
 Schedule = Annotated[float | str, BeforeValidator(_schedule)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Distribution = Annotated[Literal["auto", "beta", "gaussian"], BeforeValidator(lower_case)]
+Spread = Annotated[
+    Annotated[float, Field(gt=0)] | None,
+    Field(description="Clone by the squared error of the most likely action, in units of this; null is by likelihood."),
+]
 
 
 class Normalisation(Section):
@@ -57,6 +61,7 @@ class AlgorithmSettings(PolicySettings):
 class BCSettings(PolicySettings):
     learning_rate: Schedule = Field(1e-3, description="Adam's step size.")
     batch_size: int = Field(256, gt=0, le=2**20, description="Demonstrated steps in one gradient step.")
+    bc_spread: Spread = None
     distribution: Distribution = Field(
         "auto", description="auto is a unimodal Beta for bounded actions; beta is Roach's."
     )
@@ -90,6 +95,7 @@ class PPOSettings(AlgorithmSettings):
     bc_batch_size: int | None = Field(
         None, gt=0, le=2**20, description="Expert steps beside each minibatch; null is batch_size."
     )
+    bc_spread: Spread = None
 
 
 class DiscriminatorShape(Section):

@@ -150,7 +150,7 @@ def is_left_as_found(keys: dict[str, Any]) -> str:
         world = Connection(DrivingSettings(**keys)).client.get_world()
         require(not world.get_settings().synchronous_mode, "it still waits for ticks")
         world.wait_for_tick()
-        return str(world.get_settings()), str(world.get_weather()), sorted(actor.id for actor in world.get_actors())
+        return world.get_settings(), world.get_weather(), sorted(actor.id for actor in world.get_actors())
 
     with started(keys):  # loads the map
         pass

@@ -1,0 +1,165 @@
+"""Route files and scores."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from commands import evaluate, read_json
+from hypothesis import given
+from hypothesis import strategies as st
+from maps import STRAIGHT, route_file, scene
+
+import manege
+from manege.envs.driving.leaderboard.route_files import read_route_file
+from manege.envs.driving.leaderboard.rules import allowed_seconds, penalty
+from manege.envs.driving.opendrive.document import TownError
+from manege.training.evaluation.summary import summarise
+
+ONE = route_file([(5, 1.75, 0), (105, 5.25, 360)])
+TWO = """<routes><route id="a" town="street"><weathers><weather route_percentage="0"/></weathers>
+<waypoints><position x="5" y="1.75" z="0"/><position x="105" y="5.25" z="0"/></waypoints>
+<scenarios><scenario name="s" type="ControlLoss"><trigger_point x="9" y="2" z="0" yaw="0"/></scenario></scenarios>
+</route></routes>"""
+ROACH = """<routes><route id="a"><ego_vehicle id="hero">
+<waypoint x="5" y="1.75" z="0" yaw="0"/><waypoint x="105" y="5.25" z="0" yaw="0"/></ego_vehicle></route></routes>"""
+
+
+@pytest.mark.parametrize(
+    ("rules", "counts", "outside", "speed_share", "expected"),
+    [
+        ("1.0", [1, 1, 1, 1, 1], 0, 0.5, 0.1092),
+        ("1.0", [0, 0, 0, 2, 0], 0.1, 1, 0.441),
+        ("2.0", [0, 1, 0, 0, 0], 0, 0.5, 0.51),
+        ("2.0", [0, 0, 0, 0, 0], 0, 1.7, 1.0),
+        ("2.1", [1, 1, 1, 1, 1], 0, 1, 1 / 3.95),
+        ("2.1", [0, 0, 0, 2, 0], 0.5, 0.5, 0.25),
+    ],
+)
+def test_penalties_worked_by_hand(rules, counts, outside, speed_share, expected):
+    assert penalty(rules, counts, outside, speed_share) == pytest.approx(expected)
+
+
+def test_time_limits():
+    assert allowed_seconds("1.0", np.array(999.0), np.array(0.0)) == 804
+    assert allowed_seconds("2.1", np.array(999.0), np.array(125.0)) == pytest.approx(240)
+
+
+def test_a_rate_is_pooled_over_all_kilometres():
+    summary = summarise([{"km": 0.01, "red_lights_per_km": 100.0}, {"km": 0.99, "red_lights_per_km": 0.0}])
+    assert summary["red_lights_per_km"]["mean"] == pytest.approx(1.0)
+
+
+def on_the_street(content, **keys):
+    Path("street.xodr").write_text(STRAIGHT)
+    Path("routes.xml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return manege.make_env("carla", **{"town": "street.xodr", "routes": "routes.xml"} | keys).simulator
+
+
+@pytest.mark.parametrize(
+    ("content", "rules"),
+    [
+        (ONE, "1.0"),
+        (TWO, "2.1"),
+        (ROACH, "1.0"),
+        ("\ufeff" + ONE.replace("\n", "\r\n"), "1.0"),
+        (ONE.upper().replace("'A'", "'a'"), "1.0"),
+        (ONE.replace("105", "1.05e2").encode("utf-16"), "1.0"),
+    ],
+    ids=["1.0", "2.x", "Roach", "BOM and CRLF", "upper case", "UTF-16"],
+)
+def test_every_format_gives_the_same_route(content, rules):
+    task = on_the_street(content)
+    (leg,) = task.itinerary.course.legs
+    assert leg.id == "a" and task.referee.rules == rules
+    np.testing.assert_allclose(leg.route.points[[0, -1], :2], [(5, 1.75), (105, 5.25)], atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (ONE[:-20], "cut short"),
+        ("<routes/>", "no <route>"),
+        (STRAIGHT, "not <routes>"),
+        (ONE.replace('x="105"', 'x="far"'), "in route a, the attribute x"),
+        (route_file([(5, 1.75, 0)]), "fewer than two points"),
+        (route_file([(5, 1.75, 0), (5.5, 1.75, 0)]), "shorter than"),
+        (route_file([(5, 1.75, 0), (50, 80, 0)]), "point 1 is 74.8 m from the nearest lane"),
+        (route_file([(90, 1.75, 0), (5, 1.75, 0)]), "no lane leads from its point 0"),
+        (ONE.replace("street", "Town03"), "its routes are in Town03, not in street.xodr"),
+        (ONE.replace("</routes>", ONE.removeprefix("<routes>")), "two routes have the id"),
+        ('<!DOCTYPE r [<!ENTITY a "b">]>' + ONE, "entity"),
+    ],
+)
+def test_a_broken_file_is_refused_with_the_cause(content, words):
+    with pytest.raises(manege.InputError, match=f"Route file routes.xml: .*{words}"):
+        on_the_street(content)
+
+
+@given(st.integers(0, len(TWO)), st.integers(0, 12), st.text('<>/"= xz0-e.', max_size=4))
+def test_a_damaged_file_is_read_or_refused(start, length, filling):
+    Path("routes.xml").write_text(TWO[:start] + filling + TWO[start + length :])
+    try:
+        assert all(np.isfinite(sketch.key_points[:, :3]).all() for sketch in read_route_file("routes.xml"))
+    except TownError as error:
+        assert str(error).endswith(".")
+
+
+@pytest.mark.parametrize(
+    ("file", "town", "count"),
+    [("training", "Town01", 10), ("training", "Town04", 10), ("testing", "Town02", 6), ("testing", "Town04", 10)],
+)
+def test_the_leaderboards_routes_pass_their_key_points_with_no_detour(file, town, count, data):
+    path = str(data / "routes" / f"routes_{file}.xml")
+    legs = manege.make_env("carla", town=data / "towns" / f"{town}.xodr", routes=path).simulator.itinerary.course.legs
+    sketches = {sketch.id: sketch.key_points[:, :2] for sketch in read_route_file(path)}
+    assert len(legs) == count
+    detours = []
+    for leg in legs:
+        key_points, points = sketches[leg.id], leg.route.points[:, :2]
+        apart_m = np.linalg.norm(key_points[:, None] - points, axis=2).min(axis=1)
+        assert np.median(apart_m) < 0.7 and apart_m.max() < 10
+        detours.append(len(points) / np.linalg.norm(np.diff(key_points, axis=0), axis=1).sum())
+    # In Town04 some points follow each other only by way of a loop, in CARLA's own lane graph too.
+    assert (np.median(detours) if town == "Town04" else max(detours)) < 1.15
+
+
+def test_roachs_routes_are_refused_in_another_town(data):
+    Path("roach.xml").write_text((data / "routes" / "routes_testing.xml").read_text().replace("town=", "was="))
+    with pytest.raises(manege.InputError, match="not a route of this town"):
+        manege.make_env("carla", town=data / "towns" / "Town01.xodr", routes="roach.xml")
+
+
+def test_driving_on_the_wrong_side_is_paid_for_and_30_m_off_the_route_ends_it():
+    env = scene(STRAIGHT, rules="1.0")
+    state, info = env.simulator.world.state, {}
+    while not info:
+        state.position[0, 1] = -1.75 if 20 < state.position[0, 0] < 45 else 1.75
+        *_, info = env.step([0.5, 0])
+    assert info["measures"]["success"] and info["measures"]["driving_score"] == pytest.approx(75, abs=1)
+
+    env.reset(seed=0)
+    state.position[0, 1] = 1.75 + 29
+    assert not env.step([0, 0])[2]
+    env.simulator.world._rebound.is_due[0], state.position[0, 1] = False, 1.75 + 31
+    assert env.step([0, 0])[4]["measures"]["ending"] == "off_route"
+
+
+def test_the_command_reports_each_route_once_and_the_whole(data, capsys):
+    flags = ("--town", data / "towns" / "Town02.xodr", "--routes", data / "routes" / "routes_testing.xml")
+    assert evaluate("expert --env carla --rules 2.1 --json out.json", *flags) == 0
+    result, printed = read_json("out.json"), " ".join(capsys.readouterr().out.split())
+    assert [episode["route"] for episode in result["episodes"]] == list("012345")
+    assert result["summary"]["driving_score"]["mean"] == 100 and "red_lights_per_km" in result["summary"]
+    assert all(words in printed for words in ("under the 2.1 rules", "scenarios", "6 of 26 routes", "embedded"))
+
+
+def test_a_frame_shows_the_traffic_and_marks_an_infraction():
+    env = scene(STRAIGHT, rules="1.0", vehicles=40, walkers=40, render_mode="rgb_array")
+
+    def count(colour):
+        return (env.render()[:, :320] == colour).all(axis=2).sum()
+
+    assert count((226, 232, 240)) > 100 and count((255, 60, 220)) > 5 and count((255, 40, 40)) == 0
+    while not env.simulator.referee.scoreboard.events[0]:
+        env.step([0.8, 0])
+    assert count((255, 40, 40)) > 4000
