@@ -33,7 +33,7 @@ BLUEPRINTS = {
     BUMPER: [],
 }
 SETTINGS = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
-BATCH = {1: "destroy_actor", 2: "apply_control_to_vehicle"}
+BATCH = {0: "batch_spawn", 1: "batch_destroy", 2: "batch_control"}  # each answers with the id of its actor
 COLLISION_DATA, IMAGE_DATA, EPISODE_DATA = 0, 13, 17
 STREET_LIGHTS_CHANGED = 2
 
@@ -196,6 +196,9 @@ class Simulation:
 
     rpc_spawn_actor_with_parent = rpc_spawn_actor
 
+    def rpc_batch_spawn(self, description, place, *_):
+        return self.rpc_spawn_actor(description, place)[0]
+
     def rpc_get_actors_by_id(self, ids):
         return [self.describe(actor) for actor in ids if actor in self.actors]
 
@@ -205,8 +208,12 @@ class Simulation:
     def rpc_destroy_actor(self, actor):
         return bool(self.actors.pop(actor))
 
-    def rpc_apply_control_to_vehicle(self, actor, control):
+    def rpc_batch_destroy(self, actor):
+        return self.actors.pop(actor).id
+
+    def rpc_batch_control(self, actor, control):
         self.actors[actor].control = control
+        return actor
 
     def rpc_get_weather_parameters(self):
         return self.weather
@@ -280,8 +287,7 @@ class Simulation:
 
     def answer(self, name, arguments):
         if name == "apply_batch":  # the one reply that is a bare list
-            replies = [(fields[0], self.answer(BATCH[index], fields)) for ((index, fields),) in arguments[0]]
-            return [reply if reply[0][0] == 0 and len(reply[0]) > 1 else [[1, actor]] for actor, reply in replies]
+            return [self.answer(BATCH[index], fields) for ((index, fields),) in arguments[0]]
         try:
             value = getattr(self, f"rpc_{name}")(*arguments)
         except (RuntimeError, KeyError, AttributeError) as error:

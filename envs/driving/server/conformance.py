@@ -210,7 +210,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     keys, n_failed = {"server": arguments.server, "town": arguments.town}, 0
     try:
-        Trial(keys)
+        Trial(keys).task.close()  # a server that cannot be used at all is one error, not a failure of each check
     except ValueError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

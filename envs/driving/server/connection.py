@@ -97,7 +97,7 @@ class Connection:
     def guarded(self) -> Iterator[None]:
         """Around every use of the client. A dead server and a frozen one look alike: a call times out."""
         if self.is_lost:
-            raise SimulatorLost(f"The CARLA server at {self.address} was lost. Make a new environment.")
+            raise SimulatorLost(f"The CARLA server at {self.address} was lost or closed. Make a new environment.")
         try:
             yield
         except RuntimeError as error:
@@ -144,6 +144,10 @@ class Connection:
             self.world.set_weather(weather)
             self.world.apply_settings(settings)
         self.world = None
+
+    def close(self) -> None:
+        self.client = self.world = None
+        self.is_lost = True
 
     def _map_names(self) -> dict[str, str]:
         try:

@@ -217,3 +217,8 @@ class CarlaWorld(World):
             self._clear()
             self._leave()
         self._stop_sensors()
+        # Each of these keeps the client's threads alive, and those abort the process if the server dies under them.
+        self.car = self._background = None
+        for name in ("census", "_bumper", "_camera"):
+            vars(self).pop(name, None)
+        self.connection.close()

@@ -60,7 +60,7 @@ def test_a_seed_starts_the_same_episode_in_both_worlds(name, server, town02):
     with opened(server, town=town, birdview_size=192) as env:
         theirs, ours = env.reset(seed=4)[0], embedded.reset(seed=4)[0]
         assert env.observation_space == embedded.observation_space and env.state_dict() is None
-    assert np.mean(theirs["birdview"] != ours["birdview"]) < 1e-3
+    assert np.mean(theirs["birdview"] != ours["birdview"]) < 3e-3  # the server rounds places to 32 bits
     np.testing.assert_allclose(theirs["state"], ours["state"], atol=1e-6)
 
 
@@ -174,6 +174,7 @@ def test_a_world_that_a_dead_client_left_behind_is_loaded_anew(server):
         assert not env.simulator.world.actors.is_vehicle[0, 1:].any()
         client = env.simulator.world.connection.client
     assert not client.get_world().get_settings().synchronous_mode
+    assert env.simulator.world.connection.client is None
 
 
 def test_a_server_that_cannot_be_used_is_refused_by_its_address(server, town02):
@@ -200,4 +201,4 @@ def test_with_no_worker_a_crash_is_an_error_and_closing_asks_nothing_more(town02
         with pytest.raises(SimulatorLost, match=f"{server.address} no longer answers"):
             for _ in range(30):
                 env.step([0, 0])
-        env.simulator.world.connection.client = None
+        env.simulator.world.connection.client = None  # closing would fail if it asked anything
