@@ -2,7 +2,9 @@
 
 import queue
 import time
+import weakref
 from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import carla
@@ -11,6 +13,7 @@ import numpy as np
 CAMERA_SIZE = (256, 144)  # hGAIL's centre camera
 CAMERA_FOV_DEG = 90
 CAMERA_MOUNT_M = (1.2, 0.0, 1.3)
+LETTING_GO_S = 2.0
 
 
 class Hit(NamedTuple):
@@ -19,18 +22,34 @@ class Hit(NamedTuple):
     actor: int
 
 
-class Bumper:
+class Sensor:
+    """The client frees `receive` on one of its own threads, so it must hold neither the sensor nor its actor.
+
+    Were that thread the last to hold the client, it would abort the process.
+    """
+
+    def __init__(self, actor: Any, receive: Callable[[Any], None]) -> None:
+        self.actor, self._receive = actor, weakref.ref(receive)
+        actor.listen(receive)
+
+    def stop(self) -> None:
+        """Waits until `receive` is freed. That takes the GIL, which a closing client keeps as it joins its threads."""
+        self.actor.stop()
+        deadline = time.monotonic() + LETTING_GO_S
+        while self._receive() is not None and time.monotonic() < deadline:
+            time.sleep(0.001)
+
+
+class Bumper(Sensor):
     """It sends nothing on a quiet frame, so there is nothing to wait for: a late hit counts in the next step."""
 
     def __init__(self, world: Any, car: Any) -> None:
-        self._hits: deque[Hit] = deque()
-        self.actor = world.spawn_actor(
-            world.get_blueprint_library().find("sensor.other.collision"), carla.Transform(), car
+        hits: deque[Hit] = deque()
+        self._hits = hits
+        super().__init__(
+            world.spawn_actor(world.get_blueprint_library().find("sensor.other.collision"), carla.Transform(), car),
+            lambda event: hits.append(Hit(event.frame, event.other_actor.type_id, event.other_actor.id)),
         )
-        self.actor.listen(self._receive)
-
-    def _receive(self, event: Any) -> None:
-        self._hits.append(Hit(event.frame, event.other_actor.type_id, event.other_actor.id))
 
     def hits(self, after: int, until: int) -> list[Hit]:
         """Those not yet taken, from the frames after one and up to another."""
@@ -40,19 +59,18 @@ class Bumper:
         return [hit for hit in taken if hit.frame > after]
 
 
-class Camera:
+class Camera(Sensor):
     def __init__(self, world: Any, car: Any) -> None:
-        self._images: queue.SimpleQueue[tuple[int, np.ndarray]] = queue.SimpleQueue()
+        images: queue.SimpleQueue[tuple[int, np.ndarray]] = queue.SimpleQueue()
+        self._images = images
         self._newest: tuple[int, np.ndarray] | None = None
         blueprint = world.get_blueprint_library().find("sensor.camera.rgb")
         for name, value in zip(("image_size_x", "image_size_y", "fov"), (*CAMERA_SIZE, CAMERA_FOV_DEG)):
             blueprint.set_attribute(name, str(value))
-        self.actor = world.spawn_actor(blueprint, carla.Transform(carla.Location(*CAMERA_MOUNT_M)), car)
-        self.actor.listen(self._receive)
-
-    def _receive(self, image: Any) -> None:
-        pixels = np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4)
-        self._images.put((image.frame, pixels[:, :, 2::-1].copy()))  # from BGRA; later frames overwrite the buffer
+        super().__init__(
+            world.spawn_actor(blueprint, carla.Transform(carla.Location(*CAMERA_MOUNT_M)), car),
+            lambda image: images.put((image.frame, _rgb(image))),
+        )
 
     def is_sending(self, timeout_s: float) -> bool:
         """The first frames after `listen` are often lost."""
@@ -68,3 +86,8 @@ class Camera:
             except queue.Empty:
                 return None
         return self._newest[1] if self._newest[0] == frame else None
+
+
+def _rgb(image: Any) -> np.ndarray:
+    pixels = np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4)
+    return pixels[:, :, 2::-1].copy()  # from BGRA; later frames overwrite the buffer

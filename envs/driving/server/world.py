@@ -17,7 +17,7 @@ from ..world import STEP_S, World
 from .background import Background
 from .census import Census
 from .connection import Connection, ServerError, check_restart_command
-from .sensors import Bumper, Camera
+from .sensors import Bumper, Camera, Sensor
 from .weather import Weather
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class CarlaWorld(World):
         self._background: Background | None = None
         self.car: Any = None
         self.frame = self._first_frame = 0
-        self._sensors: list[Any] = []
+        self._sensors: list[Sensor] = []
         self._image: np.ndarray | None = None
 
     @staticmethod
@@ -78,10 +78,10 @@ class CarlaWorld(World):
             self._set_weather(0.0)
             self.car, location = self._spawn_car(route)
             self._bumper = Bumper(world, self.car)
-            self._sensors.append(self._bumper.actor)
+            self._sensors.append(self._bumper)
             if self.settings.camera:
                 self._camera = Camera(world, self.car)
-                self._sensors.append(self._camera.actor)
+                self._sensors.append(self._camera)
             counts = draw_count(self.settings.vehicles, rng), draw_count(self.settings.walkers, rng)
             assert self._background is not None
             self._background.populate(*counts, location, rng)
@@ -194,7 +194,7 @@ class CarlaWorld(World):
         sensors, self._sensors = self._sensors, []
         for sensor in sensors:
             sensor.stop()
-        return [sensor.id for sensor in sensors]
+        return [sensor.actor.id for sensor in sensors]
 
     def _leave(self) -> None:
         if self._background is not None:
@@ -217,7 +217,7 @@ class CarlaWorld(World):
             self._clear()
             self._leave()
         self._stop_sensors()
-        # Each of these keeps the client's threads alive, and those abort the process if the server dies under them.
+        # Any of these may keep the client's threads alive, and those can abort the process when the server dies.
         self.car = self._background = None
         for name in ("census", "_bumper", "_camera"):
             vars(self).pop(name, None)
