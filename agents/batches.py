@@ -23,11 +23,9 @@ def rollout_pairs(buffer: RolloutBuffer, rows: th.Tensor, device: th.device) -> 
 
 
 def _take(array: np.ndarray | PackedImages, rows: th.Tensor) -> th.Tensor:
-    return (
-        th.from_numpy(array.take(rows.tolist()))
-        if isinstance(array, PackedImages)
-        else flat(array).index_select(0, rows)
-    )
+    if isinstance(array, PackedImages):
+        return th.from_numpy(array.take(rows.tolist()))
+    return flat(array).index_select(0, rows)
 
 
 def shuffled_rows(n_rows: int, batch_size: int) -> Iterator[th.Tensor]:

@@ -18,9 +18,8 @@ INITIAL_LOGIT = 1.5  # alpha = beta = 1.7: a broad bell. At zero, a new policy w
 
 def beta_mode(alpha: th.Tensor, beta: th.Tensor) -> th.Tensor:
     """The most likely value in [0, 1]; the mean where both ends are peaks."""
-    inner = (alpha - 1) / (alpha + beta - 2).clamp(
-        min=1e-12
-    )  # a NaN would reach the gradient even where it is not used
+    # Clamped, since a NaN would reach the gradient even from where it is not used.
+    inner = (alpha - 1) / (alpha + beta - 2).clamp(min=1e-12)
     one_peak = th.where(alpha > 1, th.where(beta > 1, inner, 1.0), 0.0)
     return th.where((alpha > 1) | (beta > 1), one_peak, alpha / (alpha + beta))
 

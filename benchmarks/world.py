@@ -15,6 +15,7 @@ import manege
 
 N_ENVS = 64
 REPEATS = 5
+TRAFFIC = {"birdview_channels": 15, "signals": True, "vehicles": 70, "walkers": 70}
 
 
 def steps_per_second(venv: VecEnv, act: Callable[[], np.ndarray], n_steps: int) -> list[float]:
@@ -39,6 +40,9 @@ def main() -> None:
     for size in (48, 192):
         venv = manege.make_vec_env("carla", N_ENVS, seed=0, town=town, birdview_size=size)
         rows[f"embedded, {size} px"] = steps_per_second(venv, venv.get_attr("expert_action")[0], 400)
+    for size in (32, 192):
+        venv = manege.make_vec_env("carla", N_ENVS, seed=0, town=town, birdview_size=size, **TRAFFIC)
+        rows[f"traffic, {size} px"] = steps_per_second(venv, venv.get_attr("expert_action")[0], 200)
     peer = statistics.median(rows["Pendulum (peer)"])
     for name, rates in rows.items():
         median = statistics.median(rates)

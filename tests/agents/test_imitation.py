@@ -6,6 +6,7 @@ import torch as th
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
+from manege.agents.demos.cloning import cloning_loss
 from manege.agents.gail.discriminator import ACTION, Discriminator
 from manege.agents.gail.losses import gradient_penalty, imitation_reward, logistic_loss, wasserstein_loss
 from manege.agents.gail.scaling import RewardScaler
@@ -145,3 +146,15 @@ def test_cloning_teaches_alone_and_as_a_term_of_ppo(shown, continuous):
     assert share_right(manege.BC(POLICIES[shown], unpaid(**keys), batch_size=32, **options).learn(8000), **keys) > 0.85
     model = manege.PPO(POLICIES[shown], unpaid(**keys), n_steps=16, batch_size=32, bc_weight=0.9, **options)
     assert share_right(model.learn(768), **keys) > 0.85
+
+
+def test_cloning_by_squared_error_teaches_the_most_likely_action_and_needs_a_box():
+    store = demonstrations(continuous=True)
+    small = SMALL | {"features_extractor_kwargs": {"fusion_widths": [32], "layer_norm": True}}
+    options = {"demonstrations": store, "bc_spread": 0.25, "policy_kwargs": small, "seed": 0}
+    model = manege.BC("MlpPolicy", unpaid(continuous=True), batch_size=32, learning_rate=3e-3, **options)
+    # A new policy's most likely action is near 0, and the answers are 0.5 and 1.5 from there.
+    assert cloning_loss(model, store, 4096, 0.25).item() == pytest.approx((0.5**2 + 1.5**2) / 2 / 0.25**2 / 2, rel=0.3)
+    assert share_right(model.learn(8000), continuous=True) > 0.85
+    with pytest.raises(ValueError, match="continuous actions"):
+        manege.PPO("MlpPolicy", unpaid(), bc_spread=0.25)

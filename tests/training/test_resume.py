@@ -43,6 +43,11 @@ def test_a_killed_run_ends_bit_for_bit_like_one_left_alone(recipe):
     assert_resumes_exactly_after_a_kill(recipe)
 
 
+def test_a_run_in_traffic_does_so_too():
+    recipe = next(r for r in all_recipes() if (r.algorithm, r.environment) == ("ppo_gail", "carla"))
+    assert_resumes_exactly_after_a_kill(recipe, "--preset traffic --set demo_env.time_limit=4")
+
+
 @pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, 0), (signal.SIGTERM, 2)])
 def test_a_signal_to_the_whole_group_saves_and_leaves_no_worker(number, workers):
     process = launch(f"{ENDLESS} --workers {workers}", start_new_session=True)

@@ -45,8 +45,8 @@ presets:
   paper:                     # Roach's sizes, for a GPU
     env: {birdview_size: 192, endless: true, route_length: 1000}
     eval_env: {route_length: 300}
-    run: {steps: 10_000_000, n_envs: 6, eval_every: 100_000, eval_episodes: 6, checkpoint_every: 100_000, video_every: 1_000_000}
-    algo:
+    run: &roach_run {steps: 10_000_000, n_envs: 6, eval_every: 100_000, eval_episodes: 6, checkpoint_every: 100_000, video_every: 1_000_000}
+    algo: &roach
       n_steps: 2048
       n_epochs: 20
       learning_rate: 1e-5
@@ -61,3 +61,9 @@ presets:
           vector_widths: [256, 256]
           fusion_widths: [512, 256]
         net_arch: [256, 256]
+
+  paper_traffic:             # Roach's sizes and Roach's task, for a GPU
+    env: {birdview_channels: 15, birdview_size: 192, endless: true, route_length: 1000, signals: true, vehicles: [0, 120], walkers: [0, 300]}
+    eval_env: {route_length: 300, rules: "1.0"}
+    run: *roach_run
+    algo: *roach

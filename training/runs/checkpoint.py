@@ -45,6 +45,7 @@ class Checkpoint:
 
     @classmethod
     def write(cls, path: Path, facts: dict[str, Any], trees: dict[str, Any]) -> "Checkpoint":
+        """A tree may also be the path of one that is saved already."""
         from .tree import save_tree
 
         draft = path.with_name(f".{path.name}.partial")
@@ -52,7 +53,10 @@ class Checkpoint:
         try:
             draft.mkdir(parents=True)
             for part, tree in trees.items():
-                save_tree(draft / f"{part}.safetensors", tree)
+                if isinstance(tree, Path):
+                    shutil.copyfile(tree, draft / f"{part}.safetensors")
+                else:
+                    save_tree(draft / f"{part}.safetensors", tree)
             files = {file.name: checksum(file) for file in sorted(draft.iterdir())}
             manifest = json.loads(json.dumps(facts | {"format": FORMAT, "files": files}))
             (draft / MANIFEST).write_text(json.dumps(manifest | {"checksum": _digest(manifest)}, indent=1) + "\n")

@@ -12,7 +12,9 @@ def ship(run: RunFolder, target: RunFolder) -> None:
     target.require_empty()
     best = run.checkpoints.best()
     facts = {key: value for key, value in best.manifest.items() if key != "files"}
-    Checkpoint.write(target.checkpoints.path / "best", facts, {"policy": best.read("policy")})
+    best.verify("policy")
+    # The file itself: once read, a layer that several modules share would be written for each of them.
+    Checkpoint.write(target.checkpoints.path / "best", facts, {"policy": best.path / "policy.safetensors"})
     for file in (run.config, run.metrics, run.curves):
         shutil.copyfile(file, target.path / file.name)
 

@@ -85,10 +85,8 @@ def amend(settings: Settings, changes: Layer, config: str | Path | None = None) 
         _read_config(config, settings.environment).values,
         changes,
     ]
-    amended, environment = (
-        _settle({name: stored[name] for name in NAMES}, layers),
-        find_environment(settings.environment),
-    )
+    amended = _settle({name: stored[name] for name in NAMES}, layers)
+    environment = find_environment(settings.environment)
     if (before := environment.simulator(settings.env)) != (after := environment.simulator(amended.env)):
         raise InputError(f"A resumed run cannot move from the {before} simulator to the {after} one. Use --init-from.")
     return _checked_servers(amended)
@@ -104,7 +102,7 @@ def environment_keys(
         )
         settings = resolve(recipe, environment.name, preset)
         base = settings.env | (settings.demo_env if for_recording else settings.eval_env | dict(environment.test))
-    keys = dict(base)
+    keys = {}
     for path, value in _paths(changes):
         if usual_spelling(path[0], SECTIONS) not in ("env", "eval_env", "demo_env") or len(path) != 2:
             known = [f"env.{key}" for key in environment.keys]
@@ -112,7 +110,8 @@ def environment_keys(
                 f"An evaluation cannot change {'.'.join(path)}. {nearest('.'.join(path), known)}Set only env.* keys."
             )
         keys[usual_spelling(path[1], environment.keys)] = value
-    return environment.checked(keys, "env")
+    own_rules = {"rules": "auto"} if "routes" in environment.keys and keys.get("routes") else {}  # the file's
+    return environment.checked({**base, **own_rules, **keys}, "env")
 
 
 def refuse_fixed_changes(stored: Settings, wanted: Settings) -> None:

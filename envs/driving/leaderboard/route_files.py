@@ -17,7 +17,6 @@ class RouteSketch(NamedTuple):
     id: str
     town: str  # empty in Roach's files
     key_points: np.ndarray  # (n, 4): x, y, z, and the yaw in rad or NaN
-    n_scenarios: int
     rules: str  # that go with its format
 
 
@@ -50,7 +49,4 @@ def _sketch(route_id: str, element: Element) -> RouteSketch:
     key_points = [
         (number(p, "x"), number(p, "y"), number(p, "z", 0.0), math.radians(number(p, "yaw", math.nan))) for p in points
     ]
-    n_scenarios = len(element.findall("scenarios/scenario"))
-    return RouteSketch(
-        route_id, identifier(element, "town"), np.array(key_points), n_scenarios, "2.1" if positions else "1.0"
-    )
+    return RouteSketch(route_id, identifier(element, "town"), np.array(key_points), "2.1" if positions else "1.0")

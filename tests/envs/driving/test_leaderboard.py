@@ -13,7 +13,9 @@ import manege
 from manege.envs.driving.leaderboard.route_files import read_route_file
 from manege.envs.driving.leaderboard.rules import allowed_seconds, penalty
 from manege.envs.driving.opendrive.document import TownError
+from manege.training.environments import find_environment
 from manege.training.evaluation.summary import summarise
+from manege.training.settings.resolve import environment_keys
 
 ONE = route_file([(5, 1.75, 0), (105, 5.25, 360)])
 TWO = """<routes><route id="a" town="street"><weathers><weather route_percentage="0"/></weathers>
@@ -151,6 +153,12 @@ def test_the_command_reports_each_route_once_and_the_whole(data, capsys):
     assert [episode["route"] for episode in result["episodes"]] == list("012345")
     assert result["summary"]["driving_score"]["mean"] == 100 and "red_lights_per_km" in result["summary"]
     assert all(words in printed for words in ("under the 2.1 rules", "scenarios", "6 of 26 routes", "embedded"))
+
+
+def test_a_route_file_brings_its_rules_unless_others_are_asked_for():
+    changes = ({}, {"env.routes": "a.xml"}, {"env.routes": "a.xml", "env.rules": 2})
+    found = [environment_keys(find_environment("carla"), None, "traffic", keys, False)["rules"] for keys in changes]
+    assert found == ["1.0", "auto", "2.0"]
 
 
 def test_a_frame_shows_the_traffic_and_marks_an_infraction():
