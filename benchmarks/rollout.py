@@ -6,6 +6,7 @@ The peer is SB3's own buffer for the same rollout. It is only allocated, since f
 import resource
 import sys
 import time
+from typing import Any
 
 import numpy as np
 import torch as th
@@ -25,9 +26,10 @@ def peak_mb() -> float:
 
 def main() -> None:
     venv = manege.make_vec_env("carla", N_ENVS, seed=0, **TASK)
-    sizes = N_STEPS, venv.observation_space, venv.action_space
+    sizes: Any = N_STEPS, venv.observation_space, venv.action_space
     ours, peer = (kind(*sizes, n_envs=N_ENVS) for kind in (PackedRolloutBuffer, DictRolloutBuffer))
-    observations, act, zeros = venv.reset(), venv.get_attr("expert_action")[0], np.zeros(N_ENVS)
+    observations: Any = venv.reset()
+    act, zeros = venv.get_attr("expert_action")[0], np.zeros(N_ENVS)
     for _ in range(N_STEPS):
         actions = act()
         ours.add(observations, actions, zeros, zeros, th.zeros(N_ENVS), th.zeros(N_ENVS))
@@ -35,12 +37,11 @@ def main() -> None:
     began = time.perf_counter()
     for rows in shuffled_rows(N_ENVS * N_STEPS, BATCH_SIZE):
         rollout_pairs(ours, rows, th.device("cpu"))
+    epoch_s = time.perf_counter() - began
     ours_mb, peer_mb = (buffer.observations["birdview"].nbytes / 1e6 for buffer in (ours, peer))
     print(f"SB3's buffer (peer) {peer_mb:7,.0f} MB")
     print(f"packed              {ours_mb:7,.0f} MB, {ours_mb / peer_mb:.3f} x the peer")
-    print(
-        f"The whole process peaked at {peak_mb():,.0f} MB. Unpacking an epoch took {time.perf_counter() - began:.1f} s."
-    )
+    print(f"The whole process peaked at {peak_mb():,.0f} MB. Unpacking an epoch took {epoch_s:.1f} s.")
 
 
 if __name__ == "__main__":

@@ -94,7 +94,8 @@ SIGNALLED = document(
 def route_file(*routes, town="street"):
     """In the 1.0 format, from lists of (x, y, yaw)."""
     bodies = ("".join(f'<waypoint x="{x}" y="{y}" z="0" yaw="{yaw}"/>\n' for x, y, yaw in route) for route in routes)
-    return f"<routes>\n{''.join(f'<route id={k!r} town={town!r}>{body}</route>' for k, body in zip('abcdef', bodies))}</routes>\n"
+    elements = "".join(f"<route id={k!r} town={town!r}>{body}</route>" for k, body in zip("abcdef", bodies))
+    return f"<routes>\n{elements}</routes>\n"
 
 
 def scene(text=None, **keys):

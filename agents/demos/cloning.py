@@ -48,8 +48,8 @@ def cloning_loss(
 ) -> th.Tensor:
     """The mean negative log-probability of a fresh batch of expert actions, under an actor-critic policy.
 
-    With a `spread`, it is that of a Gaussian this wide around the policy's most likely action: a squared error. A policy
-    that sets its own width can shrug off rare steps, such as the first of braking, by being unsure there.
+    With a `spread`, it is that of a Gaussian this wide around the policy's most likely action: a squared error.
+    A policy that sets its own width can shrug off rare steps, such as the first of braking, by being unsure there.
     """
     observations, actions = expert_pairs(model, demonstrations, size)
     actions = actions.float().reshape(size, -1) if model.action_space.shape else actions

@@ -14,12 +14,15 @@ Count = int | list[int]
 
 
 def _count(value: Any) -> Count:
-    numbers = list(value) if isinstance(value, list | tuple) else [value]
-    are_counts = all(type(n) in (int, float) and 0 <= n <= MAX_ACTORS and n % 1 == 0 for n in numbers)
+    try:
+        numbers = [float(str(n)) for n in (value if isinstance(value, list | tuple) else [value])]
+    except ValueError:
+        numbers = [-1]
+    are_counts = all(0 <= n <= MAX_ACTORS and n % 1 == 0 for n in numbers)
     is_range = are_counts and len(numbers) == 2 and numbers[0] <= numbers[1]
     if not (is_range if isinstance(value, list | tuple) else are_counts):
         raise ValueError(f"it should be a whole number from 0 to {MAX_ACTORS}, or a range of them such as [20, 150]")
-    return [int(n) for n in numbers] if is_range else int(value)
+    return [int(n) for n in numbers] if is_range else int(numbers[0])
 
 
 def most(count: Count) -> int:

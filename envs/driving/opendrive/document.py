@@ -36,7 +36,7 @@ def parse_xml(content: bytes) -> Element:
         nonlocal depth, count
         depth, count = depth + 1, count + 1
         if depth > MAX_DEPTH:
-            raise TownError(f"its elements are nested more than {MAX_DEPTH} deep. Export the map again.")
+            raise TownError(f"its elements are nested more than {MAX_DEPTH} deep. Export it again.")
         if count > MAX_ELEMENTS:
             raise TownError(f"it has more than {MAX_ELEMENTS:,} elements. Export a part of the map.")
         builder.start(tag.lower(), {name.lower(): value for name, value in attributes.items()})
@@ -54,7 +54,7 @@ def parse_xml(content: bytes) -> Element:
     try:
         parser.Parse(content.removeprefix(b"\xef\xbb\xbf").lstrip(), True)
     except (expat.ExpatError, LookupError) as error:
-        raise TownError(f"it is cut short or is not XML ({error}). Copy or export the map again.") from None
+        raise TownError(f"it is cut short or is not XML ({error}). Copy or export it again.") from None
     except TownError:
         raise
     except ValueError as error:
