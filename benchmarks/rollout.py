@@ -26,8 +26,8 @@ def peak_mb() -> float:
 
 def main() -> None:
     venv = manege.make_vec_env("carla", N_ENVS, seed=0, **TASK)
-    sizes: Any = N_STEPS, venv.observation_space, venv.action_space
-    ours, peer = (kind(*sizes, n_envs=N_ENVS) for kind in (PackedRolloutBuffer, DictRolloutBuffer))
+    shape: Any = {"observation_space": venv.observation_space, "action_space": venv.action_space, "n_envs": N_ENVS}
+    ours, peer = PackedRolloutBuffer(N_STEPS, **shape), DictRolloutBuffer(N_STEPS, **shape)
     observations: Any = venv.reset()
     act, zeros = venv.get_attr("expert_action")[0], np.zeros(N_ENVS)
     for _ in range(N_STEPS):

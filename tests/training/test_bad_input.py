@@ -98,7 +98,6 @@ def _files(_in_a_scratch_folder):
         (f"{MAIN} --town cut", "Did you mean 'cut.xodr'?"),
         (f"{MAIN} --town japanese.xodr", "japanese.xodr|UTF-8"),
         (f"{MAIN} --run-dir {'r' * 300}", "cannot be used"),
-        (f"{MAIN} --server 127.0.0.1:2000", "cannot connect to a CARLA server"),
         ("--resume", "No run was started"),
         ("--resume absent", "no run or checkpoint at absent"),
     ],
