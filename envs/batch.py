@@ -23,6 +23,10 @@ class SimulatorLost(ConnectionError):
     """A simulator in another process has crashed or frozen. The worker that raises this is started again."""
 
 
+class SimulatorGone(Exception):
+    """A lost simulator was waited for in vain. The worker that raises this is not started again."""
+
+
 class BatchSimulator(ABC):
     """`n_envs` independent environments. None restarts by itself: the caller resets those that ended.
 

@@ -1,6 +1,7 @@
 """Getting a run its demonstrations. They always end up in its own folder, in our format."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 
 from stable_baselines3.common.vec_env import VecEnv
@@ -15,6 +16,7 @@ from .plugins import require_extra
 from .runs.files import copy_folder
 from .runs.folder import RunFolder
 from .settings.run import SERVER_KEYS, Settings
+from .signals import immediate_signals
 
 log = logging.getLogger(__name__)
 
@@ -88,4 +90,5 @@ def _record(settings: Settings, folder: RunFolder) -> None:
     log.info(f"No --demos given: recording {settings.run.demo_episodes} episodes of the expert in {folder.demos}.")
     keys = folder.with_inputs(settings.environment, settings.env | settings.demo_env)
     arena = Arena.of_run(settings, keys)
-    evaluate("expert", "expert", arena, settings.run.demo_episodes, settings.run.seed, record=folder.demos)
+    with immediate_signals() if arena.servers else nullcontext():  # on servers it may take hours
+        evaluate("expert", "expert", arena, settings.run.demo_episodes, settings.run.seed, record=folder.demos)

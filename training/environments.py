@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from pydantic import BaseModel
 
-from ..envs.batch import BatchSimulator
+from ..envs.batch import BatchSimulator, SimulatorGone
 from ..envs.driving.settings import DrivingSettings
 from ..wrappers.batch_env import BatchEnv
 from .errors import InputError, as_input_error, nearest
@@ -47,6 +47,10 @@ class Environment:
     def on_servers(self, keys: Keys, which: slice) -> dict[str, Any]:
         """The keys, with only these of their servers."""
         return dict(keys)
+
+    def implied_by(self, changes: Keys) -> Keys:
+        """What else changes when an evaluation is given these keys."""
+        return {}
 
     @property
     def keys(self) -> Collection[str]:
@@ -117,6 +121,13 @@ class Driving(Simulated):
     def on_servers(self, keys: Keys, which: slice) -> dict[str, Any]:
         return {**keys, "server": self.servers(keys)[which]}
 
+    def implied_by(self, changes: Keys) -> Keys:
+        """A route file brings its own rules, and under a leaderboard's rules the lights count."""
+        rules = check(DrivingSettings, {"rules": changes.get("rules", "auto")}, "env").rules
+        if changes.get("routes"):
+            return {"rules": rules, "signals": True}
+        return {} if rules in ("auto", "training") else {"signals": True}
+
     def longest_silence_s(self, keys: Keys) -> float:
         """Of a worker whose server comes back and loads each of its maps."""
         settings = check(DrivingSettings, keys, "env")
@@ -126,8 +137,10 @@ class Driving(Simulated):
         """Restart a lost server, or wait for it."""
         from ..envs.driving.server.connection import revive
 
-        with as_input_error(ValueError, OSError):
+        try:
             revive(check(DrivingSettings, keys, "env"))
+        except (ValueError, OSError) as error:
+            raise SimulatorGone(str(error)) from None
 
 
 def _absolute(name: str) -> str:

@@ -16,7 +16,7 @@ from .runs.locate import Located, last_run, locate
 from .runs.metrics import read_rows, write_rows
 from .runs.shelf import merit
 from .settings.resolve import amend, continued, refuse_fixed_changes, resolve
-from .settings.run import Settings
+from .settings.run import ENV_SECTIONS, Settings
 from .tracking.link import Link
 from .tracking.remote import RemoteRun
 
@@ -57,7 +57,12 @@ def new_settings(
     """A run that names only where it starts from takes its algorithm, its task and their keys from there."""
     teacher = (changes or {}).get("run.init_from")
     if teacher and not (algo or env or preset or config):
-        return continued(locate(teacher).policy_checkpoint().settings, changes or {})
+        located = locate(teacher)
+        theirs = located.policy_checkpoint().settings
+        if folder := located.folder:  # its own copies of town files, since the originals may be on another machine
+            copies = {key: folder.with_inputs(theirs.environment, getattr(theirs, key)) for key in ENV_SECTIONS}
+            theirs = theirs.model_copy(update=copies)
+        return continued(theirs, changes or {})
     return resolve(algo, env, preset, config, changes)
 
 

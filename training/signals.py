@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
@@ -19,10 +19,27 @@ def deferred_signals() -> Iterator[list[int]]:
             raise Interrupted(number, "Stopped at once. The last checkpoint stays.")
         received.append(number)
 
-    can_listen = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM) if can_listen}
-    try:
+    with _handled_by(note):
         yield received
+
+
+@contextmanager
+def immediate_signals() -> Iterator[None]:
+    """For long work that comes before the first safe moment."""
+
+    def stop(number: int, _: FrameType | None) -> None:
+        raise Interrupted(number, "Interrupted before training began. --resume starts it again.")
+
+    with _handled_by(stop):
+        yield
+
+
+@contextmanager
+def _handled_by(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    can_listen = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, handler) for number in (signal.SIGINT, signal.SIGTERM) if can_listen}
+    try:
+        yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

@@ -22,12 +22,14 @@ class Itinerary:
                 self._random_route(town, np.random.default_rng(0))
 
     def choose(self, index: int, seed: int | None, rng: np.random.Generator) -> tuple[int, Route]:
-        """A seed alone decides. Without one, a world that is slow to change its town keeps it for a while."""
+        """A seed alone decides. A world that is slow to change its town keeps it for several episodes, or seeds."""
         stays = seed is None and 0 < self._episodes_in_town[index] < self.world.episodes_per_town
         self._episodes_in_town[index] = self._episodes_in_town[index] + 1 if stays else 1
         town = int(self.world.state.town[index])
         if self.course is None:
             town = town if stays else int(rng.integers(len(self.world.towns)))
+            if seed is not None and self.world.episodes_per_town > 1:
+                town = seed // self.world.episodes_per_town % len(self.world.towns)
             return town, self._random_route(town, rng)
         choices = [k for k, leg in enumerate(self.course.legs) if leg.town == town or not stays]
         self.leg[index] = rng.choice(choices) if seed is None else seed % len(choices)

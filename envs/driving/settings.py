@@ -25,6 +25,10 @@ def _count(value: Any) -> Count:
     return [int(n) for n in numbers] if is_range else int(numbers[0])
 
 
+def least(count: Count) -> int:
+    return count if isinstance(count, int) else count[0]
+
+
 def most(count: Count) -> int:
     return count if isinstance(count, int) else count[1]
 

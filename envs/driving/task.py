@@ -15,11 +15,12 @@ from .planner import onward_route
 from .referee import Referee
 from .reward import EXPLORATION_PRIORS, Ending
 from .routes import Routes
-from .settings import DrivingSettings
+from .settings import DrivingSettings, most
 from .sightings import Sightings
-from .world import STEP_S, World
+from .world import STEP_S, StartOccupied, World
 
 EXTEND_BELOW_M = 200  # an endless route grows when less than this is left
+START_TRIES = 5
 TOP_SPEED_MPS = 100.0  # beyond any car's, to bound the observation space
 
 
@@ -46,6 +47,8 @@ class DrivingTask(BatchSimulator):
         rules, course = settings.rules, self.itinerary.course
         if course is not None:
             self.n_fixed_episodes, self.remark = len(course.legs), course.remark
+            if not (most(settings.vehicles) or most(settings.walkers)):
+                self.remark += " The streets are empty: set env.vehicles and env.walkers for traffic."
         usual_rules = "training" if course is None else course.rules
         self.referee = Referee(settings, usual_rules if rules == "auto" else rules, world, self.routes)
         self._sightings = Sightings(self.n_envs, world) if settings.birdview_channels > 3 else None
@@ -62,9 +65,15 @@ class DrivingTask(BatchSimulator):
     def reset(self, index: int, seed: int | None = None) -> None:
         if seed is not None:
             self._rngs[index] = np.random.default_rng(seed)
-        town, route = self.itinerary.choose(index, seed, self._rngs[index])
-        self.routes.start(index, route)
-        self.world.place(index, town, route, self._rngs[index])
+        for tries_left in reversed(range(START_TRIES)):
+            town, route = self.itinerary.choose(index, seed, self._rngs[index])
+            self.routes.start(index, route)
+            try:
+                self.world.place(index, town, route, self._rngs[index])
+                break
+            except StartOccupied:
+                if not tries_left:
+                    raise
         self.referee.start(index)
         self._disturbance.pushes[index] = 0
         self._remember(np.array([index]))

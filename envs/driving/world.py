@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..batch import SimulatorLost
 from .actors import Actors
 from .lanes import Lanes, build_lanes
 from .planner import Route
@@ -61,6 +62,10 @@ class Lights(NamedTuple):
 
     is_red: np.ndarray
     is_yellow: np.ndarray
+
+
+class StartOccupied(SimulatorLost):
+    """Something stands where the car should start. If it is so on route after route, the world is broken."""
 
 
 class World(ABC):

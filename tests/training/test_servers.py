@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import ROOT, evaluate, read_json, train
+from commands import DRIVE, ROOT, evaluate, read_json, train
 
 import manege
 from manege.training.launch import new_settings
@@ -89,6 +89,22 @@ def test_the_shipped_policy_drives_a_servers_town_and_is_filmed(town02):
         assert evaluate(f"{PRETRAINED} {flags} --set env.route_length=100") == 0
     result = read_json("out.json")
     assert result["simulator"] == "carla" and result["summary"]["success"]["mean"] == 1 and Path("out.mp4").exists()
+
+
+def test_a_server_that_stays_away_is_waited_for_once_and_named(town02, capsys):
+    with LoopbackServer(town02, crash_after=40) as server:
+        flags = f"--server {server.address} --town Town02 --set env.server_timeout=1 env.server_patience=0.5"
+        assert evaluate(f"expert --env carla {flags}") == 1
+    errors = " ".join(capsys.readouterr().err.split())
+    assert f"in vain. The CARLA server at {server.address}" in errors and "(2 of 10" not in errors
+
+
+def test_a_run_goes_on_from_another_whose_town_file_is_gone(town02):
+    Path("mine.xodr").write_bytes(town02.read_bytes())
+    assert train(f"--algo ppo {DRIVE} --town mine.xodr --n-envs 8 -n 64 --run-dir laptop") == 0
+    Path("mine.xodr").unlink()
+    town = new_settings(None, None, None, None, {"run.init_from": "laptop", "env.server": "a:1"}).env["town"]
+    assert Path(town).read_bytes() == town02.read_bytes()
 
 
 @pytest.mark.parametrize("fault", ["freeze_after", "abort_after"])

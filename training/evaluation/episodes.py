@@ -1,5 +1,7 @@
 """The one loop that plays episodes: for validation, evaluation, videos and recording."""
 
+import logging
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +11,9 @@ from stable_baselines3.common.vec_env import VecEnv
 from ..seeds import generators_untouched
 from .players import Player
 
+log = logging.getLogger(__name__)
+
+PROGRESS_S = 30.0
 MAX_STEPS = 108_000  # where an environment with no time limit is cut off; Atari's usual half hour
 
 Episode = dict[str, Any]  # "return", "length", and the task's own measures
@@ -33,9 +38,11 @@ def play_episodes(
     deterministic: bool = True,
     watchers: Sequence[Callable[[Step], None]] = (),
     max_steps: int = MAX_STEPS,
+    is_slow: bool = False,
 ) -> list[Episode]:
     """Episode k has the seed `first_seed + k`, however many environments there are. So players can be compared."""
     episodes: list[Episode] = []
+    last_word = time.monotonic()
     with generators_untouched(first_seed):
         while len(episodes) < n_episodes:
             venv.seed(first_seed + len(episodes))
@@ -45,6 +52,9 @@ def play_episodes(
             # only so many restarts. What watchers have seen cannot be taken back.
             if watchers or not any(episode.get("worker_restarted") for episode in played):
                 episodes += played
+            if is_slow and time.monotonic() - last_word > PROGRESS_S:
+                log.info(f"Played {len(episodes)} of {n_episodes} episodes.")
+                last_word = time.monotonic()
     return episodes
 
 

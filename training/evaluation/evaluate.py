@@ -1,8 +1,8 @@
 """`run_evaluation`: one policy on test episodes."""
 
 import logging
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +10,9 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
 from ...agents.spaces import mismatch
+from ...wrappers.subproc.handle import WorkerError
 from ..environments import Environment, Simulated, find_environment
-from ..errors import InputError, as_input_error
+from ..errors import InputError, RunError, as_input_error
 from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy
 from ..seeds import first_seed
@@ -159,7 +160,7 @@ def evaluate(
         "policy": name,
         "env_settings": arena.keys,
     } | ({"remark": remark} if remark else {})
-    with ExitStack() as stack:
+    with _worker_errors_explained(), ExitStack() as stack:
         venv = stack.enter_context(arena.open(min(n_episodes, arena.batch_size)))
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
         player, watchers = _player(policy, venv, environment.name, start), []
@@ -171,7 +172,8 @@ def evaluate(
                 with as_input_error(DemonstrationError):
                     writer = DemonstrationWriter(record, venv.observation_space, venv.action_space, facts)
                 watchers.append(Recorder(recording.enter_context(writer)))
-            episodes = play_episodes(player, venv, n_episodes, start, deterministic=deterministic, watchers=watchers)
+            options: dict[str, Any] = {"deterministic": deterministic, "is_slow": bool(arena.servers)}
+            episodes = play_episodes(player, venv, n_episodes, start, watchers=watchers, **options)
         if video is not None:
             who = policy.settings.algorithm if isinstance(policy, Policy) else policy
             caption = ", ".join([who, f"{arena.simulator} simulator", *filter(None, [episodes[0].get("town")])])
@@ -184,6 +186,14 @@ def evaluate(
                 deterministic=deterministic,
             )
     return facts | {"episodes": episodes, "summary": summarise(episodes)}
+
+
+@contextmanager
+def _worker_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except WorkerError as error:
+        raise RunError(str(error)) from error
 
 
 def check_fits(policy: Policy, venv: VecEnv, env_name: str) -> None:

@@ -11,7 +11,7 @@ from ..errors import InputError, nearest, user_path
 from .algo import AlgorithmSettings
 from .checking import check, usual_spelling
 from .recipes import all_recipes, recipe_layers
-from .run import CHANGEABLE, SECTIONS, SERVER_KEYS, RunSettings, Settings
+from .run import CHANGEABLE, ENV_SECTIONS, SECTIONS, SERVER_KEYS, RunSettings, Settings
 from .text import parse_python_literal, read_yaml
 from .zoo import from_zoo, is_zoo_file
 
@@ -45,7 +45,7 @@ def resolve(
 def continued(teacher: Settings, changes: Layer) -> Settings:
     """For a new run that is like another, but for its servers and the keys that belong to that one run."""
     stored, fresh = teacher.model_dump(), resolve(teacher.algorithm, teacher.environment, teacher.preset).model_dump()
-    for section in ("env", "eval_env", "demo_env"):
+    for section in ENV_SECTIONS:
         fresh[section] |= {key: value for key, value in stored[section].items() if key not in SERVER_KEYS}
     fresh["algo"], fresh["run"]["n_envs"] = stored["algo"], teacher.run.n_envs
     return _fit_to_servers({name: stored[name] for name in NAMES}, [{key: fresh[key] for key in SECTIONS}], [changes])
@@ -104,14 +104,13 @@ def environment_keys(
         base = settings.env | (settings.demo_env if for_recording else settings.eval_env | dict(environment.test))
     keys = {}
     for path, value in _paths(changes):
-        if usual_spelling(path[0], SECTIONS) not in ("env", "eval_env", "demo_env") or len(path) != 2:
+        if usual_spelling(path[0], SECTIONS) not in ENV_SECTIONS or len(path) != 2:
             known = [f"env.{key}" for key in environment.keys]
             raise InputError(
                 f"An evaluation cannot change {'.'.join(path)}. {nearest('.'.join(path), known)}Set only env.* keys."
             )
         keys[usual_spelling(path[1], environment.keys)] = value
-    own_rules = {"rules": "auto"} if "routes" in environment.keys and keys.get("routes") else {}  # the file's
-    return environment.checked({**base, **own_rules, **keys}, "env")
+    return environment.checked({**base, **environment.implied_by(keys), **keys}, "env")
 
 
 def refuse_fixed_changes(stored: Settings, wanted: Settings) -> None:

@@ -45,14 +45,15 @@ class RunSettings(Section, coerce_numbers_to_str=True):
     wandb_timeout: float = Field(60.0, ge=0, description="Seconds that the end of a run waits for uploads.")
 
 
+ENV_SECTIONS = ("env", "eval_env", "demo_env")
 SERVER_KEYS = ("server", "server_timeout", "server_patience", "server_restart")
 # All else would make a resumed run another experiment.
 CHANGEABLE = frozenset(
     f"run.{key}"
     for key in RunSettings.model_fields
     if key not in ("seed", "n_envs", "demos", "demo_episodes", "init_from", "eval_episodes")
-) | {f"{section}.{key}" for section in ("env", "eval_env", "demo_env") for key in SERVER_KEYS}
-SECTIONS = ("algo", "env", "eval_env", "demo_env", "run")
+) | {f"{section}.{key}" for section in ENV_SECTIONS for key in SERVER_KEYS}
+SECTIONS = ("algo", *ENV_SECTIONS, "run")
 
 
 class Settings(Section):

@@ -14,6 +14,7 @@ from stable_baselines3.common import vec_env as sb3
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
 
+from ...envs.batch import SimulatorGone
 from .handle import Handle, WorkerError, WorkerLost
 from .memory import map_arrays, shared_file
 
@@ -125,6 +126,9 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
                 seeds = self._restart_seeds.integers(2**31, size=len(worker.envs)).tolist()
                 self.reset_infos[worker.rows] = worker.handle.ask("reset", seeds, [{} for _ in seeds])
             except WorkerError as error:  # a simulator that has just crashed may hold its port for a moment
+                if error.kind == SimulatorGone.__name__:
+                    worker.handle.stop(0)
+                    raise WorkerError(f"Worker {number} {loss}, and waited for it in vain. {error.summary}") from None
                 loss = error if isinstance(error, WorkerLost) else WorkerLost(f"raised {error.kind} ({error.summary})")
                 time.sleep(RETRY_S)
             else:

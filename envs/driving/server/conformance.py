@@ -18,6 +18,7 @@ from ..settings import DrivingSettings
 from ..task import DrivingTask
 from ..vehicle import HIGH_TRAITS, LOW_TRAITS, POWER, STEERING, Cars, drive
 from ..world import STEP_S
+from .address import parse_address
 from .connection import Connection
 from .world import CarlaWorld
 
@@ -210,6 +211,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     keys, n_failed = {"server": arguments.server, "town": arguments.town}, 0
     try:
+        parse_address(arguments.server)
         Trial(keys).task.close()  # a server that cannot be used at all is one error, not a failure of each check
     except ValueError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 FIRST_ANSWER_S = 15.0
 RETRY_S = 0.5
+BUSY_WAIT_S = 3.0
 SUBSTEP_S, N_SUBSTEPS = 0.01, 10  # their product must reach the step
 
 
@@ -83,7 +84,7 @@ def _restart_command(settings: DrivingSettings) -> list[str]:
 
 
 class Connection:
-    """It leaves the server alone until `seize`, so several can be open as long as one at a time holds it."""
+    """It holds the server only from `seize` on, so several can be open as long as one at a time does."""
 
     def __init__(self, settings: DrivingSettings) -> None:
         self.settings, self.address = settings, parse_address(settings.server[0])
@@ -92,6 +93,18 @@ class Connection:
         self.world: Any = None  # while it is held
         self.is_lost = False
         self._found: tuple[Any, Any] | None = None  # its settings and weather
+
+    def refuse_if_busy(self) -> None:
+        """A synchronous server moves only for a client that holds it. One that pauses for longer goes unnoticed."""
+        world = self.client.get_world()
+        if not world.get_settings().synchronous_mode:
+            return
+        try:
+            for _ in range(2):  # the first frame may be an old one
+                world.wait_for_tick(BUSY_WAIT_S)
+        except RuntimeError:
+            return
+        raise ServerError(f"The CARLA server at {self.address} is in use by another client. Give another server.")
 
     @contextmanager
     def guarded(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ from ...batch import SimulatorLost
 from ..planner import Route
 from ..settings import DrivingSettings, draw_count
 from ..towns import build_town, is_at_hand, members, naming, town_opendrive
-from ..world import STEP_S, World
+from ..world import STEP_S, StartOccupied, World
 from .background import Background
 from .census import Census
 from .connection import Connection, ServerError, check_restart_command
@@ -47,6 +47,7 @@ class CarlaWorld(World):
         self.connection = Connection(settings)
         try:
             with self.connection.guarded():
+                self.connection.refuse_if_busy()
                 texts |= {name: self.connection.load_map(name).encode() for name in self._names if name not in texts}
         except SimulatorLost as loss:
             raise ServerError(f"{loss} Restart it, or raise env.server_patience if it is slow to load maps.") from None
@@ -120,14 +121,13 @@ class CarlaWorld(World):
         for along_m, height_m in SPAWN_TRIES:
             x, y, yaw = route.points[min(along_m, len(route.points) - 1)].tolist()
             location = carla.Location(x, y, route.start_height + height_m)
+            place = carla.Transform(location, carla.Rotation(yaw=math.degrees(yaw)))
             try:  # `try_spawn_actor` would give the same None for a dead server
-                return world.spawn_actor(
-                    blueprint, carla.Transform(location, carla.Rotation(yaw=math.degrees(yaw)))
-                ), location
+                return world.spawn_actor(blueprint, place), location
             except RuntimeError as error:
                 if "collision" not in str(error):
                     raise
-        raise RuntimeError(f"the first {SPAWN_TRIES[-1][0]} m of the route are occupied")
+        raise StartOccupied(f"On the server at {self.connection.address}, the start of the route is occupied.")
 
     def _settle(self) -> None:
         """Let the car land. First gear is put in by hand, or the throttle would do nothing for two seconds."""
@@ -137,7 +137,10 @@ class CarlaWorld(World):
             self._tick(carla.VehicleControl())
             if not self.settings.camera or self._camera.is_sending(WARM_UP_WAIT_S):
                 return
-        raise RuntimeError("its camera sends no images; start it with -RenderOffScreen, not -nullrhi")
+        raise ServerError(
+            f"The camera of the CARLA server at {self.connection.address} sends no images. "
+            "Start it with -RenderOffScreen, not -nullrhi."
+        )
 
     def _tick(self, control: Any) -> None:
         # Always by a batch: it reports errors, and `apply_control` skips what it takes for a repeat.
@@ -170,11 +173,8 @@ class CarlaWorld(World):
         """Of several hits in one step, the gravest counts."""
         state, hits = self.state, self._bumper.hits(self._first_frame, self.frame)
         walkers, vehicles = ([hit for hit in hits if hit.type_id.startswith(kind)] for kind in ("walker.", "vehicle."))
-        state.collided[0], state.hit_walker[0], state.hit_vehicle[0] = (
-            bool(hits),
-            bool(walkers),
-            bool(vehicles and not walkers),
-        )
+        state.collided[0] = bool(hits)
+        state.hit_walker[0], state.hit_vehicle[0] = bool(walkers), bool(vehicles and not walkers)
         state.hit_id[0] = next((hit.actor for hit in walkers + vehicles), 0)
 
     def _set_weather(self, seconds: float) -> None:

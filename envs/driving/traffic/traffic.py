@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import copy_arrays, restore_arrays
 from ..actors import clearances
 from ..opendrive.document import TownError
-from ..settings import DrivingSettings, draw_count, most
+from ..settings import DrivingSettings, draw_count, least, most
 from ..towns import naming
 from ..world import CLEAR_OF_CAR_M, STEP_S, WALKING_MPS, World
 from .junctions import build_junctions, track_own_entry
@@ -51,10 +51,12 @@ class Traffic:
             spots += range(starts[index] + apart // 2, starts[index + 1] - apart // 2, apart)
         return np.array(spots, np.int64)
 
+    def _room(self, town: int) -> int:
+        return len(self._spots[town]) * 3 // 4  # on fuller streets, queues close into rings that never move
+
     def _check_room(self, town: int) -> None:
-        room = len(self._spots[town]) * 3 // 4  # on fuller streets, queues close into rings that never move
-        if most(self.settings.vehicles) > room:
-            raise TownError(f"it has room for {room} vehicles. Lower env.vehicles, or give a larger town.")
+        if least(self.settings.vehicles) > self._room(town):
+            raise TownError(f"it has room for {self._room(town)} vehicles. Lower env.vehicles, or give a larger town.")
         if most(self.settings.walkers) and self.sidewalks.first[town] == self.sidewalks.first[town + 1]:
             raise TownError("it has no sidewalks. Set env.walkers=0, or give another town.")
 
@@ -69,7 +71,7 @@ class Traffic:
         for array in world.actors:
             array[index, 1:] = 0
         spots = self._clear_of_car(index, self._spots[town], world.lanes.position, CLEAR_OF_CAR_M)
-        count = min(draw_count(self.settings.vehicles, rng), len(spots))
+        count = min(draw_count(self.settings.vehicles, rng), len(spots), self._room(town))
         self._put_vehicles(index, np.arange(count), rng.choice(spots, count, replace=False))
         self.fleet.dice[index, :count] = rng.integers(2**31, size=count)
         self.fleet.cruise_mps[index, :count] = rng.uniform(*CRUISE_MPS, count)

@@ -161,6 +161,12 @@ def test_a_route_file_brings_its_rules_unless_others_are_asked_for():
     assert found == ["1.0", "auto", "2.0"]
 
 
+def test_lights_count_under_a_leaderboards_rules_unless_they_are_switched_off():
+    changes = ({}, {"env.routes": "a.xml"}, {"env.rules": "2.1"}, {"env.rules": "2.1", "env.signals": False})
+    found = [environment_keys(find_environment("carla"), None, None, keys, False)["signals"] for keys in changes]
+    assert found == [False, True, True, False]
+
+
 def test_a_frame_shows_the_traffic_and_marks_an_infraction():
     env = scene(STRAIGHT, rules="1.0", vehicles=40, walkers=40, render_mode="rgb_array")
 

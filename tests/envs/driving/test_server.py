@@ -1,6 +1,8 @@
 """The CARLA world, through the real client, against the loopback server. No Traffic Manager is ever started."""
 
 import socket
+import subprocess
+import sys
 from contextlib import closing
 from unittest.mock import MagicMock, call
 
@@ -64,12 +66,12 @@ def test_a_seed_starts_the_same_episode_in_both_worlds(name, server, town02):
     np.testing.assert_allclose(theirs["state"], ours["state"], atol=1e-6)
 
 
-def test_a_town_is_kept_between_episodes_that_have_no_seed(server):
+def test_a_town_is_kept_for_many_episodes(server):
     with opened(server, town=["Town01", "Town02"]) as env:
         visits = [(env.reset(seed=seed), env.simulator.world.connection.world.id)[1] for seed in (0, *[None] * 5)]
         assert len(set(visits)) == 1
-        names = {(env.reset(seed=seed), env.simulator.world.connection.world.get_map().name)[1] for seed in range(3)}
-    assert names == {"Carla/Maps/Town01", "Carla/Maps/Town02"}
+        names = [(env.reset(seed=k), env.simulator.world.connection.world.get_map().name)[1] for k in range(18, 22)]
+    assert names == ["Carla/Maps/Town01"] * 2 + ["Carla/Maps/Town02"] * 2
 
 
 def test_the_seam_brings_traffic_that_the_birdview_and_the_expert_see(server, monkeypatch):
@@ -122,7 +124,7 @@ def test_background_traffic_asks_carla_for_what_the_manual_says(monkeypatch):
 
 
 def test_lost_and_late_images_never_give_a_step_another_frame(town02):
-    faults = {"lost_images": 9, "image_delay": 0.02, "refused_spawns": 3}
+    faults = {"lost_images": 9, "image_delay": 0.02, "refused_spawns": 11}  # over one route's tries
     with LoopbackServer(town02, **faults) as server, opened(server, camera=True) as env:
         env.reset(seed=0)
         world, images = env.simulator.world, []
@@ -162,6 +164,25 @@ def test_the_weather_is_drawn_from_its_group_or_changes_with_time(server):
     assert len(GROUPS["all"]) == 14 and all(hasattr(carla.WeatherParameters, name) for name in GROUPS["all"])
     day = [list(Weather("dynamic_1.0", np.random.default_rng(0)).changes(t).values()) for t in range(800)]
     np.testing.assert_allclose([np.min(day, axis=0), np.max(day, axis=0)], [[-90, 0, 0, 0], [50, 80, 90, 30]], atol=0.1)
+
+
+def test_a_server_that_another_client_drives_is_left_alone(town02):
+    program = (
+        "import manege, sys; env = manege.make_env('carla', server=sys.argv[1], town='Town02'); env.reset()\n"
+        "print(flush=True)\n"
+        "while True: env.step([0, 0])"
+    )
+    with (
+        LoopbackServer(town02) as server,
+        subprocess.Popen([sys.executable, "-c", program, server.address], stdout=subprocess.PIPE) as other,
+    ):
+        try:
+            other.stdout.readline()
+            with pytest.raises(manege.InputError, match=f"{server.address} is in use"):
+                manege.make_env("carla", server=server.address, town="Town02")
+            assert other.poll() is None
+        finally:
+            other.kill()
 
 
 def test_a_world_that_a_dead_client_left_behind_is_loaded_anew(server):

@@ -269,3 +269,9 @@ def test_impossible_traffic_is_refused(keys, words, tmp_path):
     (tmp_path / "bare.xodr").write_text(document(road(1, 400)))
     with pytest.raises(manege.InputError, match=words):
         manege.make_env("carla", **keys)
+
+
+def test_a_range_of_vehicles_is_cut_to_the_towns_room(data):
+    env = manege.make_env("carla", town=data / "towns" / "Town02.xodr", vehicles=["100", 2000])
+    env.reset(seed=0)
+    assert env.simulator.world.actors.is_vehicle[0, 1:].sum() == 112
