@@ -45,11 +45,11 @@ algo:
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [30, 120], walkers: [50, 250]}
+    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [60, 200], walkers: [100, 400]}
     eval_env: {rules: "1.0"}
     # Many short drives cover more than a few that wait in queues. Hard pushes show what to do when too fast or too near.
     demo_env: {time_limit: 60, pedal_noise: 0.9, steer_noise: 0.25}
-    run: {steps: 2_000_000, demo_episodes: 600, eval_every: 400_000, checkpoint_every: 100_000, video_every: 2_000_000}
+    run: {steps: 2_200_000, demo_episodes: 600, eval_every: 550_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 2_200_000}
     algo:
       gamma: 0.97
       lr_decay: 0.998
