@@ -100,6 +100,14 @@ def test_the_shipped_policy_drives_test_towns_by_its_birdview(pretrained, capsys
     assert sum(file.stat().st_size for file in pretrained.rglob("*")) < 3e6
 
 
+def test_the_shipped_traffic_policy_heeds_traffic_and_the_one_of_empty_streets_does_not(root, pretrained):
+    traffic = root / "pretrained" / "ppo_gail-carla-traffic"
+    keys = {"env.town": "test-0", "env.vehicles": 40, "env.walkers": 70, "env.rules": "1.0"}
+    heeding, blind = (manege.run_evaluation(run, changes=keys, episodes=16)["summary"] for run in (traffic, pretrained))
+    assert heeding["driving_score"]["mean"] > 65 > 45 > blind["driving_score"]["mean"]
+    assert sum(file.stat().st_size for file in traffic.rglob("*")) < 3e6
+
+
 def test_a_loaded_policy_works_with_sb3s_tools_and_leaves_the_generators_alone(pretrained):
     before = th.get_rng_state(), np.random.get_state()
     policy = manege.load_policy(pretrained / "checkpoints" / "best")
