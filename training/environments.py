@@ -123,9 +123,9 @@ class Driving(Simulated):
 
     def implied_by(self, changes: Keys) -> Keys:
         """A route file brings its own rules, and under a leaderboard's rules the lights count."""
-        rules = check(DrivingSettings, {"rules": changes.get("rules", "auto")}, "env").rules
         if changes.get("routes"):
-            return {"rules": rules, "signals": True}
+            return {"rules": "auto", "signals": True}
+        rules = check(DrivingSettings, {"rules": changes.get("rules", "auto")}, "env").rules
         return {} if rules in ("auto", "training") else {"signals": True}
 
     def longest_silence_s(self, keys: Keys) -> float:

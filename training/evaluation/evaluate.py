@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
 from ...agents.spaces import mismatch
 from ...wrappers.subproc.handle import WorkerError
-from ..environments import Environment, Simulated, find_environment
+from ..environments import Driving, Environment, Simulated, find_environment
 from ..errors import InputError, RunError, as_input_error
 from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy
@@ -97,10 +97,9 @@ def choose_arena(
     if trained is not None and environment.name == trained.settings.environment and preset is None:
         settings = trained.settings
         base = trained.env_keys(settings.demo_env if for_recording else settings.eval_env | dict(environment.test))
-        # A run's own servers may still be training it, and its restart command may be a stranger's.
-        base = {
-            key: value for key, value in base.items() if key not in ("server", "server_restart") or not environment.keys
-        }
+        if isinstance(environment, Driving):
+            # A run's own servers may still be training it, and its restart command may be a stranger's.
+            base |= {"server": [], "server_restart": []}
     arena = Arena(environment, environment_keys(environment, base, preset, changes, for_recording), wrappers)
     if base is not None and trained is not None and environment.servers(trained.settings.env) and not arena.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
