@@ -16,6 +16,7 @@ import manege
 N_ENVS = 64
 REPEATS = 5
 TRAFFIC = {"birdview_channels": 15, "signals": True, "vehicles": 70, "walkers": 70}
+CAMERAS = ["birdview", "cameras", "cmd", "state", "traj", "traj_plot"]
 
 
 def steps_per_second(venv: VecEnv, act: Callable[[], np.ndarray], n_steps: int) -> list[float]:
@@ -43,6 +44,10 @@ def main() -> None:
     for size in (32, 192):
         venv = manege.make_vec_env("carla", N_ENVS, seed=0, town=town, birdview_size=size, **TRAFFIC)
         rows[f"traffic, {size} px"] = steps_per_second(venv, venv.get_attr("expert_action")[0], 200)
+    for width, height in ((96, 54), (256, 144)):
+        keys = {"observations": CAMERAS, "camera_width": width, "camera_height": height}
+        venv = manege.make_vec_env("carla", N_ENVS, seed=0, town=town, **keys)
+        rows[f"cameras, {width}x{height}"] = steps_per_second(venv, venv.get_attr("expert_action")[0], 40)
     peer = statistics.median(rows["Pendulum (peer)"])
     for name, rates in rows.items():
         median = statistics.median(rates)

@@ -25,7 +25,7 @@ class Shapes(NamedTuple):
 
     corners: np.ndarray  # (n, 4, 2), m
     circles: np.ndarray  # (n, 3): x, y and radius of a circle around each
-    heights: np.ndarray  # (n,), m
+    heights: np.ndarray  # (n,) m, or (n, 4) for an owner that needs each corner's
     kinds: np.ndarray  # (n,) uint8, for the owner to define
     keys: np.ndarray  # (n,) int64, ascending: scene, cell row and cell column of the circle's centre
     reach: float  # the largest radius
@@ -95,6 +95,26 @@ def _span(keys: np.ndarray, scene: int, cell_row: int, x: float, radius: float) 
         _first_at_least(keys, _key(scene, cell_row, _cell(x - radius))),
         _first_at_least(keys, _key(scene, cell_row, _cell(x + radius) + 1)),
     )
+
+
+@compiled
+def shapes_near(
+    shapes: Shapes, scenes: np.ndarray, positions: np.ndarray, radius: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """`first` and `rows`: the shapes `rows[first[i]:first[i + 1]]` may come within `radius` of position i."""
+    _, circles, _, _, keys, reach = shapes
+    first, rows, count = np.zeros(len(scenes) + 1, np.int64), np.empty(0, np.int64), 0
+    for i in range(len(scenes)):
+        x, y = positions[i, 0], positions[i, 1]
+        for cell_row in range(_cell(y - radius - reach), _cell(y + radius + reach) + 1):
+            start, end = _span(keys, scenes[i], cell_row, x, radius + reach)
+            if count + end - start > len(rows):
+                rows = np.concatenate((rows, np.empty(len(rows) + end - start, np.int64)))
+            for shape in range(start, end):
+                rows[count] = shape
+                count += (circles[shape, 0] - x) ** 2 + (circles[shape, 1] - y) ** 2 < (radius + circles[shape, 2]) ** 2
+        first[i + 1] = count
+    return first, rows[:count]
 
 
 @compiled
@@ -225,6 +245,23 @@ def draw_ribbons(
             points[0, 0], points[0, 1] = points[3, 0], points[3, 1]
             points[1, 0], points[1, 1] = points[2, 0], points[2, 1]
             previous = point
+
+
+@compiled
+def draw_discs(
+    canvases: np.ndarray,
+    indices: np.ndarray,
+    views: np.ndarray,
+    centres: np.ndarray,
+    radius_m: float,
+    channel: int,
+    value: int,
+) -> None:
+    """`centres` is (n, n_discs, 2)."""
+    for i in indices:
+        for disc in range(centres.shape[1]):
+            column, row = _project(_transform(views[i]), centres[i, disc, 0], centres[i, disc, 1])
+            _disc(canvases[i, channel], column, row, radius_m * views[i, 3], value)
 
 
 @compiled

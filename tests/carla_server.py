@@ -84,6 +84,7 @@ class Actor:
     attributes: list
     pose: list  # x, y, z, pitch, yaw, roll: m and degrees
     parent: int = 0
+    yaw: float = 0.0  # as it was spawned; a sensor's is on its parent
     speed: float = 0.0
     gear: int = 0
     age: float = 0.0
@@ -187,7 +188,7 @@ class Simulation:
         return [[1, kind, kind, [[*a, [a[2]], True, False] for a in attrs]] for kind, attrs in BLUEPRINTS.items()]
 
     def rpc_spawn_actor(self, description, place, parent=0, *_):
-        actor = Actor(self.last_id + 1, description[1], description[2], place[0] + place[1], parent)
+        actor = Actor(self.last_id + 1, description[1], description[2], place[0] + place[1], parent, place[1][1])
         self.faults.refused_spawns -= actor.kind == CAR
         if actor.kind == CAR and (self.faults.refused_spawns >= 0 or any(map(actor.touches, self.actors.values()))):
             raise RuntimeError("Spawn failed because of collision at spawn position")
@@ -277,7 +278,8 @@ class Simulation:
             is_awake = self.frame - self.listened.get(sensor.id, self.frame) > self.faults.lost_images
             if sensor.kind == CAMERA and is_awake and not self.settings[1]:
                 width, height = (int(sensor.attribute(f"image_size_{axis}")) for axis in "xy")
-                pixels = bytes([self.frame % 256, 20, 30, 255]) * (width * height)  # blue tells the frame
+                colour = [self.frame % 256, 20, round(30 + sensor.yaw) % 256, 255]  # blue: the frame; red: the mount
+                pixels = bytes(colour) * (width * height)
                 head = struct.pack("<IIf", width, height, float(sensor.attribute("fov")))
                 self.send(sensor.id, IMAGE_DATA, sensor.pose, head + pixels, self.faults.image_delay)
         head = struct.pack("<Qdf12xI", self.episode, time.monotonic(), dt, flags)

@@ -1,9 +1,14 @@
 import os
 from pathlib import Path
 
+import maps
+import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+
+import manege
+from manege.envs.driving.planner import plan_route
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -38,6 +43,27 @@ def data():
     if not DATA.is_dir():
         pytest.skip(f"the public towns and demonstrations are not in {DATA}; set MANEGE_TEST_DATA")
     return DATA
+
+
+@pytest.fixture
+def on_a_straight(tmp_path):
+    """The fitted car at x = 0 in the inner lane, on a route that stays there for about 385 m."""
+
+    def build(text=maps.STRAIGHT, road="1", **keys):
+        (tmp_path / "town.xodr").write_text(text)
+        env = manege.make_env(
+            "carla", town="town.xodr", route_length=50, route_junctions=0, vary_dynamics=False, **keys
+        )
+        env.reset(seed=0)
+        task, network = env.simulator, env.simulator.world.towns[0].network
+        lane = [i for i, stretch in enumerate(network.stretches) if stretch.lane == (road, 0, -1)]
+        route, rng = plan_route(network, lane[0], lane[-1]), np.random.default_rng(0)
+        task.routes.start(0, route)
+        task.world.place(0, 0, route, rng)
+        task.observer.start(0, route, rng)
+        return env
+
+    return build
 
 
 def pytest_addoption(parser):

@@ -156,7 +156,7 @@ def _driving(settings: DrivingSettings, n_envs: int) -> BatchSimulator:
     return open_task(settings, n_envs)
 
 
-_UNDISTURBED_ROUTE = {"endless": False, "steer_noise": 0.0, "pedal_noise": 0.0}
+_UNDISTURBED_ROUTE = {"endless": False, "steer_noise": 0.0, "pedal_noise": 0.0, "pedal_lapses": 0.0}
 SIMULATED = {
     environment.name: environment
     for environment in (

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..raster import Pen, draw_boxes, draw_ribbons, draw_shapes
 from .routes import Routes
-from .sightings import AGES, Sightings
+from .sightings import AGES, GREEN, Sightings
 from .surfaces import Kind
 from .world import World, WorldState
 
@@ -15,11 +15,30 @@ BEHIND_M = 8.0
 ROUTE_POINTS = 80
 ROUTE_WIDTH_M = 3.2
 ROAD, ROUTE, MARKS = range(3)
+BROKEN = 120  # the value of a broken white line
 GROUP_CHANNELS = np.array([3, 7, 11])  # the oldest of vehicles, of walkers and of lights
 
 _PEN = Pen.of(
-    len(Kind), fills={Kind.DRIVING: (ROAD, 255)}, lines={Kind.MARK: (MARKS, 255), Kind.BROKEN_WHITE_MARK: (MARKS, 120)}
+    len(Kind),
+    fills={Kind.DRIVING: (ROAD, 255)},
+    lines={Kind.MARK: (MARKS, 255), Kind.BROKEN_WHITE_MARK: (MARKS, BROKEN)},
 )
+
+
+def channel_names(n_channels: int) -> dict[str, int]:
+    """Those of the present moment."""
+    groups = dict(zip(("vehicles", "walkers", "lights"), (GROUP_CHANNELS + len(AGES) - 1).tolist()))
+    return {
+        name: channel
+        for name, channel in ({"road": ROAD, "route": ROUTE, "marks": MARKS} | groups).items()
+        if channel < n_channels
+    }
+
+
+def thresholds(n_channels: int) -> list[int]:
+    """Half the faintest value of each channel: above this, a pixel of a generated birdview counts as drawn."""
+    faintest = [255, 255, BROKEN, *[255] * 2 * len(AGES), *[GREEN] * len(AGES)]
+    return [value // 2 for value in faintest[:n_channels]]
 
 
 def views_from_above(state: WorldState, size: int, span_m: float, behind_m: float) -> np.ndarray:

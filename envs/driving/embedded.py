@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import copy_arrays, restore_arrays
 from ..raster import heights_under
 from .actors import contacts
+from .cameras.rig import Rig
 from .planner import Route
 from .settings import DrivingSettings, most
 from .towns import load_towns
@@ -36,6 +37,7 @@ class EmbeddedWorld(World):
         super().__init__(load_towns(settings.town), n_envs, n_others, settings.signals)
         self.cars = Cars.empty(n_envs)
         self.traffic = Traffic(self, settings) if settings.has_traffic else None
+        self.rig = Rig(self) if settings.has_cameras else None
         self._rebound = Rebound(np.zeros((n_envs, 3)), np.zeros(n_envs), np.zeros(n_envs, np.bool_))
         self._vary_dynamics = settings.vary_dynamics
 
@@ -49,6 +51,12 @@ class EmbeddedWorld(World):
         self._list_own_car()
         if self.traffic is not None:
             self.traffic.populate(index, rng)
+        if self.rig is not None:
+            self.rig.renew(index, rng)
+
+    def film(self, indices: np.ndarray, out: np.ndarray) -> None:
+        assert self.rig is not None
+        self.rig.draw(indices, out)
 
     def advance(self, controls: np.ndarray) -> None:
         state, rebound = self.state, self._rebound
@@ -85,4 +93,5 @@ class EmbeddedWorld(World):
             self.traffic.load_state_dict(state["traffic"])
 
     def _parts(self) -> dict[str, Any]:
-        return {"state": self.state, "cars": self.cars, "rebound": self._rebound}
+        looks = {} if self.rig is None else {"looks": self.rig.looks}
+        return {"state": self.state, "cars": self.cars, "rebound": self._rebound} | looks

@@ -1,14 +1,18 @@
 """A frame for people: the street from above, beside the birdview that the policy sees and its controls."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image, ImageDraw
 
 from ..raster import Pen, draw_boxes, draw_ribbons, draw_shapes, project
-from .birdview import GROUP_CHANNELS, MARKS, ROAD, ROUTE, views_from_above
+from .birdview import BROKEN, GROUP_CHANNELS, MARKS, ROAD, ROUTE, thresholds, views_from_above
+from .cameras.mounts import CENTRE, LEFT, RIGHT
 from .leaderboard.rules import Infraction
+from .planner import Command
 from .referee import Referee
 from .routes import Routes
-from .sightings import AGES, GREEN, YELLOW
+from .sightings import AGES, GREEN, RED, YELLOW
 from .surfaces import Kind
 from .world import STEP_S, World
 
@@ -45,6 +49,7 @@ PALETTE = np.array(
     ],
     np.uint8,
 )
+_LABEL: dict[str, Any] = {"fill": "white", "stroke_width": 1, "stroke_fill": "black"}
 _PEN = Pen.of(
     len(Kind),
     fills={Kind.RAISED: (0, SIDEWALK), Kind.PAVED: (0, SHOULDER), Kind.DRIVING: (0, ASPHALT)},
@@ -52,11 +57,11 @@ _PEN = Pen.of(
 )
 
 
-def draw_picture(index: int, referee: Referee, birdview: np.ndarray) -> np.ndarray:
-    """uint8 (SIZE, SIZE + PANEL, 3), and above that the camera's image if the world has one."""
+def draw_picture(index: int, referee: Referee, observation: dict[str, np.ndarray]) -> np.ndarray:
+    """uint8 (SIZE, SIZE + PANEL, 3). Cameras stand above that; with those of the observation it has a second panel."""
     world = referee.world
     panel = np.full((SIZE, PANEL), BACKDROP, np.uint8)
-    panel[:PANEL] = _birdview_colours(birdview)
+    panel[:PANEL] = _birdview_colours(observation["birdview"])
     throttle, steer, brake = world.state.control[index]
     speed = np.hypot(*world.state.velocity[index])
     _gauge(panel[PANEL + 24 : PANEL + 36], 0.0, speed / FULL_GAUGE_MPS, RIBBON)
@@ -67,11 +72,40 @@ def draw_picture(index: int, referee: Referee, birdview: np.ndarray) -> np.ndarr
     for row, label in ((8, f"speed {speed:.1f} m/s"), (56, "brake / throttle"), (104, "steering")):
         pen.text((SIZE + 12, PANEL + row), label, fill="white")
     _mark_infractions(pen, index, referee)
+    if "cameras" in observation:
+        pen.text((SIZE + 4, PANEL - 14), "true birdview", **_LABEL)
+        cameras = observation["cameras"].reshape(-1, 3, *observation["cameras"].shape[1:]).transpose(0, 2, 3, 1)
+        return _below(
+            np.hstack([cameras[k] for k in (LEFT, CENTRE, RIGHT)]),
+            np.hstack([np.array(image), _sparse_panel(observation)]),
+        )
     camera = world.camera_image()
-    if camera is None:
-        return np.array(image)
-    size = image.width, image.width * camera.shape[0] // camera.shape[1]
-    return np.concatenate([np.array(Image.fromarray(camera).resize(size)), np.array(image)])
+    return np.array(image) if camera is None else _below(camera, np.array(image))
+
+
+def with_generated_birdview(picture: np.ndarray, birdview: np.ndarray) -> np.ndarray:
+    """A picture with cameras, and beside its true birdview this one."""
+    panel = Image.fromarray(PALETTE[_birdview_colours(birdview)])
+    ImageDraw.Draw(panel).text((4, PANEL - 14), "generated", **_LABEL)
+    picture = picture.copy()
+    picture[-SIZE : PANEL - SIZE, 2 - PANEL :] = np.array(panel)[:, 2:]
+    return picture
+
+
+def _below(above: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    size = picture.shape[1], picture.shape[1] * above.shape[0] // above.shape[1]
+    return np.concatenate([np.array(Image.fromarray(above).resize(size)), picture])
+
+
+def _sparse_panel(observation: dict[str, np.ndarray]) -> np.ndarray:
+    panel = np.full((SIZE, PANEL), BACKDROP, np.uint8)
+    if "traj_plot" in observation:
+        panel[PANEL:][_enlarged(observation["traj_plot"][0]) > 0] = RIBBON
+    image = Image.fromarray(PALETTE[panel])
+    if "cmd" in observation:
+        command = Command(int(observation["cmd"].argmax())).name.lower().replace("_", " ")
+        ImageDraw.Draw(image).text((4, SIZE - 14), f"sparse route: {command}", **_LABEL)
+    return np.array(image)
 
 
 def _mark_infractions(pen: ImageDraw.ImageDraw, index: int, referee: Referee) -> None:
@@ -130,15 +164,24 @@ def _actor_boxes(index: int, world: World) -> np.ndarray:
 
 
 def _birdview_colours(birdview: np.ndarray) -> np.ndarray:
-    layers = {PAINT: birdview[MARKS] == 255, FAINT_PAINT: birdview[MARKS] > 0}
-    layers |= {RIBBON: birdview[ROUTE] > 0, ASPHALT: birdview[ROAD] > 0}
+    drawn = birdview > np.array(thresholds(len(birdview)))[:, None, None]
+    layers = {
+        PAINT: birdview[MARKS] > (BROKEN + 255) / 2,
+        FAINT_PAINT: drawn[MARKS],
+        RIBBON: drawn[ROUTE],
+        ASPHALT: drawn[ROAD],
+    }
     if len(birdview) > GROUP_CHANNELS[0]:
-        vehicles, walkers, lines = (birdview[first : first + len(AGES)] for first in GROUP_CHANNELS)
-        moving = {WALKER: walkers[-1] > 0, VEHICLE: vehicles[-1] > 0, TRAIL: (vehicles | walkers).any(axis=0)}
-        layers = moving | {STOP: lines[-1] > YELLOW, CAUTION: lines[-1] > GREEN, GO: lines[-1] > 0} | layers
-    colours = np.select(list(layers.values()), list(layers), BACKDROP)
-    nearest = np.arange(PANEL) * len(colours) // PANEL
-    return colours[nearest][:, nearest]
+        vehicles, walkers, lines = (drawn[first : first + len(AGES)] for first in GROUP_CHANNELS)
+        moving = {WALKER: walkers[-1], VEHICLE: vehicles[-1], TRAIL: (vehicles | walkers).any(axis=0)}
+        lights = {STOP: birdview[-1] > (YELLOW + RED) / 2, CAUTION: birdview[-1] > (GREEN + YELLOW) / 2, GO: lines[-1]}
+        layers = moving | lights | layers
+    return _enlarged(np.select(list(layers.values()), list(layers), BACKDROP))
+
+
+def _enlarged(square: np.ndarray) -> np.ndarray:
+    nearest = np.arange(PANEL) * len(square) // PANEL
+    return square[nearest][:, nearest]
 
 
 def _gauge(rows: np.ndarray, zero: float, value: float, colour: int) -> None:

@@ -1,7 +1,9 @@
 """Shortest paths over a road network, lane changes included, and the routes made of them."""
 
 import heapq
+import math
 from collections.abc import Sequence
+from enum import IntEnum
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -15,6 +17,16 @@ LEG_M = (60.0, 400.0)  # a random route chains shortest paths to goals this far 
 ATTEMPTS = 200
 MAX_LEGS = 2000
 SHORTEST_ROUTE_M = 2.0
+STRAIGHT_RAD = math.radians(35)  # a way through a junction that turns less is straight
+
+
+class Command(IntEnum):
+    LEFT = 0
+    RIGHT = 1
+    STRAIGHT = 2
+    FOLLOW = 3
+    CHANGE_LEFT = 4
+    CHANGE_RIGHT = 5
 
 
 class Route(NamedTuple):
@@ -22,6 +34,7 @@ class Route(NamedTuple):
     start_height: float
     n_junctions: int
     goal: int  # the stretch at whose start the route ends
+    commands: np.ndarray  # (n,) what the driver does from each point on
 
 
 def plan_route(network: RoadNetwork, start: int, goal: int) -> Route:
@@ -48,13 +61,14 @@ def route_between(network: RoadNetwork, stops: Sequence[int], start_m: float, en
     last = network.stretches[stops[-1]]
     pieces, n_junctions = _pieces(network, edges)
     line = np.concatenate([*pieces, last.points])
-    along = distances_along(line)
+    along, commands = distances_along(line), _commands(network, [*_steps(network, edges), (stops[-1], stops[-1])])
     end_m += along[-len(last.points)]
     if end_m - start_m < SHORTEST_ROUTE_M:
         raise TownError(f"it is shorter than {SHORTEST_ROUTE_M:g} m. Move its points apart.")
     kept = np.concatenate([[start_m], along[(along > start_m) & (along < end_m)], [end_m]])
     line = np.column_stack([np.interp(kept, along, values) for values in line.T])
-    return Route(_resample(line), float(line[0, 2]), n_junctions, stops[-1])
+    points = _resample(line)
+    return Route(points, float(line[0, 2]), n_junctions, stops[-1], _each_metre(commands, along - start_m, len(points)))
 
 
 def random_route(network: RoadNetwork, rng: np.random.Generator, min_length_m: float, min_junctions: int) -> Route:
@@ -125,7 +139,44 @@ def _edges_to(network: RoadNetwork, arrivals: np.ndarray, stretch: int) -> list[
 def _route(network: RoadNetwork, edges: Sequence[int]) -> Route:
     pieces, n_junctions = _pieces(network, edges)
     line = np.concatenate(pieces)
-    return Route(_resample(line), float(line[0, 2]), n_junctions, int(network.targets[edges[-1]]))
+    points = _resample(line)
+    commands = _each_metre(_commands(network, _steps(network, edges)), distances_along(line), len(points))
+    return Route(points, float(line[0, 2]), n_junctions, int(network.targets[edges[-1]]), commands)
+
+
+def _steps(network: RoadNetwork, edges: Sequence[int]) -> list[tuple[int, int]]:
+    """The stretch in which each edge starts, and that in which it ends."""
+    return [(network.sources[edge], network.vias[edge]) for edge in edges]
+
+
+def _commands(network: RoadNetwork, steps: Sequence[tuple[int, int]]) -> np.ndarray:
+    """For each point of these stretches."""
+    commands: list[Command] = []
+    pairs = ((network.stretches[source], network.stretches[via]) for source, via in steps)
+    for junction, group in groupby(pairs, key=lambda pair: pair[1].junction):
+        run = list(group)
+        if junction is not None:
+            turn = _turn(run[0][0].points[:2], run[-1][0].points[-2:])
+            command = Command.STRAIGHT if abs(turn) < STRAIGHT_RAD else Command.RIGHT if turn > 0 else Command.LEFT
+            commands += [command] * sum(len(source.points) for source, _ in run)
+            continue
+        for source, via in run:
+            command = Command.FOLLOW
+            if via is not source:
+                is_right = _turn(source.points[-2:], np.array([source.points[-1], via.points[-1]])) > 0
+                command = Command.CHANGE_RIGHT if is_right else Command.CHANGE_LEFT
+            commands += [command] * len(source.points)
+    return np.array(commands)
+
+
+def _turn(before: np.ndarray, after: np.ndarray) -> float:
+    """To the right, from the direction of one pair of points to that of another."""
+    first, second = (math.atan2(end[1] - start[1], end[0] - start[0]) for start, end in (before, after))
+    return math.remainder(second - first, math.tau)
+
+
+def _each_metre(values: np.ndarray, along_m: np.ndarray, count: int) -> np.ndarray:
+    return values[np.searchsorted(along_m, np.arange(count), side="right") - 1]
 
 
 def _pieces(network: RoadNetwork, edges: Sequence[int]) -> tuple[list[np.ndarray], int]:

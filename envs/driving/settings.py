@@ -11,6 +11,8 @@ from .server.weather import check_weather
 
 MAX_ACTORS = 2000  # of each kind
 Count = int | list[int]
+OBSERVATIONS = ("birdview", "cameras", "cmd", "state", "traj", "traj_plot")
+SPARSE_ROUTE = ("cmd", "traj", "traj_plot")
 
 
 def _count(value: Any) -> Count:
@@ -42,6 +44,13 @@ def _word(value: Any) -> Any:
     return f"{value:.1f}" if type(value) in (int, float) else value.strip().lower() if isinstance(value, str) else value
 
 
+def _observations(value: Any) -> list[str]:
+    names = [_word(name) for name in (value if isinstance(value, list | tuple) else [value])]
+    if not names or not all(name in OBSERVATIONS for name in names):
+        raise ValueError(f"it should be a list of some of {', '.join(OBSERVATIONS)}")
+    return sorted(set(names))
+
+
 def _servers(value: Any) -> list[str]:
     given = value if isinstance(value, list | tuple) else [] if value is None else [value]
     addresses = [str(parse_address(str(address))) for address in given]
@@ -63,6 +72,11 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         description="train, validation or test; one of their towns, such as test-3; an .xodr file; "
         "a map of the server; or a list of these.",
     )
+    observations: Annotated[list[str], BeforeValidator(_observations)] = Field(
+        ["birdview", "state"], description=f"The parts of an observation: some of {', '.join(OBSERVATIONS)}."
+    )
+    camera_width: int = Field(96, ge=16, le=2048, description="Pixels across each of the three cameras.")
+    camera_height: int = Field(54, ge=16, le=2048, description="Pixels from the top of each to its bottom.")
     birdview_size: int = Field(48, ge=16, le=1024, description="Pixels a side. It always covers 38.4 m.")
     birdview_channels: Literal[3, 15] = Field(3, description="15 adds vehicles, walkers and lights, with history.")
     blank_birdview: bool = Field(False, description="Show an empty birdview, to check that a policy relies on it.")
@@ -76,6 +90,7 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     vary_dynamics: bool = Field(True, description="Draw the car's dynamics and control delay anew for each episode.")
     steer_noise: float = Field(0.0, ge=0, le=1, description="Strength of random pushes on the steering, in full locks.")
     pedal_noise: float = Field(0.0, ge=0, le=2, description="Strength of random pushes on the pedals, in full pedals.")
+    pedal_lapses: float = Field(0.0, ge=0, le=0.9, description="The share of the time in which the pedals are stuck.")
     expert_speed: float = Field(6.0, ge=0.5, le=9, description="The expert's cruising speed, m/s.")
 
     vehicles: Annotated[Count, BeforeValidator(_count)] = Field(
@@ -119,6 +134,10 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         if self.routes and self.endless:
             raise ValueError("the routes of a file cannot be endless; set env.endless=false")
         return self
+
+    @property
+    def has_cameras(self) -> bool:
+        return "cameras" in self.observations
 
     @property
     def has_traffic(self) -> bool:

@@ -11,7 +11,7 @@ from ..compiling import compiled
 from ..raster import Shapes, index_shapes
 from .network import TO_CARLA
 from .opendrive.document import TownError
-from .opendrive.roads import Lane, Road, RoadMap, Section
+from .opendrive.roads import Lane, Mark, Road, RoadMap, Section
 
 OUTLINE_M = 0.5  # hGAIL draws a 5 px line, at 5 px/m, along the border of each driving lane
 SAMPLE_M = 0.25
@@ -56,9 +56,21 @@ def index_towns(towns: Sequence[Surfaces]) -> Shapes:
     return index_shapes(corners, heights, kinds, scenes)
 
 
+def samples_of(section: Section) -> np.ndarray:
+    return np.linspace(section.start, section.end, max(math.ceil((section.end - section.start) / SAMPLE_M), 1) + 1)
+
+
+def marks_of(road: Road, section: Section, lane: Lane) -> list[tuple[float, float, Mark]]:
+    """The paint on a lane's outer border that is drawn, each with its range of s."""
+    if road.junction is not None or not _borders_driving(section, lane):
+        return []
+    spans = lane.mark_spans(section.start, section.end)
+    return [(start, end, mark) for start, end, mark in spans if "solid" in mark.type or "broken" in mark.type]
+
+
 def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndarray, Kind]]:
     """Each lane and each painted line, as the points of its two sides."""
-    s = np.linspace(section.start, section.end, max(math.ceil((section.end - section.start) / SAMPLE_M), 1) + 1)
+    s = samples_of(section)
     slices = road.slices(section, s)
     spread = max(np.abs(outer).max() for _, outer in slices.borders.values())
     if not (spread < WIDEST_M and np.abs(slices.origins).max() < FARTHEST_M):
@@ -70,16 +82,15 @@ def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndar
         inner, outer = slices.borders[lane.id]
         if slices.width(lane.id).max() > TOLERANCE_M:
             outline = OUTLINE_M * np.sign(lane.id) * lane.is_driving
-            yield slices.points(inner - outline), slices.points(outer + outline), _kind(lane)
-        if road.junction is None and _borders_driving(section, lane):
-            for start, end, mark in lane.mark_spans(section.start, section.end):
-                line = slices.points(outer)[(s > start - SAMPLE_M) & (s < end + SAMPLE_M)]
-                if len(line) > 1 and ("solid" in mark.type or "broken" in mark.type):
-                    is_broken_white = mark.type == "broken" and mark.colour in ("white", "standard")
-                    yield line, line, Kind.BROKEN_WHITE_MARK if is_broken_white else Kind.MARK
+            yield slices.points(inner - outline), slices.points(outer + outline), kind_of(lane)
+        for start, end, mark in marks_of(road, section, lane):
+            line = slices.points(outer)[(s > start - SAMPLE_M) & (s < end + SAMPLE_M)]
+            if len(line) > 1:
+                is_broken_white = mark.type == "broken" and mark.colour in ("white", "standard")
+                yield line, line, Kind.BROKEN_WHITE_MARK if is_broken_white else Kind.MARK
 
 
-def _kind(lane: Lane) -> Kind:
+def kind_of(lane: Lane) -> Kind:
     if lane.is_driving:
         return Kind.DRIVING
     return Kind.RAISED if lane.type in RAISED_TYPES else Kind.PAVED
@@ -91,7 +102,7 @@ def _borders_driving(section: Section, lane: Lane) -> bool:
 
 
 def _strip(left: np.ndarray, right: np.ndarray, kind: Kind) -> Surfaces:
-    cuts = _simplify(left, right)
+    cuts = straight_cuts(left, right)
     near, far = cuts[:-1], cuts[1:]
     corners = np.stack([left[near], left[far], right[far], right[near]], axis=1)
     return Surfaces(corners[:, :, :2].copy(), corners[:, :, 2].mean(axis=1), np.full(len(near), kind, np.uint8))
@@ -110,7 +121,7 @@ def _is_straight(points: np.ndarray, first: int, last: int) -> bool:
 
 
 @compiled
-def _simplify(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+def straight_cuts(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The samples to keep so that straight sides between them follow both borders."""
     kept = np.zeros(len(left), np.int64)
     count = 1

@@ -3,34 +3,35 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from ..batch import BatchSimulator, Outcome
-from .birdview import draw_birdviews
 from .controls import Disturbance, action_space, to_controls
 from .expert import expert_actions
 from .itinerary import Itinerary
+from .observer import Observer
 from .picture import draw_picture
 from .planner import onward_route
 from .referee import Referee
 from .reward import EXPLORATION_PRIORS, Ending
 from .routes import Routes
 from .settings import DrivingSettings, most
-from .sightings import Sightings
 from .world import STEP_S, StartOccupied, World
 
 EXTEND_BELOW_M = 200  # an endless route grows when less than this is left
 START_TRIES = 5
-TOP_SPEED_MPS = 100.0  # beyond any car's, to bound the observation space
 
 
 class DrivingTask(BatchSimulator):
     """A car starts at rest on a route. A step is 0.1 s.
 
-    Observation:
+    Observation, those of these that `env.observations` names; by default the first two:
         "birdview", uint8 (3 or 15, size, size): road, route and lane marks; then four moments each of vehicles, of
             walkers and of lights. 30.4 m ahead, 8 m behind.
         "state", float32 (6,): last throttle, steer and brake; gear / 5; velocity forwards and to the right, m/s.
+        "cameras", uint8 (9, height, width): red, green and blue of the centre, the left and the right camera.
+        "cmd", float32 (6,): one-hot left, right, straight, follow, change left or change right.
+        "traj", float32 (10,): the last sparse point that was passed and the next four, forwards and right, 100 m.
+        "traj_plot", uint8 (1, size, size): those points and the car as discs, placed as in the birdview.
     Action: (acceleration, steer) in [-1, 1], where a negative acceleration brakes and a positive steer is right;
         without `acc_as_action`, (throttle, steer, brake).
     Reward: up to 1 a step for driving on the route's centre at 6 m/s, or less near a hazard; see `reward.py`.
@@ -51,16 +52,10 @@ class DrivingTask(BatchSimulator):
                 self.remark += " The streets are empty: set env.vehicles and env.walkers for traffic."
         usual_rules = "training" if course is None else course.rules
         self.referee = Referee(settings, usual_rules if rules == "auto" else rules, world, self.routes)
-        self._sightings = Sightings(self.n_envs, world) if settings.birdview_channels > 3 else None
-        self._disturbance = Disturbance(self.n_envs, settings.pedal_noise, settings.steer_noise)
+        self.observer = Observer(settings, self.referee)
+        self._disturbance = Disturbance(self.n_envs, settings.pedal_noise, settings.steer_noise, settings.pedal_lapses)
         self._rngs = [np.random.default_rng() for _ in range(self.n_envs)]
-
-        size = settings.birdview_size
-        low = np.array([0, -1, 0, -1, -TOP_SPEED_MPS, -TOP_SPEED_MPS], np.float32)
-        high = np.array([1, 1, 1, 2, TOP_SPEED_MPS, TOP_SPEED_MPS], np.float32)
-        birdview = spaces.Box(0, 255, (settings.birdview_channels, size, size), np.uint8)
-        self.observation_space = spaces.Dict({"birdview": birdview, "state": spaces.Box(low, high)})
-        self.action_space = action_space(settings.acc_as_action)
+        self.observation_space, self.action_space = self.observer.space, action_space(settings.acc_as_action)
 
     def reset(self, index: int, seed: int | None = None) -> None:
         if seed is not None:
@@ -75,24 +70,20 @@ class DrivingTask(BatchSimulator):
                 if not tries_left:
                     raise
         self.referee.start(index)
-        self._disturbance.pushes[index] = 0
-        self._remember(np.array([index]))
+        self._disturbance.clear(index)
+        self.observer.start(index, route, self._rngs[index])
 
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:
         expected = (self.n_envs, *(self.action_space.shape or ()))
         if actions.shape != expected or np.isnan(actions).any():
             found = f"have shape {actions.shape}" if actions.shape != expected else "hold NaN"
             raise ValueError(f"The actions {found}. Give each car one action from {self.action_space}.")
-        self.world.advance(self._disturbance.apply(to_controls(actions), self._rngs))
+        self.world.advance(self._disturbance.apply(to_controls(actions), self.world.state.control, self._rngs))
         self.routes.track(self.world.state)
         if self.settings.endless:
             self._extend_routes()
         self.referee.judge(outcome)
-        self._remember(np.arange(self.n_envs))
-
-    def _remember(self, indices: np.ndarray) -> None:
-        if self._sightings is not None:
-            self._sightings.record(indices, self.referee.tally.steps, self.world, self.referee.signs)
+        self.observer.track(self._rngs)
 
     def _extend_routes(self) -> None:
         progress = self.routes.progress
@@ -101,16 +92,10 @@ class DrivingTask(BatchSimulator):
             onward = onward_route(network, int(progress.goal[index]), self._rngs[index], EXTEND_BELOW_M, 0)
             if onward is not None:  # before a dead end, the route ends like any other
                 self.routes.extend(int(index), onward)
+                self.observer.extend(int(index), onward)
 
     def observe(self, indices: np.ndarray, out: dict[str, np.ndarray]) -> None:
-        if self.settings.blank_birdview:
-            out["birdview"][indices] = 0
-        else:
-            draw_birdviews(out["birdview"], indices, self.world, self.routes, self._sightings, self.referee.tally.steps)
-        state = self.world.state
-        out["state"][indices] = np.column_stack([state.control, state.gear / 5, state.velocity])[indices]
-        if self.settings.blank_pedals:
-            out["state"][indices, 0] = out["state"][indices, 2] = 0
+        self.observer.observe(indices, out)
 
     def final_info(self, index: int) -> dict[str, Any]:
         measures = self.referee.measures(index) | {"town": self.world.towns[self.world.state.town[index]].name}
@@ -128,22 +113,24 @@ class DrivingTask(BatchSimulator):
         return actions if self.settings.acc_as_action else to_controls(actions).astype(np.float32)
 
     def render(self, index: int) -> np.ndarray:
-        observations = self.empty_observations()
-        self.observe(np.array([index]), observations)
-        return draw_picture(index, self.referee, observations["birdview"][index])
+        return draw_picture(index, self.referee, self.observer.for_people(index))
 
     def state_dict(self) -> dict[str, Any] | None:
         world = self.world.state_dict()
         if world is None:
             return None
-        return self.referee.state_dict() | {
-            "world": world,
-            "routes": self.routes.state_dict(),
-            "legs": self.itinerary.leg.copy(),
-            "sightings": None if self._sightings is None else self._sightings.state_dict(),
-            "pushes": self._disturbance.pushes.copy(),
-            "generators": [rng.bit_generator.state for rng in self._rngs],
-        }
+        return (
+            self.referee.state_dict()
+            | self.observer.state_dict()
+            | {
+                "world": world,
+                "routes": self.routes.state_dict(),
+                "legs": self.itinerary.leg.copy(),
+                "pushes": self._disturbance.pushes.copy(),
+                "lapses": self._disturbance.is_lapsing.copy(),
+                "generators": [rng.bit_generator.state for rng in self._rngs],
+            }
+        )
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.world.load_state_dict(state["world"])
@@ -151,9 +138,9 @@ class DrivingTask(BatchSimulator):
         self.referee.load_state_dict(state)
         if self.itinerary.course is not None:
             self.itinerary.leg[:] = state["legs"]
-        if self._sightings is not None:
-            self._sightings.load_state_dict(state["sightings"])
+        self.observer.load_state_dict(state)
         self._disturbance.pushes[:] = state["pushes"]
+        self._disturbance.is_lapsing[:] = state.get("lapses", False)
         for rng, saved in zip(self._rngs, state["generators"]):
             rng.bit_generator.state = saved
 

@@ -100,8 +100,12 @@ class World(ABC):
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
+    @abstractmethod
+    def film(self, indices: np.ndarray, out: np.ndarray) -> None:
+        """Write what the three cameras see into these rows of `out`, if `env.observations` has them."""
+
     def camera_image(self) -> np.ndarray | None:
-        """The view through the windscreen, uint8 (height, width, 3), in a world that has one."""
+        """The view through the windscreen for videos, uint8 (height, width, 3), if `env.camera` has made one."""
         return None
 
     def close(self) -> None:  # noqa: B027 (the embedded world holds nothing to release)

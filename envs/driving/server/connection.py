@@ -147,7 +147,7 @@ class Connection:
         wanted = world.get_settings()
         wanted.synchronous_mode, wanted.fixed_delta_seconds = True, STEP_S
         wanted.substepping, wanted.max_substep_delta_time, wanted.max_substeps = True, SUBSTEP_S, N_SUBSTEPS
-        wanted.no_rendering_mode = not self.settings.camera
+        wanted.no_rendering_mode = not (self.settings.camera or self.settings.has_cameras)
         world.apply_settings(wanted)
         world.tick()  # until then, a client knows of no actor
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import carla
 import numpy as np
 
-CAMERA_SIZE = (256, 144)  # hGAIL's centre camera
-CAMERA_FOV_DEG = 90
-CAMERA_MOUNT_M = (1.2, 0.0, 1.3)
+from ..cameras.mounts import FOV_DEG, Mount
+
+VIDEO_SIZE = (256, 144)
 LETTING_GO_S = 2.0
 
 
@@ -60,15 +60,17 @@ class Bumper(Sensor):
 
 
 class Camera(Sensor):
-    def __init__(self, world: Any, car: Any) -> None:
+    def __init__(self, world: Any, car: Any, mount: Mount, size: tuple[int, int]) -> None:
         images: queue.SimpleQueue[tuple[int, np.ndarray]] = queue.SimpleQueue()
         self._images = images
         self._newest: tuple[int, np.ndarray] | None = None
         blueprint = world.get_blueprint_library().find("sensor.camera.rgb")
-        for name, value in zip(("image_size_x", "image_size_y", "fov"), (*CAMERA_SIZE, CAMERA_FOV_DEG)):
+        for name, value in zip(("image_size_x", "image_size_y", "fov"), (*size, FOV_DEG)):
             blueprint.set_attribute(name, str(value))
         super().__init__(
-            world.spawn_actor(blueprint, carla.Transform(carla.Location(*CAMERA_MOUNT_M)), car),
+            world.spawn_actor(
+                blueprint, carla.Transform(carla.Location(*mount[:3]), carla.Rotation(yaw=mount.yaw_deg)), car
+            ),
             lambda image: images.put((image.frame, _rgb(image))),
         )
 

@@ -10,6 +10,7 @@ import carla
 import numpy as np
 
 from ...batch import SimulatorLost
+from ..cameras.mounts import CENTRE, MOUNTS
 from ..planner import Route
 from ..settings import DrivingSettings, draw_count
 from ..towns import build_town, is_at_hand, members, naming, town_opendrive
@@ -17,7 +18,7 @@ from ..world import STEP_S, StartOccupied, World
 from .background import Background
 from .census import Census
 from .connection import Connection, ServerError, check_restart_command
-from .sensors import Bumper, Camera, Sensor
+from .sensors import VIDEO_SIZE, Bumper, Camera, Sensor
 from .weather import Weather
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,8 @@ class CarlaWorld(World):
         self.car: Any = None
         self.frame = self._first_frame = 0
         self._sensors: list[Sensor] = []
-        self._image: np.ndarray | None = None
+        self._cameras: list[Camera] = []
+        self._images: list[np.ndarray] = []
 
     @staticmethod
     def _read(name: str) -> bytes:
@@ -80,9 +82,7 @@ class CarlaWorld(World):
             self.car, location = self._spawn_car(route)
             self._bumper = Bumper(world, self.car)
             self._sensors.append(self._bumper)
-            if self.settings.camera:
-                self._camera = Camera(world, self.car)
-                self._sensors.append(self._camera)
+            self._mount_cameras()
             counts = draw_count(self.settings.vehicles, rng), draw_count(self.settings.walkers, rng)
             assert self._background is not None
             self._background.populate(*counts, location, rng)
@@ -129,13 +129,20 @@ class CarlaWorld(World):
                     raise
         raise StartOccupied(f"On the server at {self.connection.address}, the start of the route is occupied.")
 
+    def _mount_cameras(self) -> None:
+        settings = self.settings
+        three = [(mount, (settings.camera_width, settings.camera_height)) for mount in MOUNTS]
+        for mount, size in three if settings.has_cameras else [(MOUNTS[CENTRE], VIDEO_SIZE)] if settings.camera else []:
+            self._cameras.append(Camera(self.connection.world, self.car, mount, size))
+            self._sensors.append(self._cameras[-1])
+
     def _settle(self) -> None:
         """Let the car land. First gear is put in by hand, or the throttle would do nothing for two seconds."""
         for _ in range(SETTLING_STEPS):
             self._tick(carla.VehicleControl(brake=1.0, manual_gear_shift=True, gear=1))
         for _ in range(WARM_UP_STEPS):
             self._tick(carla.VehicleControl())
-            if not self.settings.camera or self._camera.is_sending(WARM_UP_WAIT_S):
+            if all(camera.is_sending(WARM_UP_WAIT_S) for camera in self._cameras):
                 return
         raise ServerError(
             f"The camera of the CARLA server at {self.connection.address} sends no images. "
@@ -164,10 +171,13 @@ class CarlaWorld(World):
         self.census.read_actors(snapshot, self.car.id, self.actors)
         self.census.read_lights(self.lights)
         self._feel()
-        if self.settings.camera:
-            self._image = self._camera.image(self.frame, self.settings.server_timeout)
-            if self._image is None:
-                raise RuntimeError(f"its camera sent no image of frame {self.frame}")
+        self._images = [self._image_of(camera) for camera in self._cameras]
+
+    def _image_of(self, camera: Camera) -> np.ndarray:
+        image = camera.image(self.frame, self.settings.server_timeout)
+        if image is None:
+            raise RuntimeError(f"its camera sent no image of frame {self.frame}")
+        return image
 
     def _feel(self) -> None:
         """Of several hits in one step, the gravest counts."""
@@ -191,7 +201,7 @@ class CarlaWorld(World):
             self.connection.world.tick()
 
     def _stop_sensors(self) -> list[int]:
-        sensors, self._sensors = self._sensors, []
+        sensors, self._sensors, self._cameras = self._sensors, [], []
         for sensor in sensors:
             sensor.stop()
         return [sensor.actor.id for sensor in sensors]
@@ -202,8 +212,11 @@ class CarlaWorld(World):
         self._background = None
         self.connection.release()
 
+    def film(self, indices: np.ndarray, out: np.ndarray) -> None:
+        out[indices] = np.concatenate(self._images, axis=2).transpose(2, 0, 1)
+
     def camera_image(self) -> np.ndarray | None:
-        return self._image
+        return self._images[CENTRE] if self._images else None
 
     def state_dict(self) -> None:
         return None
@@ -219,6 +232,6 @@ class CarlaWorld(World):
         self._stop_sensors()
         # Any of these may keep the client's threads alive, and those can abort the process when the server dies.
         self.car = self._background = None
-        for name in ("census", "_bumper", "_camera"):
+        for name in ("census", "_bumper"):
             vars(self).pop(name, None)
         self.connection.close()

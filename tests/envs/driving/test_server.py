@@ -135,6 +135,19 @@ def test_lost_and_late_images_never_give_a_step_another_frame(town02):
         assert env.render().shape == (270 + 320, 480, 3)
 
 
+def test_the_servers_three_cameras_fill_the_keys_of_the_embedded_ones(town02):
+    keys = {"observations": ["cameras", "cmd", "traj", "traj_plot"], "camera_width": 64, "camera_height": 36}
+    with LoopbackServer(town02, lost_images=3, image_delay=0.01) as server, opened(server, **keys) as env:
+        assert env.observation_space == manege.make_env("carla", town="train-0", **keys).observation_space
+        for seed in (0, 1):
+            env.reset(seed=seed)
+            observation, frame = env.step([0.5, 0])[0], env.simulator.world.frame % 256
+            assert env.observation_space.contains(observation) and observation["traj_plot"].any()
+            colours = observation["cameras"][:, 5, 7].reshape(3, 3).tolist()
+            assert colours == [[(30 + yaw) % 256, 20, frame] for yaw in (0, -45, 45)]
+        assert len(env.simulator.world.connection.world.get_actors().filter("sensor.camera.*")) == 3
+
+
 def test_a_late_collision_still_ends_the_episode_and_not_the_next(town02):
     with LoopbackServer(town02, hit_delay=0.01) as server, opened(server, rules="1.0", time_limit=30) as env:
         env.reset(seed=0)

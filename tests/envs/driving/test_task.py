@@ -3,28 +3,7 @@ import numpy as np
 import pytest
 
 import manege
-from manege.envs.driving.planner import plan_route
 from manege.envs.driving.reward import is_off_route, step_reward
-
-
-@pytest.fixture
-def on_a_straight(tmp_path):
-    """The fitted car at x = 0 in the inner lane, on a route that stays there for about 385 m."""
-
-    def build(text=maps.STRAIGHT, road="1", **keys):
-        (tmp_path / "town.xodr").write_text(text)
-        env = manege.make_env(
-            "carla", town="town.xodr", route_length=50, route_junctions=0, vary_dynamics=False, **keys
-        )
-        env.reset(seed=0)
-        task, network = env.simulator, env.simulator.world.towns[0].network
-        lane = [i for i, stretch in enumerate(network.stretches) if stretch.lane == (road, 0, -1)]
-        route = plan_route(network, lane[0], lane[-1])
-        task.routes.start(0, route)
-        task.world.place(0, 0, route, None)
-        return env
-
-    return build
 
 
 def until_the_end(env, act):
@@ -142,3 +121,12 @@ def test_the_expert_keeps_the_speed_that_it_is_given():
 def test_a_bad_action_is_refused(on_a_straight, action):
     with pytest.raises(ValueError, match="The actions"):
         on_a_straight().step(action)
+
+
+def test_in_a_lapse_the_pedals_stay_as_they_were_and_the_steering_does_not(on_a_straight):
+    env, rng = on_a_straight(pedal_lapses=0.4), np.random.default_rng(0)
+    actions = rng.uniform((-1, -0.1), (0, 0.1), (800, 2))
+    throttle, steer, brake = np.array([env.step(action)[0]["state"][:3] for action in actions]).T
+    is_stuck = ~np.isclose(brake, -actions[:, 0])
+    assert 0.25 < is_stuck.mean() < 0.55 and not throttle.any() and np.allclose(steer, actions[:, 1])
+    assert (np.diff(brake)[is_stuck[1:]] == 0).all() and np.mean(is_stuck[1:][is_stuck[:-1]]) > 0.9

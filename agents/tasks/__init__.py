@@ -1,0 +1,1 @@
+"""Torch code that belongs to one task."""

@@ -1,0 +1,1 @@
+"""What the car's cameras see in the embedded world."""
