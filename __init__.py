@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from manege.agents.demos.store import Demonstrations
     from manege.agents.gail.callback import GAIL
     from manege.agents.ppo.algorithm import PPO
+    from manege.agents.tasks.driving.gan import BirdviewGAN
+    from manege.agents.tasks.driving.policy import CameraPolicy
     from manege.training.environments import make_env
     from manege.training.errors import InputError, RunError
     from manege.training.evaluation.evaluate import run_evaluation
@@ -23,6 +25,8 @@ __all__ = [
     "BC",
     "GAIL",
     "PPO",
+    "BirdviewGAN",
+    "CameraPolicy",
     "Demonstrations",
     "InputError",
     "Policy",
@@ -41,6 +45,8 @@ _HOMES = {
     "BC": "agents.bc",
     "GAIL": "agents.gail.callback",
     "PPO": "agents.ppo.algorithm",
+    "BirdviewGAN": "agents.tasks.driving.gan",
+    "CameraPolicy": "agents.tasks.driving.policy",
     "Demonstrations": "agents.demos.store",
     "InputError": "training.errors",
     "Policy": "training.policy",

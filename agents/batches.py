@@ -1,6 +1,6 @@
 """Minibatches of a rollout, taken from SB3's buffer in place. Its own `get` first copies every array."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,12 @@ def flat(array: np.ndarray) -> th.Tensor:
     return th.from_numpy(array.reshape(-1, *array.shape[2:]))
 
 
-def rollout_pairs(buffer: RolloutBuffer, rows: th.Tensor, device: th.device) -> tuple[Any, th.Tensor]:
-    """The observations and actions at these rows of the flattened rollout."""
-    parts = {key: _take(array, rows).to(device) for key, array in as_parts(buffer.observations).items()}
+def rollout_pairs(
+    buffer: RolloutBuffer, rows: th.Tensor, device: th.device, keys: Collection[str] | None = None
+) -> tuple[Any, th.Tensor]:
+    """The observations and actions at these rows of the flattened rollout; with `keys`, only those parts."""
+    arrays = as_parts(buffer.observations)
+    parts = {key: _take(arrays[key], rows).to(device) for key in keys or arrays}
     return from_parts(parts), flat(buffer.actions)[rows].to(device)
 
 

@@ -102,7 +102,7 @@ class BetaMultiInputPolicy(BetaPolicy, MultiInputActorCriticPolicy):
     pass
 
 
-_BETA_FORMS: dict[type, type] = {
+BETA_FORMS: dict[type, type] = {
     ActorCriticPolicy: BetaPolicy,
     ActorCriticCnnPolicy: BetaCnnPolicy,
     MultiInputActorCriticPolicy: BetaMultiInputPolicy,
@@ -121,6 +121,6 @@ def choose_distribution(model: Any, distribution: str) -> None:
     suits = is_bounded and not model.use_sde and "log_std_init" not in model.policy_kwargs
     if distribution == "beta" and not suits:
         raise ValueError("A Beta policy needs bounded Box actions, and neither use_sde nor log_std_init. Choose auto.")
-    if suits and distribution != "gaussian" and model.policy_class in _BETA_FORMS:
-        model.policy_class = _BETA_FORMS[model.policy_class]
+    if suits and distribution != "gaussian" and model.policy_class in BETA_FORMS:
+        model.policy_class = BETA_FORMS[model.policy_class]
         model.policy_kwargs = {"unimodal": distribution == "auto"} | model.policy_kwargs

@@ -70,6 +70,11 @@ def outline(space: spaces.Space) -> str:
 
 def mismatch(recorded: Any, environment: Any) -> str | None:
     """In words, why data or weights for one owner of an observation and an action space do not suit another."""
+    parts = members(recorded.observation_space)
+    if "" not in parts and (
+        missing := [key for key in members(environment.observation_space) if key and key not in parts]
+    ):
+        return f"observations with no {', '.join(missing)}"
     for what in ("observation", "action"):
         theirs, ours = getattr(recorded, f"{what}_space"), getattr(environment, f"{what}_space")
         if outline(theirs) != outline(ours):

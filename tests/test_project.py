@@ -43,7 +43,10 @@ def test_each_folder_imports_only_what_it_may():
     for path in SOURCES:
         folder = path.relative_to(ROOT).parts[0]
         for name, level in imports_of(path):
-            if within(name, FORBIDDEN[folder]) and not within(name, (f"manege.{folder}", *ALLOWED.get(folder, ()))):
+            allowed = [f"manege.{folder}", *ALLOWED.get(folder, ())]
+            if path.parent.parent == ROOT / "agents" / "tasks":
+                allowed.append(f"manege.envs.{path.parent.name}")
+            if within(name, FORBIDDEN[folder]) and not within(name, allowed):
                 broken.append(f"{path}: {name}")
             if within(name, ("pickle", *FOLDERS)) or (within(name, ["manege"]) and not level):
                 broken.append(f"{path}: {name}")

@@ -38,7 +38,8 @@ class Algorithm:
 
     def imitates(self, algo: Mapping[str, Any]) -> bool:
         """Whether it needs demonstrations, given its `algo.*` keys."""
-        return self.always_imitates or algo.get("bc_weight", 0) > 0
+        pretrains = (algo.get("gan") or {}).get("pretraining_epochs", 0) > 0
+        return self.always_imitates or algo.get("bc_weight", 0) > 0 or pretrains
 
 
 ALGORITHMS = {

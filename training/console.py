@@ -52,9 +52,11 @@ def progress_bar(first_step: int, total: int) -> Iterator[Callable[[int, bool], 
     started = shown = time.monotonic()
 
     def show(step: int, last: bool) -> None:
-        nonlocal shown
+        nonlocal started, shown
         now = time.monotonic()
-        if step > first_step and (last or now - shown > (0.25 if console.is_terminal else PLAIN_LINE_S)):
+        if step <= first_step:  # what came before the first step says nothing of the speed
+            started = shown = now
+        elif last or now - shown > (0.25 if console.is_terminal else PLAIN_LINE_S):
             shown, speed = now, (step - first_step) / (now - started + 1e-9)
             left = timedelta(seconds=round(max(total - step, 0) / speed))
             text = f"{step:,}/{total:,} steps, {speed:,.0f} steps/s, {left} left"

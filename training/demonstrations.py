@@ -1,20 +1,25 @@
 """Getting a run its demonstrations. They always end up in its own folder, in our format."""
 
+import json
 import logging
-from contextlib import nullcontext
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..agents.demos.foreign.convert import Source, minari_folder, recognise
-from ..agents.demos.store import DATA, INDEX, DemonstrationError, Demonstrations
+from ..agents.demos.store import DATA, INDEX, DemonstrationError, Demonstrations, Unfitting
 from .algorithms import find_algorithm
+from .environments import Simulated, find_environment
 from .errors import InputError, as_input_error
 from .evaluation.evaluate import Arena, evaluate
 from .evaluation.players import Expert
 from .plugins import require_extra
 from .runs.files import copy_folder
 from .runs.folder import RunFolder
+from .settings.resolve import environment_keys
 from .settings.run import SERVER_KEYS, Settings
 from .signals import immediate_signals
 
@@ -30,8 +35,8 @@ def check_demonstrations(settings: Settings, venv: VecEnv) -> None:
             )
     elif settings.run.demos is None:
         Expert(venv, settings.environment)
-    elif isinstance(source := _find(settings.run.demos, venv), Source):
-        with as_input_error(DemonstrationError):
+    elif isinstance(source := _find(settings.run.demos, settings, venv), Source):
+        with _refusals(settings):
             next(source.episodes(venv.observation_space, venv.action_space), None)
 
 
@@ -42,14 +47,14 @@ def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) 
         pass
     elif settings.run.demos is None:
         _record(settings, folder)
-    elif isinstance(source := _find(settings.run.demos, venv), Source):
+    elif isinstance(source := _find(settings.run.demos, settings, venv), Source):
         log.info(f"Reading {settings.run.demos} as {source.format}.")
-        with as_input_error(DemonstrationError):
+        with _refusals(settings):
             source.convert(folder.demos, venv.observation_space, venv.action_space)
     else:
         _warn_of_differences(source, settings)
         copy_folder(source.path, folder.demos)
-    demonstrations = _open(folder.demos, venv)
+    demonstrations = _open(folder.demos, settings, venv)
     log.info(f"Demonstrations: {len(demonstrations):,} steps in {len(demonstrations.episodes):,} episodes.")
     return demonstrations
 
@@ -62,7 +67,7 @@ def _warn_of_differences(demonstrations: Demonstrations, settings: Settings) -> 
         log.warning(f"These demonstrations were recorded with {', '.join(different)}, unlike this run's settings.")
 
 
-def _find(name: str, venv: VecEnv) -> Demonstrations | Source:
+def _find(name: str, settings: Settings, venv: VecEnv) -> Demonstrations | Source:
     path = Path(name) if Path(name).exists() else minari_folder(name)
     if path is None:
         raise InputError(
@@ -71,7 +76,7 @@ def _find(name: str, venv: VecEnv) -> Demonstrations | Source:
     if path.name in (INDEX, DATA):
         path = path.parent
     if (path / INDEX).exists() or (path / DATA).exists():
-        return _open(path, venv)
+        return _open(path, settings, venv)
     with as_input_error(DemonstrationError, OSError):
         source = recognise(path)
     if source.needs:
@@ -79,8 +84,39 @@ def _find(name: str, venv: VecEnv) -> Demonstrations | Source:
     return source
 
 
-def _open(path: Path, venv: VecEnv) -> Demonstrations:
+@contextmanager
+def _refusals(settings: Settings) -> Iterator[None]:
     with as_input_error(DemonstrationError):
+        try:
+            yield
+        except Unfitting as error:
+            if not isinstance(find_environment(settings.environment), Simulated):
+                raise
+            raise InputError(f"{error} Leave out --demos, or run: {_recording_command(settings)}") from None
+
+
+def _recording_command(settings: Settings) -> str:
+    environment, preset = find_environment(settings.environment), settings.preset
+    try:
+        usual = environment_keys(environment, None, preset, {}, for_recording=True)
+    except InputError:  # only this algorithm has that preset
+        preset, usual = "default", environment_keys(environment, None, None, {}, for_recording=True)
+    wanted = settings.env | settings.demo_env
+    changes = [f"env.{key}={json.dumps(value)}" for key, value in wanted.items() if value != usual[key]]
+    words = [
+        "python",
+        "evaluate.py",
+        "expert",
+        "--env",
+        environment.name,
+        *["--preset", preset] * (preset != "default"),
+    ]
+    words += ["--episodes", str(settings.run.demo_episodes), *(["--set", *changes] if changes else [])]
+    return shlex.join([*words, "--record", "demos-" + preset])
+
+
+def _open(path: Path, settings: Settings, venv: VecEnv) -> Demonstrations:
+    with _refusals(settings):
         demonstrations = Demonstrations(path)
         demonstrations.check_fits(venv)
     return demonstrations

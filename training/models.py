@@ -19,14 +19,17 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 from ..agents import networks
 from ..agents.demos.store import Demonstrations
 from ..agents.gail.callback import GAIL
+from ..agents.gail.discriminator import Discriminator
 from ..agents.spaces import has_images, members
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
 from .plugins import import_class
+from .seeds import generators_untouched
 from .settings.algo import LINEAR, ActionNoise, AIRLSettings, AlgorithmSettings, GAILSettings, PPOSettings
 from .settings.run import Settings
 
-_NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields} - {"policy_kwargs"}
+_NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields, "gan"} - {"policy_kwargs"}
+_GENERATOR_KEYS = ("widths", "projection", "dropout")  # of `algo.gan`; the others are its callback's
 # Keywords whose value is a class: what it must be, and where a bare name is looked for.
 _CLASSES: dict[str, tuple[type, list[str]]] = {
     "activation_fn": (th.nn.Module, ["torch.nn"]),
@@ -68,22 +71,57 @@ def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int |
             noise = NormalActionNoise if algo["noise_type"] == "normal" else OrnsteinUhlenbeckActionNoise
             shape = venv.action_space.shape or ()
             keywords["action_noise"] = noise(np.zeros(shape), np.full(shape, algo["noise_std"]))
-        return model_class(
-            _policy(model_class, algo["policy"], venv.observation_space), venv, seed=seed, device=device, **keywords
-        )
+        policy = _policy(model_class, algo["policy"], venv.observation_space)
+        if algo.get("gan") is not None:
+            policy = _camera_policy(policy, algo)
+            keywords["policy_kwargs"]["generator"] = {key: algo["gan"][key] for key in _GENERATOR_KEYS}
+        return model_class(policy, venv, seed=seed, device=device, **keywords)
+
+
+def _camera_policy(chosen: str | type, algo: dict[str, Any]) -> type:
+    from ..agents.tasks.driving.policy import CameraPolicy
+
+    if algo.get("frame_stack", 1) > 1 or (algo.get("normalize") or {}).get("norm_obs"):
+        raise ValueError("algo.gan takes raw, single frames. Set algo.frame_stack=1 and algo.normalize.norm_obs=false.")
+    if isinstance(chosen, type) and not issubclass(chosen, CameraPolicy):
+        raise ValueError("algo.gan needs a CameraPolicy. Leave algo.policy at auto, or derive yours from that.")
+    return chosen if isinstance(chosen, type) else CameraPolicy
+
+
+def check_callbacks(settings: Settings, model: Any) -> None:
+    """What `build_callbacks` would refuse, before minutes are spent on demonstrations."""
+    algo = settings.algo
+    if "gail_network" in algo:
+        with (
+            generators_untouched(),
+            as_input_error(ValueError, lead="algo.gail_network does not suit these observations: "),
+        ):
+            Discriminator(model.observation_space, model.action_space, **algo["gail_network"])
+    if (gan := algo.get("gan")) is not None:
+        with as_input_error(ValueError, lead="algo.gan.critic_widths do not suit these observations: "):
+            model.policy.generator.layout.bottom_size(gan["critic_widths"])
+        if not (gan["pretraining_epochs"] or (gan["until"] and "n_steps" in algo) or settings.run.init_from):
+            raise InputError(
+                "The generator would never be trained. Raise algo.gan.pretraining_epochs, or use --init-from."
+            )
 
 
 def build_callbacks(settings: Settings, model: Any, demonstrations: Demonstrations | None) -> dict[str, BaseCallback]:
     """What teaches the model besides its own loss, by the names under which a checkpoint keeps them."""
-    if demonstrations is None:
-        return {}
+    callbacks = {} if demonstrations is None else _imitation(settings, model, demonstrations)
+    if (gan := settings.algo.get("gan")) is not None:
+        from ..agents.tasks.driving.gan import BirdviewGAN
+
+        keywords = {key: value for key, value in gan.items() if key not in _GENERATOR_KEYS}
+        callbacks["gan"] = BirdviewGAN(model, demonstrations, **keywords)
+    return callbacks
+
+
+def _imitation(settings: Settings, model: Any, demonstrations: Demonstrations) -> dict[str, BaseCallback]:
     model.demonstrations = demonstrations
     kind, keys = find_algorithm(settings.algorithm).settings, _teacher_keys(settings)
     if kind is GAILSettings:
-        with as_input_error(ValueError, lead="algo.gail_network does not suit these observations: "):
-            return {
-                "gail": GAIL(model, demonstrations, **{key.removeprefix("gail_"): settings.algo[key] for key in keys})
-            }
+        return {"gail": GAIL(model, demonstrations, **{key.removeprefix("gail_"): settings.algo[key] for key in keys})}
     if kind is AIRLSettings:
         from ..agents.gail.airl import AIRL
 

@@ -37,6 +37,8 @@ class Policy:
         self.action_space: spaces.Space = model.env.unwrapped.action_space
         self.n_frames: int = settings.algo.get("frame_stack", 1)
         self.takes_masks = "action_masks" in inspect.signature(model.policy.predict).parameters
+        # A policy may need less than the environment gives: one that generates its birdview never reads the true one.
+        self.needed_keys: list[str] = getattr(model.policy, "needed_keys", list(members(self.observation_space)))
 
     def predict(
         self,
@@ -51,9 +53,9 @@ class Policy:
         `action_masks` is for `maskable_ppo`, as in sb3-contrib.
         """
         if isinstance(self.observation_space, spaces.Dict) and isinstance(observation, dict):
-            if missing := [key for key in self.observation_space.spaces if key not in observation]:
+            if missing := [key for key in self.needed_keys if key not in observation]:
                 raise ValueError(f"The observation lacks {', '.join(missing)}. Build the environment with make_env().")
-            observation = {key: observation[key] for key in self.observation_space.spaces}
+            observation = {key: observation[key] for key in self.needed_keys}
         if self.n_frames > 1:
             frames, state = state or (None, None)
             observation = frames = self._stacked(observation, frames, episode_start)
@@ -65,6 +67,15 @@ class Policy:
         masks = {} if action_masks is None else {"action_masks": action_masks}
         action, state = self.model.policy.predict(observation, state, episode_start, deterministic, **masks)
         return action, (frames, state) if self.n_frames > 1 else state
+
+    def ratios(self, observations: Any) -> dict[str, np.ndarray]:
+        """The policy's own measures of the batch that it has just acted on: (n, 2) numerators and denominators."""
+        return self.model.policy.ratios(observations) if hasattr(self.model.policy, "ratios") else {}
+
+    def illustrate(self, picture: np.ndarray, observation: Any) -> np.ndarray:
+        """The environment's picture, with whatever the policy has to add to it."""
+        network = self.model.policy
+        return network.illustrate(picture, observation) if hasattr(network, "illustrate") else picture
 
     def observation_moments(self) -> dict[str, tuple[np.ndarray, np.ndarray, float]]:
         """For each part of the observation that is normalised: its mean, its deviation and where it is clipped."""

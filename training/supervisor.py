@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 
 from ..agents.spaces import describe_space
+from .console import PLAIN_LINE_S
 from .environments import find_environment
 from .errors import Interrupted, RunError
 from .guards import require_finite_losses, require_finite_weights
@@ -53,6 +54,7 @@ class Supervisor(BaseCallback):
         self._extras: dict[str, float] = {}
         self._saving_s = 0.0
         self._draw_curves, self._drawn_at = draw_curves, time.monotonic()
+        self.opening = _AtRolloutStart(self._open_rollout)  # comes before all other callbacks, as this comes after
 
     def _on_training_start(self) -> None:
         self.model.set_logger(Logger(None, [_RowWriter(self._write_row)]))
@@ -63,10 +65,27 @@ class Supervisor(BaseCallback):
             self._generators = state["generators"]
             self.model._num_timesteps_at_start = self.checkpoint.step
 
-    def _on_rollout_start(self) -> None:
+    def _open_rollout(self) -> None:
         if self._generators is not None:
             set_global_generators(self._generators)
             self._generators = None
+        for callback in self.callbacks.values():
+            if hasattr(callback, "preparation"):
+                self._see_through(callback.preparation())
+
+    def _see_through(self, preparation: Iterator[str]) -> None:
+        """Long work before the first step. It yields a line of progress wherever it could be saved."""
+        shown = time.monotonic()
+        for progress in preparation:
+            self.show_progress(0, False)
+            if self.signals:
+                self._save(0, None)
+                raise Interrupted(self.signals[0], f"Saved. {progress}. To go on: --resume {self.folder.path}")
+            if time.monotonic() - shown > PLAIN_LINE_S:
+                log.info(progress)
+                shown = time.monotonic()
+
+    def _on_rollout_start(self) -> None:
         self._review(is_last=False)
         if self.model.use_sde:  # SB3 drew this noise just before the checkpoint, which does not hold it
             getattr(self.model, "actor", self.model.policy).reset_noise(self.model.n_envs)
@@ -137,6 +156,18 @@ class Supervisor(BaseCallback):
                 f"The checkpoint of step {step:,} cannot be written ({error}). Make room on the disk."
             ) from error
         self._saving_s += time.monotonic() - began
+
+
+class _AtRolloutStart(BaseCallback):
+    def __init__(self, action: Callable[[], None]) -> None:
+        super().__init__()
+        self.action = action
+
+    def _on_rollout_start(self) -> None:
+        self.action()
+
+    def _on_step(self) -> bool:
+        return True
 
 
 class _RowWriter(KVWriter):

@@ -18,7 +18,7 @@ from .evaluation.evaluate import check_fits
 from .guards import FiniteSteps
 from .machine import find_device, keep_freed_memory, thread_count, torch_threads
 from .model_state import load_policy_state, policy_state
-from .models import build_callbacks, build_model, preprocess
+from .models import build_callbacks, build_model, check_callbacks, preprocess
 from .policy import Policy, load_policy
 from .runs.checkpoint import Checkpoint
 from .runs.curves import draw_curves
@@ -59,6 +59,7 @@ class Trainer:
 
         stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
         self.model = build_model(settings, preprocess(VecMonitor(self.venv), settings.algo), device, run.seed)
+        check_callbacks(settings, self.model)
         # Episodes that have to restart on resuming should not be the run's first ones again.
         self.venv.seed(
             first_seed(run.seed, "restart", self.first_step) if self.first_step else first_seed(run.seed, "training")
@@ -143,7 +144,7 @@ class Trainer:
         stack.enter_context(mirrored(folder, self.settings, self.first_step))
         with progress_bar(self.first_step, steps) as show:
             supervisor = Supervisor(folder, self.validation, callbacks, self.checkpoint, signals, show, self._draw)
-            in_order: list[BaseCallback] = [FiniteSteps(), *callbacks.values(), supervisor]
+            in_order: list[BaseCallback] = [supervisor.opening, FiniteSteps(), *callbacks.values(), supervisor]
             try:
                 self.model.learn(steps, callback=in_order, **options)
             except InputError as error:  # from the user's own code. Now there is work to keep: it is a failure.

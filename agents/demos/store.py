@@ -33,6 +33,10 @@ class DemonstrationError(ValueError):
     """The message gives the cause and the cure."""
 
 
+class Unfitting(DemonstrationError):
+    """They are whole, but of another environment."""
+
+
 class Steps(NamedTuple):
     observations: Any  # an array, or a dict of them
     actions: np.ndarray
@@ -104,7 +108,7 @@ class Demonstrations:
     def check_fits(self, environment: Any) -> None:
         """`environment` has the raw observation and action spaces."""
         if difference := mismatch(self, environment):
-            raise DemonstrationError(
+            raise Unfitting(
                 f"The demonstrations in {self.path} have {difference}. "
                 "Record them again with the same environment and settings."
             )

@@ -18,7 +18,10 @@ ACTION = "/action"
 
 
 class Discriminator(nn.Module):
-    """Scores pairs of observation and action. Give `forward` what `inputs` returns."""
+    """Scores pairs of observation and action. Give `forward` what `inputs` returns.
+
+    :param observations: the parts of a Dict observation that it sees; by default all.
+    """
 
     def __init__(
         self,
@@ -28,9 +31,15 @@ class Discriminator(nn.Module):
         vector_widths: Sequence[int] = (64,),
         fusion_widths: Sequence[int] = (64,),
         head_widths: Sequence[int] = (),
+        observations: Sequence[str] | None = None,
     ) -> None:
         super().__init__()
-        self.spaces = members(observation_space) | {ACTION: action_space}
+        parts = members(observation_space)
+        if unknown := [key for key in observations or () if key not in parts]:
+            raise ValueError(f"There is no observation {unknown[0]!r}. Choose from {', '.join(parts) or 'none'}.")
+        self.spaces = {key: parts[key] for key in parts if not observations or key in observations} | {
+            ACTION: action_space
+        }
         self.encoder = FusionExtractor(
             spaces.Dict(OrderedDict(self.spaces)), convolutions, vector_widths, fusion_widths
         )
@@ -44,7 +53,8 @@ class Discriminator(nn.Module):
             low, high = (th.as_tensor(np.ravel(bound), device=actions.device) for bound in (space.low, space.high))
             actions = actions.reshape(len(actions), -1).clamp(low, high)
         inputs = {}
-        for key, values in (as_parts(observations) | {ACTION: actions}).items():
+        parts = as_parts(observations) | {ACTION: actions}
+        for key, values in ((key, parts[key]) for key in self.spaces):
             floats = preprocess_obs(values, self.spaces[key])
             assert isinstance(floats, th.Tensor)
             inputs[key] = floats if is_image_space(self.spaces[key]) else floats.reshape(len(values), -1)

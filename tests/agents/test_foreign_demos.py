@@ -181,3 +181,27 @@ def test_hgails_folders_give_the_birdviews_that_the_small_world_draws():
         steps.observations["birdview"] > 0,
     )
     assert ((ours & theirs).sum((0, 2, 3)) / (ours | theirs).sum((0, 2, 3)) > 0.75).all()
+
+
+def test_hgails_folders_give_cameras_and_the_sparse_route_too(capsys):
+    keys = {"town": "train-0", "observations": ["birdview", "cameras", "cmd", "state", "traj", "traj_plot"]}
+    large = manege.make_env("carla", birdview_size=192, camera_width=192, camera_height=108, **keys)
+    small, folder = manege.make_env("carla", **keys), Path("gail_experts/route_00/ep_00")
+    theirs, ours = ([env.reset(seed=0)[0], *(env.step([1, 0])[0] for _ in range(29))] for env in (large, small))
+    columns = {key: {step: seen[key].tolist() for step, seen in enumerate(theirs)} for key in ("state", "cmd", "traj")}
+
+    def save(name, images, ending=""):
+        (folder / name).mkdir(parents=True)
+        for step, image in enumerate(images):
+            Image.fromarray(image.transpose(1, 2, 0)).save(folder / name / f"{step:04d}{ending}.png")
+
+    save("birdview_masks", [seen["birdview"] for seen in theirs], "_00")
+    (folder / "episode.json").write_text(json.dumps(columns | {"actions": {step: [1, 0] for step in range(30)}}))
+    flags = f"--preset cameras {GAIL} run.eval_every=0 algo.gan.widths=[2] -n 64 --demos gail_experts --run-dir run"
+    assert train(flags) == 2 and "evaluate.py expert --env carla --preset cameras" in capsys.readouterr().err
+    for first, name in ((0, "central_rgb"), (3, "left_rgb"), (6, "right_rgb")):
+        save(name, [seen["cameras"][first : first + 3] for seen in theirs])
+    assert train(flags) == 0
+    read = manege.Demonstrations("run/demos").read(range(30)).observations
+    errors = {key: np.abs(read[key] - np.array([seen[key] for seen in ours], float)).mean() for key in read}
+    assert errors["cameras"] < 2 and errors["traj_plot"] < 0.05 and errors["traj"] == errors["cmd"] == 0

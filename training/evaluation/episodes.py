@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ class Step(NamedTuple):
     actions: np.ndarray
     rewards: np.ndarray
     final_observations: dict[int, Any]  # by environment, for the episodes that this step ended
+    following: Any  # the observations after it
 
 
 def play_episodes(
@@ -70,22 +72,25 @@ def _play_batch(
     dones, playing = np.ones(venv.num_envs, bool), np.arange(venv.num_envs) < count
     returns, length = np.zeros(venv.num_envs), 0
     episodes: dict[int, Episode] = {}
+    ratios: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros((venv.num_envs, 2)))
     is_masked = getattr(player, "takes_masks", False) and venv.has_attr("action_masks")
     while playing.any():
         masks = {"action_masks": np.stack(venv.env_method("action_masks"))} if is_masked else {}
         actions, state = player.predict(observations, state, dones, deterministic, **masks)
+        for name, terms in (player.ratios(observations) if hasattr(player, "ratios") else {}).items():
+            ratios[name] += terms
         following, rewards, dones, infos = venv.step(actions)
         returns, length = returns + rewards, length + 1
         ended = np.flatnonzero(playing & (dones | (length >= max_steps))).tolist()
         finals = {env: infos[env]["terminal_observation"] if dones[env] else row(following, env) for env in ended}
         for watcher in watchers:
-            watcher(Step(np.flatnonzero(playing), observations, actions, rewards, finals))
+            watcher(Step(np.flatnonzero(playing), observations, actions, rewards, finals, following))
         for env in ended:
             crash = {"worker_restarted": True} if infos[env].get("worker_restarted") else {}
             success = {"success": bool(infos[env]["is_success"])} if "is_success" in infos[env] else {}
             episodes[env] = (
                 {"return": float(returns[env]), "length": length} | success | crash | infos[env].get("measures", {})
-            )
+            ) | {name: float(sums[env, 0] / sums[env, 1]) for name, sums in ratios.items() if sums[env, 1]}
         playing[ended], observations = False, following
     return [episodes[env] for env in range(count)]
 

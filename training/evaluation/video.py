@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..errors import InputError
-from .episodes import Step, play_episodes
+from .episodes import Step, play_episodes, row
 from .players import Player
 
 MAX_FRAMES = 3000
@@ -59,7 +59,10 @@ def film(
 
         def shoot(step: Step) -> None:
             if not step.final_observations:  # or else the environment already shows its next episode
-                send(_captioned(venv.env_method("render", indices=[0])[0], caption))
+                frame = venv.env_method("render", indices=[0])[0]
+                if hasattr(player, "illustrate"):
+                    frame = player.illustrate(frame, row(step.following, 0))
+                send(_captioned(frame, caption))
 
         play_episodes(player, venv, 1, seed, deterministic=deterministic, watchers=[shoot], max_steps=max_frames + 1)
 

@@ -25,7 +25,7 @@ class _Actor(nn.Module):
         super().__init__()
         self.network: Any = policy.model.policy
         stacked = unwrap_vec_wrapper(policy.model.env, VecFrameStack)
-        self.parts = members((stacked or policy).observation_space)
+        self.parts = {key: members((stacked or policy).observation_space)[key] for key in policy.needed_keys}
         self.moments, self.takes_masks = policy.observation_moments(), policy.takes_masks
         self.lstm: nn.LSTM | None = getattr(self.network, "lstm_actor", None)
 

@@ -3,6 +3,7 @@
 import copy
 import io
 import warnings
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -32,13 +33,21 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
     if moments := policy.observation_moments():
         model.policy_class = _normalising(model.policy_class, moments)
 
-    for module in _CARRIED:
+    carried = [*_CARRIED, *(_camera_modules() if policy.settings.algo.get("gan") else ())]
+    for module in carried:
         cloudpickle.register_pickle_by_value(module)
     try:
         model.save(file)
     finally:
-        for module in _CARRIED:
+        for module in carried:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+def _camera_modules() -> tuple[ModuleType, ...]:
+    from ...agents.tasks.driving import networks, policy, projection
+    from ...envs.driving.cameras import mounts
+
+    return networks, policy, projection, mounts
 
 
 def _normalising(policy_class: Any, moments: dict[str, tuple[np.ndarray, np.ndarray, float]]) -> type:

@@ -22,16 +22,24 @@ algo:
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [60, 200], walkers: [100, 400]}
-    eval_env: {rules: "1.0"}
-    # Many short drives cover more than a few that wait in queues. Hard pushes show what to do when too fast or too near.
-    demo_env: {time_limit: 60, pedal_noise: 0.9, steer_noise: 0.25}
-    run: {steps: 2_000_000, demo_episodes: 600, eval_every: 1_000_000, eval_episodes: 48, checkpoint_every: 500_000, video_every: 2_000_000}
+    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [20, 150], walkers: [300, 900]}
+    eval_env: {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
+    # Many short drives cover more than a few that wait in queues. Lapses show what to do when braking is overdue.
+    demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
+    run: {steps: 1_500_000, demo_episodes: 2000, eval_every: 1_500_000, eval_episodes: 48, checkpoint_every: 500_000, video_every: 1_500_000}
     algo:
       batch_size: 128
       bc_spread: 0.25
       distribution: auto
       policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
+
+  cameras:                   # cloning on the birdview that a GAN draws. With no rollouts, that learns from demonstrations alone.
+    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot]}
+    eval_env: {time_limit: 240}
+    demo_env: {time_limit: 30}
+    run: {steps: 400_000, demo_episodes: 300, eval_every: 200_000, eval_episodes: 16, video_every: 400_000}
+    algo:
+      gan: {pretraining_epochs: 1.3}
 
   paper:                     # hGAIL's network and demonstrations, for a GPU
     env: {birdview_size: 192, route_length: 1000}

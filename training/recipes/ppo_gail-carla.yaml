@@ -45,31 +45,49 @@ algo:
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [60, 200], walkers: [100, 400]}
-    eval_env: {rules: "1.0"}
-    # Many short drives cover more than a few that wait in queues. Hard pushes show what to do when too fast or too near.
-    demo_env: {time_limit: 60, pedal_noise: 0.9, steer_noise: 0.25}
-    run: {steps: 2_200_000, demo_episodes: 600, eval_every: 550_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 2_200_000}
+    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [20, 150], walkers: [300, 900]}
+    eval_env: {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
+    # Many short drives cover more than a few that wait in queues. Lapses show what to do when braking is overdue.
+    demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
+    run: {steps: 1_000_000, demo_episodes: 2000, eval_every: 500_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 1_000_000}
     algo:
       gamma: 0.97
-      lr_decay: 0.998
+      lr_decay: 0.996
       explore_steps: 20
       # The discriminator hardly notices the few steps that decide whether a light is run. The task's reward does.
       task_reward_weight: 0.7
       bc_weight: 0.2
-      bc_decay: 0.999
+      bc_decay: 1.0
+      bc_batch_size: 256
       bc_spread: 0.25
       gail_epochs: 0.25
       gail_network: {convolutions: [[16, 4, 4]]}
       distribution: auto
       policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
 
+  cameras:                   # hGAIL's hierarchy at a laptop's size
+    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot]}
+    eval_env: {time_limit: 240}
+    demo_env: {time_limit: 30}
+    run: &cameras_run {steps: 200_000, demo_episodes: 300, eval_every: 50_000, eval_episodes: 16, video_every: 100_000}
+    algo:
+      gan: {pretraining_epochs: 0.6, epochs: 0.4, until: 150_000}
+      gail_network: {observations: [birdview, state]}
+
+  rgb:                       # hGAIL's baseline: policy and discriminator read what the GAN would, and no birdview
+    env: {observations: [cameras, cmd, state, traj, traj_plot]}
+    eval_env: {time_limit: 240}
+    demo_env: {time_limit: 30}
+    run: *cameras_run
+    algo:
+      policy_kwargs: {features_extractor_kwargs: {convolutions: [[16, 4, 4], [32, 3, 2]], layer_norm: true}}
+
   paper:                     # hGAIL's sizes, for a GPU
     env: {birdview_size: 192, endless: true, route_length: 1000}
     eval_env: {route_length: 300}
     demo_env: {steer_noise: 0, pedal_noise: 0}
-    run: {steps: 2_100_000, n_envs: 6, demo_episodes: 8, eval_every: 100_000, eval_episodes: 6, checkpoint_every: 100_000, video_every: 500_000}
-    algo:
+    run: &hgail_run {steps: 2_100_000, n_envs: 6, demo_episodes: 8, eval_every: 100_000, eval_episodes: 6, checkpoint_every: 100_000, video_every: 500_000}
+    algo: &hgail
       n_steps: 2048
       n_epochs: 20
       learning_rate: 2e-5
@@ -84,7 +102,7 @@ presets:
       gail_learning_rate: 2.5e-4
       gail_batch_size: 256
       gail_epochs: 2
-      gail_network:
+      gail_network: &hgail_discriminator
         convolutions: &xtma [[8, 5, 2], [16, 5, 2], [32, 5, 2], [64, 3, 2], [128, 3, 2], [256, 3, 1]]
         vector_widths: [256]
         fusion_widths: [512, 256]
@@ -92,3 +110,29 @@ presets:
       policy_kwargs:
         features_extractor_kwargs: {convolutions: *xtma, vector_widths: [256, 256], fusion_widths: [512, 256]}
         net_arch: [256, 256]
+
+  paper_cameras:             # hGAIL's sizes with its GAN, for a GPU
+    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot], camera_width: 256, camera_height: 144, birdview_size: 192, endless: true, route_length: 1000}
+    eval_env: {route_length: 300}
+    demo_env: {steer_noise: 0, pedal_noise: 0}
+    run: {<<: *hgail_run, demo_episodes: 10}
+    algo:
+      <<: *hgail
+      gail_network: {<<: *hgail_discriminator, observations: [birdview, state]}
+      gan:
+        widths: [64, 128, 256, 256]
+        critic_widths: [64, 128, 256, 256]
+        projection: stretch
+        dropout: 0.5
+        learning_rate: 2e-4
+        anneal: false
+        pretraining_epochs: 4
+        epochs: 4
+        until: 405_504
+
+  paper_rgb:                 # hGAIL's sizes straight from the cameras, for a GPU
+    env: {observations: [cameras, cmd, state, traj], camera_width: 256, camera_height: 144, endless: true, route_length: 1000}
+    eval_env: {route_length: 300}
+    demo_env: {steer_noise: 0, pedal_noise: 0}
+    run: *hgail_run
+    algo: *hgail

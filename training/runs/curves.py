@@ -7,11 +7,14 @@ from pathlib import Path
 from .files import write_atomically
 from .metrics import Row
 
+_CHANNELS = ("road", "route", "marks", "vehicles", "walkers", "lights")
 PANELS = {  # title: its curves, by metric
     "Success": {"rollout/success_rate": "training", "eval/success": "validation"},
     "Return (the task's own reward)": {"rollout/ep_rew_mean": "training", "eval/return": "validation"},
     "Episode length": {"rollout/ep_len_mean": "training", "eval/length": "validation"},
     "Discriminator's score": {"gail/policy_score": "policy", "gail/expert_score": "expert"},
+    "Generated birdview: overlap in training": {f"gan/{name}_iou": name for name in _CHANNELS},
+    "Generated birdview: overlap in validation": {f"eval/{name}_iou": name for name in _CHANNELS},
     "Cloning loss": {"train/bc_loss": "training"},
     "Entropy": {"train/entropy": "training"},
 }

@@ -25,7 +25,10 @@ class Shelf:
         return self.path / f"step-{step:012d}"
 
     def add(self, facts: dict[str, Any], trees: dict[str, Any], keep: int) -> None:
-        Checkpoint.write(self.place_for(facts["step"]), facts, trees)
+        place = self.place_for(facts["step"])
+        if place.exists():  # work before the first step was interrupted again
+            place.rename(self.path / f".{place.name}.old")
+        Checkpoint.write(place, facts, trees)
         self.tidy(keep)
 
     def adopt_copies(self) -> None:

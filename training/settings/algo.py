@@ -25,6 +25,11 @@ def _schedule(value: Any) -> Any:
     return value.lower() if is_linear else number
 
 
+def _switch(value: Any) -> Any:
+    """true stands for a group of keys at their defaults."""
+    return {} if value is True else None if value is False else value
+
+
 Schedule = Annotated[float | str, BeforeValidator(_schedule)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Distribution = Annotated[Literal["auto", "beta", "gaussian"], BeforeValidator(lower_case)]
@@ -52,16 +57,45 @@ class PolicySettings(Section):
 
 
 class AlgorithmSettings(PolicySettings):
-    normalize: Annotated[
-        Normalisation | None, BeforeValidator(lambda v: {} if v is True else None if v is False else v)
-    ] = Field(None, description="true, or VecNormalize's keywords. Images are never normalised.")
+    normalize: Annotated[Normalisation | None, BeforeValidator(_switch)] = Field(
+        None, description="true, or VecNormalize's keywords. Images are never normalised."
+    )
     frame_stack: int = Field(1, ge=1, le=1024, description="Observations that the policy sees at once.")
+
+
+Widths = Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(min_length=1, max_length=8)]
+
+
+class GANSettings(Section):
+    widths: Widths = Field([16, 32, 48, 64], description="The generator's channels at each level.")
+    projection: Annotated[Literal["ground", "stretch"], BeforeValidator(lower_case)] = Field(
+        "ground", description="The cameras are laid onto flat ground, or stretched to the birdview's size."
+    )
+    dropout: float = Field(0.0, ge=0, lt=1, description="At the generator's bottom, while it trains.")
+    critic_widths: Widths = Field([8, 16, 32], description="The critic's channels at each level.")
+    learning_rate: float = Field(2e-3, gt=0, description="Adam's step size, for both.")
+    anneal: bool = Field(True, description="Let that fall to zero by the time that the generator is frozen.")
+    l1_weight: NonNegativeFloat = Field(100.0, description="Weight of the L1 loss beside the adversarial one.")
+    batch_size: int = Field(32, gt=0, le=2**20, description="Steps in one gradient step.")
+    pretraining_epochs: float = Field(
+        1.0, ge=0, le=1e6, description="Passes over the demonstrations; may be a fraction."
+    )
+    epochs: float = Field(1.0, gt=0, le=1e6, description="Passes over each rollout; may be a fraction.")
+    until: int = Field(200_000, ge=0, description="The step from which the generator is frozen.")
+
+
+GAN = Annotated[
+    GANSettings | None,
+    BeforeValidator(_switch),
+    Field(description="true, or its keys: the policy drives by a birdview that a GAN draws from the cameras."),
+]
 
 
 class BCSettings(PolicySettings):
     learning_rate: Schedule = Field(1e-3, description="Adam's step size.")
     batch_size: int = Field(256, gt=0, le=2**20, description="Demonstrated steps in one gradient step.")
     bc_spread: Spread = None
+    gan: GAN = None
     distribution: Distribution = Field(
         "auto", description="auto is a unimodal Beta for bounded actions; beta is Roach's."
     )
@@ -96,6 +130,7 @@ class PPOSettings(AlgorithmSettings):
         None, gt=0, le=2**20, description="Expert steps beside each minibatch; null is batch_size."
     )
     bc_spread: Spread = None
+    gan: GAN = None
 
 
 class DiscriminatorShape(Section):
@@ -103,6 +138,7 @@ class DiscriminatorShape(Section):
     vector_widths: list[PositiveInt] = [64]  # noqa: RUF012
     fusion_widths: list[PositiveInt] = [64]  # noqa: RUF012
     head_widths: list[PositiveInt] = []  # noqa: RUF012
+    observations: list[str] | None = None
 
 
 class GAILSettings(PPOSettings):
@@ -113,7 +149,9 @@ class GAILSettings(PPOSettings):
     gail_learning_rate: float = Field(2.5e-4, gt=0, description="Its step size.")
     gail_batch_size: int = Field(256, gt=0, le=2**20, description="Steps of each side in one of its gradient steps.")
     gail_epochs: float = Field(2.0, gt=0, description="Its passes for each rollout; may be a fraction.")
-    gail_network: DiscriminatorShape = Field(DiscriminatorShape(), description="Its layers.")
+    gail_network: DiscriminatorShape = Field(
+        DiscriminatorShape(), description="Its layers, and the observations that it sees."
+    )
     task_reward_weight: Share = Field(0.0, description="The share of the environment's own reward.")
     constant_reward: bool = Field(False, description="A control: pay 1 a step in place of the discriminator's reward.")
 

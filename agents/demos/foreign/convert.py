@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ...spaces import as_parts, from_parts
-from ..store import DemonstrationError, DemonstrationWriter
+from ..store import DemonstrationError, DemonstrationWriter, Unfitting
 from .episode import Episode, fitted
 from .hgail import episode_folders, hgail_episodes
 from .imitation import arrow_episodes, npz_episodes
@@ -46,7 +46,7 @@ class Source(NamedTuple):
                 if len(episode.actions):
                     yield fitted(episode, observation_space, action_space)
         except DemonstrationError as error:
-            raise DemonstrationError(
+            raise Unfitting(
                 f"The demonstrations in {self.path} {error}. Give ones that were recorded in this environment."
             ) from None
         except _READING_ERRORS as error:

@@ -1,4 +1,4 @@
-"""hGAIL's folders: `route_00/ep_00/`, each with `episode.json` and a PNG a step in `birdview_masks/`."""
+"""hGAIL's folders: `route_00/ep_00/`, each with `episode.json` and a PNG a step for the birdview and each camera."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ from .episode import Episode, check_size
 
 MAX_JSON_MB = 256
 MARKS = 2  # the channel of one-pixel lines
+CAMERAS = ("central_rgb", "left_rgb", "right_rgb")
+SIDE, CAR_ROW, DISC_RADIUS, PIXELS_PER_UNIT = 192, 152, 10, 500  # of hGAIL's plot; `traj` is in 100 m
 
 
 def episode_folders(path: Path) -> list[Path]:
@@ -22,9 +24,9 @@ def episode_folders(path: Path) -> list[Path]:
 
 
 def hgail_episodes(path: Path, observation_space: spaces.Space, action_space: spaces.Space) -> Iterator[Episode]:
-    """Birdviews are scaled to the environment's size. hGAIL keeps no final observation, so the last is repeated."""
-    birdview = members(observation_space).get("birdview")
-    size = birdview.shape[-1] if birdview is not None and birdview.shape else 192
+    """Images are scaled to the environment's size. hGAIL keeps no final observation, so the last is repeated."""
+    shapes = {key: space.shape for key, space in members(observation_space).items() if space.shape}
+    size = shapes.get("birdview", shapes.get("traj_plot", (SIDE,)))[-1]
     for folder in episode_folders(path):
         if (folder / "episode.json").stat().st_size > MAX_JSON_MB << 20:
             raise ValueError(f"{folder / 'episode.json'} is over the limit of {MAX_JSON_MB} MB")
@@ -39,9 +41,34 @@ def hgail_episodes(path: Path, observation_space: spaces.Space, action_space: sp
             "birdview": np.stack(
                 [_birdview(folder / "birdview_masks" / f"{int(step):04d}_00.png", size) for step in steps]
             ),
-            "state": np.array([columns["state"][step] for step in steps], float),
+            **{
+                key: np.array([columns[key][step] for step in steps], float)
+                for key in ("state", "cmd", "traj")
+                if key in columns
+            },
         }
+        if "traj_plot" in shapes and "traj" in observations:
+            observations["traj_plot"] = np.stack([_plot(traj, size) for traj in observations["traj"]])
+        if "cameras" in shapes and (folder / CAMERAS[0]).is_dir():
+            check_size((len(steps), *shapes["cameras"]), np.dtype(np.uint8))
+            observations["cameras"] = np.stack([_cameras(folder, int(step), *shapes["cameras"][-2:]) for step in steps])
         yield Episode(observations, actions, None)
+
+
+def _cameras(folder: Path, step: int, height: int, width: int) -> np.ndarray:
+    views = []
+    for camera in CAMERAS:
+        with Image.open(folder / camera / f"{step:04d}.png", formats=["PNG"]) as image:
+            views.append(np.asarray(image.convert("RGB").resize((width, height), Image.Resampling.BOX)))
+    return np.concatenate(views, axis=2).transpose(2, 0, 1)
+
+
+def _plot(traj: np.ndarray, size: int) -> np.ndarray:
+    """hGAIL stores no plot, but draws it from the points."""
+    ahead, right = np.append(traj, [0, 0]).reshape(-1, 2).T[:, :, None, None] * PIXELS_PER_UNIT
+    centres = (np.arange(size) + 0.5) * SIDE / size
+    distances = np.hypot(centres[:, None] - (CAR_ROW - ahead), centres - (SIDE / 2 + right))
+    return (distances < DISC_RADIUS).any(axis=0, keepdims=True) * np.uint8(255)
 
 
 def _birdview(path: Path, size: int) -> np.ndarray:

@@ -1,0 +1,151 @@
+"""Training the generator of a `CameraPolicy`: first on the demonstrations, then on rollouts, then no more."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.callbacks import BaseCallback
+
+from ...batches import rollout_pairs, shuffled_rows
+from ...demos.cloning import check_demonstrations, expert_pairs
+from ...demos.store import Demonstrations
+from ...finite import require_finite
+from .losses import adversarial_loss, critic_loss, l1_loss, overlap_counts
+from .networks import PatchCritic
+from .policy import GENERATED, CameraPolicy
+
+BETAS = (0.5, 0.999)
+
+
+class BirdviewGAN(BaseCallback):
+    """`model.learn(steps, callback=BirdviewGAN(model, demonstrations))`, for a model with a `CameraPolicy`.
+
+    It also keeps each rollout's generated birdviews, so that the policy learns from exactly what it acted on.
+
+    :param pretraining_epochs: passes over the demonstrations, before the first rollout; may be a fraction.
+    :param epochs: passes over each rollout.
+    :param until: the step from which the generator is frozen.
+    :param anneal: let the learning rate fall linearly to zero over all of that.
+    """
+
+    model: Any
+
+    def __init__(
+        self,
+        model: Any,
+        demonstrations: Demonstrations | None,
+        *,
+        critic_widths: Sequence[int] = (8, 16, 32),
+        learning_rate: float = 2e-3,
+        anneal: bool = True,
+        l1_weight: float = 100.0,
+        batch_size: int = 32,
+        pretraining_epochs: float = 1.0,
+        epochs: float = 1.0,
+        until: int = 200_000,
+    ) -> None:
+        super().__init__()
+        if not isinstance(model.policy, CameraPolicy):
+            raise ValueError("The birdview GAN trains the generator of a CameraPolicy. Build the model with that.")
+        check_demonstrations(model, demonstrations)
+        self.model, self.demonstrations, self.generator = model, demonstrations, model.policy.generator
+        self.learning_rate, self.anneal, self.l1_weight, self.batch_size = learning_rate, anneal, l1_weight, batch_size
+        self.critic = PatchCritic(self.generator.layout, critic_widths).to(model.device)
+        self.optimizers = [
+            th.optim.Adam(network.parameters(), learning_rate, BETAS, foreach=True)
+            for network in (self.generator, self.critic)
+        ]
+        self.until = until if hasattr(model, "rollout_buffer") else 0
+        self.n_pretraining_batches = math.ceil(pretraining_epochs * len(demonstrations or ()) / batch_size)
+        self.epochs, self.n_batches_done = epochs, 0
+        self._generated: list[np.ndarray] = []
+
+    def preparation(self) -> Iterator[str]:
+        """Do what is left of the pretraining. Between two batches, where its state is whole, it says how far it is."""
+        while self.n_batches_done < self.n_pretraining_batches:
+            terms = self._learn(expert_pairs(self.model, self.demonstrations, self.batch_size)[0])
+            share = self.n_batches_done / self.n_pretraining_batches
+            yield f"Pretraining the birdview GAN: {share:.0%}, L1 loss {terms['l1_loss']:.3f}"
+
+    def _on_rollout_start(self) -> None:
+        for _ in self.preparation():
+            pass
+        self._generated = []
+
+    def _on_step(self) -> bool:
+        if hasattr(self.model, "rollout_buffer"):
+            self._generated.append(self.model.policy.last_generated.cpu().numpy())
+        return True
+
+    def _on_rollout_end(self) -> None:
+        buffer = self.model.rollout_buffer
+        buffer.observations[GENERATED], self._generated = np.stack(self._generated), []
+        self._record_overlap()
+        if self.model.num_timesteps - buffer.rewards.size >= self.until:
+            return
+        batches = (rows for _ in itertools.count() for rows in shuffled_rows(buffer.rewards.size, self.batch_size))
+        history = defaultdict(list)
+        for rows in itertools.islice(batches, self._batches_per_rollout()):
+            for name, value in self._learn(rollout_pairs(buffer, rows, self.model.device)[0]).items():
+                history[name].append(value)
+        for name, values in history.items():
+            self.logger.record(f"gan/{name}", float(np.mean(values)))
+
+    def _record_overlap(self) -> None:
+        """Of views that were drawn before the generator could learn from them."""
+        buffer, totals = self.model.rollout_buffer, defaultdict[str, Any](int)
+        for rows in th.arange(buffer.rewards.size).split(256):
+            views, _ = rollout_pairs(buffer, rows, th.device("cpu"), (GENERATED, "birdview"))
+            for name, counts in overlap_counts(views[GENERATED], views["birdview"]).items():
+                totals[name] += counts.sum(dim=0)
+        for name, (both, either) in totals.items():
+            if either:
+                self.logger.record(f"gan/{name}", float(both / either))
+
+    def _batches_per_rollout(self) -> int:
+        return math.ceil(self.epochs * self.model.rollout_buffer.rewards.size / self.batch_size)
+
+    def _learning_rate(self) -> float:
+        n_batches = self.n_pretraining_batches
+        if self.until:
+            n_batches += math.ceil(self.until / self.model.rollout_buffer.rewards.size) * self._batches_per_rollout()
+        return self.learning_rate * (max(1 - self.n_batches_done / n_batches, 0.0) if self.anneal else 1.0)
+
+    def _learn(self, observations: dict[str, th.Tensor]) -> dict[str, float]:
+        """One step of both networks, each against the other as it was."""
+        self.generator.train()
+        condition, target = self.generator.condition(observations), observations["birdview"] / 127.5 - 1
+        output, read = self.generator(condition), self.critic.read(condition)
+        self.generator.eval()
+        scores = self.critic(read, output.clamp(-1, 1))
+        terms = {
+            "critic_loss": critic_loss(self.critic(read, target), scores),
+            "adversarial_loss": adversarial_loss(scores),
+            "l1_loss": l1_loss(output, target),
+        }
+        values = require_finite(terms)
+        terms["critic_loss"].backward(inputs=list(self.critic.parameters()), retain_graph=True)
+        (terms["adversarial_loss"] + self.l1_weight * terms["l1_loss"]).backward(
+            inputs=list(self.generator.parameters())
+        )
+        for optimizer in self.optimizers:
+            optimizer.param_groups[0]["lr"] = self._learning_rate()
+            optimizer.step()
+            optimizer.zero_grad()  # or the policy's gradient clipping would count these
+        self.n_batches_done += 1
+        return values
+
+    def state_dict(self) -> dict[str, Any]:
+        """The generator is the policy's."""
+        optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
+        return {"critic": self.critic.state_dict(), "optimizers": optimizers, "n_batches_done": self.n_batches_done}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.critic.load_state_dict(state["critic"])
+        for optimizer, saved in zip(self.optimizers, state["optimizers"]):
+            optimizer.load_state_dict(saved)
+        self.n_batches_done = state["n_batches_done"]

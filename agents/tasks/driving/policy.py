@@ -1,0 +1,93 @@
+"""A policy that holds a generator, and sees only the birdview that this draws."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.distributions import Distribution
+from stable_baselines3.common.policies import MultiInputActorCriticPolicy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+
+from ....envs.driving.picture import with_generated_birdview
+from ...beta import BETA_FORMS, BetaPolicy
+from ...spaces import members
+from .losses import overlap_counts
+from .networks import Generator
+
+GENERATED = "generated_birdview"  # the key under which a rollout keeps what the policy saw
+
+
+class CameraPolicy(MultiInputActorCriticPolicy):
+    """The generator is not among the optimiser's parameters, no gradient reaches it, and it acts with no dropout.
+
+    :param generator: keywords of `Generator`.
+    """
+
+    def __init__(
+        self, observation_space: spaces.Dict, *args: Any, generator: dict[str, Any] | None = None, **kwargs: Any
+    ) -> None:
+        network = Generator(observation_space, **(generator or {}))
+        super().__init__(observation_space, *args, **kwargs)
+        self.generator, self._generator_keywords = network.eval(), generator
+        self.needed_keys = [key for key in observation_space.spaces if key != "birdview"]
+        self.last_generated = th.empty(0)  # uint8, of the last observations that it drew for
+
+    def make_features_extractor(self) -> BaseFeaturesExtractor:
+        parts = members(self.observation_space)
+        seen = spaces.Dict({key: parts[key] for key in ("birdview", "state")})
+        return self.features_extractor_class(seen, **self.features_extractor_kwargs)
+
+    @th.no_grad()
+    def generate(self, observations: dict[str, th.Tensor]) -> th.Tensor:
+        return as_pixels(self.generator(self.generator.condition(observations)))
+
+    def _seen(self, observations: Any) -> dict[str, th.Tensor]:
+        if GENERATED in observations:
+            return {"birdview": observations[GENERATED], "state": observations["state"]}
+        birdview = self.generate(observations)
+        if not th.compiler.is_compiling():
+            self.last_generated = birdview
+        return {"birdview": birdview, "state": observations["state"]}
+
+    def forward(self, obs: Any, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
+        return super().forward(self._seen(obs), deterministic)  # type: ignore[arg-type]
+
+    def evaluate_actions(self, obs: Any, actions: th.Tensor) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
+        return super().evaluate_actions(self._seen(obs), actions)
+
+    def get_distribution(self, obs: Any) -> Distribution:
+        return super().get_distribution(self._seen(obs))
+
+    def predict_values(self, obs: Any) -> th.Tensor:
+        return super().predict_values(self._seen(obs))
+
+    def train(self, mode: bool = True) -> "CameraPolicy":
+        super().train(mode)
+        self.generator.eval()
+        return self
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | {"generator": self._generator_keywords}
+
+    def ratios(self, observations: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """How well it drew for the batch that it has just acted on: see `overlap_counts`."""
+        counts = overlap_counts(self.last_generated.cpu(), th.as_tensor(observations["birdview"]))
+        return {name: values.numpy() for name, values in counts.items()}
+
+    def illustrate(self, picture: np.ndarray, observation: dict[str, np.ndarray]) -> np.ndarray:
+        """The environment's picture, with the birdview that it generates."""
+        birdview = self.generate(self.obs_to_tensor(observation)[0])  # type: ignore[arg-type]
+        return with_generated_birdview(picture, birdview[0].cpu().numpy())
+
+
+class BetaCameraPolicy(BetaPolicy, CameraPolicy):
+    pass
+
+
+BETA_FORMS[CameraPolicy] = BetaCameraPolicy
+
+
+def as_pixels(output: th.Tensor) -> th.Tensor:
+    """From the generator's units to uint8."""
+    return (output.clamp(-1, 1) * 127.5 + 128).to(th.uint8)
