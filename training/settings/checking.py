@@ -1,7 +1,7 @@
 """Checking one section of the settings against its typed model, with errors that a person can act on."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -28,6 +28,14 @@ def _is_number(annotation: Any) -> bool:
     return annotation in (int, float, int | None, float | None)
 
 
+def _inner_keys(annotation: Any) -> list[str]:
+    """Those of every group of keys inside a setting."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = annotation.model_fields
+        return [*fields, *(key for field in fields.values() for key in _inner_keys(field.annotation))]
+    return [key for member in get_args(annotation) for key in _inner_keys(member)]
+
+
 def check(model: type[Model], values: Mapping[str, Any], section: str) -> Model:
     for key in values:
         if key not in model.model_fields:
@@ -48,8 +56,9 @@ def check(model: type[Model], values: Mapping[str, Any], section: str) -> Model:
             raise InputError(complaint) from None
         key, *inner = (str(part) for part in problem["loc"])
         if problem["type"] == "extra_forbidden":
-            complaint = f"it has no key {inner[-1]}"
+            known = _inner_keys(model.model_fields[key].annotation)
+            complaint = f"it has no key {inner[-1]}. {nearest(inner[-1], known)}".strip()
         meaning = model.model_fields[key].description
         raise InputError(
-            f"{section}.{key} is {str(values.get(key))[:200]}, but {complaint}." + (f" ({meaning})" if meaning else "")
+            f"{section}.{key} is {str(values.get(key))[:200]}, but {complaint}{'' if complaint[-1] in '.?' else '.'}" + (f" ({meaning})" if meaning else "")
         ) from None
