@@ -20,7 +20,7 @@ algo:
   normalize: null
   frame_stack: 1
   learning_rate: 0.0006
-  lr_decay: 0.998
+  lr_decay: 0.996
   lr_floor: 0.1
   n_steps: 32
   batch_size: 256
@@ -40,9 +40,10 @@ algo:
   explore_coef: 0.05
   explore_steps: 20
   bc_weight: 0.2
-  bc_decay: 0.999
-  bc_batch_size: 128
+  bc_decay: 1.0
+  bc_batch_size: 256
   bc_spread: 0.25
+  gan: null
   gail_loss: logistic
   gail_penalty: 3.0
   gail_learning_rate: 0.0005
@@ -53,10 +54,14 @@ algo:
     vector_widths: [64]
     fusion_widths: [64]
     head_widths: []
+    observations: null
   task_reward_weight: 0.7
   constant_reward: false
 env:
   town: train
+  observations: [birdview, state]
+  camera_width: 96
+  camera_height: 54
   birdview_size: 32
   birdview_channels: 15
   blank_birdview: false
@@ -70,9 +75,10 @@ env:
   vary_dynamics: true
   steer_noise: 0.0
   pedal_noise: 0.0
+  pedal_lapses: 0.0
   expert_speed: 6.0
-  vehicles: [60, 200]
-  walkers: [100, 400]
+  vehicles: [20, 150]
+  walkers: [300, 900]
   signals: true
   reward: valeo
   rules: auto
@@ -86,17 +92,21 @@ eval_env:
   endless: false
   steer_noise: 0.0
   pedal_noise: 0.0
+  pedal_lapses: 0.0
   town: validation
   routes: null
   server: []
   rules: '1.0'
+  vehicles: [60, 200]
+  walkers: [100, 400]
 demo_env:
   endless: false
   steer_noise: 0.25
-  pedal_noise: 0.9
-  time_limit: 60.0
+  pedal_noise: 0.5
+  time_limit: 40.0
+  pedal_lapses: 0.4
 run:
-  steps: 2200000
+  steps: 1000000
   seed: 0
   n_envs: 64
   workers: 0
@@ -105,14 +115,14 @@ run:
   device: auto
   threads: 1
   demos: null
-  demo_episodes: 600
+  demo_episodes: 2000
   init_from: null
-  eval_every: 550000
+  eval_every: 500000
   eval_episodes: 48
   checkpoint_every: 100000
   keep_checkpoints: 3
   log_every: null
-  video_every: 2200000
+  video_every: 1000000
   wandb: 'off'
   wandb_project: null
   wandb_entity: null
