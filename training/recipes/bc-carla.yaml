@@ -37,9 +37,10 @@ presets:
     env: {observations: [birdview, cameras, cmd, state, traj, traj_plot]}
     eval_env: {time_limit: 240}
     demo_env: {time_limit: 30}
-    run: {steps: 400_000, demo_episodes: 300, eval_every: 200_000, eval_episodes: 16, video_every: 400_000}
+    run: {steps: 200_000, demo_episodes: 300, eval_every: 100_000, eval_episodes: 24, video_every: 200_000}
     algo:
-      gan: {pretraining_epochs: 1.3}
+      batch_size: 128
+      gan: {pretraining_epochs: 1.9}
 
   paper:                     # hGAIL's network and demonstrations, for a GPU
     env: {birdview_size: 192, route_length: 1000}
