@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from ..envs.batch import BatchSimulator, SimulatorGone
 from ..envs.driving.settings import DrivingSettings
+from ..envs.leo.settings import LeoSettings, RobotSettings
 from ..wrappers.batch_env import BatchEnv
 from .errors import InputError, as_input_error, nearest
 from .plugins import import_module, require_extra
@@ -79,14 +80,10 @@ class Environment:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Simulated(Environment):
-    """One of our own batch simulators."""
+class Own(Environment):
+    """One of ours, whose keys are typed."""
 
     settings: type[BaseModel]
-    build: Callable[[Any, int], BatchSimulator]
-
-    def simulator(self, keys: Keys) -> str:
-        return "embedded"
 
     @property
     def keys(self) -> Collection[str]:
@@ -94,6 +91,39 @@ class Simulated(Environment):
 
     def checked(self, keys: Keys, section: str) -> dict[str, Any]:
         return self.with_files(check(self.settings, keys, section).model_dump(mode="json"), _absolute)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Robot(Own):
+    """One that walks, in MuJoCo."""
+
+    def simulator(self, keys: Keys) -> str:
+        return "mujoco"
+
+    def introduction(self, keys: Keys) -> str:
+        return "MuJoCo"
+
+    def make(self, keys: Keys) -> gym.Env:
+        mode = keys.get("render_mode")
+        settings: Any = check(self.settings, {key: keys[key] for key in keys if key != "render_mode"}, "env")
+        if mode not in (None, "rgb_array"):
+            raise InputError(f"There is no render mode {mode!r}. Use 'rgb_array'.")
+        require_extra("mujoco", "mujoco", f"--env {self.name}")
+        from ..envs.leo.gymnasium_robots import StagedRobot
+        from ..envs.leo.leo import LeoEnv
+
+        with as_input_error(ValueError):
+            return LeoEnv(settings, mode) if self.name == "leo" else StagedRobot(self.name, settings, mode)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulated(Own):
+    """One of our own batch simulators."""
+
+    build: Callable[[Any, int], BatchSimulator]
+
+    def simulator(self, keys: Keys) -> str:
+        return "embedded"
 
     def make_batch(self, keys: Keys, n_envs: int) -> BatchSimulator:
         with as_input_error(ValueError):
@@ -171,13 +201,18 @@ SIMULATED = {
         ),
     )
 }
+ROBOTS = {
+    name: Robot(name=name, settings=LeoSettings if name == "leo" else RobotSettings, test={"varied_starts": True})
+    for name in ("leo", "hopper", "walker2d", "halfcheetah")
+}
+OWN: dict[str, Own] = {**SIMULATED, **ROBOTS}
 
 
 def find_environment(name: str) -> Environment:
     module, colon, env_id = name.strip().rpartition(":")
     if module:
         import_module(module)
-    for environment in SIMULATED.values():
+    for environment in OWN.values():
         if env_id.lower() in (environment.name, GYM_IDS[environment.name].lower()):
             return environment
     matches = (
@@ -185,8 +220,8 @@ def find_environment(name: str) -> Environment:
     )
     if not matches:
         raise InputError(
-            f"There is no environment {env_id!r}. {nearest(env_id, [*SIMULATED, *gym.registry])}"
-            f"Choose {', '.join(SIMULATED)} or a Gymnasium id; module:Id imports the module that registers it."
+            f"There is no environment {env_id!r}. {nearest(env_id, [*OWN, *gym.registry])}"
+            f"Choose {', '.join(OWN)} or a Gymnasium id; module:Id imports the module that registers it."
         )
     return Environment(module + colon + matches[0])
 

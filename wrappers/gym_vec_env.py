@@ -25,7 +25,10 @@ _STATELESS = (
 
 
 class GymVecEnv(DummyVecEnv):
-    """An environment offers its state through `state_dict` and `load_state_dict`. So may each of its wrappers."""
+    """An environment offers its state through `state_dict` and `load_state_dict`. So may each of its wrappers.
+
+    A wrapper whose class sets `saves_inner_state` answers for all inside it.
+    """
 
     def state_dict(self) -> dict[str, Any] | None:
         """None if the simulator, or a wrapper that may have state, cannot save itself."""
@@ -43,7 +46,7 @@ class GymVecEnv(DummyVecEnv):
 
 
 def _layers(env: Any) -> Iterator[Any]:
-    while isinstance(env, gym.Wrapper):
+    while isinstance(env, gym.Wrapper) and not getattr(type(env), "saves_inner_state", False):
         yield env
         env = env.env
     yield env

@@ -1,0 +1,77 @@
+"""What the episodes of all these robots share: their ending, their measures, their picture and their state."""
+
+import math
+from typing import Any
+
+import gymnasium as gym
+import mujoco
+import numpy as np
+
+from .settings import RobotSettings
+from .shapes import clearance_m, side_view
+
+FALL_PENALTY = 75.0
+STEP_PENALTY = 1.5  # in walking, so that standing still does not pay
+_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
+
+
+class Episode:
+    """The robot's first three coordinates are x, z and pitch."""
+
+    def __init__(self, settings: RobotSettings, model: mujoco.MjModel, data: mujoco.MjData, step_s: float) -> None:
+        self.settings, self.model, self.data, self.step_s = settings, model, data, step_s
+        self.max_steps = math.ceil(round(settings.time_limit / step_s, 6))
+        self.measure_limits = {"length": self.max_steps, "duration": self.max_steps * step_s}
+        self.steps, self.start_height_m = 0, 0.0
+        self.start_m = self.centre_m = 0.0  # x of the whole body's centre of mass
+
+    def start(self) -> None:
+        """Stand the robot on the floor, in the pose that it has."""
+        self._locate()
+        self.data.qpos[1] -= clearance_m(self.model, self.data)
+        self.steps, self.start_height_m = 0, float(self.data.qpos[1])
+        self.start_m = self.centre_m = self._locate()
+
+    def advance(self) -> float:
+        """Count a step. Returns how far the centre of mass went forwards."""
+        before, self.centre_m = self.centre_m, self._locate()
+        self.steps += 1
+        return self.centre_m - before
+
+    def _locate(self) -> float:
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_comPos(self.model, self.data)
+        return float(self.data.subtree_com[0, 0])
+
+    def ending(self, fell: bool, reward_inputs: np.ndarray) -> tuple[bool, bool, dict[str, Any]]:
+        """`terminated`, `truncated` and `info`."""
+        truncated, info = not fell and self.steps >= self.max_steps, dict[str, Any](reward_inputs=reward_inputs)
+        if fell or truncated:
+            distance = self.centre_m - self.start_m
+            success = truncated and (self.settings.task != "walking" or distance >= self.settings.goal_distance)
+            measures = {"success": success, "fell": fell, "duration": self.steps * self.step_s, "distance": distance}
+            info |= {"is_success": success, "measures": measures}
+        return fell, truncated, info
+
+    def picture(self, height_m: float) -> np.ndarray:
+        caption = f"{self.settings.task}, {self.steps * self.step_s:.1f} s"
+        return side_view(self.model, self.data, height_m, caption)
+
+    def state_dict(self, env: gym.Env) -> dict[str, Any]:
+        physics = np.empty(mujoco.mj_stateSize(self.model, _STATE))
+        mujoco.mj_getState(self.model, self.data, physics, _STATE)
+        numbers = {name: getattr(self, name) for name in ("steps", "start_height_m", "start_m", "centre_m")}
+        return {"physics": physics, "numbers": numbers, "generator": env.np_random.bit_generator.state}
+
+    def load_state_dict(self, env: gym.Env, state: dict[str, Any]) -> None:
+        mujoco.mj_setState(self.model, self.data, state["physics"], _STATE)
+        vars(self).update(state["numbers"])
+        env.np_random.bit_generator.state = state["generator"]
+        self._locate()
+
+
+def checked_action(action: Any, space: gym.Space) -> np.ndarray:
+    action = np.asarray(action, float)
+    if action.shape != space.shape or np.isnan(action).any():
+        raise ValueError(f"The action is {action}. Give one from {space}.")
+    return action.clip(-1, 1)
