@@ -7,6 +7,9 @@ from manege.training.registration import register_with_gymnasium
 
 if TYPE_CHECKING:
     from manege.agents.bc import BC
+    from manege.agents.curriculum.callback import Curriculum
+    from manege.agents.curriculum.stages import Bar, Stage
+    from manege.agents.ddpg import DDPG
     from manege.agents.demos.store import Demonstrations
     from manege.agents.gail.callback import GAIL
     from manege.agents.ppo.algorithm import PPO
@@ -18,45 +21,56 @@ if TYPE_CHECKING:
     from manege.training.export.formats import export_policy
     from manege.training.launch import run_training
     from manege.training.policy import Policy, load_policy
+    from manege.training.search.launch import run_search
     from manege.training.vec_envs import make_vec_env
     from manege.wrappers.subproc.vec_env import SubprocVecEnv
 
 __all__ = [
     "BC",
+    "DDPG",
     "GAIL",
     "PPO",
+    "Bar",
     "BirdviewGAN",
     "CameraPolicy",
+    "Curriculum",
     "Demonstrations",
     "InputError",
     "Policy",
     "RunError",
+    "Stage",
     "SubprocVecEnv",
     "export_policy",
     "load_policy",
     "make_env",
     "make_vec_env",
     "run_evaluation",
+    "run_search",
     "run_training",
 ]
 
 # Each name is imported at its first use, so that `import manege` does not wait for torch.
 _HOMES = {
     "BC": "agents.bc",
+    "DDPG": "agents.ddpg",
     "GAIL": "agents.gail.callback",
     "PPO": "agents.ppo.algorithm",
+    "Bar": "agents.curriculum.stages",
     "BirdviewGAN": "agents.tasks.driving.gan",
     "CameraPolicy": "agents.tasks.driving.policy",
+    "Curriculum": "agents.curriculum.callback",
     "Demonstrations": "agents.demos.store",
     "InputError": "training.errors",
     "Policy": "training.policy",
     "RunError": "training.errors",
+    "Stage": "agents.curriculum.stages",
     "SubprocVecEnv": "wrappers.subproc.vec_env",
     "export_policy": "training.export.formats",
     "load_policy": "training.policy",
     "make_env": "training.environments",
     "make_vec_env": "training.vec_envs",
     "run_evaluation": "training.evaluation.evaluate",
+    "run_search": "training.search.launch",
     "run_training": "training.launch",
 }
 

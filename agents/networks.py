@@ -74,3 +74,18 @@ class FusionExtractor(BaseFeaturesExtractor):
             vectors = [parts[key].reshape(parts[key].shape[0], -1) for key in self.vector_keys]
             features.append(self.vectors(th.cat(vectors, dim=1)))
         return self.fusion(th.cat(features, dim=1))
+
+
+class ScaledExtractor(BaseFeaturesExtractor):
+    """Multiplies each number of a flat observation by a constant. Unlike running statistics, these outlast a stage."""
+
+    scales: th.Tensor
+
+    def __init__(self, observation_space: spaces.Space, scales: Sequence[float]) -> None:
+        super().__init__(observation_space, get_flattened_obs_dim(observation_space))
+        if len(scales) != self.features_dim:
+            raise ValueError(f"there are {len(scales)} scales for observations of {self.features_dim} numbers.")
+        self.register_buffer("scales", th.tensor(scales, dtype=th.float32), persistent=False)
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        return observations.flatten(1) * self.scales

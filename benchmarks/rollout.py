@@ -17,7 +17,7 @@ from manege.agents.batches import rollout_pairs, shuffled_rows
 from manege.agents.packing import PackedRolloutBuffer
 
 N_ENVS, N_STEPS, BATCH_SIZE = 6, 2048, 256
-TASK = {"birdview_channels": 15, "birdview_size": 192, "signals": True, "vehicles": 120, "walkers": 250}
+TASK: dict[str, Any] = {"birdview_channels": 15, "birdview_size": 192, "signals": True, "vehicles": 120, "walkers": 250}
 
 
 def peak_mb() -> float:

@@ -7,6 +7,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
@@ -15,7 +16,7 @@ import manege
 
 N_ENVS = 64
 REPEATS = 5
-TRAFFIC = {"birdview_channels": 15, "signals": True, "vehicles": 70, "walkers": 70}
+TRAFFIC: dict[str, Any] = {"birdview_channels": 15, "signals": True, "vehicles": 70, "walkers": 70}
 CAMERAS = ["birdview", "cameras", "cmd", "state", "traj", "traj_plot"]
 
 
@@ -45,7 +46,7 @@ def main() -> None:
         venv = manege.make_vec_env("carla", N_ENVS, seed=0, town=town, birdview_size=size, **TRAFFIC)
         rows[f"traffic, {size} px"] = steps_per_second(venv, venv.get_attr("expert_action")[0], 200)
     for width, height in ((96, 54), (256, 144)):
-        keys = {"observations": CAMERAS, "camera_width": width, "camera_height": height}
+        keys: dict[str, Any] = {"observations": CAMERAS, "camera_width": width, "camera_height": height}
         venv = manege.make_vec_env("carla", N_ENVS, seed=0, town=town, **keys)
         rows[f"cameras, {width}x{height}"] = steps_per_second(venv, venv.get_attr("expert_action")[0], 40)
     peer = statistics.median(rows["Pendulum (peer)"])

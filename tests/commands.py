@@ -11,6 +11,7 @@ import torch as th
 
 from manege.training.cli import evaluate as evaluate_command
 from manege.training.cli import train as train_command
+from manege.training.environments import ROBOTS
 from manege.training.runs.metrics import read_rows
 from manege.training.runs.shelf import Shelf
 from manege.training.settings.resolve import resolve
@@ -29,8 +30,11 @@ GAIL = (
     f"--algo ppo_gail --n-envs 4 {DRIVE} "
     "algo.n_steps=16 algo.batch_size=32 algo.bc_batch_size=16 algo.gail_batch_size=16"
 )
+ROBOT = "--set run.eval_episodes=2 run.video_every=0 algo.curriculum.test_every=5 algo.policy_kwargs.net_arch=[8,8]"
 SMALL_ENVS = {"carla": DRIVE, None: "--env toys:Cue-v0 --set env.continuous=true run.eval_episodes=2 run.threads=1"}
+SMALL_ENVS |= {name: f"--env {name} {ROBOT}" for name in ROBOTS}
 SMALL_SIZES = {"n_steps": 16, "batch_size": 32, "n_epochs": 2, "bc_batch_size": 16, "gail_batch_size": 16}
+SMALL_SIZES |= {"buffer_size": 600, "learning_starts": 100, "train_freq": 4, "gradient_steps": 1}
 # Sends itself SIGKILL in the middle of a rollout. benchmarks/soak.py kills from outside, at random moments.
 KILLED_AT_STEP = """
 import os, signal

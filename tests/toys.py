@@ -106,6 +106,42 @@ class Fragile(gym.Env):
             Path(self.closed_file).touch()
 
 
+class Ledge(gym.Env):
+    """Episodes last `length` steps, and end in a fall unless `is_safe`. A step pays `wage` times its number.
+
+    The observation is the wage and the number of the step. The file `crash_file` kills its process, once.
+    """
+
+    def __init__(self, wage=1.0, length=4, is_safe=False, size=2, crash_file=None):
+        self.wage, self.length, self.is_safe, self.crash_file = wage, length, is_safe, crash_file
+        self.observation_space, self.action_space = spaces.Box(0, 100, (size,)), spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return self._observation(), {}
+
+    def step(self, action):
+        if self.crash_file and Path(self.crash_file).exists() and _claim(self.crash_file):
+            os._exit(1)
+        self.count += 1
+        is_over, inputs = self.count >= self.length, np.array([float(self.count)])
+        info = {"reward_inputs": inputs, "measures": {"wage": self.wage}}
+        return (
+            self._observation(),
+            float(self.rewards_of(inputs)),
+            is_over and not self.is_safe,
+            is_over and self.is_safe,
+            info,
+        )
+
+    def rewards_of(self, inputs):
+        return self.wage * inputs[..., 0]
+
+    def _observation(self):
+        return np.resize(np.array([self.wage, self.count], np.float32), self.observation_space.shape)
+
+
 def _claim(path):
     try:
         Path(path).unlink()
@@ -115,4 +151,5 @@ def _claim(path):
 
 
 gym.register("Cue-v0", Cue, max_episode_steps=8)
+gym.register("Ledge-v0", Ledge, max_episode_steps=10)
 gym.register("Fragile-v0", Fragile)

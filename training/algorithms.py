@@ -51,6 +51,7 @@ ALGORITHMS = {
         Algorithm("airl", f"{_AGENTS}.ppo.algorithm:PPO", AIRLSettings, always_imitates=True, extra="imitation"),
         *(Algorithm(name.lower(), f"stable_baselines3:{name}") for name in ("A2C", "DDPG", "DQN", "SAC", "TD3")),
         *(Algorithm(name.lower(), f"sb3_contrib:{name}") for name in ("CrossQ", "QRDQN", "TQC", "TRPO")),
+        Algorithm("ddpg_curriculum", f"{_AGENTS}.ddpg:DDPG"),
         Algorithm("ars", f"{_AGENTS}.ars:ARS"),
         Algorithm("maskable_ppo", "sb3_contrib:MaskablePPO"),
         Algorithm("recurrent_ppo", "sb3_contrib:RecurrentPPO"),

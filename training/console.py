@@ -43,7 +43,7 @@ def showing_messages(always: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(first_step: int, total: int) -> Iterator[Callable[[int, bool], None]]:
+def progress_bar(first_step: int, total: int, unit: str = "steps") -> Iterator[Callable[[int, bool], None]]:
     """A function to call with the current step and whether it is the last, as often as one likes."""
     bar = Progress(
         BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"), console=console, auto_refresh=False
@@ -59,7 +59,8 @@ def progress_bar(first_step: int, total: int) -> Iterator[Callable[[int, bool], 
         elif last or now - shown > (0.25 if console.is_terminal else PLAIN_LINE_S):
             shown, speed = now, (step - first_step) / (now - started + 1e-9)
             left = timedelta(seconds=round(max(total - step, 0) / speed))
-            text = f"{step:,}/{total:,} steps, {speed:,.0f} steps/s, {left} left"
+            pace = f"{speed:,.0f} {unit}/s" if speed >= 1 else f"{1 / speed:,.0f} s each"
+            text = f"{step:,}/{total:,} {unit}, {pace}, {left} left"
             if console.is_terminal:
                 bar.update(task, completed=step, description=text, refresh=True)
             else:

@@ -70,8 +70,10 @@ def load_training_state(model: Any, callbacks: Mapping[str, Any], state: dict[st
         "The simulator or a wrapper of it could not save its state" if episodes is None else "--workers has changed"
     )
     log.warning(f"{reason}, so the episodes restart. The run goes on, but not bit for bit as it would have.")
-    if model.get_vec_normalize_env() is not None:  # the first observations were scaled by empty statistics
+    # The first observations were scaled by empty statistics, or are of the first stage.
+    if model.get_vec_normalize_env() is not None or "curriculum" in callbacks:
         model._last_obs = model.env.reset()
+    if model.get_vec_normalize_env() is not None:
         model._last_original_obs = model.get_vec_normalize_env().get_original_obs()
     if state["replay_buffer"] is not None:
         _end_stored_episodes(model.replay_buffer)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch as th
 
-PURPOSES = ("training", "validation", "test", "demonstration", "restart")
+PURPOSES = ("training", "validation", "test", "demonstration", "restart", "curriculum")
 
 
 def first_seed(seed: int, purpose: str, *more: int) -> int:

@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import VecMonitor
 from ..agents.spaces import describe_space
 from ..wrappers.subproc.handle import WorkerError
 from .console import progress_bar
+from .curriculum.building import build_curriculum
 from .demonstrations import check_demonstrations, provide_demonstrations
 from .environments import find_environment
 from .errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error
@@ -25,6 +26,7 @@ from .runs.curves import draw_curves
 from .runs.folder import RunFolder
 from .runs.metrics import read_rows, write_rows
 from .seeds import first_seed
+from .settings.curriculum import CurriculumSettings
 from .settings.run import Settings
 from .signals import deferred_signals
 from .supervisor import Supervisor
@@ -50,6 +52,7 @@ class Trainer:
 
         keys = folder.with_inputs(settings.environment, settings.env)
         options = worker_options(run, run.n_envs)
+        options["stages"] = [folder.with_inputs(settings.environment, changes) for changes in settings.stages()]
         self.venv = build_vec_env(settings.environment, keys, run.n_envs, settings.algo["env_wrapper"], **options)
         stack.enter_context(closing(self.venv))
         with as_input_error(ValueError):
@@ -67,6 +70,7 @@ class Trainer:
         if run.init_from and checkpoint is None:
             self._take_networks(run.init_from)
         self.validation = Validation(Policy(self.model, settings, folder), stack)
+        self.curriculum = {"curriculum": build_curriculum(self.validation.policy, stack)} if settings.stages() else {}
 
     def _take_networks(self, run: str) -> None:
         teacher = load_policy(run)
@@ -136,6 +140,7 @@ class Trainer:
     def _learn(self, signals: list[int], stack: ExitStack) -> None:
         folder, steps = self.folder, self.settings.run.steps
         callbacks = build_callbacks(self.settings, self.model, provide_demonstrations(self.settings, folder, self.venv))
+        callbacks |= self.curriculum
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
         options: dict[str, Any] = {"log_interval": None}  # the supervisor decides when to log
         if self.validation.policy.takes_masks and not self.venv.has_attr("action_masks"):
@@ -156,7 +161,9 @@ class Trainer:
 
     def _draw(self) -> None:
         title = f"{self.settings.algorithm} on {self.settings.environment} ({self.simulator} simulator)"
-        draw_curves(self.folder.curves, read_rows(self.folder.metrics), f"{title}, seed {self.settings.run.seed}")
+        plan = CurriculumSettings.model_validate(self.settings.algo.get("curriculum") or {})
+        title, stages = f"{title}, seed {self.settings.run.seed}", [stage.label for stage in plan.stages]
+        draw_curves(self.folder.curves, read_rows(self.folder.metrics), title, stages)
 
     def _close(self, status: str, cause: str | None) -> None:
         with suppress(OSError):  # on a full disk, the first error is the one to show

@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 from ..wrappers.batch_vec_env import BatchVecEnv
 from ..wrappers.gym_vec_env import GymVecEnv
+from ..wrappers.staged import StagedEnv, StagedSimulator
 from ..wrappers.subproc.handle import WorkerError
 from ..wrappers.subproc.vec_env import SubprocVecEnv
 from .environments import Driving, Keys, Simulated, find_environment
@@ -18,29 +19,33 @@ from .plugins import import_class
 from .settings.run import RunSettings
 
 Wrappers = Sequence[str | dict[str, Any]]  # as in `algo.env_wrapper`
+Stages = Sequence[Keys]  # the changes that each makes to the keys; none, with no curriculum
 
 
-def make_vec_env(name: str, n_envs: int = 1, workers: int = 0, seed: int | None = None, **keys: Any) -> VecEnv:
+def make_vec_env(
+    name: str, n_envs: int = 1, workers: int = 0, seed: int | None = None, *, stages: Stages = (), **keys: Any
+) -> VecEnv:
     """An SB3 `VecEnv` that reports episode returns. The keywords are the `env.*` keys.
 
     :param workers: processes that share the environments; 0 stays in this one. With servers, each has one.
     :param seed: environment i gets `seed + i` at the first reset.
+    :param stages: for a `Curriculum`, the changes that each stage makes to the keys.
     """
-    venv = VecMonitor(build_vec_env(name, keys, n_envs, workers=workers))
+    venv = VecMonitor(build_vec_env(name, keys, n_envs, workers=workers, stages=stages))
     if seed is not None:
         venv.seed(seed)
     return venv
 
 
 def build_vec_env(
-    name: str, keys: Keys, n_envs: int, wrappers: Wrappers = (), workers: int = 0, **options: Any
+    name: str, keys: Keys, n_envs: int, wrappers: Wrappers = (), workers: int = 0, stages: Stages = (), **options: Any
 ) -> VecEnv:
     if not 0 <= workers <= n_envs or n_envs < 1:
         raise InputError(
             f"{workers} workers cannot share {n_envs} environments. Give at least one environment to each."
         )
     environment = find_environment(name)
-    env_fns: list[Any] = [partial(build_env, name, dict(keys), wrappers)] * n_envs
+    env_fns: list[Any] = [partial(_staged_env, name, dict(keys), wrappers, stages)] * n_envs
     if isinstance(environment, Driving) and (servers := environment.servers(keys)):
         if len(servers) != n_envs:
             raise InputError(
@@ -49,14 +54,14 @@ def build_vec_env(
         # A client can abort its process, so each has a worker.
         workers, keys = n_envs, {key: value for key, value in keys.items() if key != "render_mode"}
         each = [environment.on_servers(keys, slice(index, index + 1)) for index in range(n_envs)]
-        env_fns = [partial(_in_process, name, own, wrappers, 1) for own in each]
-        options["restart_fns"] = [partial(_revived, environment, own, wrappers) for own in each]
+        env_fns = [partial(_in_process, name, own, wrappers, stages, 1) for own in each]
+        options["restart_fns"] = [partial(_revived, environment, own, wrappers, stages) for own in each]
         options["timeout_s"] = options.get("timeout_s", 0) + environment.longest_silence_s(keys)
     elif not workers:
-        return _in_process(name, dict(keys), wrappers, n_envs)
+        return _in_process(name, dict(keys), wrappers, stages, n_envs)
     elif _is_batched(name, wrappers):
         shares = np.array_split(np.arange(n_envs), workers)
-        env_fns = [partial(_in_process, name, dict(keys), wrappers, len(share)) for share in shares]
+        env_fns = [partial(_in_process, name, dict(keys), wrappers, stages, len(share)) for share in shares]
     try:
         return SubprocVecEnv(env_fns, workers=workers, **options)
     except WorkerError as error:
@@ -83,19 +88,25 @@ def build_env(name: str, keys: Keys, wrappers: Wrappers = ()) -> gym.Env:
     return env
 
 
-def _revived(environment: Driving, keys: dict[str, Any], wrappers: Wrappers) -> VecEnv:
+def _staged_env(name: str, keys: dict[str, Any], wrappers: Wrappers, stages: Stages) -> gym.Env:
+    builders = [partial(build_env, name, {**keys, **changes}, wrappers) for changes in stages or [{}]]
+    return StagedEnv(builders) if len(builders) > 1 else builders[0]()
+
+
+def _revived(environment: Driving, keys: dict[str, Any], wrappers: Wrappers, stages: Stages) -> VecEnv:
     environment.revive(keys)
-    return _in_process(environment.name, keys, wrappers, 1)
+    return _in_process(environment.name, keys, wrappers, stages, 1)
 
 
 def _is_batched(name: str, wrappers: Wrappers) -> bool:
     return isinstance(find_environment(name), Simulated) and not wrappers
 
 
-def _in_process(name: str, keys: dict[str, Any], wrappers: Wrappers, n_envs: int) -> VecEnv:
+def _in_process(name: str, keys: dict[str, Any], wrappers: Wrappers, stages: Stages, n_envs: int) -> VecEnv:
     environment = find_environment(name)
     if isinstance(environment, Simulated) and _is_batched(name, wrappers):
         keys.pop("render_mode", None)  # a batch simulator can always draw
-        return BatchVecEnv(environment.make_batch(keys, n_envs))
+        builders = [partial(environment.make_batch, {**keys, **changes}, n_envs) for changes in stages or [{}]]
+        return BatchVecEnv(StagedSimulator(builders) if len(builders) > 1 else builders[0]())
     with as_input_error(AssertionError, NotImplementedError, lead=f"SB3 cannot use {name}: "):
-        return GymVecEnv([partial(build_env, name, keys, wrappers)] * n_envs)
+        return GymVecEnv([partial(_staged_env, name, keys, wrappers, stages)] * n_envs)

@@ -26,6 +26,7 @@ from commands import (
 from toys import Cue
 
 import manege
+from manege.training.environments import ROBOTS
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.metrics import read_rows
 from manege.training.settings.recipes import all_recipes
@@ -40,6 +41,8 @@ ENDLESS = (
 )
 def test_a_killed_run_ends_bit_for_bit_like_one_left_alone(recipe):
     """Every recipe, present and future. AIRL's turn is among the tests of its extra."""
+    if recipe.environment in ROBOTS:
+        pytest.importorskip("mujoco")
     assert_resumes_exactly_after_a_kill(recipe)
 
 

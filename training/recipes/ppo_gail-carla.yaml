@@ -45,12 +45,12 @@ algo:
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [20, 150], walkers: [300, 900]}
-    eval_env: {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
+    env: &traffic_env {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [20, 150], walkers: [300, 900]}
+    eval_env: &traffic_eval_env {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
     # Many short drives cover more than a few that wait in queues. Lapses show what to do when braking is overdue.
-    demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
-    run: {steps: 1_000_000, demo_episodes: 2000, eval_every: 500_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 1_000_000}
-    algo:
+    demo_env: &traffic_demo_env {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
+    run: &traffic_run {steps: 1_000_000, demo_episodes: 2000, eval_every: 500_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 1_000_000}
+    algo: &traffic
       gamma: 0.97
       lr_decay: 0.996
       explore_steps: 20
@@ -65,13 +65,27 @@ presets:
       distribution: auto
       policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
 
+  traffic_stages:            # the same, in streets that fill up as it learns
+    env: *traffic_env
+    eval_env: *traffic_eval_env
+    demo_env: *traffic_demo_env
+    run: *traffic_run
+    algo:
+      <<: *traffic
+      curriculum:
+        stages:
+          - {name: light traffic, env: {vehicles: [0, 20], walkers: [0, 100]}, steps: 100_000}
+          - {name: some traffic, env: {vehicles: [10, 70], walkers: [100, 400]}, steps: 200_000}
+          - {name: dense traffic}
+
   cameras:                   # hGAIL's hierarchy at a laptop's size
     env: {observations: [birdview, cameras, cmd, state, traj, traj_plot]}
     eval_env: {time_limit: 240}
     demo_env: {time_limit: 30}
-    run: &cameras_run {steps: 200_000, demo_episodes: 300, eval_every: 50_000, eval_episodes: 16, video_every: 100_000}
+    run: &cameras_run {steps: 200_000, demo_episodes: 300, eval_every: 100_000, eval_episodes: 24, video_every: 100_000}
     algo:
-      gan: {pretraining_epochs: 0.6, epochs: 0.4, until: 150_000}
+      bc_decay: 0.99
+      gan: {pretraining_epochs: 0.8, epochs: 0.6, until: 160_000}
       gail_network: {observations: [birdview, state]}
 
   rgb:                       # hGAIL's baseline: policy and discriminator read what the GAN would, and no birdview
@@ -80,6 +94,7 @@ presets:
     demo_env: {time_limit: 30}
     run: *cameras_run
     algo:
+      bc_decay: 0.99
       policy_kwargs: {features_extractor_kwargs: {convolutions: [[16, 4, 4], [32, 3, 2]], layer_norm: true}}
 
   paper:                     # hGAIL's sizes, for a GPU

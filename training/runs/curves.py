@@ -2,16 +2,20 @@
 
 import io
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from .files import write_atomically
 from .metrics import Row
 
+_STAGE_START = "curriculum/start_of_stage_"
 _CHANNELS = ("road", "route", "marks", "vehicles", "walkers", "lights")
 PANELS = {  # title: its curves, by metric
     "Success": {"rollout/success_rate": "training", "eval/success": "validation"},
     "Return (the task's own reward)": {"rollout/ep_rew_mean": "training", "eval/return": "validation"},
     "Episode length": {"rollout/ep_len_mean": "training", "eval/length": "validation"},
+    "Distance, m": {"eval/distance": "validation"},
+    "Damage (failed training episodes)": {"curriculum/damage": "training"},
     "Discriminator's score": {"gail/policy_score": "policy", "gail/expert_score": "expert"},
     "Generated birdview: overlap in training": {f"gan/{name}_iou": name for name in _CHANNELS},
     "Generated birdview: overlap in validation": {f"eval/{name}_iou": name for name in _CHANNELS},
@@ -20,7 +24,8 @@ PANELS = {  # title: its curves, by metric
 }
 
 
-def draw_curves(path: Path, rows: list[Row], title: str) -> None:
+def draw_curves(path: Path, rows: list[Row], title: str, stages: Sequence[str] = ()) -> None:
+    """Each of the named stages that the run has been in is a band."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 
@@ -28,6 +33,7 @@ def draw_curves(path: Path, rows: list[Row], title: str) -> None:
     panels = {name: curves for name, curves in PANELS.items() if logged & curves.keys()}
     if not panels:
         return
+    spans = _stage_spans(rows) if len(stages) > 1 else {}
     n_columns = min(len(panels), 2 if len(panels) == 4 else 3)
     n_rows = math.ceil(len(panels) / n_columns)
     figure = Figure(figsize=(4 * n_columns, 2.9 * n_rows + 0.4), layout="constrained")
@@ -39,10 +45,25 @@ def draw_curves(path: Path, rows: list[Row], title: str) -> None:
                 axes.plot(
                     *zip(*points), f"C{colour}", label=label, marker="o" if len(points) < 30 else "", markersize=3
                 )
+        bands = [
+            axes.axvspan(start, end, color=f"C{2 + stage}", alpha=0.15, linewidth=0)
+            for stage, (start, end) in spans.items()
+        ]
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.set_xlim(left=0)
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)
+    if spans:
+        labels = [f"stage {stage}: {stages[stage][:60]}".removesuffix(": ") for stage in spans]
+        legend = figure.legend(bands, labels, loc="outside lower center", ncols=min(len(labels), 3), frameon=False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=100)
     write_atomically(path, picture.getvalue())
+
+
+def _stage_spans(rows: list[Row]) -> dict[int, tuple[float, float]]:
+    starts = {int(key.rpartition("_")[2]): row[key] for row in rows for key in row if key.startswith(_STAGE_START)}
+    ends = [*sorted(starts.values())[1:], rows[-1]["global_step"]]
+    return {stage: (starts[stage], end) for stage, end in zip(sorted(starts), ends)}

@@ -133,7 +133,7 @@ class RunFolder:
                 write_atomically(copy, Path(name).read_bytes())
             return name
 
-        for keys in (settings.env, settings.eval_env, settings.demo_env):
+        for keys in (settings.env, settings.eval_env, settings.demo_env, *settings.stages()):
             find_environment(settings.environment).with_files(keys, keep)
 
     def with_inputs(self, environment: str, keys: Keys) -> dict[str, Any]:

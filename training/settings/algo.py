@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, create_model, model_validator
 
 from .checking import Section, lower_case
+from .curriculum import CurriculumSettings
 
 LINEAR = "lin_"
 
@@ -61,6 +62,9 @@ class AlgorithmSettings(PolicySettings):
         None, description="true, or VecNormalize's keywords. Images are never normalised."
     )
     frame_stack: int = Field(1, ge=1, le=1024, description="Observations that the policy sees at once.")
+    curriculum: Annotated[CurriculumSettings | None, BeforeValidator(_switch)] = Field(
+        None, description="Stages, each a change to the env.* keys; true only counts the damage."
+    )
 
 
 Widths = Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(min_length=1, max_length=8)]
@@ -184,8 +188,12 @@ _RANGES: dict[str, Any] = {
     **dict.fromkeys(("learning_rate", "clip_range", "delta_std"), Schedule),
     **dict.fromkeys(("gamma", "gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps"), Share),
     **dict.fromkeys(
-        ("n_steps", "n_epochs", "buffer_size", "target_update_interval", "policy_delay", "n_delta"), PositiveInt
+        ("n_steps", "n_epochs", "buffer_size", "target_update_interval", "policy_delay", "actor_every", "n_delta"),
+        PositiveInt,
     ),
+    **dict.fromkeys(("critic_penalty", "actor_penalty", "noise_scale"), NonNegativeFloat),
+    "critic_rate_ratio": Annotated[float, Field(gt=0)],
+    "noise_decay": Share,
     "batch_size": PositiveInt | None,
     "clip_range_vf": Schedule | None,
     "exploration_fraction": Annotated[float, Field(gt=0, le=1)],

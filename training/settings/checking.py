@@ -55,10 +55,17 @@ def check(model: type[Model], values: Mapping[str, Any], section: str) -> Model:
         if not problem["loc"]:
             raise InputError(complaint) from None
         key, *inner = (str(part) for part in problem["loc"])
+        known, meaning = _inner_keys(model.model_fields[key].annotation), model.model_fields[key].description
+        name, value = f"{section}.{key}", values.get(key)
+        if known and inner:  # it lies in a group of keys
+            name, value, meaning = ".".join([name, *inner]), problem["input"], None
         if problem["type"] == "extra_forbidden":
-            known = _inner_keys(model.model_fields[key].annotation)
-            complaint = f"it has no key {inner[-1]}. {nearest(inner[-1], known)}".strip()
-        meaning = model.model_fields[key].description
+            raise InputError(
+                f"There is no setting {name}. {nearest(inner[-1], known)}"
+                f"The keys in {key} are {', '.join(dict.fromkeys(known))}."
+            ) from None
+        if problem["type"] == "missing":
+            raise InputError(f"The setting {name} is missing. Add it.") from None
         raise InputError(
-            f"{section}.{key} is {str(values.get(key))[:200]}, but {complaint}{'' if complaint[-1] in '.?' else '.'}" + (f" ({meaning})" if meaning else "")
+            f"{name} is {str(value)[:200]}, but {complaint}." + (f" ({meaning})" if meaning else "")
         ) from None

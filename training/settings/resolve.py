@@ -1,7 +1,7 @@
 """From a recipe, its preset, the user's file and flags, in rising rank, to checked `Settings`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from .zoo import from_zoo, is_zoo_file
 
 NAMES = ("algorithm", "environment", "preset")
 _PYTHON_VALUED = ("policy_kwargs", "normalize", "replay_buffer_kwargs", "rollout_buffer_kwargs")
+_GROUPS = ("curriculum", "gan", "gail_network")  # of algo keys that are all ours
 Layer = Mapping[str, Any]
 
 
@@ -170,6 +171,8 @@ def _settle(names: dict[str, str], layers: list[Layer]) -> Settings:
                 value = parse_python_literal(value, f"algo.{key}")
             for inner in reversed(path[2:]):
                 value = {inner: value}
+            if section == "algo" and key in _GROUPS:
+                value = _respelled(value, environment.keys)
             values[section] = _merged(values[section], {key: value})
 
     algo = check(algo_model, values["algo"], "algo")
@@ -185,6 +188,8 @@ def _settle(names: dict[str, str], layers: list[Layer]) -> Settings:
             f"run.workers is {run.workers}, more than run.n_envs ({run.n_envs}). Lower one or raise the other."
         )
     settings = Settings.model_validate(names | values | {"algo": algo.model_dump(mode="json"), "env": env, "run": run})
+    if isinstance(algo, AlgorithmSettings) and algo.curriculum is not None:
+        _check_stages(settings, environment)
     if (
         isinstance(algo, AlgorithmSettings)
         and algo.frame_stack > 1
@@ -194,6 +199,37 @@ def _settle(names: dict[str, str], layers: list[Layer]) -> Settings:
             "Demonstrations hold single frames, so algo.frame_stack must be 1. Stack them in the environment instead."
         )
     return settings
+
+
+def _check_stages(settings: Settings, environment: Environment) -> None:
+    """It also gives each stage's keys their checked values."""
+    curriculum = settings.algo["curriculum"]
+    for index, changes in enumerate(settings.stages()):
+        if fixed := [key for key in changes if key in SERVER_KEYS and key in environment.keys]:
+            raise InputError(f"A stage cannot change env.{fixed[0]}. Remove it from stage {index}.")
+        whole = environment.checked(settings.env | changes, f"algo.curriculum.stages.{index}.env")
+        changes.update({key: whole[key] for key in changes})
+    by_steps = [stage["steps"] for stage in curriculum["stages"][:-1] if not (stage["until"] or curriculum["network"])]
+    if (total := sum(max(steps, 0) for steps in by_steps)) >= settings.run.steps:
+        raise InputError(
+            f"The curriculum's last switch can never fire: it comes at step {total:,} or later, and the run has "
+            f"{settings.run.steps:,}. Raise --steps, or shorten a stage: --set algo.curriculum.stages.0.steps=1000."
+        )
+
+
+def _respelled(value: Any, env_keys: Collection[str]) -> Any:
+    """With its keys in the usual letter case. Those of a Gymnasium id's stage stay as they were typed."""
+    if isinstance(value, list):
+        return [_respelled(item, env_keys) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    spelled = {str(key).strip().lower().replace("-", "_"): item for key, item in value.items()}
+    return {
+        key: {usual_spelling(name, env_keys): change for name, change in item.items()}
+        if key == "env" and isinstance(item, Mapping)
+        else _respelled(item, env_keys)
+        for key, item in spelled.items()
+    }
 
 
 def _paths(layer: Layer) -> list[tuple[list[str], Any]]:
@@ -208,6 +244,14 @@ def _paths(layer: Layer) -> list[tuple[list[str], Any]]:
 
 
 def _merged(base: Any, changes: Any) -> Any:
+    """Maps merge by key. A list takes a map of indices, as from `stages.1.steps`."""
+    if isinstance(base, list) and isinstance(changes, dict) and changes and all(str(key).isdigit() for key in changes):
+        if beyond := [key for key in changes if int(key) >= len(base)]:
+            raise InputError(
+                f"There is no item {beyond[0]} in a list of {len(base)}: {str(base)[:200]}. They count from 0."
+            )
+        by_index = {int(key): value for key, value in changes.items()}
+        return [_merged(item, by_index[index]) if index in by_index else item for index, item in enumerate(base)]
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
     return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

@@ -68,6 +68,10 @@ class Settings(Section):
     demo_env: dict[str, Any]
     run: RunSettings
 
+    def stages(self) -> list[dict[str, Any]]:
+        """Each stage's changes to `env`; none, with no curriculum."""
+        return [stage["env"] for stage in (self.algo.get("curriculum") or {}).get("stages", [])]
+
     def flat(self) -> dict[str, Any]:
         values = self.model_dump()
         names = {key: value for key, value in values.items() if key not in SECTIONS}

@@ -32,6 +32,7 @@ class _Worker:
     envs: range = range(0)
     shared: dict[Any, np.ndarray] = field(default_factory=dict)
     restarts: int = 0
+    attributes: dict[tuple[str, tuple[int, ...]], Any] = field(default_factory=dict)  # as set, by name and own indices
     has_lost_episodes: bool = False  # and no step has reported it yet
 
     @property
@@ -42,8 +43,9 @@ class _Worker:
 class SubprocVecEnv(sb3.SubprocVecEnv):
     """SB3's, with observations in shared memory, several environments to a worker, and recovery.
 
-    A worker that dies or hangs is started again. Its episodes end as truncated, with no reward and
-    `info["worker_restarted"]`. An error in an environment is raised here as a `WorkerError`, with its traceback.
+    A worker that dies or hangs is started again, and gets what `set_attr` gave it. Its episodes end as truncated,
+    with no reward and `info["worker_restarted"]`. An error in an environment is raised here as a `WorkerError`, with
+    its traceback.
 
     :param env_fns: each makes a `gymnasium.Env`; or, with a worker to itself, a whole `VecEnv`.
     :param start_method: of `multiprocessing`. All but "fork" need the usual `if __name__ == "__main__":`.
@@ -123,6 +125,8 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
                 worker.handle.send("describe")
                 worker.handle.receive(max(self.timeout_s, START_S))
                 self._attach(worker, self.observation_space)
+                for (name, envs), value in worker.attributes.items():
+                    worker.handle.ask("call", "set_attr", (name, value), {"indices": list(envs)})
                 seeds = self._restart_seeds.integers(2**31, size=len(worker.envs)).tolist()
                 self.reset_infos[worker.rows] = worker.handle.ask("reset", seeds, [{} for _ in seeds])
             except WorkerError as error:  # a simulator that has just crashed may hold its port for a moment
@@ -239,6 +243,11 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         self._call(indices, "set_attr", attr_name, value)
+        wanted = [range(self.num_envs)[index] for index in self._get_indices(indices)]
+        for worker in self._workers:
+            if own := tuple(env - worker.envs.start for env in wanted if env in worker.envs):
+                worker.attributes.pop((attr_name, own), None)  # so that they are set again in the same order
+                worker.attributes[attr_name, own] = value
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         return self._call(indices, "env_method", method_name, *args, **kwargs)

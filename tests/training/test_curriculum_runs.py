@@ -1,0 +1,142 @@
+"""Curricula from the command line."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from commands import GAIL, evaluate, final_state, learned, place, read_json, train
+from PIL import Image
+
+import manege
+from manege.training.curriculum import fit
+from manege.training.settings.recipes import all_recipes
+from manege.training.settings.resolve import resolve
+
+pytest.importorskip("mujoco")
+
+SMALL = "--set algo.policy_kwargs.net_arch=[8,8] algo.batch_size=8 algo.learning_starts=40"
+SMALL += " run.eval_every=0 run.video_every=0"
+LEO = f"--algo ddpg_curriculum --env leo --n-envs 2 {SMALL} env.time_limit=1.5 algo.curriculum.test_every=2"
+BY_STEPS = " ".join(f"algo.curriculum.stages.{stage}.{key}" for stage in (0, 1) for key in ("steps=96", "until=null"))
+LEDGE = f"--algo td3 --env toys:Ledge-v0 {SMALL}"
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_run_resumes_exactly_in_every_stage(workers):
+    flags = f"{LEO} {BY_STEPS} run.checkpoint_every=32 run.keep_checkpoints=99 -n 320 --workers {workers}"
+    assert train(f"{flags} --run-dir run") == 0
+    stages = {row["global_step"]: row["curriculum/stage"] for row in learned("run")}
+    for step, stage in [(192, 2)] if workers else [(64, 0), (96, 1), (160, 1), (192, 2), (256, 2)]:
+        assert stages[step] == stage and train(f"--resume {place(step)} --run-dir {step}") == 0
+        np.testing.assert_equal(final_state(str(step)), final_state("run"))
+        assert learned(str(step)) == learned("run")
+
+
+def test_a_run_logs_its_damage_shows_its_stages_as_bands_and_is_judged_on_the_last(capsys):
+    assert train(f"{LEO} {BY_STEPS} -n 400 --run-dir run") == 0
+    assert (
+        "Step 192: on to stage 2" in capsys.readouterr().out and read_json("run/status.json")["simulator"] == "mujoco"
+    )
+    buffer = final_state("run")["training"]["replay_buffer"]["arrays"]
+    assert learned("run")[-1]["curriculum/damage"] == (buffer["dones/"] - buffer["timeouts/"]).sum() > 3
+    colours = {
+        colour for count, colour in Image.open("run/curves.png").convert("RGB").getcolors(1 << 24) if count > 9000
+    }
+    assert {int(np.argmax(colour)) for colour in colours - {(255, 255, 255)}} == {0, 1, 2}  # a red, green and blue band
+    assert evaluate("run --episodes 2 --json out.json --video walk.mp4") == 0
+    assert read_json("out.json")["env_settings"]["task"] == "walking" and Path("walk.mp4").stat().st_size > 1000
+
+
+def test_where_episodes_cannot_be_saved_they_restart_in_the_stage_that_the_run_was_in():
+    stages = "algo.curriculum.stages=[{steps: 8}, {env: {wage: 2}}]"
+    assert train(LEDGE, stages, "-n", 22, "--run-dir", "run") == 0 and train("--resume run -n 30") == 0
+    wages = final_state("run")["training"]["replay_buffer"]["arrays"]["observations/"][:30, 0, 0]
+    assert wages.tolist() == [1] * 12 + [2] * 18
+
+
+def test_traffic_thickens_in_stages_under_gail_and_resumes_exactly_between_two():
+    flags = f"{GAIL} --preset traffic_stages --set demo_env.time_limit=2 algo.curriculum.stages.0.steps=64"
+    flags += " algo.curriculum.stages.1.steps=192 run.checkpoint_every=64 run.keep_checkpoints=99 run.eval_every=0"
+    assert train(f"{flags} -n 448 --run-dir run") == 0 and train(f"--resume {place(128)} --run-dir copy") == 0
+    np.testing.assert_equal(final_state("copy"), final_state("run"))
+
+    stages = resolve("ppo_gail", "carla", "traffic_stages").stages()
+    venv = manege.make_vec_env(
+        "carla", 2, seed=0, town="train-0", time_limit=0.5, stages=[{"walkers": 3}, {"walkers": 9}]
+    )
+    venv.reset()
+    venv.set_attr("stage", 1)
+    counts = []
+    for _ in range(6):
+        venv.step(np.stack(venv.env_method("expert_action")))
+        counts += [int(simulator.world.actors.is_walker.sum()) for simulator in venv.get_attr("simulators")[0].values()]
+    assert counts == [6] * 4 + [18] * 2 and stages[0]["walkers"] < stages[1]["walkers"]
+
+
+def test_a_network_is_fitted_to_the_least_damaged_runs_and_then_switches_by_itself(capsys, monkeypatch):
+    monkeypatch.setattr("manege.agents.curriculum.fitting.fit_switch.__defaults__", (600,))
+    Path("plan.yaml").write_text(
+        "algo:\n  curriculum:\n    stages: [{steps: 1, env: {length: 2}}, {env: {length: 4}}]\n"
+        "    test_every: 1\n    target: {measure: length, at_least: 4, tests: 3}\n    stop: true\n"
+    )
+    flags = f"{LEDGE} algo.learning_starts=1000 -n 200"
+    for seed, steps in enumerate((2, 2, 60)):
+        assert train(f"{flags} --config plan.yaml --seed {seed} --set algo.curriculum.stages.0.steps={steps}") == 0
+    assert fit.main(["runs", "--out", "network.yaml"]) == 0 and "best 2 of 3 runs" in capsys.readouterr().out
+    assert train(f"{flags} --config network.yaml -n 40 --run-dir fitted") == 0
+    assert 0 < learned("fitted")[-1]["curriculum/start_of_stage_1"] <= 4
+    assert fit.main(["fitted", "--out", "other.yaml"]) == 2 and fit.main(["runs", "--out", "network.yaml"]) == 2
+
+
+def test_the_shipped_leo_walks(root):
+    summary = manege.run_evaluation(root / "pretrained" / "ddpg_curriculum-leo", episodes=16, seed=1)["summary"]
+    assert summary["success"]["mean"] >= 0.8 and summary["distance"]["mean"] > 5
+
+
+def test_every_preset_with_stages_can_be_built():
+    for recipe in all_recipes():
+        for preset in recipe.presets if recipe.environment not in (None, "carla") else ():
+            settings = resolve(recipe.algorithm, recipe.environment, preset)
+            assert all(manege.make_env(recipe.environment, **settings.env | keys) for keys in settings.stages())
+    paper = resolve("ddpg_curriculum", "leo", "paper")
+    assert [stage["steps"] for stage in paper.algo["curriculum"]["stages"]] == [20_000, 30_000, None]
+    defaults = resolve("ddpg_curriculum", "Pendulum-v1").algo
+    assert {key for key in defaults if paper.algo[key] != defaults[key]} <= {
+        "curriculum",
+        "buffer_size",
+        "policy_kwargs",
+    }
+
+
+@pytest.mark.parametrize(
+    ("flags", "curriculum", "words"),
+    [
+        (LEO, "stages: [{steps: 5, env: {tsak: balancing}}, {}]", "Did you mean algo.curriculum.stages.0.env.task"),
+        (LEO, "stages: [{stpes: 5}, {}]", "Did you mean steps"),
+        (LEO, "stages: [{steps: -5}, {}]", "stages.0.steps is -5"),
+        (LEO, "stages: [{until: {tests: 2}}, {}]", "until.at_least is missing"),
+        (LEO, "stages: [{}, {}]", "would never end"),
+        (LEO, "stages: [{steps: 5}, {steps: 5}]", "can never fire"),
+        (LEO, "stages: [{steps: 6e4}, {steps: 4e4}, {}]", "can never fire"),
+        (LEO, "stages: [{until: {at_least: 2}}, {}]", "duration is at most 1.5"),
+        (LEO, "stages: [{until: {measure: distanse, at_least: 2}}, {}]", "Did you mean distance"),
+        ("--algo sac --env leo", "target: {measure: success, at_least: 90}", "success is at most 1"),
+        (LEO, "stages: [{}, {}], network: {kind: linear, weights: [-1, -1, 0, 0]}", "can never name"),
+        ("--algo sac --env leo", "network: {kind: recurrent, weights: [1]}", "weights, not 1"),
+        (LEO, "stages: {7: {steps: 3}}", "no item 7"),
+        (LEDGE, "stages: [{steps: 5, env: {wgae: 2}}, {}]", "wgae"),
+        (LEDGE, "stages: [{steps: 5}, {env: {size: 3}}]", "changes the spaces"),
+        ("--algo ppo --env toys:Ledge-v0", "stages: [{steps: 5}, {reassess: true}]", "no replay buffer"),
+        ("--algo sac --env Pendulum-v1", "stages: [{steps: 5}, {reassess: true}]", "no rewards_of"),
+    ],
+)
+def test_a_bad_curriculum_is_refused_before_anything_is_written(flags, curriculum, words, capsys):
+    Path("plan.yaml").write_text(f"algo: {{curriculum: {{{curriculum}}}}}")
+    assert train(f"{flags} --config plan.yaml -n 100_000 --run-dir run") == 2
+    assert words in capsys.readouterr().err and not Path("run").exists()
+
+
+def test_keys_in_any_letter_case_read_alike():
+    typed = {"algo.Curriculum": {"Stages": [{"Steps": 1e2, "ENV": {"Task": "Balancing-TF"}}, None], "Test-Every": 3}}
+    clean = {"algo.curriculum": {"stages": [{"steps": 100, "env": {"task": "balancing_tf"}}, {}], "test_every": 3}}
+    assert resolve("sac", "leo", changes=typed) == resolve("sac", "leo", changes=clean)

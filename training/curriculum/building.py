@@ -1,0 +1,112 @@
+"""The curriculum of a run, with every stage tried before training starts."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from stable_baselines3.common.vec_env import VecEnv
+
+from ...agents.curriculum.callback import Curriculum
+from ...agents.curriculum.indicators import Indicators, has_indicators
+from ...agents.curriculum.stages import Bar, Stage
+from ...agents.curriculum.switches import LinearSwitch, RecurrentSwitch
+from ...agents.spaces import mismatch
+from ..environments import find_environment
+from ..errors import InputError, as_input_error, nearest
+from ..evaluation.episodes import play_episodes
+from ..evaluation.evaluate import Arena
+from ..evaluation.summary import means
+from ..policy import Policy
+from ..seeds import first_seed
+from ..settings.curriculum import BarSettings, CurriculumSettings
+
+PROBE_STEPS = 5000
+
+
+class _Tester:
+    """Tests are played in each stage's version of the validation environment, on new episodes each time."""
+
+    def __init__(self, policy: Policy, plan: CurriculumSettings, stack: ExitStack) -> None:
+        settings = policy.settings
+        self.policy, self.n_episodes, self.venvs = policy, plan.test_episodes, []
+        for index, stage in enumerate(plan.stages):
+            keys = policy.env_keys(settings.eval_env, stage.env)
+            arena = Arena(find_environment(settings.environment), keys, settings.algo["env_wrapper"])
+            if arena.servers and plan.needs_tests:
+                raise InputError("A curriculum cannot test on --eval-server. Switch by steps, or leave that out.")
+            if arena.servers or (arena.environment.servers(settings.env) and not plan.needs_tests):
+                continue  # its towns may be the server's own
+            venv = stack.enter_context(arena.open(min(self.n_episodes, arena.batch_size)))
+            if difference := mismatch(policy, venv):
+                raise InputError(f"Stage {index} changes the spaces: the policy has {difference}. Remove that key.")
+            self.venvs.append(venv)
+
+    def __call__(self, stage: int) -> dict[str, float]:
+        seed = first_seed(self.policy.settings.run.seed, "curriculum", self.policy.model.num_timesteps)
+        return means(play_episodes(self.policy, self.venvs[stage], self.n_episodes, seed))
+
+
+def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:
+    """`stack` closes the environments of its tests."""
+    settings, model = policy.settings, policy.model
+    plan = CurriculumSettings.model_validate(settings.algo["curriculum"])
+    tester, stages = _Tester(policy, plan, stack), []
+    for index, stage in enumerate(plan.stages):
+        if (stage.reassess or not stage.buffer) and getattr(model, "replay_buffer", None) is None:
+            raise InputError(
+                f"{settings.algorithm} has no replay buffer. Remove buffer and reassess from stage {index}."
+            )
+        if stage.reassess and not (tester.venvs and tester.venvs[index].has_attr("rewards_of")):
+            raise InputError(
+                f"{settings.environment} has no rewards_of(), so stage {index} cannot reassess. Remove that."
+            )
+        until = _checked_bar(stage.until, tester, index, f"The rule of stage {index}")
+        reassess = tester.venvs[index].get_attr("rewards_of")[0] if stage.reassess else None
+        stages.append(Stage(stage.steps, until, stage.networks, stage.buffer, reassess))
+    target = _checked_bar(plan.target, tester, -1, "The curriculum's target")
+    limits = _limits(tester.venvs[-1]) if tester.venvs else {}
+    indicators = Indicators(model, "length", limits["length"]) if has_indicators(model) and "length" in limits else None
+    options: dict[str, Any] = {"indicators": indicators, "switch": _switch(plan, indicators), "target": target}
+    test = tester if plan.needs_tests else None
+    return Curriculum(model, stages, test=test, test_every=plan.test_every, stop=plan.stop, **options)
+
+
+def _limits(venv: VecEnv) -> dict[str, float]:
+    """The most that a measure can be, where that is known."""
+    spec = venv.get_attr("spec")[0] if venv.has_attr("spec") else None
+    limits = {"success": 1.0} | ({"length": spec.max_episode_steps} if spec and spec.max_episode_steps else {})
+    return limits | (venv.get_attr("measure_limits")[0] if venv.has_attr("measure_limits") else {})
+
+
+def _checked_bar(bar: BarSettings | None, tester: _Tester, stage: int, subject: str) -> Bar | None:
+    if bar is None:
+        return None
+    venv = tester.venvs[stage]
+    (episode,) = play_episodes(tester.policy, venv, 1, 0, max_steps=PROBE_STEPS)
+    known = means([episode])
+    if bar.measure not in known and episode["length"] < PROBE_STEPS:
+        raise InputError(
+            f"{subject} can never fire: a test has no measure {bar.measure!r}. {nearest(bar.measure, known)}"
+            f"Choose from {', '.join(known)}."
+        )
+    if bar.at_least > (limit := _limits(venv).get(bar.measure, bar.at_least)):
+        raise InputError(f"{subject} can never fire: {bar.measure} is at most {limit:g}. Lower at_least.")
+    return Bar(**bar.model_dump())
+
+
+def _switch(plan: CurriculumSettings, indicators: Indicators | None) -> Any:
+    if plan.network is None:
+        return None
+    if indicators is None:
+        raise InputError(
+            "algo.curriculum.network reads a critic, and the share of the time limit that a test lasts. "
+            "Use ddpg_curriculum, ddpg, td3 or sac, in an environment with a time limit."
+        )
+    with as_input_error(ValueError, lead="algo.curriculum.network.weights do not fit: "):
+        if plan.network.kind == "recurrent":
+            return RecurrentSwitch.of(plan.network.weights, len(plan.stages))
+        switch = LinearSwitch(plan.network.weights, len(plan.stages))
+    if any(stage.steps is None and not stage.until for stage in plan.stages[switch.highest() : -1]):
+        raise InputError(
+            "algo.curriculum.network can never name the last stage. Raise one of its last output's weights."
+        )
+    return switch

@@ -1,0 +1,85 @@
+"""Fit the recurrent switching network to the runs of a search that reached their target with the least damage."""
+
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cli.common import Parser, count, run_command
+from ..errors import InputError, user_path
+from ..runs.files import write_atomically
+from ..runs.folder import RunFolder
+from ..settings.run import Settings
+from ..settings.text import to_yaml
+
+BEST_SHARE = 0.3
+LEAST_RUNS = 2  # one to learn from, and one to hold out
+
+
+class _Run(NamedTuple):
+    damage: int
+    tests: np.ndarray  # (n, 4): the stage and the indicators
+    settings: Settings
+
+
+def _successful_runs(paths: Sequence[Path]) -> list[_Run]:
+    """The least damage first."""
+    runs = []
+    for config in sorted(
+        found for path in paths for pattern in ("", "*/", "trials/*/") for found in path.glob(f"{pattern}config.yaml")
+    ):
+        checkpoint, _ = RunFolder(config.parent).checkpoints.latest()
+        if checkpoint is not None and checkpoint.has("training") and not config.parent.is_symlink():
+            state = checkpoint.read("training")["parts"].get("callback/curriculum", {}).get("own", {})
+            if state.get("damage_to_target") is not None and len(state["history"]):
+                runs.append(_Run(state["damage_to_target"], state["history"], checkpoint.settings))
+    return sorted(runs, key=lambda run: run.damage)
+
+
+def _fit(argv: Sequence[str] | None) -> None:
+    parser = Parser(__doc__, "Then: train.py --config FILE")
+    parser.add_argument("runs", nargs="+", metavar="FOLDER", help="a search, a run, or a folder of runs")
+    parser.add_argument("--out", required=True, metavar="FILE", help="the config file to write")
+    parser.add_argument("--seed", type=count, default=0, metavar="N")
+    arguments = parser.parse_args(argv)
+    out = user_path(arguments.out)
+    if out.exists():
+        raise InputError(f"{out} exists. Give --out a new file.")
+    runs = _successful_runs([user_path(name) for name in arguments.runs])
+    if len(runs) < LEAST_RUNS:
+        raise InputError(
+            f"{len(runs)} of these runs reached an algo.curriculum.target with an off-policy algorithm, and it takes "
+            f"{LEAST_RUNS}. Give the folder of a search, such as examples/searches/leo_stage_lengths.yaml makes."
+        )
+    best, settings = runs[: max(math.ceil(BEST_SHARE * len(runs)), LEAST_RUNS)], runs[0].settings
+    if len(settings.stages()) < 2 or any(run.settings.stages() != settings.stages() for run in best):
+        raise InputError("These runs do not all have the same two or more stages. Give those of one search.")
+    from ...agents.curriculum.fitting import Lesson, fit_switch
+    from ..seeds import generators_untouched
+
+    with generators_untouched(arguments.seed % 2**32):
+        switch, accuracy = fit_switch(
+            [Lesson(run.tests[:, 1:], run.tests[:, 0]) for run in best], len(settings.stages())
+        )
+    curriculum = settings.algo["curriculum"]
+    keys = {
+        "stages": [stage | {"steps": None, "until": None} for stage in curriculum["stages"]],
+        "network": {"kind": "recurrent", "weights": [float(f"{weight:.6g}") for weight in switch.weights()]},
+        **{key: curriculum[key] for key in ("test_every", "test_episodes")},
+    }
+    names = {name: getattr(settings, name) for name in ("algorithm", "environment", "preset")}
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, to_yaml(names | {"algo": {"curriculum": keys}}))
+    print(f"Fitted to the best {len(best)} of {len(runs)} runs. Balanced accuracy on those held out: {accuracy:.0%}.")
+    print(f"Wrote {out}, for train.py --config.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(_fit, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

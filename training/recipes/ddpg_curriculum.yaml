@@ -1,0 +1,5 @@
+purpose: Koryakovskiy's DDPG. It counts the damage; give it stages in algo.curriculum.
+
+algo:
+  curriculum: true
+  policy_kwargs: {optimizer_kwargs: {fused: true}}
