@@ -1,10 +1,12 @@
 """`train.py` and `manege-train`."""
 
+import argparse
 import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..errors import InputError
 from .common import Parser, changes_from, count, run_command
 
 KEYS = {
@@ -18,6 +20,7 @@ KEYS = {
 EXAMPLES = """examples:
   %(prog)s --algo ppo_gail --env carla
   %(prog)s --algo ppo --env CartPole-v1 -n 5e4 --set algo.gamma=0.98
+  %(prog)s --algo ddpg_curriculum --env leo
   %(prog)s --resume --steps 2e6
   %(prog)s --init-from runs/last --town Town01 --server gpu1:2000 gpu2:2000
 
@@ -28,7 +31,7 @@ def parser() -> Parser:
     parser = Parser("Train a policy.", EXAMPLES)
     add = parser.add_argument
     add("--algo", metavar="NAME", help="ppo_gail, ppo, bc, another that --list shows, or module:Class")
-    add("--env", metavar="NAME", help="carla, a Gymnasium id, or module:Id")
+    add("--env", metavar="NAME", help="carla, leo, a Gymnasium id, or module:Id")
     add("--preset", metavar="NAME", help="default learns in minutes on a CPU; --list shows the others")
     add("--config", metavar="FILE", help="a YAML file of settings")
     parser.add_set("algo.learning_rate=1e-4")
@@ -48,6 +51,7 @@ def parser() -> Parser:
     add("--wandb", metavar="MODE", help="auto, online, offline or off")
     add("--wandb-project", metavar="P")
     add("--wandb-entity", metavar="E")
+    add("--search", metavar="FILE", help="try the settings that this file names; the same command resumes")
     add("--list", action="store_true", help="show the recipes and algorithms")
     add("--print-config", action="store_true", help="show the settings that would be used, as a file for --config")
     return parser
@@ -63,10 +67,25 @@ def _list() -> None:
     print(f"\nAny algorithm runs on any environment that suits it: {', '.join(ALGORITHMS)}.")
 
 
+def _search(arguments: argparse.Namespace) -> None:
+    if unused := [flag for flag in ("algo", "env", "preset", "config", "print_config") if getattr(arguments, flag)]:
+        raise InputError(f"--search takes its run from its file. Leave out --{unused[0].replace('_', '-')}.")
+    from ..console import showing_messages
+    from ..search.launch import run_search
+
+    run_dir = arguments.resume if isinstance(arguments.resume, str) else arguments.run_dir
+    with showing_messages(always=True):
+        folder = run_search(arguments.search, changes=changes_from(arguments, KEYS), run_dir=run_dir)
+    best = shlex.quote(str(folder / "best.yaml"))
+    print(f"\nFinished. See {folder / 'search.png'}. To train with the best settings: --config {best}")
+
+
 def _train(argv: Sequence[str] | None) -> None:
     arguments = parser().parse_args(argv)
     if arguments.list:
         return _list()
+    if arguments.search is not None:
+        return _search(arguments)
     from ..console import showing_messages
     from ..launch import new_settings, resumed_settings, run_training
     from ..runs.locate import last_run, locate

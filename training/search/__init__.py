@@ -1,0 +1,1 @@
+"""`train.py --search`: trying settings, on Optuna."""

@@ -1,0 +1,48 @@
+"""`run_search`."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from ..console import showing_messages
+from ..errors import InputError, user_path
+from ..plugins import require_extra
+from ..runs.folder import LOCK, RUNS, RunFolder
+from .plan import read_plan
+
+
+def run_search(
+    file: str | Path, *, changes: Mapping[str, Any] | None = None, run_dir: str | Path | None = None
+) -> Path:
+    """Search as `train.py --search` does, or go on with the search in the folder, which this returns.
+
+    :param changes: keys that every trial gets.
+    """
+    plan = read_plan(file, changes or {})
+    for module in ("optuna", "cmaes"):
+        require_extra(module, "search", "--search")
+    from .study import Search
+
+    path = RUNS / f"search-{Path(file).stem}" if run_dir is None else user_path(run_dir)
+    if path.is_file() or (path.is_dir() and not {p.name for p in path.iterdir()} <= {LOCK} and not _is_search(path)):
+        raise InputError(f"{path} holds something other than a search. Choose another --run-dir.")
+    made = [folder for folder in (path, *path.parents) if not folder.exists()]
+    with showing_messages(), ExitStack() as stack:
+        try:
+            with ExitStack() as opening:
+                opening.enter_context(RunFolder(path).locked())
+                search = Search(plan, path, opening)
+                stack.push(opening.pop_all())
+        except InputError:
+            with suppress(OSError):
+                for folder in made:
+                    (folder / LOCK).unlink(missing_ok=True)
+                    folder.rmdir()
+            raise
+        search.run()
+    return path
+
+
+def _is_search(path: Path) -> bool:
+    return (path / "machine.txt").exists() or (path / "search.db").exists()

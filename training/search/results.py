@@ -1,0 +1,58 @@
+"""What a search leaves: `best.yaml` and `search.png`."""
+
+import io
+import math
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from optuna.trial import FrozenTrial, TrialState
+
+from ..runs.files import write_atomically
+from ..settings.text import to_yaml
+from .plan import SearchPlan
+from .scores import MISSED, signed
+
+MAX_PANELS = 12
+
+
+def successes(trials: list[FrozenTrial]) -> list[FrozenTrial]:
+    """The best first."""
+    good = [t for t in trials if t.state == TrialState.COMPLETE and t.value is not None and t.value < MISSED]
+    return sorted(good, key=lambda trial: trial.value or 0)
+
+
+def write_best(path: Path, plan: SearchPlan, best: FrozenTrial) -> None:
+    names = {"algorithm": plan.algorithm, "environment": plan.environment, "preset": plan.preset or "default"}
+    remark = f"# Trial {best.number}. Its score owes something to luck, so judge these settings on new seeds.\n"
+    write_atomically(path, remark + to_yaml(names | plan.changes(best.params)))
+
+
+def draw_search(path: Path, plan: SearchPlan, trials: list[FrozenTrial]) -> None:
+    """The objective by trial, and by each of the first parameters. Trials with no score lie along the bottom."""
+    good = sorted(successes(trials), key=lambda trial: trial.number)
+    others = [trial for trial in trials if trial.state.is_finished() and trial not in good]
+    costs, keys = np.array([trial.value for trial in good], float), [None, *plan.parameters][:MAX_PANELS]
+    n_columns = min(len(keys), 3)
+    n_rows = math.ceil(len(keys) / n_columns)
+    figure = Figure(figsize=(4 * n_columns, 2.9 * n_rows + 0.4), layout="constrained")
+    figure.suptitle(f"{plan.algorithm} on {plan.environment}: {plan.measure}", parse_math=False)
+    for index, key in enumerate(keys, 1):
+        axes = figure.add_subplot(n_rows, n_columns, index)
+        axes.set_xlabel(key or "trial", parse_math=False)
+        places, rest = ([t.params[key] if key else t.number for t in group] for group in (good, others))
+        axes.plot(places, signed(plan, 1) * costs, "o", markersize=4)
+        axes.plot(
+            rest, [0.03] * len(rest), "C3x", transform=axes.get_xaxis_transform(), label="missed, pruned or failed"
+        )
+        if key is None:
+            axes.step(places, signed(plan, 1) * np.minimum.accumulate(costs), "C1", where="post", label="best so far")
+            axes.legend(frameon=False)
+        elif (choices := plan.parameters[key].choices) is not None:
+            axes.set_xticks(range(len(choices)), [str(choice)[:20] for choice in choices], parse_math=False)
+        elif plan.parameters[key].log:
+            axes.set_xscale("log")
+        axes.grid(alpha=0.3)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    write_atomically(path, picture.getvalue())

@@ -1,0 +1,120 @@
+"""The database of a search, and the loop that keeps its trials running."""
+
+import logging
+import time
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+
+import optuna
+import sqlalchemy
+from optuna.trial import TrialState
+
+from ..console import progress_bar
+from ..errors import InputError, RunError
+from ..runs.files import write_atomically
+from ..runs.folder import RunFolder
+from .choosing import next_trial, pruner
+from .plan import SearchPlan
+from .results import draw_search, successes, write_best
+from .scores import FAILED, signed
+from .trial import Trial, UnknownMeasure
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.2
+HOPELESS_TRIALS = 5  # if so many fail and none runs to its end, the fault is in the file
+
+
+class Search:
+    """Its folder must be locked."""
+
+    def __init__(self, plan: SearchPlan, path: Path, stack: ExitStack) -> None:
+        self.plan, self.path = plan, path
+        self.study = _open_study(plan, path, stack)
+        if not (mark := path / "machine.txt").exists():  # tells this folder's trials from other machines'
+            write_atomically(mark, uuid.uuid4().hex)
+        self.machine = mark.read_text().strip()
+        mine = [t for t in self._trials(TrialState.RUNNING) if t.user_attrs.get("machine") == self.machine]
+        self.unfinished = [optuna.Trial(self.study, trial._trial_id) for trial in mine]
+
+    def _trials(self, *states: TrialState) -> list[optuna.trial.FrozenTrial]:
+        return self.study.get_trials(deepcopy=False, states=states or None)
+
+    def _n_ended(self) -> int:
+        return len(self._trials(TrialState.COMPLETE, TrialState.PRUNED))
+
+    def run(self) -> None:
+        running: list[Trial] = []
+        log.info(f"Search folder: {self.path}. {self._n_ended()} of {self.plan.trials} trials have ended.")
+        try:
+            with progress_bar(self._n_ended(), self.plan.trials, unit="trials") as show:
+                while running := running + self._more(self.plan.parallel - len(running)):
+                    outcomes = [trial.advance() for trial in running]
+                    for trial, outcome in zip(running, outcomes):
+                        if outcome is not None:
+                            log.info(f"Trial {trial.trial.number}: {outcome}")
+                            self._write_best()
+                            show(self._n_ended(), True)
+                    running = [trial for trial, outcome in zip(running, outcomes) if outcome is None]
+                    time.sleep(0 if any(outcomes) else POLL_S)
+        except UnknownMeasure as error:
+            raise RunError(f"{error} Mend the search file, and start it again.") from None
+        finally:
+            for trial in running:
+                trial.stop()
+            draw_search(self.path / "search.png", self.plan, self._trials())
+        if not (ranked := successes(self._trials())):
+            raise RunError(
+                f"No trial reached the target. Their runs are in {self.path}. Lower it, or give them more steps."
+            )
+        log.info(
+            f"The best is trial {ranked[0].number}: {self.plan.measure} {signed(self.plan, ranked[0].value or 0):.6g}."
+        )
+        self._write_best()
+
+    def _more(self, count: int) -> list[Trial]:
+        trials = [self.unfinished.pop(0) for _ in range(min(count, len(self.unfinished)))]
+        while len(trials) < count and len(self._begun()) < self.plan.trials:
+            ended = self._trials(TrialState.COMPLETE, TrialState.PRUNED)
+            if len(ended) >= HOPELESS_TRIALS and all(trial.value == FAILED for trial in ended):
+                raise RunError(f"Every trial so far has failed, the last with: {ended[-1].user_attrs.get('failure')}")
+            trials.append(next_trial(self.plan, self.study, int(self.machine, 16) if self.plan.storage else 0))
+            trials[-1].set_user_attr("machine", self.machine)
+        return [Trial(self.plan, trial, RunFolder(self.path / "trials" / f"{trial.number:04d}")) for trial in trials]
+
+    def _begun(self) -> list[optuna.trial.FrozenTrial]:
+        """One that was drawn just before a kill belongs to no machine, and does not count."""
+        return [trial for trial in self._trials() if "machine" in trial.user_attrs]
+
+    def _write_best(self) -> None:
+        if ranked := successes(self._trials()):
+            write_best(self.path / "best.yaml", self.plan, ranked[0])
+
+
+def _open_study(plan: SearchPlan, path: Path, stack: ExitStack) -> optuna.Study:
+    stack.callback(optuna.logging.set_verbosity, optuna.logging.get_verbosity())
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    local = sqlalchemy.URL.create("sqlite", database=str(path.absolute() / "search.db")).render_as_string()
+    try:
+        storage = optuna.storages.RDBStorage(plan.storage or local)
+        stack.callback(storage.engine.dispose)
+        name = plan.name if plan.storage else "search"
+        study = optuna.create_study(storage=storage, study_name=name, pruner=pruner(plan), load_if_exists=True)
+    except (sqlalchemy.exc.SQLAlchemyError, ImportError, ValueError) as error:
+        cause = getattr(error, "orig", None) or error.__cause__ or error  # which leaves out the URL's password
+        raise InputError(
+            f"The search's database cannot be opened ({str(cause).splitlines()[0]}). Check storage, a URL such as "
+            "postgresql://user@host/name, and that its driver is installed."
+        ) from None
+    before, now = study.user_attrs.get("plan"), plan.identity()
+    ended = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED])
+    # Until a trial has been judged, a mistyped measure can be mended and nothing is lost.
+    free = () if ended else ("minimise", "maximise", "target")
+    if before and study.trials and (changed := [key for key in now if before.get(key) != now[key] and key not in free]):
+        raise InputError(
+            f"This search has begun with other {', '.join(changed)}. Put that back, or start a new one with "
+            + ("another name and --run-dir." if plan.storage else "another --run-dir.")
+        )
+    study.set_user_attr("plan", now)
+    return study

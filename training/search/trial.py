@@ -1,0 +1,120 @@
+"""One trial: an ordinary run in a folder of its own, trained by a process of its own."""
+
+import json
+import subprocess
+import sys
+
+import filelock
+import optuna
+from optuna.trial import TrialState
+
+from ..errors import InputError, nearest
+from ..runs.files import write_atomically
+from ..runs.folder import LOCK, RunFolder
+from ..runs.metrics import read_rows
+from ..settings.text import to_yaml
+from .choosing import REPORTS
+from .plan import SearchPlan
+from .scores import FAILED, MISSED, cost, last_value, signed
+
+_TRAIN = f"import sys; from {__name__.rsplit('.', 2)[0]}.cli.train import main; sys.exit(main())"
+
+
+class Trial:
+    """It goes on from whatever its folder holds, so one that was killed loses only the steps since its checkpoint."""
+
+    def __init__(self, plan: SearchPlan, trial: optuna.Trial, folder: RunFolder) -> None:
+        self.plan, self.trial, self.folder = plan, trial, folder
+        self.log = folder.path.with_suffix(".log")
+        self.process: subprocess.Popen | None = None
+        self._reports, self._metrics_size = 0, 0
+
+    def advance(self) -> str | None:
+        """Start it, or look at it. Once it has ended, and the study has been told, this gives the outcome in words."""
+        if self.process is None:
+            return self._start()
+        if self.process.poll() is None:
+            return self._prune()
+        if self.process.returncode in (130, 143):  # as when Ctrl-C reaches it first
+            raise KeyboardInterrupt
+        return self._judge() if self.process.returncode == 0 else self._fail(self._last_words())
+
+    def stop(self) -> None:
+        """It saves a checkpoint first."""
+        if self.process is not None:
+            self.process.terminate()
+            self.process.wait()
+
+    def _start(self) -> str | None:
+        try:
+            self.settings = self.plan.settings(self.trial.params, self.trial.number)
+        except InputError as error:
+            return self._fail(str(error))
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        if self.folder.path.exists():
+            try:
+                with filelock.FileLock(self.folder.path / LOCK, timeout=0):
+                    pass
+            except filelock.Timeout:  # its process has outlived a search that was killed
+                return None
+        if self.folder.status.exists() and json.loads(self.folder.status.read_text())["status"] == "finished":
+            return self._judge()
+        flags = ["--resume", str(self.folder.path)]
+        if not self.folder.config.exists():
+            write_atomically(config := self.log.with_suffix(".yaml"), to_yaml(self.settings.model_dump()))
+            flags = ["--config", str(config), "--run-dir", str(self.folder.path)]
+        with self.log.open("ab") as log:
+            command = [sys.executable, "-P", "-c", _TRAIN, *flags]
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=subprocess.STDOUT)
+        return None
+
+    def _prune(self) -> str | None:
+        size = self.folder.metrics.stat().st_size if self.folder.metrics.exists() else 0
+        if self.plan.pruner == "none" or size == self._metrics_size:
+            return None
+        self._metrics_size = size
+        if not (self._report() and self.trial.should_prune()):
+            return None
+        self.stop()
+        self.trial.study.tell(self.trial, state=TrialState.PRUNED)
+        return "pruned"
+
+    def _report(self) -> bool:
+        """Its cost after each twentieth of the run, where it has not been told yet."""
+        rows, before = read_rows(self.folder.metrics), self._reports
+        told = self.trial.study.get_trials(deepcopy=False)[self.trial.number].intermediate_values
+        for part in range(
+            before + 1, int(REPORTS * rows[-1]["global_step"] / self.settings.run.steps) + 1 if rows else 0
+        ):
+            so_far = [row for row in rows if row["global_step"] <= part * self.settings.run.steps / REPORTS]
+            if (value := last_value(so_far, self.plan.measure)) is not None and part not in told:
+                self.trial.report(signed(self.plan, value), part)
+            self._reports = part
+        return self._reports > before
+
+    def _judge(self) -> str:
+        rows = read_rows(self.folder.metrics)
+        logged, result = sorted({key for row in rows for key in row}), cost(self.plan, rows)
+        wanted = [self.plan.target.measure] if self.plan.target else []
+        for measure in [*wanted, *([self.plan.measure] if result == FAILED else [])]:
+            if measure not in logged:
+                raise UnknownMeasure(
+                    f"Trial {self.trial.number} finished, and logged no {measure}. {nearest(measure, logged)}"
+                    f"It logged {', '.join(logged)}."
+                )
+        self._report()
+        self.trial.study.tell(self.trial, result)
+        return "missed the target" if result >= MISSED else f"{self.plan.measure} {signed(self.plan, result):.6g}"
+
+    def _fail(self, cause: str) -> str:
+        self.trial.set_user_attr("failure", cause[:1000])
+        self.trial.study.tell(self.trial, FAILED)
+        return f"failed: {cause}"
+
+    def _last_words(self) -> str:
+        lines = self.log.read_text(errors="replace").strip().splitlines()
+        return lines[-1].removeprefix("error: ") if lines else "it was killed."
+
+
+class UnknownMeasure(InputError):
+    """No trial can be judged."""
