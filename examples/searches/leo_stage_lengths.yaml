@@ -8,7 +8,7 @@ set:
   run.eval_every: 0
 parameters:
   algo.curriculum.stages.0.steps: {low: 0, high: 25_000, step: 1000}
-  algo.curriculum.stages.1.steps: {low: 0, high: 100_000, step: 4000}
+  algo.curriculum.stages.1.steps: {low: 0, high: 60_000, step: 4000}
 minimise: curriculum/damage
 target: {measure: curriculum/reached, at_least: 1}
 sampler: tpe

@@ -1,12 +1,12 @@
 purpose: Learn to balance, then to walk, with few falls on the way.
 
 run:
-  steps: 200_000
-  n_envs: 4
-  eval_every: 20_000
-  eval_episodes: 10
-  checkpoint_every: 20_000
-  video_every: 100_000
+  steps: 250_000
+  n_envs: 8
+  eval_every: 25_000
+  eval_episodes: 16
+  checkpoint_every: 25_000
+  video_every: 125_000
 
 algo:
   buffer_size: 300_000
@@ -14,12 +14,12 @@ algo:
   learning_rate: 3e-4
   critic_rate_ratio: 10
   actor_every: 2
-  tau: 0.01
+  tau: 0.02
   gamma: 0.98
-  n_steps: 3
-  train_freq: 4
+  n_steps: 3                 # of reward in a target
+  train_freq: 2              # an update for every two steps
   gradient_steps: 8
-  actor_penalty: 3
+  actor_penalty: 0.7         # with none it may stick at full voltage; with much more it never swings a leg through
   policy_kwargs:
     net_arch: [64, 64]
     optimizer_kwargs: {fused: true}
@@ -28,7 +28,7 @@ algo:
   curriculum:
     stages:
       - {env: {task: balancing_tf}, steps: 10_000, until: {measure: duration, at_least: 5, tests: 1}}
-      - {env: {task: balancing}, steps: 40_000, until: {measure: duration, at_least: 20, tests: 3}}
+      - {env: {task: balancing}, steps: 25_000, until: {measure: duration, at_least: 20, tests: 3}}
       - {env: {task: walking}, reassess: true}
     test_every: 10
     target: {measure: success, at_least: 0.8, tests: 5}
