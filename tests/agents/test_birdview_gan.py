@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 import torch as th
+from stable_baselines3.common.callbacks import ConvertCallback
 
 import manege
+from manege.agents.curriculum.inheritance import renew_networks
 from manege.agents.tasks.driving.losses import adversarial_loss, critic_loss, l1_loss, overlap_counts
 from manege.agents.tasks.driving.networks import Generator, InstanceNorm, PatchCritic
 from manege.agents.tasks.driving.policy import GENERATED, as_pixels
@@ -91,10 +93,20 @@ def test_the_generator_learns_from_rollouts_until_it_is_frozen_and_never_from_th
     assert all(values.grad is None for values in model.policy.generator.parameters())
 
 
+def test_a_stage_with_new_networks_keeps_the_generator(model):
+    generator, actor = weights(model.policy.generator), weights(model.policy.action_net)
+    renew_networks(model)
+    assert th.equal(generator, weights(model.policy.generator)) and not th.equal(
+        actor, weights(model.policy.action_net)
+    )
+
+
 def test_the_policy_learns_from_the_very_views_that_it_acted_on(model):
     """Were they drawn again, after the generator's update or with dropout, the probability ratios would not be 1."""
     th.nn.init.normal_(model.policy.action_net.weight, std=3)
-    model.learn(32, callback=manege.BirdviewGAN(model, None, learning_rate=0.1, batch_size=8))
+    elsewhere = model.env.observation_space.sample()
+    evaluating = ConvertCallback(lambda *_: bool(model.predict(elsewhere)))
+    model.learn(32, callback=[evaluating, manege.BirdviewGAN(model, None, learning_rate=0.1, batch_size=8)])
     assert model.logger.name_to_value["train/approx_kl"] < 1e-9
     stored = model.rollout_buffer.observations
     again = model.policy.generate({key: th.as_tensor(rows[0]) for key, rows in stored.items()})

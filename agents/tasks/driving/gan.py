@@ -78,7 +78,7 @@ class BirdviewGAN(BaseCallback):
 
     def _on_step(self) -> bool:
         if hasattr(self.model, "rollout_buffer"):
-            self._generated.append(self.model.policy.last_generated.cpu().numpy())
+            self._generated.append(self.model.policy.last_in_rollout.cpu().numpy())
         return True
 
     def _on_rollout_end(self) -> None:

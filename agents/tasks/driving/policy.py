@@ -9,10 +9,8 @@ from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.policies import MultiInputActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-from ....envs.driving.picture import with_generated_birdview
 from ...beta import BETA_FORMS, BetaPolicy
 from ...spaces import members
-from .losses import overlap_counts
 from .networks import Generator
 
 GENERATED = "generated_birdview"  # the key under which a rollout keeps what the policy saw
@@ -24,6 +22,8 @@ class CameraPolicy(MultiInputActorCriticPolicy):
     :param generator: keywords of `Generator`.
     """
 
+    taught_apart = ("generator",)  # so a curriculum's new networks leave it as it is
+
     def __init__(
         self, observation_space: spaces.Dict, *args: Any, generator: dict[str, Any] | None = None, **kwargs: Any
     ) -> None:
@@ -32,6 +32,7 @@ class CameraPolicy(MultiInputActorCriticPolicy):
         self.generator, self._generator_keywords = network.eval(), generator
         self.needed_keys = [key for key in observation_space.spaces if key != "birdview"]
         self.last_generated = th.empty(0)  # uint8, of the last observations that it drew for
+        self.last_in_rollout = th.empty(0)  # the same of `forward` alone, which evaluations do not call
 
     def make_features_extractor(self) -> BaseFeaturesExtractor:
         parts = members(self.observation_space)
@@ -51,7 +52,9 @@ class CameraPolicy(MultiInputActorCriticPolicy):
         return {"birdview": birdview, "state": observations["state"]}
 
     def forward(self, obs: Any, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
-        return super().forward(self._seen(obs), deterministic)  # type: ignore[arg-type]
+        seen = self._seen(obs)
+        self.last_in_rollout = seen["birdview"]
+        return super().forward(seen, deterministic)  # type: ignore[arg-type]
 
     def evaluate_actions(self, obs: Any, actions: th.Tensor) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
         return super().evaluate_actions(self._seen(obs), actions)
@@ -72,11 +75,15 @@ class CameraPolicy(MultiInputActorCriticPolicy):
 
     def ratios(self, observations: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """How well it drew for the batch that it has just acted on: see `overlap_counts`."""
+        from .losses import overlap_counts  # here, like the one below, so that an exported policy needs neither
+
         counts = overlap_counts(self.last_generated.cpu(), th.as_tensor(observations["birdview"]))
         return {name: values.numpy() for name, values in counts.items()}
 
     def illustrate(self, picture: np.ndarray, observation: dict[str, np.ndarray]) -> np.ndarray:
         """The environment's picture, with the birdview that it generates."""
+        from ....envs.driving.picture import with_generated_birdview
+
         birdview = self.generate(self.obs_to_tensor(observation)[0])  # type: ignore[arg-type]
         return with_generated_birdview(picture, birdview[0].cpu().numpy())
 
