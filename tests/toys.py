@@ -142,6 +142,11 @@ class Ledge(gym.Env):
         return np.resize(np.array([self.wage, self.count], np.float32), self.observation_space.shape)
 
 
+class Halved(gym.RewardWrapper):
+    def reward(self, reward):
+        return reward / 2
+
+
 def _claim(path):
     try:
         Path(path).unlink()

@@ -90,6 +90,8 @@ class Curriculum(BaseCallback):
 
     def _on_training_end(self) -> None:
         self._record()
+        if self.stage < len(self.stages) - 1:
+            log.warning(f"The run ended in stage {self.stage}, before its last. Give it more steps, or ease that rule.")
 
     def _take_test(self) -> None:
         assert self.test is not None

@@ -14,7 +14,8 @@ PENALTY_WEIGHT = 1e-3
 
 
 def has_indicators(model: Any) -> bool:
-    return all(hasattr(model, name) for name in ("actor", "critic", "critic_target", "replay_buffer"))
+    has_parts = all(hasattr(model, name) for name in ("actor", "critic", "critic_target", "replay_buffer"))
+    return has_parts and not hasattr(model.critic, "n_quantiles")
 
 
 @th.no_grad()

@@ -9,9 +9,11 @@ from stable_baselines3.common.save_util import recursive_getattr
 
 
 def renew_networks(model: Any) -> None:
-    """In place, since the model and its optimisers hold them."""
-    policy = model.policy
-    policy.load_state_dict(type(policy)(**policy._get_constructor_parameters()).state_dict())
+    """In place, since the model and its optimisers hold them. What a policy names in `taught_apart` stays."""
+    policy, lasting = model.policy, getattr(model.policy, "taught_apart", ())
+    fresh = type(policy)(**policy._get_constructor_parameters() | model.policy_kwargs).state_dict()
+    kept = {name: values for name, values in policy.state_dict().items() if name.partition(".")[0] in lasting}
+    policy.load_state_dict(fresh | kept)
     for part in (recursive_getattr(model, name) for name in model._get_torch_save_params()[0]):
         if isinstance(part, th.optim.Optimizer):
             part.state.clear()

@@ -1,5 +1,6 @@
 """What a stage is, and when it ends."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,17 +11,21 @@ Measures = Mapping[str, float]  # of one test
 
 @dataclass(frozen=True)
 class Bar:
-    """A level that a measure must reach in the last few tests."""
+    """The bounds within which a measure must lie in the last few tests."""
 
     measure: str
-    at_least: float
+    at_least: float = -math.inf
     tests: int = 1
+    at_most: float = math.inf
 
     def is_met_by_each(self, results: Sequence[Measures]) -> bool:
-        return len(results) >= self.tests and bool((self._last(results) >= self.at_least).all())
+        return len(results) >= self.tests and all(map(self._admits, self._last(results)))
 
     def is_met_on_average(self, results: Sequence[Measures]) -> bool:
-        return len(results) >= self.tests and bool(self._last(results).mean() >= self.at_least)
+        return len(results) >= self.tests and self._admits(self._last(results).mean())
+
+    def _admits(self, value: float) -> bool:
+        return bool(self.at_least <= value <= self.at_most)
 
     def _last(self, results: Sequence[Measures]) -> np.ndarray:
         return np.array([result.get(self.measure, np.nan) for result in results[-self.tests :]])

@@ -1,6 +1,8 @@
 """Gymnasium's Hopper, Walker2d and HalfCheetah, with Leo's stages and Roboschool's falls and rewards."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -35,6 +37,17 @@ BODIES = {
 }
 
 
+@contextmanager
+def _warnings_muted() -> Iterator[None]:
+    """MuJoCo finds the cheetah's file out of date, and would say so in a log in the working folder."""
+    before = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(lambda message: None)
+    try:
+        yield
+    finally:
+        mujoco.set_mju_user_warning(before)
+
+
 class StagedRobot(gym.Wrapper):
     """Observations and actions are Gymnasium's. It terminates on a fall, and truncates at the time limit."""
 
@@ -44,7 +57,8 @@ class StagedRobot(gym.Wrapper):
         self.body, self.settings, self._render_mode = BODIES[name], settings, render_mode
         if settings.task == "balancing_tf" and not self.body.can_stiffen:
             raise ValueError(f"{name} has no task balancing_tf. Choose balancing or walking.")
-        inner: Any = gym.make(self.body.gym_id, frame_skip=self.body.frame_skip, reset_noise_scale=0.0).unwrapped
+        with _warnings_muted():
+            inner: Any = gym.make(self.body.gym_id, frame_skip=self.body.frame_skip, reset_noise_scale=0.0).unwrapped
         super().__init__(inner)
         self.model, self.data, self._inner = inner.model, inner.data, inner
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / inner.dt}

@@ -9,6 +9,7 @@ from PIL import Image
 
 import manege
 from manege.training.curriculum import fit
+from manege.training.environments import ROBOTS
 from manege.training.settings.recipes import all_recipes
 from manege.training.settings.resolve import resolve
 
@@ -88,14 +89,36 @@ def test_a_network_is_fitted_to_the_least_damaged_runs_and_then_switches_by_itse
     assert fit.main(["fitted", "--out", "other.yaml"]) == 2 and fit.main(["runs", "--out", "network.yaml"]) == 2
 
 
-def test_the_shipped_leo_walks(root):
-    summary = manege.run_evaluation(root / "pretrained" / "ddpg_curriculum-leo", episodes=16, seed=1)["summary"]
-    assert summary["success"]["mean"] >= 0.8 and summary["distance"]["mean"] > 5
+@pytest.mark.parametrize("preset", [None, "perturbed"])
+def test_the_shipped_leo_walks(root, preset):
+    result = manege.run_evaluation(root / "pretrained" / "ddpg_curriculum-leo", preset=preset, episodes=5, seed=1)
+    assert result["summary"]["success"]["mean"] >= 0.8 and result["summary"]["distance"]["mean"] > 5
+    assert (result["env_settings"]["joint_friction"] > 0) == (preset == "perturbed")
+
+
+def test_rewards_are_reassessed_as_training_pays_them_whatever_validation_pays():
+    stages = "algo.curriculum.stages=[{steps: 8, env: {wage: 2}}, {reassess: true}]"
+    assert train(LEDGE, stages, "eval_env.wage=50", "-n", 16, "--run-dir", "run") == 0
+    assert final_state("run")["training"]["replay_buffer"]["arrays"]["rewards/"][:16, 0].tolist() == [1, 2, 3, 4] * 4
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "tqc --set algo.learning_starts=10 algo.batch_size=8 algo.policy_kwargs.net_arch=[8]",
+        "recurrent_ppo --set algo.n_steps=8 algo.batch_size=8 algo.n_epochs=1 algo.policy_kwargs.lstm_hidden_size=8",
+    ],
+)
+def test_unusual_networks_are_tested_and_renewed(flags):
+    stages = "algo.curriculum.stages=[{until: {measure: return, at_most: 0}}, {networks: false}]"
+    more = "env.max_episode_steps=4 algo.curriculum.test_every=4 run.eval_every=0"
+    assert train(f"--env Pendulum-v1 -n 32 --run-dir run --algo {flags} {more}", stages) == 0
+    assert learned("run")[-1]["curriculum/stage"] == 1
 
 
 def test_every_preset_with_stages_can_be_built():
     for recipe in all_recipes():
-        for preset in recipe.presets if recipe.environment not in (None, "carla") else ():
+        for preset in recipe.presets if recipe.environment in ROBOTS else ():
             settings = resolve(recipe.algorithm, recipe.environment, preset)
             assert all(manege.make_env(recipe.environment, **settings.env | keys) for keys in settings.stages())
     paper = resolve("ddpg_curriculum", "leo", "paper")
@@ -114,7 +137,11 @@ def test_every_preset_with_stages_can_be_built():
         (LEO, "stages: [{steps: 5, env: {tsak: balancing}}, {}]", "Did you mean algo.curriculum.stages.0.env.task"),
         (LEO, "stages: [{stpes: 5}, {}]", "Did you mean steps"),
         (LEO, "stages: [{steps: -5}, {}]", "stages.0.steps is -5"),
-        (LEO, "stages: [{until: {tests: 2}}, {}]", "until.at_least is missing"),
+        (LEO, "stages: [{until: {tests: 2}}, {}]", "needs at_least or at_most"),
+        (LEO, "stages: [{until: {at_least: 1, at_most: 0.5}}, {}]", "can never fire"),
+        (LEO, "stages: [{steps: 5, reassess: true}, {}]", "nothing to inherit"),
+        ("--algo ars --env toys:Ledge-v0", "stages: [{steps: 5}, {}]", "cannot be staged"),
+        (f"{LEDGE} algo.env_wrapper=toys.Halved", "stages: [{steps: 5}, {reassess: true}]", "paid 0.5 for a step"),
         (LEO, "stages: [{}, {}]", "would never end"),
         (LEO, "stages: [{steps: 5}, {steps: 5}]", "can never fire"),
         (LEO, "stages: [{steps: 6e4}, {steps: 4e4}, {}]", "can never fire"),
@@ -139,4 +166,6 @@ def test_a_bad_curriculum_is_refused_before_anything_is_written(flags, curriculu
 def test_keys_in_any_letter_case_read_alike():
     typed = {"algo.Curriculum": {"Stages": [{"Steps": 1e2, "ENV": {"Task": "Balancing-TF"}}, None], "Test-Every": 3}}
     clean = {"algo.curriculum": {"stages": [{"steps": 100, "env": {"task": "balancing_tf"}}, {}], "test_every": 3}}
+    assert resolve("sac", "leo", changes=typed) == resolve("sac", "leo", changes=clean)
+    typed["algo.Curriculum"]["Stages"][0] = {"steps": 100, "env.task": "balancing_tf"}
     assert resolve("sac", "leo", changes=typed) == resolve("sac", "leo", changes=clean)

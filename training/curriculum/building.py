@@ -1,8 +1,12 @@
 """The curriculum of a run, with every stage tried before training starts."""
 
+import copy
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
+from sb3_contrib import ARS
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.curriculum.callback import Curriculum
@@ -20,6 +24,7 @@ from ..seeds import first_seed
 from ..settings.curriculum import BarSettings, CurriculumSettings
 
 PROBE_STEPS = 5000
+REWARD_PROBE_STEPS = 20
 
 
 class _Tester:
@@ -49,18 +54,16 @@ def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:
     """`stack` closes the environments of its tests."""
     settings, model = policy.settings, policy.model
     plan = CurriculumSettings.model_validate(settings.algo["curriculum"])
+    if isinstance(model, ARS):
+        raise InputError("ars shows its steps to no callback, so it cannot be staged. Choose another algorithm.")
     tester, stages = _Tester(policy, plan, stack), []
     for index, stage in enumerate(plan.stages):
         if (stage.reassess or not stage.buffer) and getattr(model, "replay_buffer", None) is None:
             raise InputError(
                 f"{settings.algorithm} has no replay buffer. Remove buffer and reassess from stage {index}."
             )
-        if stage.reassess and not (tester.venvs and tester.venvs[index].has_attr("rewards_of")):
-            raise InputError(
-                f"{settings.environment} has no rewards_of(), so stage {index} cannot reassess. Remove that."
-            )
         until = _checked_bar(stage.until, tester, index, f"The rule of stage {index}")
-        reassess = tester.venvs[index].get_attr("rewards_of")[0] if stage.reassess else None
+        reassess = _reward_function(policy, index, stack) if stage.reassess else None
         stages.append(Stage(stage.steps, until, stage.networks, stage.buffer, reassess))
     target = _checked_bar(plan.target, tester, -1, "The curriculum's target")
     limits = _limits(tester.venvs[-1]) if tester.venvs else {}
@@ -68,6 +71,30 @@ def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:
     options: dict[str, Any] = {"indicators": indicators, "switch": _switch(plan, indicators), "target": target}
     test = tester if plan.needs_tests else None
     return Curriculum(model, stages, test=test, test_every=plan.test_every, stop=plan.stop, **options)
+
+
+def _reward_function(policy: Policy, index: int, stack: ExitStack) -> Callable[[np.ndarray], np.ndarray]:
+    """Of the stage's training environment, once it has been seen to give what a step there pays."""
+    settings = policy.settings
+    environment, keys = find_environment(settings.environment), policy.env_keys(settings.stages()[index])
+    lead = f"Stage {index} cannot reassess: {settings.environment}"
+    arena = Arena(environment, keys, settings.algo["env_wrapper"])
+    if arena.servers or not (venv := stack.enter_context(arena.open(1))).has_attr("rewards_of"):
+        raise InputError(f"{lead} has no rewards_of(). Remove reassess.")
+    rewards_of, actions = venv.get_attr("rewards_of")[0], copy.deepcopy(venv.action_space)
+    actions.seed(0)
+    venv.seed(0)
+    venv.reset()
+    for _ in range(REWARD_PROBE_STEPS):
+        _, rewards, _, (info,) = venv.step(np.array([actions.sample()]))
+        if "reward_inputs" not in info:
+            raise InputError(f'{lead} gives no info["reward_inputs"]. Add that, or remove reassess.')
+        if not np.allclose(worked_out := rewards_of(np.array([info["reward_inputs"]])), rewards, 1e-4, 1e-5):
+            raise InputError(
+                f"{lead} paid {rewards[0]:g} for a step, and its rewards_of() gives {np.ravel(worked_out)[0]:g}. "
+                "Give any wrapper that changes rewards a rewards_of() of its own, or remove reassess."
+            )
+    return rewards_of
 
 
 def _limits(venv: VecEnv) -> dict[str, float]:
@@ -88,9 +115,9 @@ def _checked_bar(bar: BarSettings | None, tester: _Tester, stage: int, subject: 
             f"{subject} can never fire: a test has no measure {bar.measure!r}. {nearest(bar.measure, known)}"
             f"Choose from {', '.join(known)}."
         )
-    if bar.at_least > (limit := _limits(venv).get(bar.measure, bar.at_least)):
+    if bar.at_least is not None and bar.at_least > (limit := _limits(venv).get(bar.measure, bar.at_least)):
         raise InputError(f"{subject} can never fire: {bar.measure} is at most {limit:g}. Lower at_least.")
-    return Bar(**bar.model_dump())
+    return Bar(**bar.model_dump(exclude_none=True))
 
 
 def _switch(plan: CurriculumSettings, indicators: Indicators | None) -> Any:

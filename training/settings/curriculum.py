@@ -9,11 +9,37 @@ from .checking import Section, lower_case
 MAX_STAGES = 100
 
 
-class BarSettings(Section):
+class Bounds(Section):
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> "Bounds":
+        if self.at_least is None and self.at_most is None:
+            raise ValueError("it needs at_least or at_most")
+        if self.at_least is not None and self.shortfall(self.at_least):
+            raise ValueError("it can never fire; put at_most above at_least")
+        return self
+
+    def shortfall(self, value: float) -> float:
+        """How far a value lies outside them."""
+        below = 0.0 if self.at_least is None else self.at_least - value
+        return max(below, 0.0 if self.at_most is None else value - self.at_most, 0.0)
+
+
+def _stage(stage: Any) -> Any:
+    """`env.task: walking` is short for `env: {task: walking}`."""
+    if not isinstance(stage, dict) or not isinstance(stage.get("env") or {}, dict):
+        return stage or {}
+    dotted = {key.removeprefix("env."): value for key, value in stage.items() if str(key).startswith("env.")}
+    others = {key: value for key, value in stage.items() if not str(key).startswith("env.")}
+    return others | {"env": (stage.get("env") or {}) | dotted}
+
+
+class BarSettings(Bounds):
     measure: Annotated[str, BeforeValidator(lower_case)] = Field(
         "duration", description="One that evaluate.py reports."
     )
-    at_least: float
     tests: int = Field(1, gt=0, le=10_000, description="How many of the last tests count.")
 
 
@@ -39,7 +65,7 @@ class SwitchSettings(Section):
 
 
 class CurriculumSettings(Section):
-    stages: list[Annotated[StageSettings, BeforeValidator(lambda stage: stage or {})]] = Field(
+    stages: list[Annotated[StageSettings, BeforeValidator(_stage)]] = Field(
         [StageSettings.model_validate({})],
         min_length=1,
         max_length=MAX_STAGES,
@@ -64,6 +90,8 @@ class CurriculumSettings(Section):
             raise ValueError("its last stage takes the rest of the run, so that stage's rule can never fire; remove it")
         if self.network and not earlier:
             raise ValueError("its network can never fire with only one stage; add stages, or remove it")
+        if (first := self.stages[0]).reassess or not (first.networks and first.buffer):
+            raise ValueError("its first stage has nothing to inherit; remove networks, buffer and reassess from it")
         for index, stage in enumerate(self.stages):
             if index < len(earlier) and stage.steps is None and not (stage.until or self.network):
                 raise ValueError(f"its stage {index} would never end; give it steps or until, or add a network")
