@@ -85,7 +85,10 @@ def test_a_search_runs_in_parallel_survives_a_kill_and_writes_its_best_settings(
     ] == [0, 1, 2, 3]
     assert Image.open("runs/search-s/search.png").width > 600
 
-    assert train("--search s.yaml --steps 80") == 2 and "begun with other set" in capsys.readouterr().err
+    assert train("--search s.yaml --steps 80") == 2 and "begun with other run.steps" in capsys.readouterr().err
+    assert train("--search s.yaml --device cpu") == 0 and not Path("runs/last").exists()
+    Path("s.yaml").write_text(Path("s.yaml").read_text() + "storage: sqlite:///other.db\n")
+    assert train("--search s.yaml") == 2 and "this database does not know" in capsys.readouterr().err
 
 
 def test_two_folders_share_a_database_and_a_hopeless_trial_is_pruned(monkeypatch):
@@ -112,6 +115,20 @@ def test_a_mistyped_measure_stops_the_search_and_loses_no_run(capsys):
     assert Path("runs/search-s/trials/0000.log").read_text().count("Run folder") == 1
 
 
+def test_a_search_whose_trials_all_failed_goes_on_when_started_again(monkeypatch, capsys):
+    Path("s.yaml").write_text(WAGES + "trials: 6\n")
+    with monkeypatch.context() as broken:
+        broken.setattr("manege.training.search.trial._TRAIN", "raise SystemExit('The disk is full.')")
+        assert train("--search s.yaml") == 1 and "The disk is full" in capsys.readouterr().err
+    assert train("--search s.yaml") == 0
+    assert [trial.value == FAILED for trial in trials()] == [True] * 5 + [False]
+
+
+def test_the_damage_to_a_target_that_was_not_reached_is_a_miss():
+    Path("s.yaml").write_text(WAGES.replace("maximize: rollout/ep_rew_mean", "minimise: curriculum/damage_to_target"))
+    assert MISSED <= cost(read_plan("s.yaml", {}), [{"curriculum/reached": 0}]) < FAILED
+
+
 @pytest.mark.parametrize("path", sorted((ROOT / "examples" / "searches").glob("*.yaml")), ids=lambda path: path.name)
 def test_a_shipped_search_changes_the_run_with_each_parameter(path):
     search = read_plan(path, {})
@@ -127,6 +144,7 @@ def test_a_shipped_search_changes_the_run_with_each_parameter(path):
         (WAGES.replace("low: 1", "low: 10"), "a low below a high"),
         (WAGES.replace("low: 1", "low: 0, log: true"), "above 0"),
         (WAGES.replace("high", "hihg"), "Did you mean high"),
+        (WAGES.replace("env.wage: {low: 1, high: 9}", "algo.n_steps: {low: 4, high: 1e2}"), "algo.n_steps"),
         (WAGES + "minimise: x", "one objective"),
         (WAGES + "sampler: grid", "cmaes"),
         (WAGES + "trails: 3", "Did you mean search.trials"),

@@ -21,6 +21,7 @@ from .files import follow, point, write_atomically
 from .shelf import Shelf
 
 RUNS = Path("runs")
+SEARCH_MARK = "machine.txt"  # in the folder of a search
 LAST = RUNS / "last"
 LOCK = ".lock"
 
@@ -107,7 +108,8 @@ class RunFolder:
     @contextlib.contextmanager
     def marked_as_last(self) -> Iterator[None]:
         """Point `runs/last` here. If the block then finds bad input, point it back."""
-        if LAST.is_dir() and not LAST.is_symlink():  # a folder of that name is the user's
+        is_trial = (self.path.absolute().parent.parent / SEARCH_MARK).exists()
+        if is_trial or (LAST.is_dir() and not LAST.is_symlink()):  # a folder of that name is the user's
             yield
             return
         before, had_runs = follow(LAST), RUNS.exists()

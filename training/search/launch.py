@@ -8,7 +8,7 @@ from typing import Any
 from ..console import showing_messages
 from ..errors import InputError, user_path
 from ..plugins import require_extra
-from ..runs.folder import LOCK, RUNS, RunFolder
+from ..runs.folder import LOCK, RUNS, SEARCH_MARK, RunFolder
 from .plan import read_plan
 
 
@@ -45,4 +45,4 @@ def run_search(
 
 
 def _is_search(path: Path) -> bool:
-    return (path / "machine.txt").exists() or (path / "search.db").exists()
+    return (path / SEARCH_MARK).exists() or (path / "search.db").exists()

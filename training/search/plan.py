@@ -9,11 +9,13 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ..errors import InputError, user_path
 from ..settings.checking import Section, check, lower_case, usual_spelling
+from ..settings.curriculum import Bounds
 from ..settings.resolve import resolve
 from ..settings.run import Settings
 from ..settings.text import read_yaml
 
 MAX_PARAMETERS = 1000
+_OF_THE_MACHINE = ("run.device", "run.threads", "run.worker", "run.wandb", "env.server", "eval_env.server")
 _OTHER_NAMES = {"algo": "algorithm", "env": "environment", "minimize": "minimise", "maximize": "maximise"}
 
 
@@ -70,9 +72,8 @@ def _lower_keys(value: Any) -> Any:
     return {lower_case(key): item for key, item in value.items()} if isinstance(value, dict) else value
 
 
-class Target(Section):
+class Target(Bounds):
     measure: str
-    at_least: float
 
 
 class SearchPlan(Section):
@@ -86,7 +87,7 @@ class SearchPlan(Section):
     minimise: str | None = Field(None, description="A measure in metrics.jsonl; its last value counts.")
     maximise: str | None = Field(None, description="In place of minimise.")
     target: Annotated[Target | None, BeforeValidator(_lower_keys)] = Field(
-        None, description="A trial whose last value of this measure is lower has missed."
+        None, description="A trial whose last value of this measure lies outside these bounds has missed."
     )
     sampler: Annotated[
         Literal["tpe", "cmaes", "random"], BeforeValidator(lambda v: lower_case(str(v)).replace("-", ""))
@@ -113,7 +114,8 @@ class SearchPlan(Section):
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for trials to be compared."""
-        return self.model_dump(mode="json", exclude={"trials", "parallel", "storage", "name", "pruner"})
+        keys = self.model_dump(mode="json", exclude={"trials", "parallel", "storage", "name", "pruner", "set"})
+        return keys | {key: value for key, value in self.set.items() if not key.lower().startswith(_OF_THE_MACHINE)}
 
     def changes(self, drawn: Mapping[str, Any]) -> dict[str, Any]:
         return self.set | {key: parameter.value(drawn[key]) for key, parameter in self.parameters.items()}
@@ -130,8 +132,11 @@ def read_plan(path: str | Path, changes: Mapping[str, Any]) -> SearchPlan:
     spelled = ((usual_spelling(key, known), value) for key, value in read_yaml(user_path(path)).items())
     plan = check(SearchPlan, {_OTHER_NAMES.get(key, key): value for key, value in spelled}, "search")
     plan = plan.model_copy(update={"set": plan.set | dict(changes), "name": plan.name or Path(path).stem})
+    if plan.measure == "curriculum/damage_to_target" and plan.target is None:  # which a miss never logs
+        plan = plan.model_copy(update={"target": Target(measure="curriculum/reached", at_least=1)})
     refusals = []
-    for share in (0.5, 0.25, 0.75):  # a mistyped key fails at all of them, and a corner that is ruled out does not
+    # A mistyped key fails at all of these, and a corner that is ruled out does not. None gives a whole number by luck.
+    for share in (math.pi / 6, math.pi / 12, math.pi / 4):
         try:
             plan.settings({key: parameter.at(share) for key, parameter in plan.parameters.items()}, 0)
         except InputError as error:

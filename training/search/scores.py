@@ -1,5 +1,7 @@
 """A trial's cost, from its metrics. Lower is better, and it is always finite."""
 
+import math
+
 from ..runs.metrics import Row
 from .plan import SearchPlan
 
@@ -21,6 +23,6 @@ def cost(plan: SearchPlan, rows: list[Row]) -> float:
     value = last_value(rows, plan.measure)
     if plan.target is not None:
         reached = last_value(rows, plan.target.measure)
-        if reached is None or reached < plan.target.at_least:
-            return 2 * MISSED if reached is None else MISSED * (2 - 1 / (1 + plan.target.at_least - reached))
+        if shortfall := math.inf if reached is None else plan.target.shortfall(reached):
+            return MISSED * (2 - 1 / (1 + shortfall))
     return FAILED if value is None else max(min(signed(plan, value), MISSED / 2), -MISSED)

@@ -13,7 +13,7 @@ from optuna.trial import TrialState
 from ..console import progress_bar
 from ..errors import InputError, RunError
 from ..runs.files import write_atomically
-from ..runs.folder import RunFolder
+from ..runs.folder import SEARCH_MARK, RunFolder
 from .choosing import next_trial, pruner
 from .plan import SearchPlan
 from .results import draw_search, successes, write_best
@@ -23,7 +23,7 @@ from .trial import Trial, UnknownMeasure
 log = logging.getLogger(__name__)
 
 POLL_S = 0.2
-HOPELESS_TRIALS = 5  # if so many fail and none runs to its end, the fault is in the file
+HOPELESS_TRIALS = 5  # if so many fail and none runs to its end, the fault is not theirs
 
 
 class Search:
@@ -32,11 +32,17 @@ class Search:
     def __init__(self, plan: SearchPlan, path: Path, stack: ExitStack) -> None:
         self.plan, self.path = plan, path
         self.study = _open_study(plan, path, stack)
-        if not (mark := path / "machine.txt").exists():  # tells this folder's trials from other machines'
+        if not (mark := path / SEARCH_MARK).exists():  # tells this folder's trials from other machines'
             write_atomically(mark, uuid.uuid4().hex)
         self.machine = mark.read_text().strip()
-        mine = [t for t in self._trials(TrialState.RUNNING) if t.user_attrs.get("machine") == self.machine]
-        self.unfinished = [optuna.Trial(self.study, trial._trial_id) for trial in mine]
+        mine = [trial for trial in self._trials() if trial.user_attrs.get("machine") == self.machine]
+        if {run.stem for run in path.glob("trials/*.log")} - {f"{trial.number:04d}" for trial in mine}:
+            raise InputError(
+                f"{path} holds trials that this database does not know. Put storage and name back as they were, "
+                "or choose another --run-dir."
+            )
+        self.unfinished = [optuna.Trial(self.study, t._trial_id) for t in mine if t.state == TrialState.RUNNING]
+        self._n_ended_before = self._n_ended()
 
     def _trials(self, *states: TrialState) -> list[optuna.trial.FrozenTrial]:
         return self.study.get_trials(deepcopy=False, states=states or None)
@@ -65,8 +71,10 @@ class Search:
                 trial.stop()
             draw_search(self.path / "search.png", self.plan, self._trials())
         if not (ranked := successes(self._trials())):
+            self._refuse_if_all_failed()
             raise RunError(
-                f"No trial reached the target. Their runs are in {self.path}. Lower it, or give them more steps."
+                f"No trial reached the target. Their runs are in {self.path}. Raise trials; or, with another "
+                "--run-dir, lower the target or give them more steps."
             )
         log.info(
             f"The best is trial {ranked[0].number}: {self.plan.measure} {signed(self.plan, ranked[0].value or 0):.6g}."
@@ -77,11 +85,19 @@ class Search:
         trials = [self.unfinished.pop(0) for _ in range(min(count, len(self.unfinished)))]
         while len(trials) < count and len(self._begun()) < self.plan.trials:
             ended = self._trials(TrialState.COMPLETE, TrialState.PRUNED)
-            if len(ended) >= HOPELESS_TRIALS and all(trial.value == FAILED for trial in ended):
-                raise RunError(f"Every trial so far has failed, the last with: {ended[-1].user_attrs.get('failure')}")
+            if len(ended) >= self._n_ended_before + HOPELESS_TRIALS:
+                self._refuse_if_all_failed()
             trials.append(next_trial(self.plan, self.study, int(self.machine, 16) if self.plan.storage else 0))
             trials[-1].set_user_attr("machine", self.machine)
         return [Trial(self.plan, trial, RunFolder(self.path / "trials" / f"{trial.number:04d}")) for trial in trials]
+
+    def _refuse_if_all_failed(self) -> None:
+        ended = self._trials(TrialState.COMPLETE, TrialState.PRUNED)
+        if ended and all(trial.value == FAILED for trial in ended):
+            raise RunError(
+                f"Every trial so far has failed, the last with: {ended[-1].user_attrs.get('failure')} "
+                "Mend the cause and start it again; if that changes the search file, with another --run-dir."
+            )
 
     def _begun(self) -> list[optuna.trial.FrozenTrial]:
         """One that was drawn just before a kill belongs to no machine, and does not count."""
@@ -107,11 +123,12 @@ def _open_study(plan: SearchPlan, path: Path, stack: ExitStack) -> optuna.Study:
             f"The search's database cannot be opened ({str(cause).splitlines()[0]}). Check storage, a URL such as "
             "postgresql://user@host/name, and that its driver is installed."
         ) from None
-    before, now = study.user_attrs.get("plan"), plan.identity()
+    before, now = study.user_attrs.get("plan", {}), plan.identity()
     ended = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED])
-    # Until a trial has been judged, a mistyped measure can be mended and nothing is lost.
-    free = () if ended else ("minimise", "maximise", "target")
-    if before and study.trials and (changed := [key for key in now if before.get(key) != now[key] and key not in free]):
+    # Until a trial has been judged by it, a mistyped measure can be mended and nothing is lost.
+    free = [*(() if successes(ended) else ("minimise", "maximise")), *(() if ended else ("target",))]
+    changed = [key for key in before | now if before.get(key) != now.get(key) and key not in free]
+    if before and study.trials and changed:
         raise InputError(
             f"This search has begun with other {', '.join(changed)}. Put that back, or start a new one with "
             + ("another name and --run-dir." if plan.storage else "another --run-dir.")
