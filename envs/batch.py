@@ -37,6 +37,7 @@ class BatchSimulator(ABC):
     observation_space: spaces.Dict
     action_space: spaces.Space
     steps_per_second: int
+    slow_motion: int = 1  # videos take so many times as long as what they show
     n_fixed_episodes: int | None = None  # of a benchmark that it plays: the seed k gives episode k, modulo this
     remark: str = ""  # what a reader of its results should know
 
@@ -59,6 +60,10 @@ class BatchSimulator(ABC):
     @abstractmethod
     def expert_action(self) -> np.ndarray:
         """What the built-in expert would do now, a row for each environment."""
+
+    def labels(self) -> np.ndarray | None:
+        """The truth that a forecaster learns to tell from the present observation, a row for each environment."""
+        return None
 
     @abstractmethod
     def render(self, index: int) -> np.ndarray:

@@ -20,7 +20,7 @@ class BatchEnv(gym.Env):
             raise ValueError(f"There is no render mode {render_mode!r}. Use 'rgb_array'.")
         self.simulator, self.render_mode = simulator, render_mode
         self.observation_space, self.action_space = simulator.observation_space, simulator.action_space
-        self.metadata = self.metadata | {"render_fps": simulator.steps_per_second}
+        self.metadata = self.metadata | {"render_fps": simulator.steps_per_second // simulator.slow_motion}
         self._outcome = Outcome.empty(1)
         self._started = False
 
@@ -44,6 +44,10 @@ class BatchEnv(gym.Env):
     def expert_action(self) -> np.ndarray:
         """What the built-in expert would do now."""
         return self.simulator.expert_action()[0]
+
+    def labels(self) -> np.ndarray | None:
+        rows = self.simulator.labels()
+        return None if rows is None else rows[0]
 
     def state_dict(self) -> dict[str, Any] | None:
         return self.simulator.state_dict()

@@ -55,7 +55,8 @@ class BatchVecEnv(VecEnv):
         return [self.simulator.render(index) for index in range(self.num_envs)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        mine = {"render_mode": "rgb_array", "metadata": {"render_fps": self.simulator.steps_per_second}}
+        fps = self.simulator.steps_per_second // self.simulator.slow_motion
+        mine = {"render_mode": "rgb_array", "metadata": {"render_fps": fps}}
         value = mine[attr_name] if attr_name in mine else getattr(self.simulator, attr_name)
         return [value for _ in self._get_indices(indices)]
 

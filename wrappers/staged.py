@@ -45,6 +45,7 @@ class StagedSimulator(BatchSimulator):
     def __init__(self, builders: Sequence[Callable[[], BatchSimulator]]) -> None:
         first = builders[0]()
         self.n_envs, self.steps_per_second = first.n_envs, first.steps_per_second
+        self.slow_motion = first.slow_motion
         self.observation_space, self.action_space = first.observation_space, first.action_space
         self.builders, self.stage, self.simulators = builders, 0, {0: first}
         self._stages = np.zeros(self.n_envs, np.int64)  # of each environment's episode
@@ -88,8 +89,14 @@ class StagedSimulator(BatchSimulator):
         return self.simulators[self._stages[index]].final_info(index)
 
     def expert_action(self) -> np.ndarray:
-        actions = {stage: simulator.expert_action() for stage, simulator in self.simulators.items()}
-        return np.stack([actions[stage][index] for index, stage in enumerate(self._stages.tolist())])
+        return self._own_rows({stage: simulator.expert_action() for stage, simulator in self.simulators.items()})
+
+    def labels(self) -> np.ndarray | None:
+        labels = {stage: rows for stage, each in self.simulators.items() if (rows := each.labels()) is not None}
+        return self._own_rows(labels) if labels else None
+
+    def _own_rows(self, by_stage: dict[int, np.ndarray]) -> np.ndarray:
+        return np.stack([by_stage[stage][index] for index, stage in enumerate(self._stages.tolist())])
 
     def render(self, index: int) -> np.ndarray:
         return self.simulators[self._stages[index]].render(index)

@@ -1,0 +1,1 @@
+"""Visual Reaction's task: a drone catches thrown objects."""

@@ -1,0 +1,168 @@
+"""An object's flight and the drone's, compiled. Both collide as spheres, with boxes that lie along the axes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiling import compiled
+from .world import Flight
+
+GRAVITY_MPS2 = 9.81
+BODY_RADIUS_M = 0.2
+BASKET = np.array([(-0.15, -0.15, 0.2), (0.15, 0.15, 0.4)])  # its low and high corner, m from the drone's centre
+CENTRE = np.zeros((2, 3))  # the body is all within its radius of this box
+NEAR_DRONE_M = 0.6  # along any axis; no object that is farther touches it
+FRICTION = 0.5  # Coulomb's
+HIT_MPS = 0.25  # a slower contact is resting or sliding: it does not bounce, and is not counted
+REST_M = 1e-5  # in a step
+SUBSTEPS = 4
+FLOOR = 0  # the index of that box
+
+
+class Bodies(NamedTuple):
+    """What `Flight` does not hold. A row for each environment."""
+
+    velocity: np.ndarray  # (n, 3) of the object, m/s
+    material: np.ndarray  # (n, 3) its radius, m; its drag, 1/s; and its restitution
+    boxes: np.ndarray  # (n, m, 2, 3) low and high corners
+    n_solid: np.ndarray  # (n,)
+
+
+@compiled
+def _glide(position: np.ndarray, velocity: np.ndarray, drag: float, seconds: float) -> None:
+    """The exact solution under gravity and linear drag."""
+    lost = -math.expm1(-drag * seconds)
+    for axis in range(3):
+        terminal = -GRAVITY_MPS2 / drag if axis == 2 else 0.0
+        position[axis] += terminal * seconds + (velocity[axis] - terminal) * lost / drag
+        velocity[axis] -= (velocity[axis] - terminal) * lost
+
+
+@compiled
+def _separate(centre: np.ndarray, radius: float, box: np.ndarray, normal: np.ndarray) -> bool:
+    """Push a sphere out of a box. If they overlapped, `normal` is the direction of the push."""
+    squared = 0.0
+    for axis in range(3):
+        normal[axis] = centre[axis] - min(max(centre[axis], box[0, axis]), box[1, axis])
+        squared += normal[axis] ** 2
+    if squared >= radius**2:
+        return False
+    distance = math.sqrt(squared)
+    if distance > 0:
+        normal /= distance
+    else:  # its centre is inside: out through the nearest face
+        gaps = np.concatenate((centre - box[0], box[1] - centre))
+        face = np.argmin(gaps)
+        distance, normal[face % 3] = -gaps[face], 1.0 if face > 2 else -1.0
+    for axis in range(3):
+        centre[axis] += (radius - distance) * normal[axis]
+    return True
+
+
+@compiled
+def _bounce(velocity: np.ndarray, normal: np.ndarray, restitution: float) -> bool:
+    """Off a surface at rest. Returns whether that was a hit."""
+    approach = -(velocity * normal).sum()
+    if approach <= 0:
+        return False
+    rebound = restitution * approach if approach > HIT_MPS else 0.0
+    along = velocity + approach * normal
+    speed = math.sqrt((along**2).sum())
+    kept = max(1 - FRICTION * (approach + rebound) / speed, 0.0) if speed > 0 else 0.0
+    velocity[:] = kept * along + rebound * normal
+    return approach > HIT_MPS
+
+
+@compiled
+def _fly(
+    position: np.ndarray,
+    velocity: np.ndarray,
+    material: np.ndarray,
+    boxes: np.ndarray,
+    seconds: float,
+    normal: np.ndarray,
+) -> tuple[int, bool]:
+    """One substep of the object. Returns its hits on anything but the floor, and whether it lies on something."""
+    _glide(position, velocity, material[1], seconds)
+    hits, is_borne = 0, False
+    for index in range(len(boxes)):
+        if _separate(position, material[0], boxes[index], normal):
+            is_hit = _bounce(velocity, normal, material[2])
+            hits += is_hit and index != FLOOR
+            is_borne |= not is_hit and normal[2] > 0.9
+    return hits, is_borne
+
+
+@compiled
+def count_hits(bodies: Bodies, i: int, start: np.ndarray, n_steps: int, step_s: float) -> int:
+    """Of the throw in environment i, if no drone were there."""
+    position, velocity, normal, hits = start.copy(), bodies.velocity[i].copy(), np.empty(3), 0
+    boxes = bodies.boxes[i, : bodies.n_solid[i]]
+    for _ in range(n_steps * SUBSTEPS):
+        hits += _fly(position, velocity, bodies.material[i], boxes, step_s / SUBSTEPS, normal)[0]
+    return hits
+
+
+@compiled
+def _meet_drone(
+    position: np.ndarray,
+    velocity: np.ndarray,
+    material: np.ndarray,
+    drone: np.ndarray,
+    drone_velocity: np.ndarray,
+    normal: np.ndarray,
+) -> bool:
+    """Returns whether the object touches the basket's opening. Off its rim, its walls and the body, it bounces."""
+    if max(abs(position[0] - drone[0]), abs(position[1] - drone[1]), abs(position[2] - drone[2])) > NEAR_DRONE_M:
+        return False
+    position -= drone
+    velocity -= drone_velocity
+    is_caught = False
+    if _separate(position, material[0], BASKET, normal):
+        is_caught = normal[2] == 1
+        _bounce(velocity, normal, material[2])
+    elif _separate(position, material[0] + BODY_RADIUS_M, CENTRE, normal):
+        _bounce(velocity, normal, material[2])
+    position += drone
+    velocity += drone_velocity
+    return is_caught
+
+
+@compiled
+def _look_ahead(motion: np.ndarray, velocity: np.ndarray, drag: float, is_borne: bool, step_s: float) -> None:
+    """Fill in the object's next step, and the change to the one after, as if it met nothing."""
+    if is_borne:
+        motion[1], motion[2] = velocity * step_s, 0.0
+        return
+    velocity = velocity.copy()
+    motion[1:] = 0.0
+    _glide(motion[1], velocity, drag, step_s)
+    _glide(motion[2], velocity, drag, step_s)
+    motion[2] -= motion[1]
+
+
+@compiled
+def advance(flight: Flight, bodies: Bodies, indices: np.ndarray, moves: np.ndarray, step_s: float) -> None:
+    """One step, in which each drone tries to move by its row of `moves`, (n, 3) metres."""
+    normal, drone_velocity = np.empty(3), np.empty(3)
+    for i in indices:
+        drone, position, velocity = flight.position[i], flight.motion[i, 0], bodies.velocity[i]
+        material, boxes = bodies.material[i], bodies.boxes[i, : bodies.n_solid[i]]
+        before, is_borne = position.copy(), False
+        for _ in range(SUBSTEPS):
+            for axis in range(3):
+                drone_velocity[axis] = drone[axis]
+                drone[axis] += moves[i, axis] / SUBSTEPS
+            for index in range(len(boxes)):
+                _separate(drone, BODY_RADIUS_M, boxes[index], normal)
+            for axis in range(3):
+                drone_velocity[axis] = (drone[axis] - drone_velocity[axis]) * SUBSTEPS / step_s
+            is_borne = _fly(position, velocity, material, boxes, step_s / SUBSTEPS, normal)[1]
+            if _meet_drone(position, velocity, material, drone, drone_velocity, normal):
+                flight.is_caught[i] = True
+                break
+        flight.is_at_rest[i] = (
+            is_borne and np.abs(velocity).max() * step_s < REST_M and np.abs(position - before).max() < 1e-3
+        )
+        _look_ahead(flight.motion[i], velocity, material[1], is_borne, step_s)
