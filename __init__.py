@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from manege.agents.ddpg import DDPG
     from manege.agents.demos.store import Demonstrations
     from manege.agents.gail.callback import GAIL
+    from manege.agents.mpc.algorithm import MPC
+    from manege.agents.mpc.policy import MPCPolicy
+    from manege.agents.mpc.problem import ControlProblem, Forecast, Forecaster
     from manege.agents.ppo.algorithm import PPO
     from manege.agents.tasks.driving.gan import BirdviewGAN
     from manege.agents.tasks.driving.policy import CameraPolicy
@@ -29,13 +32,18 @@ __all__ = [
     "BC",
     "DDPG",
     "GAIL",
+    "MPC",
     "PPO",
     "Bar",
     "BirdviewGAN",
     "CameraPolicy",
+    "ControlProblem",
     "Curriculum",
     "Demonstrations",
+    "Forecast",
+    "Forecaster",
     "InputError",
+    "MPCPolicy",
     "Policy",
     "RunError",
     "Stage",
@@ -54,13 +62,18 @@ _HOMES = {
     "BC": "agents.bc",
     "DDPG": "agents.ddpg",
     "GAIL": "agents.gail.callback",
+    "MPC": "agents.mpc.algorithm",
     "PPO": "agents.ppo.algorithm",
     "Bar": "agents.curriculum.stages",
     "BirdviewGAN": "agents.tasks.driving.gan",
     "CameraPolicy": "agents.tasks.driving.policy",
+    "ControlProblem": "agents.mpc.problem",
     "Curriculum": "agents.curriculum.callback",
     "Demonstrations": "agents.demos.store",
+    "Forecast": "agents.mpc.problem",
+    "Forecaster": "agents.mpc.problem",
     "InputError": "training.errors",
+    "MPCPolicy": "agents.mpc.policy",
     "Policy": "training.policy",
     "RunError": "training.errors",
     "Stage": "agents.curriculum.stages",

@@ -1,0 +1,192 @@
+"""The planner, with no simulator of ours."""
+
+import itertools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+
+import manege
+from manege.agents.mpc import planning
+from manege.agents.mpc.motion import extrapolate, kalman_step
+
+STATES, PUSHES = spaces.Box(-9, 9, (2,)), spaces.Box(-2, 4, (1,))
+
+
+class Cart(manege.ControlProblem):
+    """A position and a velocity. It should reach zero, and pushing costs a little."""
+
+    widest = 0
+
+    def dynamics(self, states, actions):
+        self.widest = max(self.widest, states.shape[0] * states.shape[1])
+        velocity = states[..., 1:] + 0.5 * actions
+        return th.cat([states[..., :1] + velocity, velocity], dim=-1)
+
+    def cost(self, states, actions, targets):
+        return states[..., 0] ** 2 + 0.1 * actions[..., 0] ** 2
+
+
+def cost_by_hand(state, pushes):
+    (position, velocity), total = state, 0
+    for push in pushes:
+        velocity += 0.5 * push
+        position += velocity
+        total += position**2 + 0.1 * push**2
+    return total
+
+
+def planner(**keywords):
+    return manege.MPCPolicy(STATES, PUSHES, **{"problem_class": Cart, "horizon": 2} | keywords)
+
+
+@pytest.mark.parametrize(("sampler", "n_candidates"), [("uniform", 40_000), ("cross_entropy", 800)])
+def test_it_finds_what_exhaustive_search_finds(sampler, n_candidates):
+    states, grid = [(-1.0, 0.0), (2.0, 1.0), (0.3, -0.8), (-5.0, -1.0)], np.linspace(-2, 4, 121).tolist()
+    best = [min(itertools.product(grid, repeat=2), key=lambda pushes: cost_by_hand(state, pushes)) for state in states]
+    actions, _ = planner(sampler=sampler, n_candidates=n_candidates).predict(np.array(states), deterministic=True)
+    assert actions[:, 0] == pytest.approx([pushes[0] for pushes in best], abs=0.15)
+
+
+def test_a_search_keeps_the_cheapest_of_all_its_blocks(monkeypatch):
+    monkeypatch.setattr(planning, "BLOCK", 7)
+    choices, state = list(itertools.product([-1, 0, 1], repeat=3)), (1.5, 0.25)
+    blocks = (step for block in th.tensor(choices).float().split(7) for step in block.T)
+    forecast = manege.Forecast(th.tensor([state]), th.zeros(1, 3, 0), th.zeros(1, 0))
+    plans = planning.search(Cart(PUSHES), forecast, lambda *_: next(blocks)[None, :, None], 27, keep=4)
+    by_hand = sorted((cost_by_hand(state, 1 + 3 * np.array(each)), each) for each in choices)[:4]
+    assert plans.costs[0].tolist() == pytest.approx([cost for cost, _ in by_hand])
+    assert plans.choices[0, :, :, 0].tolist() == [list(each) for _, each in by_hand]
+
+
+@pytest.mark.parametrize("sampler", ["uniform", "learned", "cross_entropy"])
+def test_memory_is_bounded_and_a_deterministic_action_does_not_depend_on_the_batch(sampler, monkeypatch):
+    monkeypatch.setattr(planning, "BLOCK", 100)
+    states = np.random.default_rng(0).normal(size=(9, 2))
+    for n_candidates in (30, 1000):
+        policy = planner(sampler=sampler, n_candidates=n_candidates)
+        together = policy.predict(states, deterministic=True)[0]
+        np.testing.assert_allclose(
+            together, [policy.predict(state, deterministic=True)[0] for state in states], atol=1e-5
+        )
+        assert policy.problem.widest <= 100 and (policy.predict(states)[0] != together).any()
+
+
+def test_the_learned_sampler_is_asked_in_each_candidates_own_state():
+    policy, seen = planner(sampler="learned", n_candidates=5, horizon=3), []
+    policy.learned.states.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0]))
+    policy.predict(np.ones(2), deterministic=True)
+    assert [len(states[0].unique(dim=0)) for states in seen] == [1, 5, 5]
+
+
+def test_the_sampler_is_scored_on_its_own_draws():
+    policy = planner(sampler="learned", n_candidates=50)
+    policy.rollout_sampler = None
+    with th.no_grad():
+        actions, _, log_probs = policy(th.ones(4000, 2))
+        gaussian, _ = policy.learned(policy.last_situations)
+    standardised = (policy.last_choices - gaussian.mean) / gaussian.stddev
+    assert (standardised.mean(), standardised.std()) == pytest.approx((0, 1), abs=0.06)
+    th.testing.assert_close(actions, 1 + 3 * policy.last_choices.clamp(-1, 1))
+    th.testing.assert_close(log_probs, gaussian.log_prob(policy.last_choices)[:, 0])
+
+
+def test_a_roll_out_moves_and_then_accelerates():
+    assert extrapolate(th.tensor([[[10.0], [2.0], [-1.0]]]), 4).flatten().tolist() == [12, 13, 13, 12]
+
+
+def test_the_kalman_filter_is_the_textbooks():
+    measurements, memory = np.random.default_rng(0).normal(np.arange(8) * 0.1, 0.03), th.zeros(1, 1, 5)
+    step, mean, covariance = np.array([[1, 1], [0, 1]]), np.array([measurements[0], 0]), np.diag([0.03, 0.1]) ** 2
+    for index, measured in enumerate(measurements):
+        memory = kalman_step(memory, th.tensor([[measured]]), 0.03, 0.02, 0.1)
+        if index:
+            mean, covariance = step @ mean, step @ covariance @ step.T + np.diag([0, 0.02**2])
+            gain = covariance[:, 0] / (covariance[0, 0] + 0.03**2)
+            mean, covariance = mean + gain * (measured - mean[0]), covariance - np.outer(gain, covariance[0])
+        assert memory.flatten().tolist() == pytest.approx([*mean, *covariance[np.triu_indices(2)]], abs=1e-9)
+
+
+class Riddle(gym.Env):
+    """One step, which pays for an action near a goal. The observation shows the goal negated."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (1,)), spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.goal = self.np_random.uniform(-0.8, 0.8, 1).astype(np.float32)
+        return -self.goal, {}
+
+    def step(self, action):
+        return -self.goal, -float(abs(action - self.goal)[0]), True, False, {}
+
+    def labels(self):
+        return self.goal
+
+
+class Guesser(manege.Forecaster):
+    def __init__(self, observation_space):
+        super().__init__(observation_space)
+        self.guess = th.nn.Sequential(th.nn.Dropout(0.02), th.nn.Linear(1, 1))
+
+    def forward(self, observations, horizon, memory):
+        targets = self.guess(observations)[:, None].expand(-1, horizon, -1)
+        return manege.Forecast(0 * observations, targets, observations), None
+
+    def losses(self, observations, labels):
+        return {"loss": (self.guess(observations) - labels).abs().mean()}
+
+
+class Reaching(manege.ControlProblem):
+    forecaster_class = Guesser
+
+    def dynamics(self, states, actions):
+        return states + actions
+
+    def cost(self, states, actions, targets):
+        return (states - targets).abs()[..., 0]
+
+
+@pytest.mark.parametrize("imitation_steps", [0, 10**6])
+def test_the_forecaster_learns_first_and_is_frozen_while_the_sampler_learns(imitation_steps):
+    venv = make_vec_env(Riddle, 16, seed=0)
+    keys = {"forecaster_steps": 1024, "forecaster_learning_rate": 0.1, "forecaster_batch_size": 16, "horizon": 1}
+    keys |= {"n_steps": 8, "batch_size": 64, "learning_rate": 3e-3, "sampler": "learned", "n_candidates": 200}
+    model = manege.MPC("MPCPolicy", venv, problem_class=Reaching, imitation_steps=imitation_steps, seed=0, **keys)
+
+    def error(n_candidates):
+        model.policy.n_candidates = n_candidates
+        return -evaluate_policy(model, venv, n_eval_episodes=160, deterministic=False)[0]
+
+    assert error(200) > 0.15
+    model.learn(1024)
+    assert error(200) < 0.05 and error(1) > 0.4
+    taught = model.policy.forecaster.guess[1].weight.item()
+    model.learn(2048, reset_num_timesteps=False)
+    assert error(1) < 0.2 and model.policy.forecaster.guess[1].weight.item() == taught
+    assert not model.policy.train().forecaster.training
+
+    model.save("planner.zip")
+    assert manege.MPC.load("planner.zip").policy.forecaster.guess[1].weight.item() == taught
+
+
+class Shapeless(Cart):
+    def cost(self, states, actions, targets):
+        return actions**2
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"problem_class": Shapeless}, r"Shapeless.cost should return a tensor of shape \(2, 3\), not \(2, 3, 1\)"),
+        ({"sampler": "cem"}, "cross_entropy"),
+        ({"forecast": "kalman"}, "needs a MotionForecaster"),
+    ],
+)
+def test_a_bad_planner_is_refused(keywords, words):
+    with pytest.raises(ValueError, match=words):
+        planner(**keywords)
