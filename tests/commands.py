@@ -33,8 +33,16 @@ GAIL = (
 ROBOT = "--set run.eval_episodes=2 run.video_every=0 algo.curriculum.test_every=5 algo.policy_kwargs.net_arch=[8,8]"
 SMALL_ENVS = {"carla": DRIVE, None: "--env toys:Cue-v0 --set env.continuous=true run.eval_episodes=2 run.threads=1"}
 SMALL_ENVS |= {name: f"--env {name} {ROBOT}" for name in ROBOTS}
+SMALL_ENVS["drone"] = "--env drone --set env.image_size=16 run.eval_episodes=2 run.video_every=0 run.threads=1"
 SMALL_SIZES = {"n_steps": 16, "batch_size": 32, "n_epochs": 2, "bc_batch_size": 16, "gail_batch_size": 16}
-SMALL_SIZES |= {"buffer_size": 600, "learning_starts": 100, "train_freq": 4, "gradient_steps": 1}
+SMALL_SIZES |= {
+    "buffer_size": 600,
+    "learning_starts": 100,
+    "train_freq": 4,
+    "gradient_steps": 1,
+    "forecaster_steps": 192,
+    "imitation_steps": 256,
+}
 # Sends itself SIGKILL in the middle of a rollout. benchmarks/soak.py kills from outside, at random moments.
 KILLED_AT_STEP = """
 import os, signal

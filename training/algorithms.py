@@ -14,6 +14,7 @@ from .settings.algo import (
     PPOSettings,
     settings_from_constructor,
 )
+from .settings.mpc import ACTING_KEYS, MPCSettings
 
 _AGENTS = f"{__package__.rpartition('.')[0]}.agents"
 
@@ -25,6 +26,7 @@ class Algorithm:
     settings: type[PolicySettings] | None = None  # None: read from the constructor
     always_imitates: bool = False
     extra: str | None = None  # which it needs; also the name of that extra's package
+    acting_keys: tuple[str, ...] = ()  # the `algo.*` keys that may change once it is trained
 
     def load(self) -> Any:
         from stable_baselines3.common.base_class import BaseAlgorithm
@@ -52,6 +54,7 @@ ALGORITHMS = {
         *(Algorithm(name.lower(), f"stable_baselines3:{name}") for name in ("A2C", "DDPG", "DQN", "SAC", "TD3")),
         *(Algorithm(name.lower(), f"sb3_contrib:{name}") for name in ("CrossQ", "QRDQN", "TQC", "TRPO")),
         Algorithm("ddpg_curriculum", f"{_AGENTS}.ddpg:DDPG"),
+        Algorithm("mpc", f"{_AGENTS}.mpc.algorithm:MPC", MPCSettings, acting_keys=ACTING_KEYS),
         Algorithm("ars", f"{_AGENTS}.ars:ARS"),
         Algorithm("maskable_ppo", "sb3_contrib:MaskablePPO"),
         Algorithm("recurrent_ppo", "sb3_contrib:RecurrentPPO"),

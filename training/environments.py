@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from ..envs.batch import BatchSimulator, SimulatorGone
 from ..envs.driving.settings import DrivingSettings
+from ..envs.drone.settings import DroneSettings
 from ..envs.leo.settings import LeoSettings, RobotSettings
 from ..wrappers.batch_env import BatchEnv
 from .errors import InputError, as_input_error, nearest
@@ -33,6 +34,9 @@ class Environment:
     test: Keys = field(default_factory=dict)
     demonstration: Keys = field(default_factory=dict)
     file_keys: tuple[str, ...] = ()  # keys whose values may be paths
+    groups: tuple[str, ...] = ()  # measures that are names, by which the successes are also counted
+    # What an evaluation puts in place of a run's own: its servers may be busy, and its commands a stranger's.
+    not_inherited: Keys = field(default_factory=dict)
 
     def simulator(self, keys: Keys) -> str:
         """The name that results carry."""
@@ -40,6 +44,10 @@ class Environment:
 
     def introduction(self, keys: Keys) -> str:
         return "Gymnasium's own"
+
+    def most_at_once(self, keys: Keys) -> int:
+        """The environments that an evaluation opens together. Other people's simulators may be heavy."""
+        return 16
 
     def servers(self, keys: Keys) -> list[str]:
         """The addresses of those that hold the environments, one each."""
@@ -125,6 +133,9 @@ class Simulated(Own):
     def simulator(self, keys: Keys) -> str:
         return "embedded"
 
+    def most_at_once(self, keys: Keys) -> int:
+        return len(self.servers(keys)) or 100
+
     def make_batch(self, keys: Keys, n_envs: int) -> BatchSimulator:
         with as_input_error(ValueError):
             return self.build(check(self.settings, keys, "env"), n_envs)
@@ -173,6 +184,23 @@ class Driving(Simulated):
             raise SimulatorGone(str(error)) from None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Catching(Simulated):
+    """The drone, in the world that `env.world` names."""
+
+    def simulator(self, keys: Keys) -> str:
+        return keys.get("world", "embedded")
+
+    def introduction(self, keys: Keys) -> str:
+        return "AI2-THOR" if self.simulator(keys) == "thor" else "the embedded drone world, not AI2-THOR"
+
+    def most_at_once(self, keys: Keys) -> int:
+        return 1 if self.simulator(keys) == "thor" else super().most_at_once(keys)
+
+    def uses_test(self, keys: Keys) -> bool:
+        return keys.get("room", "").startswith("test")
+
+
 def _absolute(name: str) -> str:
     path = os.path.expanduser(name)
     return os.path.abspath(path) if os.path.isfile(path) else name
@@ -183,6 +211,14 @@ def _driving(settings: DrivingSettings, n_envs: int) -> BatchSimulator:
 
     if settings.server:
         require_extra("carla", "carla", f"The server at {settings.server[0]}")
+    return open_task(settings, n_envs)
+
+
+def _drone(settings: DroneSettings, n_envs: int) -> BatchSimulator:
+    from ..envs.drone.task import open_task
+
+    if settings.world == "thor":
+        require_extra("ai2thor", "thor", "env.world=thor")
     return open_task(settings, n_envs)
 
 
@@ -198,6 +234,16 @@ SIMULATED = {
             test=_UNDISTURBED_ROUTE | {"town": "test", "routes": None},
             demonstration={"endless": False, "steer_noise": 0.4, "pedal_noise": 0.4},
             file_keys=("town", "routes"),
+            not_inherited={"server": [], "server_restart": []},
+        ),
+        Catching(
+            name="drone",
+            settings=DroneSettings,
+            build=_drone,
+            validation={"room": "validation"},
+            test={"room": "test"},
+            groups=("difficulty", "object"),
+            not_inherited={"thor_options": {}},
         ),
     )
 }

@@ -20,6 +20,7 @@ from ..agents import networks
 from ..agents.demos.store import Demonstrations
 from ..agents.gail.callback import GAIL
 from ..agents.gail.discriminator import Discriminator
+from ..agents.mpc.problem import ControlProblem, Forecaster
 from ..agents.spaces import has_images, members
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
@@ -31,7 +32,10 @@ from .settings.run import Settings
 _NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields, "gan"} - {"policy_kwargs"}
 _GENERATOR_KEYS = ("widths", "projection", "dropout")  # of `algo.gan`; the others are its callback's
 # Keywords whose value is a class: what it must be, and where a bare name is looked for.
+_DRONE = f"{networks.__package__}.tasks.drone"
 _CLASSES: dict[str, tuple[type, list[str]]] = {
+    "problem_class": (ControlProblem, [f"{_DRONE}.problem"]),
+    "forecaster_class": (Forecaster, [f"{_DRONE}.forecasters"]),
     "activation_fn": (th.nn.Module, ["torch.nn"]),
     "optimizer_class": (th.optim.Optimizer, ["torch.optim", "stable_baselines3.common.sb2_compat.rmsprop_tf_like"]),
     "features_extractor_class": (BaseFeaturesExtractor, [networks.__name__, "stable_baselines3.common.torch_layers"]),
@@ -91,6 +95,11 @@ def _camera_policy(chosen: str | type, algo: dict[str, Any]) -> type:
 def check_callbacks(settings: Settings, model: Any) -> None:
     """What `build_callbacks` would refuse, before minutes are spent on demonstrations."""
     algo = settings.algo
+    if hasattr(model, "check_labels"):
+        with as_input_error(ValueError):
+            model.check_labels()
+        if hasattr(model, "teacher") and not (model.forecaster_steps or settings.run.init_from):
+            raise InputError("The forecaster would never be trained. Raise algo.forecaster_steps, or use --init-from.")
     if "gail_network" in algo:
         with (
             generators_untouched(),

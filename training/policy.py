@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,12 @@ from ..agents.spaces import as_parts, build_space, from_parts, members
 from .environments import find_environment
 from .errors import as_input_error
 from .machine import find_device
-from .model_state import load_policy_state
+from .model_state import load_policy_state, policy_state
 from .models import build_model, preprocess
 from .runs.folder import RunFolder
 from .runs.locate import locate
 from .seeds import generators_untouched
+from .settings.resolve import for_acting
 from .settings.run import Settings
 from .vec_envs import build_env
 
@@ -101,6 +103,17 @@ class Policy:
         """
         keys = find_environment(self.settings.environment).on_servers(self.env_keys(), slice(1)) | changes
         return build_env(self.settings.environment, keys, self.settings.algo["env_wrapper"])
+
+    def changed(self, changes: Mapping[str, Any]) -> "Policy":
+        """A copy that acts otherwise, such as a planner with {"algo.horizon": 5}."""
+        if not changes:
+            return self
+        settings = for_acting(self.settings, changes)
+        with generators_untouched(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            model = build_model(settings, self.model.env, self.model.device, seed=None)
+        load_policy_state(model, policy_state(self.model))
+        return Policy(model, settings, self.folder)
 
     def _stacked(self, observation: Any, frames: Any, episode_start: np.ndarray | None) -> Any:
         """As `VecFrameStack`: the newest frame last, and zeros before an episode's first."""

@@ -2,7 +2,7 @@
 
 import gymnasium as gym
 
-GYM_IDS = {name.lower(): f"manege/{name}-v0" for name in ("Carla", "Leo", "Hopper", "Walker2d", "HalfCheetah")}
+GYM_IDS = {name.lower(): f"manege/{name}-v0" for name in ("Carla", "Drone", "Leo", "Hopper", "Walker2d", "HalfCheetah")}
 
 
 def register_with_gymnasium() -> None:

@@ -11,6 +11,7 @@ from manege.training.environments import SIMULATED
 from manege.training.registration import GYM_IDS
 
 SMALL = {"carla": {"town": "train-0", "time_limit": 3, "steer_noise": 0.2}}
+SMALL["drone"] = {"image_size": 16, "movement_noise": 0.05}
 pytestmark = pytest.mark.parametrize("name", SIMULATED)
 
 

@@ -3,8 +3,9 @@
 import argparse
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError, user_path
 from ..evaluation.comparison import PLOT_ENDINGS, draw_comparison
@@ -14,6 +15,7 @@ EXAMPLES = """examples:
   %(prog)s runs/last --video drive.mp4
   %(prog)s runs/last expert random --town Town02.xodr --json results.json
   %(prog)s runs/last --town Town02.xodr --routes routes_testing.xml --rules 2.1
+  %(prog)s pretrained/mpc-drone expert --set algo.n_candidates=10 env.mobility=0.6
   %(prog)s expert --env carla --record demos
 
 POLICY is expert, random, a run folder, a checkpoint, entity/project/run_id or a wandb run's URL."""
@@ -71,13 +73,15 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 
 def _evaluate(argv: Sequence[str] | None) -> None:
     arguments = parser().parse_args(argv)
-    changes = changes_from(arguments, {flag: f"env.{flag}" for flag in ("town", "routes", "rules", "server")})
+    changes: Mapping[str, Any] = changes_from(
+        arguments, {flag: f"env.{flag}" for flag in ("town", "routes", "rules", "server")}
+    )
     if len(arguments.policies) > 1 and arguments.plot is None:
         arguments.plot = arguments.json.with_suffix(".png") if arguments.json else Path("comparison.png")
     _check_outputs(arguments)
     from ..console import console, showing_messages
-    from ..evaluation.evaluate import choose_arena, evaluate, open_policy
-    from ..evaluation.report import results_table, routes_table
+    from ..evaluation.evaluate import apply_algo_keys, choose_arena, evaluate, open_policy
+    from ..evaluation.report import groups_table, results_table, routes_table
     from ..export.formats import check_export, export_policy
     from ..machine import find_device
     from ..runs.files import write_atomically
@@ -85,6 +89,7 @@ def _evaluate(argv: Sequence[str] | None) -> None:
     with showing_messages(always=True):
         find_device(arguments.device.lower())
         policies = [open_policy(name, arguments.device) for name in arguments.policies]
+        policies, changes = apply_algo_keys(policies, changes)
         if arguments.export:
             check_export(policies[0], arguments.export)
         trained = next((policy for policy in policies if not isinstance(policy, str)), None)
@@ -97,6 +102,8 @@ def _evaluate(argv: Sequence[str] | None) -> None:
     for result in results:
         if "remark" in result:
             console.print(routes_table(result), soft_wrap=False)
+    for key in results[0].get("success_by", ()):
+        console.print(groups_table(results, key), soft_wrap=False)
     console.print(results_table(results), soft_wrap=False)
     if "remark" in results[0]:
         print(results[0]["remark"])

@@ -21,6 +21,7 @@ EXAMPLES = """examples:
   %(prog)s --algo ppo_gail --env carla
   %(prog)s --algo ppo --env CartPole-v1 -n 5e4 --set algo.gamma=0.98
   %(prog)s --algo ddpg_curriculum --env leo
+  %(prog)s --algo mpc --env drone
   %(prog)s --resume --steps 2e6
   %(prog)s --init-from runs/last --town Town01 --server gpu1:2000 gpu2:2000
 
@@ -31,7 +32,7 @@ def parser() -> Parser:
     parser = Parser("Train a policy.", EXAMPLES)
     add = parser.add_argument
     add("--algo", metavar="NAME", help="ppo_gail, ppo, bc, another that --list shows, or module:Class")
-    add("--env", metavar="NAME", help="carla, leo, a Gymnasium id, or module:Id")
+    add("--env", metavar="NAME", help="carla, leo, drone, a Gymnasium id, or module:Id")
     add("--preset", metavar="NAME", help="default learns in minutes on a CPU; --list shows the others")
     add("--config", metavar="FILE", help="a YAML file of settings")
     parser.add_set("algo.learning_rate=1e-4")

@@ -10,19 +10,21 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
 from ...agents.spaces import mismatch
+from ...envs.batch import SimulatorLost
 from ...wrappers.subproc.handle import WorkerError
-from ..environments import Driving, Environment, Simulated, find_environment
+from ..algorithms import find_algorithm
+from ..environments import Environment, Simulated, find_environment
 from ..errors import InputError, RunError, as_input_error
 from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy
 from ..seeds import first_seed
-from ..settings.resolve import environment_keys
+from ..settings.resolve import environment_keys, split_off_algo_keys
 from ..settings.run import RunSettings, Settings
 from ..vec_envs import Wrappers, build_vec_env, worker_options
 from .episodes import play_episodes
 from .players import Expert, Player, RandomPlayer
 from .recording import Recorder
-from .summary import summarise
+from .summary import success_by, summarise
 from .video import check_can_draw, check_video_name, film
 
 log = logging.getLogger(__name__)
@@ -42,7 +44,7 @@ class Arena(NamedTuple):
     @classmethod
     def of_run(cls, settings: Settings, keys: dict[str, Any]) -> "Arena":
         environment = find_environment(settings.environment)
-        is_embedded = isinstance(environment, Simulated) and not environment.servers(keys)
+        is_embedded = environment.simulator(keys) == "embedded"
         return cls(environment, keys, settings.algo["env_wrapper"], None if is_embedded else settings.run)
 
     @property
@@ -55,8 +57,7 @@ class Arena(NamedTuple):
 
     @property
     def batch_size(self) -> int:
-        """The most environments to open at once. Other people's simulators may be heavy."""
-        return len(self.servers) or (100 if isinstance(self.environment, Simulated) else 16)
+        return self.environment.most_at_once(self.keys)
 
     def open(self, n_envs: int, **more: Any) -> "closing[VecEnv]":
         options = {} if self.run is None else worker_options(self.run, n_envs)
@@ -85,6 +86,16 @@ def open_policy(policy: str | Path | Policy, device: str = "cpu") -> str | Polic
     return str(policy).lower() if str(policy).lower() in BUILT_IN else load_policy(policy, device)
 
 
+def apply_algo_keys(
+    policies: list[str | Policy], changes: Mapping[str, Any]
+) -> tuple[list[str | Policy], Mapping[str, Any]]:
+    """The trained policies take the `algo.*` keys. Returns the other changes too."""
+    if all(isinstance(policy, str) for policy in policies):
+        return policies, changes
+    algo, others = split_off_algo_keys(changes)
+    return [policy if isinstance(policy, str) else policy.changed(algo) for policy in policies], others
+
+
 def choose_arena(
     trained: Policy | None, env: str | None, preset: str | None, changes: Mapping[str, Any], for_recording: bool
 ) -> Arena:
@@ -97,9 +108,7 @@ def choose_arena(
     if trained is not None and environment.name == trained.settings.environment and preset is None:
         settings = trained.settings
         base = trained.env_keys(settings.demo_env if for_recording else settings.eval_env | dict(environment.test))
-        if isinstance(environment, Driving):
-            # A run's own servers may still be training it, and its restart command may be a stranger's.
-            base |= {"server": [], "server_restart": []}
+        base |= environment.not_inherited
     arena = Arena(environment, environment_keys(environment, base, preset, changes, for_recording), wrappers)
     if base is not None and trained is not None and environment.servers(trained.settings.env) and not arena.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
@@ -121,13 +130,13 @@ def run_evaluation(
     """Play test episodes, and return what `evaluate.py --json` writes.
 
     :param policy: a RUN, a loaded policy, "expert" or "random".
-    :param changes: to the environment, such as {"env.town": "Town02.xodr"}.
+    :param changes: to the environment, such as {"env.town": "Town02.xodr"}; or to how a planner acts.
     :param episodes: by default 100, or each route of `env.routes` once.
     :param video: a file for the first episode.
     :param record: a new folder for the episodes as demonstrations. These are played in the training environment.
     """
-    opened = open_policy(policy)
-    arena = choose_arena(opened if isinstance(opened, Policy) else None, env, preset, changes or {}, record is not None)
+    (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
+    arena = choose_arena(opened if isinstance(opened, Policy) else None, env, preset, changes, record is not None)
     name = policy.settings.algorithm if isinstance(policy, Policy) else str(policy)
     return evaluate(name, opened, arena, episodes, seed, deterministic=deterministic, video=video, record=record)
 
@@ -159,6 +168,8 @@ def evaluate(
         "policy": name,
         "env_settings": arena.keys,
     } | ({"remark": remark} if remark else {})
+    if isinstance(policy, Policy) and (keys := find_algorithm(policy.settings.algorithm).acting_keys):
+        facts["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
     with _worker_errors_explained(), ExitStack() as stack:
         venv = stack.enter_context(arena.open(min(n_episodes, arena.batch_size)))
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
@@ -171,7 +182,10 @@ def evaluate(
                 with as_input_error(DemonstrationError):
                     writer = DemonstrationWriter(record, venv.observation_space, venv.action_space, facts)
                 watchers.append(Recorder(recording.enter_context(writer)))
-            options: dict[str, Any] = {"deterministic": deterministic, "is_slow": bool(arena.servers)}
+            options: dict[str, Any] = {
+                "deterministic": deterministic,
+                "is_slow": bool(arena.servers) or arena.batch_size == 1,
+            }
             episodes = play_episodes(player, venv, n_episodes, start, watchers=watchers, **options)
         if video is not None:
             who = policy.settings.algorithm if isinstance(policy, Policy) else policy
@@ -184,14 +198,17 @@ def evaluate(
                 caption,
                 deterministic=deterministic,
             )
-    return facts | {"episodes": episodes, "summary": summarise(episodes)}
+    groups = (
+        {"success_by": {key: success_by(key, episodes) for key in environment.groups}} if environment.groups else {}
+    )
+    return facts | {"episodes": episodes, "summary": summarise(episodes)} | groups
 
 
 @contextmanager
 def _worker_errors_explained() -> Iterator[None]:
     try:
         yield
-    except WorkerError as error:
+    except (WorkerError, SimulatorLost) as error:
         raise RunError(str(error)) from error
 
 

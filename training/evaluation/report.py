@@ -32,6 +32,19 @@ def results_table(results: list[dict[str, Any]]) -> Table:
     return table
 
 
+def groups_table(results: list[dict[str, Any]], key: str) -> Table:
+    """A row for each value of a measure that is a name."""
+    table = Table(box=box.SIMPLE_HEAD, min_width=60)
+    table.add_column(f"success by {key}", no_wrap=True)
+    table.add_column("episodes", justify="right")
+    for result in results:
+        table.add_column(Text(result["policy"]), justify="right", overflow="fold")
+    for name, first in results[0]["success_by"][key].items():
+        figures = (_figure(result["success_by"][key].get(name), first["episodes"]) for result in results)
+        table.add_row(Text(name), str(first["episodes"]), *map(Text, figures))
+    return table
+
+
 def routes_table(result: dict[str, Any]) -> Table:
     """A row for each episode of a route file."""
     episodes = [episode for episode in result["episodes"] if "route" in episode]

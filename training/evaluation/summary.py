@@ -52,6 +52,13 @@ def means(episodes: list[dict[str, Any]]) -> dict[str, float]:
     return {key: _mean(values, _weights(key, columns)) for key, values in columns.items()}
 
 
+def success_by(key: str, episodes: list[dict[str, Any]]) -> Summary:
+    """For each value of a measure that is a name, with the number of its "episodes"."""
+    names = sorted({episode[key] for episode in episodes if key in episode})
+    groups = {name: [{"success": e.get("success")} for e in episodes if e.get(key) == name] for name in names}
+    return {name: summarise(group)["success"] | {"episodes": len(group)} for name, group in groups.items()}
+
+
 def summarise(episodes: list[dict[str, Any]]) -> Summary:
     summary, columns = {}, measures(episodes)
     for key, values in columns.items():

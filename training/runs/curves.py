@@ -19,6 +19,8 @@ PANELS = {  # title: its curves, by metric
     "Discriminator's score": {"gail/policy_score": "policy", "gail/expert_score": "expert"},
     "Generated birdview: overlap in training": {f"gan/{name}_iou": name for name in _CHANNELS},
     "Generated birdview: overlap in validation": {f"eval/{name}_iou": name for name in _CHANNELS},
+    "Forecaster's error of position, m": {"forecaster/position_error": "training"},
+    "Forecaster's error of velocity, m a step": {"forecaster/velocity_error": "training"},
     "Cloning loss": {"train/bc_loss": "training"},
     "Entropy": {"train/entropy": "training"},
 }

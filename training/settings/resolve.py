@@ -98,10 +98,9 @@ def environment_keys(
 ) -> dict[str, Any]:
     """The keys to evaluate or record with: `base`, or else those of the environment's recipe, after the changes."""
     if base is None:
-        recipe = next(
-            (recipe.algorithm for recipe in reversed(all_recipes()) if recipe.environment == environment.name), "ppo"
-        )
-        settings = resolve(recipe, environment.name, preset)
+        recipes = [recipe for recipe in all_recipes() if recipe.environment == environment.name]
+        recipes.sort(key=lambda recipe: ((preset or "default").strip().lower() in recipe.presets, len(recipe.presets)))
+        settings = resolve(recipes[-1].algorithm if recipes else "ppo", environment.name, preset)
         base = settings.env | (settings.demo_env if for_recording else settings.eval_env | dict(environment.test))
     keys = {}
     for path, value in _paths(changes):
@@ -112,6 +111,31 @@ def environment_keys(
             )
         keys[usual_spelling(path[1], environment.keys)] = value
     return environment.checked({**base, **environment.implied_by(keys), **keys}, "env")
+
+
+def split_off_algo_keys(changes: Layer) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The changes to `algo.*`, and the others."""
+    algo: dict[str, Any] = {}
+    others: dict[str, Any] = {}
+    for path, value in _paths(changes):
+        (algo if usual_spelling(path[0], SECTIONS) == "algo" else others)[".".join(path)] = value
+    return algo, others
+
+
+def for_acting(settings: Settings, changes: Layer) -> Settings:
+    """With changes to those of its algorithm's keys that need no new training."""
+    free = find_algorithm(settings.algorithm).acting_keys
+    for path, _ in _paths(changes):
+        if usual_spelling(path[0], SECTIONS) != "algo" or len(path) != 2 or usual_spelling(path[1], free) not in free:
+            known = [f"algo.{key}" for key in free]
+            raise InputError(
+                f"A trained policy cannot change {'.'.join(path)}. {nearest('.'.join(path), known)}"
+                f"Set only {', '.join([*known, 'env.* keys'])}."
+            )
+    changed = amend(settings, changes)
+    if changed.algo.get("sampler") == "learned" != settings.algo.get("sampler"):
+        raise InputError("This run trained no sampler. Choose another one, or train with algo.sampler=learned.")
+    return changed
 
 
 def refuse_fixed_changes(stored: Settings, wanted: Settings) -> None:

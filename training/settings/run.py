@@ -46,7 +46,7 @@ class RunSettings(Section, coerce_numbers_to_str=True):
 
 
 ENV_SECTIONS = ("env", "eval_env", "demo_env")
-SERVER_KEYS = ("server", "server_timeout", "server_patience", "server_restart")
+SERVER_KEYS = ("server", "server_timeout", "server_patience", "server_restart", "thor_options")
 # All else would make a resumed run another experiment.
 CHANGEABLE = frozenset(
     f"run.{key}"
