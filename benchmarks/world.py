@@ -32,6 +32,15 @@ def steps_per_second(venv: VecEnv, act: Callable[[], np.ndarray], n_steps: int) 
     return rates
 
 
+def print_rates(rows: dict[str, list[float]]) -> None:
+    peer = statistics.median(rows["Pendulum (peer)"])
+    for name, rates in rows.items():
+        median = statistics.median(rates)
+        print(
+            f"{name:18} {median:8,.0f} steps/s ({min(rates):,.0f} to {max(rates):,.0f}), {median / peer:.2f} x the peer"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--town", default="train")
@@ -49,12 +58,7 @@ def main() -> None:
         keys: dict[str, Any] = {"observations": CAMERAS, "camera_width": width, "camera_height": height}
         venv = manege.make_vec_env("carla", N_ENVS, seed=0, town=town, **keys)
         rows[f"cameras, {width}x{height}"] = steps_per_second(venv, venv.get_attr("expert_action")[0], 40)
-    peer = statistics.median(rows["Pendulum (peer)"])
-    for name, rates in rows.items():
-        median = statistics.median(rates)
-        print(
-            f"{name:18} {median:8,.0f} steps/s ({min(rates):,.0f} to {max(rates):,.0f}), {median / peer:.2f} x the peer"
-        )
+    print_rates(rows)
 
 
 if __name__ == "__main__":
