@@ -1,12 +1,12 @@
 purpose: Learn to foresee a thrown object from pixels, then to propose the moves that catch it.
 
 run:
-  steps: 2_400_000
+  steps: 2_000_000
   n_envs: 64
   eval_every: 200_000
   eval_episodes: 200
   checkpoint_every: 200_000
-  video_every: 1_200_000
+  video_every: 1_000_000
 
 algo:
   problem_class: Catching
