@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from manege.agents.mpc.policy import MPCPolicy
     from manege.agents.mpc.problem import ControlProblem, Forecast, Forecaster
     from manege.agents.ppo.algorithm import PPO
+    from manege.agents.recurrent.algorithm import RecurrentPPO
     from manege.agents.tasks.driving.gan import BirdviewGAN
     from manege.agents.tasks.driving.policy import CameraPolicy
     from manege.training.environments import make_env
@@ -45,6 +46,7 @@ __all__ = [
     "InputError",
     "MPCPolicy",
     "Policy",
+    "RecurrentPPO",
     "RunError",
     "Stage",
     "SubprocVecEnv",
@@ -64,6 +66,7 @@ _HOMES = {
     "GAIL": "agents.gail.callback",
     "MPC": "agents.mpc.algorithm",
     "PPO": "agents.ppo.algorithm",
+    "RecurrentPPO": "agents.recurrent.algorithm",
     "Bar": "agents.curriculum.stages",
     "BirdviewGAN": "agents.tasks.driving.gan",
     "CameraPolicy": "agents.tasks.driving.policy",

@@ -72,6 +72,39 @@ class Cue(gym.Env):
         self.cue, self.steps, self.np_random.bit_generator.state = state["cue"], state["steps"], state["generator"]
 
 
+class Doors(gym.Env):
+    """See a cue, wait, and then open its door: 1 for that, and 0.25 by chance.
+
+    Action 0 waits, 1 to 4 are the doors, and 5 is a bell. A door is legal only at the end, and the bell never.
+    An illegal action is an error.
+    """
+
+    TREE = ((0,), (1, 0), (1, 1), (1, 2), (1, 3), (2,))
+
+    def __init__(self):
+        self.action_space = spaces.Discrete(6)
+        self.observation_space = spaces.Dict(cue=spaces.Box(0, 1, (4,)), action_mask=spaces.Box(0, 1, (6,), np.int8))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.wait = self.np_random.integers((0, 2), (4, 6)).tolist()
+        return self._observation(np.eye(4)[self.cue]), {}
+
+    def step(self, action):
+        assert self._observation(0)["action_mask"][action], "an illegal action"
+        self.wait -= 1
+        return self._observation(np.zeros(4)), float(action == 1 + self.cue), self.wait < 0, False, {}
+
+    def _observation(self, cue):
+        return {"cue": np.float32(cue), "action_mask": np.array([1, *[self.wait == 0] * 4, 0], np.int8)}
+
+    def state_dict(self):
+        return {"cue": self.cue, "wait": self.wait, "generator": self.np_random.bit_generator.state}
+
+    def load_state_dict(self, state):
+        self.cue, self.wait, self.np_random.bit_generator.state = state["cue"], state["wait"], state["generator"]
+
+
 class Fragile(gym.Env):
     """Counts its steps. Action 1 raises, 2 kills its process and 3 hangs it, as does the file `crash_file`, once."""
 
@@ -156,5 +189,6 @@ def _claim(path):
 
 
 gym.register("Cue-v0", Cue, max_episode_steps=8)
+gym.register("Doors-v0", Doors)
 gym.register("Ledge-v0", Ledge, max_episode_steps=10)
 gym.register("Fragile-v0", Fragile)

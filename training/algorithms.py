@@ -57,7 +57,7 @@ ALGORITHMS = {
         Algorithm("mpc", f"{_AGENTS}.mpc.algorithm:MPC", MPCSettings, acting_keys=ACTING_KEYS),
         Algorithm("ars", f"{_AGENTS}.ars:ARS"),
         Algorithm("maskable_ppo", "sb3_contrib:MaskablePPO"),
-        Algorithm("recurrent_ppo", "sb3_contrib:RecurrentPPO"),
+        Algorithm("recurrent_ppo", f"{_AGENTS}.recurrent.algorithm:RecurrentPPO"),
     )
 }
 _OTHER_NAMES = {"ppo_lstm": "recurrent_ppo", "ppo_mask": "maskable_ppo"}  # rl-zoo3's and sb3-contrib's

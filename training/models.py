@@ -54,7 +54,8 @@ def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:
         if algo.get("normalize") is not None:
             options = {key: value for key, value in algo["normalize"].items() if value is not None}
             parts = members(venv.observation_space).items()
-            vectors = [key for key, part in parts if isinstance(part, spaces.Box) and not is_image_space(part)]
+            boxes = {key: part for key, part in parts if isinstance(part, spaces.Box) and key != algo.get("mask_key")}
+            vectors = [key for key, part in boxes.items() if not is_image_space(part)]
             options["norm_obs"] &= bool(vectors)
             if isinstance(venv.observation_space, spaces.Dict):
                 options.setdefault("norm_obs_keys", vectors)

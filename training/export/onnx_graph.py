@@ -12,10 +12,10 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.vec_env import VecFrameStack, unwrap_vec_wrapper
 from torch import nn
 
+from ...agents.recurrent.policy import MlpLstmPolicy
+from ...agents.recurrent.tree import ILLEGAL_LOGIT
 from ...agents.spaces import from_parts, members
 from ..policy import Policy
-
-ILLEGAL_LOGIT = -1e8  # as sb3-contrib masks
 
 
 class _Actor(nn.Module):
@@ -56,6 +56,8 @@ class _Actor(nn.Module):
                 actions = _best_choices(
                     network.action_net(latent).masked_fill(~inputs[-1], ILLEGAL_LOGIT), network.action_space
                 )
+            elif isinstance(network, MlpLstmPolicy):
+                actions = network.distribution_of(latent, network.legal_actions(observation)).mode()
             else:
                 actions = network._get_action_dist_from_latent(latent).get_actions(deterministic=True)
         space = network.action_space

@@ -13,10 +13,12 @@ import stable_baselines3 as sb3
 from ...agents import beta, ddpg, networks, spaces
 from ...agents.bc import BC
 from ...agents.ppo.algorithm import PPO
+from ...agents.recurrent import policy as lstm_policy
+from ...agents.recurrent import tree, unrolling
 from ..policy import Policy
 from ..seeds import generators_untouched
 
-_CARRIED = (beta, ddpg, networks, spaces)  # their classes are stored whole, not by name
+_CARRIED = (beta, ddpg, networks, spaces, lstm_policy, tree, unrolling)  # their classes are stored whole, not by name
 
 
 def write_zip(policy: Policy, file: io.BytesIO) -> None:

@@ -1,0 +1,1 @@
+"""Recurrent PPO with action masks and conditional heads, trained on chunks of a fixed length."""

@@ -1,0 +1,108 @@
+"""sb3-contrib's LSTM policies, with action masks that come in the observation and with conditional heads."""
+
+from typing import Any
+
+from gymnasium import spaces
+from sb3_contrib import ppo_recurrent as contrib
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
+from stable_baselines3.common.distributions import Distribution
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor
+
+from .tree import ILLEGAL_LOGIT, Paths, TreeDistribution
+from .unrolling import unroll
+
+
+class MlpLstmPolicy(contrib.MlpLstmPolicy):
+    """The other keywords are sb3-contrib's, and so are the names of the weights.
+
+    :param mask_key: the part of the observation that has a flag for each legal action. For `MultiDiscrete` actions,
+        the flags of each dimension follow each other.
+    :param action_tree: for `Discrete` actions, the paths of a `TreeDistribution`.
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        lr_schedule: Schedule,
+        *,
+        mask_key: str | None = None,
+        action_tree: Paths | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if action_tree is not None and not isinstance(action_space, spaces.Discrete):
+            raise ValueError(f"action_tree needs Discrete actions, not {action_space}. Leave it out.")
+        self.mask_sizes = [] if mask_key is None else _mask_sizes(observation_space, action_space, mask_key)
+        self.mask_key, self.action_tree = mask_key, action_tree
+        self._legal: Tensor | None = None  # of the batch in hand: sb3-contrib's methods pass nothing on to the heads
+        super().__init__(observation_space, action_space, lr_schedule, **kwargs)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        if self.action_tree is not None and isinstance(self.action_space, spaces.Discrete):
+            self.action_dist = TreeDistribution(self.action_tree, int(self.action_space.n))
+        super()._build(lr_schedule)
+
+    def distribution_of(self, latent: Tensor, legal: Tensor | None) -> Distribution:
+        if isinstance(self.action_dist, TreeDistribution):
+            return self.action_dist.proba_distribution(self.action_net(latent), legal)
+        if legal is None:
+            return super()._get_action_dist_from_latent(latent)
+        return self.action_dist.proba_distribution(self.action_net(latent).masked_fill(~legal, ILLEGAL_LOGIT))
+
+    def legal_actions(self, observations: Any) -> Tensor | None:
+        return None if self.mask_key is None else observations[self.mask_key] != 0
+
+    def _heed_mask(self, observations: Any) -> None:
+        self._legal = legal = self.legal_actions(observations)
+        if legal is not None and not all(part.any(dim=1).all() for part in legal.split(self.mask_sizes, dim=1)):
+            raise ValueError(f"An observation's {self.mask_key} allows no action. Always allow one, such as waiting.")
+
+    def _get_action_dist_from_latent(self, latent_pi: Tensor) -> Distribution:
+        return self.distribution_of(latent_pi, self._legal)
+
+    def forward(self, obs: Any, *args: Any, **kwargs: Any) -> Any:
+        self._heed_mask(obs)
+        return super().forward(obs, *args, **kwargs)
+
+    def get_distribution(self, obs: Any, *args: Any, **kwargs: Any) -> Any:
+        self._heed_mask(obs)
+        return super().get_distribution(obs, *args, **kwargs)
+
+    def evaluate_actions(  # type: ignore[override]
+        self, obs: Any, actions: Tensor, lstm_states: RNNStates, episode_starts: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """As sb3-contrib's, which takes the steps one by one in Python as soon as an episode starts among them."""
+        features = self.extract_features(obs)
+        for_actor, for_critic = features if isinstance(features, tuple) else (features, features)
+        for_actor = unroll(self.lstm_actor, for_actor, lstm_states.pi, episode_starts)
+        if self.lstm_critic is not None:
+            for_critic = unroll(self.lstm_critic, for_critic, lstm_states.vf, episode_starts)
+        else:
+            for_critic = for_actor.detach() if self.critic is None else self.critic(for_critic)
+        distribution = self.distribution_of(self.mlp_extractor.forward_actor(for_actor), self.legal_actions(obs))
+        values = self.value_net(self.mlp_extractor.forward_critic(for_critic))
+        return values, distribution.log_prob(actions), distribution.entropy()
+
+
+class CnnLstmPolicy(MlpLstmPolicy, contrib.CnnLstmPolicy):
+    pass
+
+
+class MultiInputLstmPolicy(MlpLstmPolicy, contrib.MultiInputLstmPolicy):
+    pass
+
+
+def _mask_sizes(observation_space: spaces.Space, action_space: spaces.Space, key: str) -> list[int]:
+    if not isinstance(observation_space, spaces.Dict) or key not in observation_space.spaces:
+        raise ValueError(f"the observation has no part {key!r}. Name its action mask in mask_key, or set that to null.")
+    if not isinstance(action_space, spaces.Discrete | spaces.MultiDiscrete):
+        raise ValueError(f"masks need Discrete or MultiDiscrete actions, not {action_space}. Set mask_key to null.")
+    sizes = action_space.nvec.tolist() if isinstance(action_space, spaces.MultiDiscrete) else [int(action_space.n)]
+    mask = observation_space[key]
+    if not isinstance(mask, spaces.Box | spaces.MultiBinary) or mask.shape != (sum(sizes),):
+        raise ValueError(
+            f"{key!r} is {mask}, and should be MultiBinary({sum(sizes)}): a flag for each action, and not stacked. "
+            "Change it, or set mask_key to null."
+        )
+    return sizes
