@@ -1,4 +1,8 @@
-"""Catch rates of one trained planner: Visual Reaction's table of methods, and its sweeps of mobility and noise."""
+"""Catch rates of one trained planner: Visual Reaction's table of methods, and its sweeps of mobility and noise.
+
+Every decision draws fresh candidates. The luck of one fixed set would not average out, and moves a small set's rate by
+several points.
+"""
 
 import argparse
 from pathlib import Path
@@ -33,7 +37,9 @@ def main() -> None:
     def catch_rate(method: str, **keys: float) -> list[float]:
         changes = METHODS.get(method, {}) | {f"env.{key}": value for key, value in keys.items()}
         player = policy if method in METHODS else method
-        result = manege.run_evaluation(player, "drone", changes=changes, episodes=arguments.episodes)
+        result = manege.run_evaluation(
+            player, "drone", changes=changes, episodes=arguments.episodes, deterministic=False
+        )
         mean, (low, high) = (result["summary"]["success"][part] for part in ("mean", "ci95"))
         print(
             f"{method:32} {mean:.1%} [{100 * low:.1f}, {100 * high:.1f}]", *changes.items() if keys else (), flush=True

@@ -24,7 +24,7 @@ class SimulatorLost(ConnectionError):
 
 
 class SimulatorGone(Exception):
-    """A lost simulator was waited for in vain. The worker that raises this is not started again."""
+    """A simulator that it is no use to try again. The worker that raises this is not started again."""
 
 
 class BatchSimulator(ABC):

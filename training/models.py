@@ -1,6 +1,7 @@
 """From checked settings to SB3 objects: the wrappers that feed a model, the model, and its callbacks."""
 
 import copy
+import logging
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ from .plugins import import_class
 from .seeds import generators_untouched
 from .settings.algo import LINEAR, ActionNoise, AIRLSettings, AlgorithmSettings, GAILSettings, PPOSettings
 from .settings.run import Settings
+
+log = logging.getLogger(__name__)
 
 _NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields, "gan"} - {"policy_kwargs"}
 _GENERATOR_KEYS = ("widths", "projection", "dropout")  # of `algo.gan`; the others are its callback's
@@ -96,11 +99,16 @@ def _camera_policy(chosen: str | type, algo: dict[str, Any]) -> type:
 def check_callbacks(settings: Settings, model: Any) -> None:
     """What `build_callbacks` would refuse, before minutes are spent on demonstrations."""
     algo = settings.algo
-    if hasattr(model, "check_labels"):
+    if hasattr(model, "check_can_learn"):
         with as_input_error(ValueError):
-            model.check_labels()
+            model.check_can_learn()
         if hasattr(model, "teacher") and not (model.forecaster_steps or settings.run.init_from):
             raise InputError("The forecaster would never be trained. Raise algo.forecaster_steps, or use --init-from.")
+        if algo["sampler"] == "learned" and settings.run.steps <= model.forecaster_steps:
+            log.warning(
+                f"The run ends within algo.forecaster_steps ({model.forecaster_steps:,}), so its sampler stays "
+                "untrained. Lower that, or resume with more --steps."
+            )
     if "gail_network" in algo:
         with (
             generators_untouched(),

@@ -9,7 +9,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecMonitor
 
 from ..agents.spaces import describe_space
-from ..envs.batch import SimulatorLost
+from ..envs.batch import SimulatorGone, SimulatorLost
 from ..wrappers.subproc.handle import WorkerError
 from .console import progress_bar
 from .curriculum.building import build_curriculum
@@ -183,4 +183,4 @@ def _cause(error: Exception, step: int) -> str | None:
         )
     if isinstance(error, OSError) and error.errno in DISK_FULL:
         return f"The run folder cannot be written ({error.strerror}). Make room on the disk."
-    return text if isinstance(error, RunError | WorkerError | SimulatorLost) else None
+    return text if isinstance(error, RunError | WorkerError | SimulatorLost | SimulatorGone) else None

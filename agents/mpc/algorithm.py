@@ -15,6 +15,7 @@ from stable_baselines3.common.utils import update_learning_rate
 
 from .lessons import Lessons
 from .policy import MPCPolicy
+from .problem import Forecaster
 
 OPTIMIZERS: dict[str, Any] = {"adam": th.optim.Adam, "sgd": th.optim.SGD}
 PLANNER_KEYS = ("problem_class", "horizon", "n_candidates", "sampler", "forecast", "rounds", "elite_share")
@@ -68,27 +69,38 @@ class MPC(sb3.PPO):
         self.forecaster_batch_size, self.forecaster_epochs = forecaster_batch_size, forecaster_epochs
         self.forecaster_optimizer, self.imitation_steps = forecaster_optimizer, imitation_steps
         self.phase = Phase.FORECASTING
-        planner = {key: kwargs.pop(key) for key in PLANNER_KEYS if key in kwargs}
-        kwargs["policy_kwargs"] = (kwargs.get("policy_kwargs") or {}) | planner
+        vars(self).update({key: kwargs.pop(key) for key in PLANNER_KEYS if key in kwargs})  # where `load` puts them too
         super().__init__(policy, env, **kwargs)
 
     def _setup_model(self) -> None:
+        self.policy_kwargs = self.policy_kwargs | {
+            key: vars(self).pop(key) for key in PLANNER_KEYS if key in vars(self)
+        }
         self.rollout_buffer_class = _NoBuffer  # type: ignore[assignment]
         super()._setup_model()
         options = {"gamma": self.gamma, "gae_lambda": self.gae_lambda, "n_envs": self.n_envs}
         self.rollout_buffer, self.lessons = _SamplerBuffer(self.n_steps, self.policy, **options), Lessons()
-        if parameters := list(self.policy.forecaster.parameters()):
+        if parameters := [values for values in self.policy.forecaster.parameters() if values.requires_grad]:
             self.teacher = OPTIMIZERS[self.forecaster_optimizer](parameters, lr=self.forecaster_learning_rate)
         elif self.forecaster_steps:
             raise ValueError("this forecaster has nothing to learn. Set forecaster_steps to 0.")
 
-    def check_labels(self) -> None:
+    def check_can_learn(self) -> None:
         assert self.env is not None
         if self.forecaster_steps and not self.env.has_attr("labels"):
             raise ValueError("A forecaster learns from the environment's labels(), and it has none. Add that method.")
+        if self.forecaster_steps and type(self.policy.forecaster).losses is Forecaster.losses:
+            raise ValueError(
+                "A forecaster learns by its losses(observations, labels), and it has none. Add that method."
+            )
+        if self.policy.remembers and self.policy.sampler == "learned":
+            raise ValueError(
+                "Rollouts keep no forecaster's memory, so the sampler would learn from other forecasts than it gets in "
+                "flight. Choose another sampler, or a forecast with no memory."
+            )
 
     def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
-        self.check_labels()
+        self.check_can_learn()
         both = CallbackList([self.lessons, super()._init_callback(callback, progress_bar)])
         both.init_callback(self)
         return both
@@ -96,7 +108,7 @@ class MPC(sb3.PPO):
     def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
         sampler, sampler_steps = self.policy.sampler, self.num_timesteps - self.forecaster_steps
         if sampler_steps < 0:
-            self.phase, sampler = Phase.FORECASTING, sampler.replace("learned", "uniform")
+            self.phase, sampler = Phase.FORECASTING, "uniform" if sampler == "learned" else sampler
         elif sampler != "learned":
             self.phase = Phase.DONE
         else:
@@ -129,6 +141,10 @@ class MPC(sb3.PPO):
             th.nn.utils.clip_grad_norm_(self.policy.learned.parameters(), self.max_grad_norm)
             optimizer.step()
         self.logger.record("train/imitation_loss", float(np.mean(losses)))
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.policy_kwargs |= {key: getattr(self.policy, key) for key in ("horizon", "n_candidates", "sampler")}
+        super().save(*args, **kwargs)
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer", *(["teacher"] if hasattr(self, "teacher") else [])], []

@@ -26,7 +26,10 @@ class Lessons(BaseCallback):
     def _on_step(self) -> bool:
         if self.is_collecting:
             self.observations.append(as_parts(self.locals["new_obs"]))
-            self.labels.append(np.stack(self.training_env.env_method("labels")))
+            labels = self.training_env.env_method("labels")
+            if labels[0] is None:
+                raise ValueError("The environment's labels() gave None, so a forecaster has nothing to learn from.")
+            self.labels.append(np.stack(labels))
         return True
 
     def teach(self, optimizer: th.optim.Optimizer, batch_size: int, n_epochs: int) -> dict[str, float]:

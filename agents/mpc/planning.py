@@ -43,7 +43,10 @@ class Noise:
         return 2 * self._draw(th.rand, states) - 1
 
     def normal(self, states: Tensor) -> Tensor:
-        return self._draw(th.randn, states)
+        draws = self._draw(th.randn, states)
+        if self.generator is not None:
+            draws[:, 0] = 0  # so the mean is a candidate, and a lone one is not pushed the same way for ever
+        return draws
 
 
 def in_units(problem: ControlProblem, choices: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The planner as an SB3 policy."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -97,8 +98,9 @@ class MPCPolicy(BasePolicy):
     def _try_out(self) -> tuple[int, int]:
         """Check the shapes that the user's functions return, and learn the sizes of the sampler's inputs."""
         blank = {key: th.zeros(2, *(space.shape or ())) for key, space in members(self.observation_space).items()}
-        forecast = self.forecaster.eval()(from_parts(blank), 1, None)[0]
-        states, targets = (part.reshape(2, 1, -1).expand(-1, 3, -1) for part in forecast[:2])
+        forecast, memory = _checked_forecast(self.forecaster.eval(), from_parts(blank))
+        self.remembers = memory is not None
+        states, targets = (part[:, None].expand(-1, 3, -1) for part in (forecast.state, forecast.targets[:, 0]))
         actions = th.zeros(2, 3, self.n_planned)
         for name, result, shape in (
             ("dynamics", self.problem.dynamics(states, actions), states.shape),
@@ -116,6 +118,8 @@ class MPCPolicy(BasePolicy):
         plan = getattr(self, sampler).plan
         blocks = in_blocks(forecast, self.n_candidates)
         plans = [plan(self.problem, block, self.n_candidates, Noise(deterministic, self.n_planned)) for block in blocks]
+        if any(best.costs.isposinf().any() for best in plans):
+            warnings.warn("Every candidate's cost is NaN or infinite, so the action is arbitrary.", stacklevel=1)
         return th.cat([best.choices[:, 0] for best in plans])
 
     def _situations(self, forecast: Forecast) -> Tensor:
@@ -177,3 +181,16 @@ class MPCPolicy(BasePolicy):
         forecast, choices = self._last_plan
         states = states_along(self.problem, forecast.state[0], choices[0])
         return self.problem.illustrate(picture, forecast.targets[0].cpu().numpy(), states.cpu().numpy())
+
+
+def _checked_forecast(forecaster: Forecaster, two_observations: Any) -> tuple[Forecast, Tensor | None]:
+    result, name = forecaster(two_observations, 4, None), f"{type(forecaster).__name__}.forward"
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], Forecast)):
+        raise ValueError(f"{name} should return a pair: a manege.Forecast, and its memory or None.")
+    for part, values, rows in zip(Forecast._fields, result[0], ((2,), (2, 4), (2,))):
+        if (shape := tuple(getattr(values, "shape", ())))[:-1] != rows:
+            raise ValueError(
+                f"for 2 environments and a horizon of 4, {name} should give {part} of shape "
+                f"({', '.join(map(str, rows))}, any), not {shape}."
+            )
+    return result

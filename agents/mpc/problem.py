@@ -20,7 +20,8 @@ class Forecast(NamedTuple):
 class Forecaster(nn.Module):
     """This one takes the observation for the state, and foresees nothing.
 
-    One that learns has parameters and `losses`. One that remembers returns a memory: (n, any), and zero at the start.
+    One that learns has parameters and `losses`. One that remembers returns a memory, (n, any), and is given it back: as
+    None in the first call, and with zeros in the rows of episodes that have just begun.
     """
 
     def __init__(self, observation_space: spaces.Space) -> None:

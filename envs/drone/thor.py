@@ -1,4 +1,4 @@
-"""The drone in AI2-THOR, whose axes are right, up and forwards."""
+"""The drone in AI2-THOR, whose axes are right, up and forwards. It has met only a stand-in for Unity."""
 
 import logging
 import math
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..batch import SimulatorLost
+from ..batch import SimulatorGone, SimulatorLost
 from .definitions import FIELD_OF_VIEW_RAD, LAUNCHER_M, START_HEIGHT_M, STEP_S
 from .objects import NAMES
 from .settings import DroneSettings
@@ -49,7 +49,14 @@ class _Unity:
         self.start, self.velocity, self.object_id = np.zeros(3), np.zeros(3), ""
 
     def do(self, action: str, **arguments: Any) -> dict[str, Any]:
-        return self.controller.step(action=action, raise_for_failure=True, **arguments).metadata
+        try:
+            return self.controller.step(action=action, raise_for_failure=True, **arguments).metadata
+        except ValueError as error:
+            self.stop()
+            raise SimulatorGone(
+                f"This build of AI2-THOR refuses the action {action}: {error}. "
+                "Name one with the drone's actions, by commit_id or local_executable_path in env.thor_options."
+            ) from error
 
     def launch(self, scene: str, throw: Throw, choice: float) -> dict[str, Any]:
         """`choice`, from 0 to 1, picks the start."""
@@ -153,7 +160,7 @@ class ThorWorld(World):
                 self._read(index, metadata)
             except _FAULTS as error:
                 unity.stop()
-                raise SimulatorLost(f"AI2-THOR was lost in a throw: {error}. A worker would restart it.") from error
+                raise SimulatorLost(f"AI2-THOR was lost in a throw: {error}.") from error
             if n_steps > 1 and not self._has_skipped:
                 log.warning("AI2-THOR took several physics steps for one action. The drone misses those frames.")
                 self._has_skipped = True

@@ -83,6 +83,12 @@ def test_the_learned_sampler_is_asked_in_each_candidates_own_state():
     assert [len(states[0].unique(dim=0)) for states in seen] == [1, 5, 5]
 
 
+def test_a_lone_deterministic_candidate_is_the_learned_mean():
+    policy = planner(sampler="learned", n_candidates=1)
+    mean = policy.learned(th.ones(1, 2))[0].mean.item()
+    assert policy.predict(np.ones(2), deterministic=True)[0] == pytest.approx(1 + 3 * mean, abs=1e-5)
+
+
 def test_the_sampler_is_scored_on_its_own_draws():
     policy = planner(sampler="learned", n_candidates=50)
     policy.rollout_sampler = None
@@ -166,12 +172,14 @@ def test_the_forecaster_learns_first_and_is_frozen_while_the_sampler_learns(imit
     model.learn(1024)
     assert error(200) < 0.05 and error(1) > 0.4
     taught = model.policy.forecaster.guess[1].weight.item()
+    model.policy.n_candidates = 200
     model.learn(2048, reset_num_timesteps=False)
     assert error(1) < 0.2 and model.policy.forecaster.guess[1].weight.item() == taught
     assert not model.policy.train().forecaster.training
 
     model.save("planner.zip")
-    assert manege.MPC.load("planner.zip").policy.forecaster.guess[1].weight.item() == taught
+    loaded = manege.MPC.load("planner.zip", horizon=4).policy
+    assert (loaded.forecaster.guess[1].weight.item(), loaded.n_candidates, loaded.horizon) == (taught, 1, 4)
 
 
 class Shapeless(Cart):
@@ -179,10 +187,27 @@ class Shapeless(Cart):
         return actions**2
 
 
+class ShortSighted(manege.Forecaster):
+    def forward(self, observations, horizon, memory):
+        return super().forward(observations, 1, memory)
+
+
+class Unpaired(manege.Forecaster):
+    def forward(self, observations, horizon, memory):
+        return super().forward(observations, horizon, memory)[0]
+
+
+def test_a_plan_whose_every_cost_is_nan_is_pointed_out():
+    with pytest.warns(UserWarning, match="arbitrary"):
+        planner().predict(np.full(2, np.nan))
+
+
 @pytest.mark.parametrize(
     ("keywords", "words"),
     [
         ({"problem_class": Shapeless}, r"Shapeless.cost should return a tensor of shape \(2, 3\), not \(2, 3, 1\)"),
+        ({"forecaster_class": ShortSighted}, r"targets of shape \(2, 4, any\), not \(2, 1, 0\)"),
+        ({"forecaster_class": Unpaired}, "should return a pair"),
         ({"sampler": "cem"}, "cross_entropy"),
         ({"forecast": "kalman"}, "needs a MotionForecaster"),
     ],

@@ -76,6 +76,10 @@ def test_the_kalman_filters_memory_travels_with_the_policy_and_ends_with_an_epis
     assert (going_on == policy.predict(observations, deterministic=True)[0]).all(axis=1).tolist() == [True, False]
 
 
+def test_a_run_too_short_to_train_its_sampler_says_so(caplog):
+    assert train(f"{SMALL} run.eval_every=0 -n 32") == 0 and "stays untrained" in caplog.text
+
+
 def test_a_users_own_problem_is_a_run_like_any_other():
     assert train(f"{SWING} algo.n_candidates=100 algo.rounds=1 algo.horizon=1 run.eval_every=0 -n 2 --run-dir run") == 0
     far, near = (
@@ -97,6 +101,7 @@ def test_a_users_own_problem_is_a_run_like_any_other():
         (f"{SWING} algo.forecaster_steps=10", "nothing to learn"),
         (f"{SWING} algo.normalize=true", "raw observations"),
         (f"{SMALL} env.image_size=20", "that 8 divides"),
+        (f"{SMALL} algo.forecast=kalman", "no forecaster's memory"),
         (f"{SMALL} algo.forecaster_steps=0", "never be trained"),
     ],
 )

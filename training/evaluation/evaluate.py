@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
 from ...agents.spaces import mismatch
-from ...envs.batch import SimulatorLost
+from ...envs.batch import SimulatorGone, SimulatorLost
 from ...wrappers.subproc.handle import WorkerError
 from ..algorithms import find_algorithm
 from ..environments import Environment, Simulated, find_environment
@@ -89,11 +89,12 @@ def open_policy(policy: str | Path | Policy, device: str = "cpu") -> str | Polic
 def apply_algo_keys(
     policies: list[str | Policy], changes: Mapping[str, Any]
 ) -> tuple[list[str | Policy], Mapping[str, Any]]:
-    """The trained policies take the `algo.*` keys. Returns the other changes too."""
-    if all(isinstance(policy, str) for policy in policies):
+    """The policies that can act otherwise take the `algo.*` keys. Returns the other changes too."""
+    takers = [p for p in policies if isinstance(p, Policy) and find_algorithm(p.settings.algorithm).acting_keys]
+    if not takers:
         return policies, changes
     algo, others = split_off_algo_keys(changes)
-    return [policy if isinstance(policy, str) else policy.changed(algo) for policy in policies], others
+    return [p.changed(algo) if isinstance(p, Policy) and p in takers else p for p in policies], others
 
 
 def choose_arena(
@@ -112,6 +113,9 @@ def choose_arena(
     arena = Arena(environment, environment_keys(environment, base, preset, changes, for_recording), wrappers)
     if base is not None and trained is not None and environment.servers(trained.settings.env) and not arena.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
+    had_options = trained is not None and trained.settings.env.get("thor_options")
+    if had_options and arena.simulator == "thor" and not arena.keys["thor_options"]:
+        log.warning("A run's env.thor_options may name a program, so they are not used again. Give them with --set.")
     return arena
 
 
@@ -208,7 +212,7 @@ def evaluate(
 def _worker_errors_explained() -> Iterator[None]:
     try:
         yield
-    except (WorkerError, SimulatorLost) as error:
+    except (WorkerError, SimulatorLost, SimulatorGone) as error:
         raise RunError(str(error)) from error
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -11,8 +12,8 @@ from rich.text import Text
 def results_table(results: list[dict[str, Any]]) -> Table:
     """A column for each policy, and a row for each measure."""
     first = results[0]
-    town = first["env_settings"].get("town")
-    place = f", town {', '.join(town) if isinstance(town, list) else town}" if town else ""
+    named = {key: value for key in ("town", "objects") if (value := first["env_settings"].get(key))}
+    place = "".join(f", {key} {', '.join(map(str, np.atleast_1d(value)))}" for key, value in named.items())
     table = Table(
         title=Text(f"{first['env']} ({first['simulator']} simulator){place}"),
         caption=f"Means [95% intervals] over {len(first['episodes'])} episodes from seed {first['seed']}",

@@ -53,7 +53,7 @@ def film(
     max_frames: int = MAX_FRAMES,
     deterministic: bool = True,
 ) -> None:
-    """Play the episode of this seed in the first environment of `venv`. The video runs in real time."""
+    """Play the episode of this seed in the first environment of `venv`. The video runs at its `render_fps`."""
     fps = venv.get_attr("metadata")[0].get("render_fps") or 30
     with _encoder(path, fps) as send:
 

@@ -43,7 +43,7 @@ presets:
       forecaster_learning_rate: 0.1
       forecaster_batch_size: 128
       imitation_steps: 0
-      batch_size: 128        # with one epoch over a rollout of 128 steps, PPO is the published actor-critic
+      batch_size: 128        # with one epoch over a rollout of 128 steps, PPO is an advantage actor-critic
       n_epochs: 1
       normalize_advantage: false
       learning_rate: 1e-4

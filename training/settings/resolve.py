@@ -133,7 +133,7 @@ def for_acting(settings: Settings, changes: Layer) -> Settings:
                 f"Set only {', '.join([*known, 'env.* keys'])}."
             )
     changed = amend(settings, changes)
-    if changed.algo.get("sampler") == "learned" != settings.algo.get("sampler"):
+    if changed.algo.get("sampler") == "learned" and settings.algo["sampler"] != "learned":
         raise InputError("This run trained no sampler. Choose another one, or train with algo.sampler=learned.")
     return changed
 

@@ -132,18 +132,15 @@ class KeypointForecaster(MotionForecaster):
 class MobileNetForecaster(MotionForecaster):
     """Visual Reaction's network. Pixels are scaled, and angles are in radians."""
 
-    units: Tensor
-
     def __init__(self, observation_space: spaces.Space, **kwargs: Any) -> None:
         super().__init__(observation_space, **kwargs)
         _image_size(observation_space)
         self.frames = nn.Sequential(mobilenet_v2(3 * N_FRAMES), nn.Dropout(0.2), *tanh_layers(N_FEATURES, [256]))
         self.state, self.joined = tanh_layers(11, [128, 256, 256]), tanh_layers(512, [256])
-        self.heads = nn.ModuleList(tanh_layers(256, [128, 64], 3) for _ in UNITS)
-        self.register_buffer("units", th.tensor(UNITS), persistent=False)
+        self.heads = nn.ModuleList(tanh_layers(256, [128, 64], 3) for _ in range(3))
 
     def estimate(self, observations: dict[str, Tensor]) -> Estimate:
         own = th.cat([observations["state"][:, :9], observations["poses"][:, -2:]], dim=1)
         features = self.joined(th.cat([self.frames(observations["frames"] / 255), self.state(own)], dim=1))
-        motion = th.stack([head(features) for head in self.heads], dim=1) * self.units
+        motion = th.stack([head(features) for head in self.heads], dim=1)
         return Estimate(_planning_state(observations), motion, features)

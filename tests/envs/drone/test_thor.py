@@ -53,7 +53,9 @@ class Unity:
                 "screenWidth": 300,
                 "screenHeight": 300,
                 "sceneName": "",
-                "lastActionSuccess": True,
+                "lastActionSuccess": name != self.script.unknown,
+                "errorCode": "InvalidAction",
+                "errorMessage": "no such action",
                 "actionReturn": result,
             }
             | {"currentTime": self.time, "agent": {"position": dict(zip("xyz", self.drone))}}
@@ -103,7 +105,7 @@ class Unity:
 @pytest.fixture(autouse=True)
 def script(monkeypatch):
     """`faults` has, for an action, what its next calls do: raise, or take so many physics steps."""
-    script = SimpleNamespace(sent=[], faults={}, unities=[])
+    script = SimpleNamespace(sent=[], faults={}, unities=[], unknown=None)
 
     def start(self, **_):
         self.server = Unity(script)
@@ -143,13 +145,17 @@ def test_it_has_the_embedded_worlds_spaces_and_axes(script):
     assert [unity.is_stopped for unity in script.unities] == [True]
 
 
-def test_a_planner_trains_there_and_the_expert_catches():
+def test_a_planner_trains_there_and_the_expert_catches(script, capsys):
     small = "algo.n_steps=8 algo.batch_size=8 algo.forecaster_steps=16 run.eval_episodes=1 run.video_every=0"
     assert train(f"--algo mpc --env drone --n-envs 2 -n 32 --run-dir run --set {small}", *NO_UNITY.split(" ")) == 0
     assert read_json("run/status.json")["simulator"] == "thor"
     assert evaluate("run expert --episodes 4 --json out.json --set", *NO_UNITY.split(" ")) == 0
     expert = read_json("out.json")[1]
     assert expert["simulator"] == "thor" and expert["success_by"]["difficulty"]["medium"]["mean"] >= 0.5
+
+    script.unknown, n_unities = "FlyAssignStart", len(script.unities)
+    assert evaluate("run --set", *NO_UNITY.split(" ")) == 1 and len(script.unities) == n_unities + 1
+    assert "refuses the action FlyAssignStart" in capsys.readouterr().err
 
 
 def test_it_waits_for_physics_that_stands_still_but_not_for_ever(script, caplog):
