@@ -73,6 +73,8 @@ class Environment:
         if module:
             import_module(module)  # again, since this may be a worker process
         lead = f"{self.name} cannot be made with the env.* keys {dict(keys)}: "
+        if "server" in keys:
+            lead = f"Only --env carla runs on CARLA servers. {lead}"
         with as_input_error(gym.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError, lead=lead):
             return gym.make(env_id, **keys)
 

@@ -61,7 +61,9 @@ def new_settings(
         theirs = located.policy_checkpoint().settings
         if folder := located.folder:  # its own copies of town files, since the originals may be on another machine
             copies = {key: folder.with_inputs(theirs.environment, getattr(theirs, key)) for key in ENV_SECTIONS}
-            theirs = theirs.model_copy(update=copies)
+            theirs = theirs.model_copy(update=copies, deep=True)
+            for stage in (theirs.algo.get("curriculum") or {}).get("stages", ()):
+                stage["env"] = folder.with_inputs(theirs.environment, stage["env"])
         return continued(theirs, changes or {})
     return resolve(algo, env, preset, config, changes)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, field_validator, model_validator
 
-from .server.address import parse_address
+from .server.address import identity, parse_address
 from .server.weather import check_weather
 
 MAX_ACTORS = 2000  # of each kind
@@ -54,7 +54,7 @@ def _observations(value: Any) -> list[str]:
 def _servers(value: Any) -> list[str]:
     given = value if isinstance(value, list | tuple) else [] if value is None else [value]
     addresses = [str(parse_address(str(address))) for address in given]
-    if len(set(addresses)) < len(addresses):
+    if len(set(map(identity, addresses))) < len(addresses):
         raise ValueError("it names a server twice, and a server holds only one environment")
     return addresses
 

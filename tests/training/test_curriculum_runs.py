@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+import maps
 import numpy as np
 import pytest
-from commands import GAIL, evaluate, final_state, learned, place, read_json, train
+from commands import DRIVE, GAIL, evaluate, final_state, learned, place, read_json, train
 from PIL import Image
 
 import manege
@@ -72,6 +73,15 @@ def test_traffic_thickens_in_stages_under_gail_and_resumes_exactly_between_two()
         venv.step(np.stack(venv.env_method("expert_action")))
         counts += [int(simulator.world.actors.is_walker.sum()) for simulator in venv.get_attr("simulators")[0].values()]
     assert counts == [6] * 4 + [18] * 2 and stages[0]["walkers"] < stages[1]["walkers"]
+
+
+def test_a_new_run_takes_a_stages_town_from_its_teachers_folder():
+    Path("town.xodr").write_text(maps.STRAIGHT)
+    stages = "algo.curriculum.stages=[{steps: 8, env: {town: town.xodr, route_length: 50, route_junctions: 0}}, {}]"
+    flags = f"--algo ppo --n-envs 1 -n 16 --run-dir run {DRIVE} algo.n_steps=8 algo.batch_size=8 run.eval_every=0"
+    assert train(flags, stages) == 0
+    Path("town.xodr").unlink()
+    assert train("--init-from run -n 16 --run-dir next --set run.eval_every=0 run.video_every=0") == 0
 
 
 def test_a_network_is_fitted_to_the_least_damaged_runs_and_then_switches_by_itself(capsys, monkeypatch):

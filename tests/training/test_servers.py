@@ -57,8 +57,8 @@ def test_servers_set_the_environments_and_keep_the_rollouts_size():
     [
         ("--server localhost", "HOST:PORT"),
         ("--server localhost:70000", "HOST:PORT"),
-        ("--server localhost:1 LOCALHOST:1", "twice"),
-        ("--server localhost:1 --eval-server localhost:1", "cannot both train and validate"),
+        ("--server 127.0.0.1:1 LOCALHOST:1", "twice"),
+        ("--server localhost:1 --eval-server 127.0.0.1:1", "cannot both train and validate"),
         ("--server localhost:1 --n-envs 4", "a server holds one"),
         ("--server localhost:1 --set env.server_restart=restart.sh", "list of arguments"),
         ("--server localhost:1 --set env.weather=sunny", "a group"),

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...envs.driving.server.address import identity
 from ..algorithms import find_algorithm
 from ..environments import Environment, find_environment
 from ..errors import InputError, nearest, user_path
@@ -74,7 +75,8 @@ def _checked_servers(settings: Settings) -> Settings:
             f"The run has {settings.run.n_envs} environments, and a server holds one, but there are {len(servers)}. "
             "Give as many servers; or start a new run, with no --n-envs, from this one's networks with --init-from."
         )
-    if shared := [server for server in environment.servers(settings.env | settings.eval_env) if server in servers]:
+    validating = environment.servers(settings.env | settings.eval_env)
+    if shared := [server for server in validating if identity(server) in map(identity, servers)]:
         raise InputError(f"The server at {shared[0]} cannot both train and validate. Give --eval-server another one.")
     return settings
 
