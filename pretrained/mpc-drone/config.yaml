@@ -1,0 +1,69 @@
+algorithm: mpc
+environment: drone
+preset: default
+algo:
+  policy: auto
+  policy_kwargs: {}
+  env_wrapper: []
+  normalize: null
+  frame_stack: 1
+  curriculum: null
+  problem_class: Catching
+  horizon: 3
+  n_candidates: 100
+  sampler: learned
+  forecast: motion
+  rounds: 4
+  elite_share: 0.1
+  forecaster_steps: 700000
+  forecaster_learning_rate: 0.003
+  forecaster_batch_size: 64
+  forecaster_epochs: 1
+  forecaster_optimizer: adam
+  imitation_steps: 30000
+  learning_rate: lin_1e-3
+  n_steps: 32
+  batch_size: 512
+  n_epochs: 4
+  gamma: 0.98
+  gae_lambda: 0.95
+  clip_range: 0.2
+  normalize_advantage: true
+  ent_coef: 0.0
+  vf_coef: 0.5
+  max_grad_norm: 0.5
+env:
+  world: embedded
+  room: train
+  objects: [all]
+  difficulty: any
+  mobility: 1.0
+  movement_noise: 0.0
+  image_size: 64
+  expert_horizon: 3
+  thor_options: {}
+eval_env:
+  room: validation
+demo_env: {}
+run:
+  steps: 2000000
+  seed: 0
+  n_envs: 64
+  workers: 0
+  worker_timeout: 120.0
+  worker_restarts: 10
+  device: auto
+  threads: 1
+  demos: null
+  demo_episodes: 64
+  init_from: null
+  eval_every: 200000
+  eval_episodes: 200
+  checkpoint_every: 200000
+  keep_checkpoints: 3
+  log_every: null
+  video_every: 1000000
+  wandb: 'off'
+  wandb_project: null
+  wandb_entity: null
+  wandb_timeout: 60.0
