@@ -15,7 +15,7 @@ from .runs.folder import RUNS, RunFolder
 from .runs.locate import Located, last_run, locate
 from .runs.metrics import read_rows, write_rows
 from .runs.shelf import merit
-from .settings.resolve import amend, continued, refuse_fixed_changes, resolve
+from .settings.resolve import amend, as_stored, continued, refuse_fixed_changes, resolve
 from .settings.run import ENV_SECTIONS, Settings
 from .tracking.link import Link
 from .tracking.remote import RemoteRun
@@ -77,7 +77,7 @@ def resumed_settings(
     changes: Mapping[str, Any] | None,
 ) -> Settings:
     if located.folder is not None and located.folder.config.exists():
-        stored = resolve(None, None, config=located.folder.config)
+        stored = as_stored(located.folder.config)
     else:
         stored = located.policy_checkpoint().settings
     if algo or env or preset:

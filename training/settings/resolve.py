@@ -44,6 +44,14 @@ def resolve(
     return _fit_to_servers(names, [splits, *recipe], [file.values, changes or {}])
 
 
+def as_stored(config: Path) -> Settings:
+    """A run's own file, with no recipe under it: today's may set keys that the run never had."""
+    file = _read_config(config, None)
+    if not file.names.keys() >= set(NAMES):
+        return resolve(None, None, config=config)
+    return _checked_servers(_settle(file.names, [file.values]))
+
+
 def continued(teacher: Settings, changes: Layer) -> Settings:
     """For a new run that is like another, but for its servers and the keys that belong to that one run."""
     stored, fresh = teacher.model_dump(), resolve(teacher.algorithm, teacher.environment, teacher.preset).model_dump()
