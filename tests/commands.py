@@ -1,9 +1,14 @@
 """Running the two commands, in this process or in one of their own."""
 
 import json
+import multiprocessing
+import os
+import runpy
+import signal
 import subprocess
 import sys
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +20,7 @@ from manege.training.environments import ROBOTS
 from manege.training.runs.metrics import read_rows
 from manege.training.runs.shelf import Shelf
 from manege.training.settings.resolve import resolve
+from manege.training.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[1]
 CUE = (
@@ -43,14 +49,28 @@ SMALL_SIZES |= {
     "forecaster_steps": 192,
     "imitation_steps": 256,
 }
-# Sends itself SIGKILL in the middle of a rollout. benchmarks/soak.py kills from outside, at random moments.
-KILLED_AT_STEP = """
-import os, signal
-from manege.training import supervisor
-from manege.training.cli.train import main
-supervisor.Supervisor._on_step = lambda self: self.num_timesteps < STEP or os.kill(os.getpid(), signal.SIGKILL)
-main()
-"""
+# A fresh interpreter takes six seconds to import these. Processes that are forked from one that has them start at once.
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["manege.training.trainer", "torch._dynamo"])
+
+
+def forked(function, *arguments):
+    """Its exit status, in a process of its own."""
+    process = FORKS.Process(target=function, args=arguments)
+    process.start()
+    process.join()
+    return process.exitcode
+
+
+def _train_until_killed(step, flags):
+    """In the middle of a rollout. benchmarks/soak.py kills from outside, at random moments."""
+    Supervisor._on_step = lambda self: self.num_timesteps < step or os.kill(os.getpid(), signal.SIGKILL)
+    train(flags)
+
+
+def run_script(path, output):
+    with Path(output).open("w") as file, redirect_stdout(file):
+        runpy.run_path(str(path), run_name="__main__")
 
 
 def train(flags, *more):
@@ -118,8 +138,7 @@ def assert_resumes_exactly_after_a_kill(recipe, more_flags=""):
         f"--algo {recipe.algorithm} {SMALL_ENVS[recipe.environment]} {sizes} run.checkpoint_every={2 * unit} "
         f"run.eval_every={7 * unit} run.keep_checkpoints=99 --n-envs 4 -n {16 * unit} {more_flags}"
     )
-    program = KILLED_AT_STEP.replace("STEP", str(9 * unit + 5))
-    assert subprocess.run([sys.executable, "-c", program, *flags.split(), "--run-dir", "killed"]).returncode == -9
+    assert forked(_train_until_killed, 9 * unit + 5, f"{flags} --run-dir killed") == -signal.SIGKILL
     assert read_json("killed/status.json")["status"] == "running" and not place(12 * unit, "killed").exists()
 
     assert train("--resume") == 0

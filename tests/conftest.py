@@ -33,6 +33,15 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
 
 
+@pytest.fixture(autouse=True)
+def _workers_start_quickly(request, monkeypatch):
+    """But in their own tests, which start them as users do."""
+    from commands import FORKS
+
+    if request.path.name != "test_subproc.py":
+        monkeypatch.setattr("manege.wrappers.subproc.vec_env.START_METHOD", FORKS.get_start_method())
+
+
 @pytest.fixture(scope="session")
 def root():
     return ROOT

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from commands import GAIL, ROOT, read_json
+from commands import GAIL, ROOT, forked, read_json, run_script
 
 FOLDERS = ("envs", "wrappers", "agents", "training")
 TORCH = ("torch", "stable_baselines3", "sb3_contrib", "imitation")
@@ -69,9 +69,8 @@ def test_every_public_name_can_be_imported():
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
 def test_an_example_prints_what_its_docstring_promises(example):
     promise = ast.get_docstring(ast.parse(example.read_text())).rpartition("Prints: ")[2].partition("...")[0]
-    result = subprocess.run([sys.executable, example], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    assert promise and promise in result.stdout
+    assert forked(run_script, example, "printed") == 0
+    assert promise and promise in Path("printed").read_text()
 
 
 def test_installed_from_a_git_url_it_trains_outside_the_checkout(tmp_path):

@@ -59,6 +59,8 @@ def test_it_acts_on_its_observations_alone_and_shows_what_it_means_to_do(shipped
     env = shipped.make_env()
     observation, _ = env.reset(seed=0)
     assert observation.keys() == {"frames", "poses", "state"}
+    for _ in range(8):  # until its path shows behind the object
+        observation = env.step(shipped.predict(observation, deterministic=True)[0])[0]
     action, _ = shipped.predict(observation, deterministic=True)
     picture = shipped.illustrate(env.render(), observation)
     assert all(

@@ -49,10 +49,10 @@ def test_flags_outrank_the_file_which_outranks_the_preset_and_the_recipe():
 )
 def test_a_printed_config_gives_the_same_settings(recipe, preset, capsys):
     env = recipe.environment or "CartPole-v1"
-    assert train(f"--algo {recipe.algorithm} --env {env} --preset {preset} -n 1e3 --seed 7 --print-config") == 0
+    assert train(f"--algo {recipe.algorithm} --env {env} --preset {preset} -n 1e8 --seed 7 --print-config") == 0
     Path("printed.yaml").write_text(capsys.readouterr().out)
     assert resolve(None, None, config="printed.yaml") == resolve(
-        recipe.algorithm, env, preset, changes={"run.steps": 1000, "run.seed": 7}
+        recipe.algorithm, env, preset, changes={"run.steps": 10**8, "run.seed": 7}
     )
 
 

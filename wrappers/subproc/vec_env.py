@@ -20,6 +20,7 @@ from .memory import map_arrays, shared_file
 
 log = logging.getLogger(__name__)
 
+START_METHOD = "spawn"  # the one that every platform has
 START_S = 120.0  # the least time that a worker gets to import and build its environments
 CLOSE_S = 5.0
 RETRY_S = 1.0
@@ -70,7 +71,7 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
             raise ValueError(f"{n_workers} workers cannot share {len(env_fns)} environments. Give each at least one.")
         self.waiting = self.closed = False
         self.timeout_s, self.max_restarts = timeout_s, max_restarts
-        self._context = multiprocessing.get_context(start_method or "spawn")
+        self._context = multiprocessing.get_context(start_method or START_METHOD)
         self._workers: list[_Worker] = []
         self._latest: dict[Any, np.ndarray] = {}
         self._restart_seeds = np.random.default_rng()

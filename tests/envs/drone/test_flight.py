@@ -145,7 +145,6 @@ def test_the_task_is_neither_hopeless_nor_trivial():
         ({"room": "test-25"}, "test-0 to test-24"),
         ({"room": "kitchen"}, "train, validation or test"),
         ({"objects": "piano"}, "watering_can"),
-        ({"objects": "mug", "difficulty": "hard", "room": "test-0"}, "Change env.difficulty"),
         ({"world": "thor", "difficulty": "easy"}, "leave difficulty at any"),
         ({"mobility": 80}, "less than or equal to 1"),
     ],
@@ -153,3 +152,9 @@ def test_the_task_is_neither_hopeless_nor_trivial():
 def test_bad_keys_are_refused(keys, words):
     with pytest.raises(manege.InputError, match=words):
         manege.make_env("drone", **keys)
+
+
+def test_a_difficulty_that_no_throw_has_is_refused(monkeypatch):
+    monkeypatch.setattr("manege.envs.drone.embedded.count_hits", lambda *_: 0)
+    with pytest.raises(manege.InputError, match=r"Change env\.difficulty"):
+        manege.make_env("drone", difficulty="hard", room="test-0")
