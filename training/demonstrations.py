@@ -12,7 +12,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from ..agents.demos.foreign.convert import Source, minari_folder, recognise
 from ..agents.demos.store import DATA, INDEX, DemonstrationError, Demonstrations, Unfitting
 from .algorithms import find_algorithm
-from .environments import Simulated, find_environment
+from .environment_kinds import Simulated
+from .environments import find_environment
 from .errors import InputError, as_input_error
 from .evaluation.evaluate import Arena, evaluate
 from .evaluation.players import Expert

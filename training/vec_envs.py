@@ -13,7 +13,8 @@ from ..wrappers.gym_vec_env import GymVecEnv
 from ..wrappers.staged import StagedEnv, StagedSimulator
 from ..wrappers.subproc.handle import WorkerError
 from ..wrappers.subproc.vec_env import SubprocVecEnv
-from .environments import Driving, Keys, Simulated, find_environment
+from .environment_kinds import Driving, Keys, Simulated
+from .environments import find_environment
 from .errors import InputError, as_input_error
 from .plugins import import_class
 from .settings.run import RunSettings

@@ -13,7 +13,8 @@ from ...agents.spaces import mismatch
 from ...envs.batch import SimulatorGone, SimulatorLost
 from ...wrappers.subproc.handle import WorkerError
 from ..algorithms import find_algorithm
-from ..environments import Environment, Simulated, find_environment
+from ..environment_kinds import Environment, Simulated
+from ..environments import find_environment
 from ..errors import InputError, RunError, as_input_error
 from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy

@@ -13,7 +13,8 @@ from typing import Any
 
 import filelock
 
-from ..environments import Keys, find_environment
+from ..environment_kinds import Keys
+from ..environments import find_environment
 from ..errors import InputError
 from ..settings.run import Settings
 from ..settings.text import to_yaml

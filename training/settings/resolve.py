@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from ...envs.driving.server.address import identity
 from ..algorithms import find_algorithm
-from ..environments import Environment, find_environment
+from ..environment_kinds import Environment
+from ..environments import find_environment
 from ..errors import InputError, nearest, user_path
 from .algo import AlgorithmSettings
 from .checking import check, usual_spelling
