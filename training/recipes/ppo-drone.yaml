@@ -9,9 +9,9 @@ run:
 
 algo:
   n_steps: 32
-  batch_size: 256
-  n_epochs: 2
-  learning_rate: lin_1e-3
+  batch_size: 64
+  n_epochs: 1
+  learning_rate: lin_5e-4
   gamma: 0.98
   distribution: gaussian
   policy_kwargs:
