@@ -48,7 +48,7 @@ def resolve(
 def as_stored(config: Path) -> Settings:
     """A run's own file, with no recipe under it: today's may set keys that the run never had."""
     file = _read_config(config, None)
-    if not file.names.keys() >= set(NAMES):
+    if not all(map(file.names.get, NAMES)):
         return resolve(None, None, config=config)
     return _checked_servers(_settle(file.names, [file.values]))
 
@@ -175,7 +175,7 @@ def _read_config(config: str | Path | None, env: str | None) -> _File:
         if isinstance(value, str):
             spelled = {"algo": "algorithm", "env": "environment"}.get(spelled, spelled)
         if spelled in NAMES:
-            names[spelled] = str(value)
+            names[spelled] = "" if value is None else str(value)
         else:
             values[key] = value
     return _File(names, values)
