@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet --constraint constraints.txt
 
-.PHONY: setup train test test-imitation lint
+.PHONY: setup football train test test-imitation lint
 
 setup: .venv/.ready
 
@@ -12,6 +12,13 @@ setup: .venv/.ready
 	$(BIN)/python $(PIP) torch
 	$(BIN)/python $(PIP) --editable ".[dev,demos,mujoco,onnx,search,thor]"
 	$(BIN)/python $(PIP) --only-binary carla --editable ".[carla]" || echo "Going on without the carla extra."
+	touch $@
+
+football: .venv/.football
+
+# Newer releases of gym-notices print a warning whenever SB3 is imported.
+.venv/.football: .venv/.ready envs/football/build.sh
+	wheel=$$(envs/football/build.sh $(BIN)/python) && $(BIN)/python $(PIP) "$$wheel" --editable ".[football]"
 	touch $@
 
 train: setup

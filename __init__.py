@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from manege.agents.mpc.problem import ControlProblem, Forecast, Forecaster
     from manege.agents.ppo.algorithm import PPO
     from manege.agents.recurrent.algorithm import RecurrentPPO
+    from manege.agents.selfplay.league import League
     from manege.agents.tasks.driving.gan import BirdviewGAN
     from manege.agents.tasks.driving.policy import CameraPolicy
     from manege.training.environments import make_env
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from manege.training.policy import Policy, load_policy
     from manege.training.search.launch import run_search
     from manege.training.vec_envs import make_vec_env
+    from manege.wrappers.seated import SeatedVecEnv
     from manege.wrappers.subproc.vec_env import SubprocVecEnv
 
 __all__ = [
@@ -44,10 +46,12 @@ __all__ = [
     "Forecast",
     "Forecaster",
     "InputError",
+    "League",
     "MPCPolicy",
     "Policy",
     "RecurrentPPO",
     "RunError",
+    "SeatedVecEnv",
     "Stage",
     "SubprocVecEnv",
     "export_policy",
@@ -76,9 +80,11 @@ _HOMES = {
     "Forecast": "agents.mpc.problem",
     "Forecaster": "agents.mpc.problem",
     "InputError": "training.errors",
+    "League": "agents.selfplay.league",
     "MPCPolicy": "agents.mpc.policy",
     "Policy": "training.policy",
     "RunError": "training.errors",
+    "SeatedVecEnv": "wrappers.seated",
     "Stage": "agents.curriculum.stages",
     "SubprocVecEnv": "wrappers.subproc.vec_env",
     "export_policy": "training.export.formats",

@@ -1,5 +1,6 @@
 """What training has to know of each kind of environment: how to check its keys, build it and speak of it."""
 
+import importlib.util
 import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ class Environment:
     validation: Keys = field(default_factory=dict)
     test: Keys = field(default_factory=dict)
     demonstration: Keys = field(default_factory=dict)
+    for_two: Keys = field(default_factory=dict)  # the keys that open a second seat, for a league or an opponent
     file_keys: tuple[str, ...] = ()  # keys whose values may be paths
     groups: tuple[str, ...] = ()  # measures that are names, by which the successes are also counted
     # What an evaluation puts in place of a run's own: its servers may be busy, and its commands a stranger's.
@@ -99,6 +101,13 @@ class Own(Environment):
     def checked(self, keys: Keys, section: str) -> dict[str, Any]:
         return self.with_files(check(self.settings, keys, section).model_dump(mode="json"), _absolute)
 
+    def settings_and_mode(self, keys: Keys) -> tuple[Any, str | None]:
+        mode = keys.get("render_mode")
+        settings = check(self.settings, {key: keys[key] for key in keys if key != "render_mode"}, "env")
+        if mode not in (None, "rgb_array"):
+            raise InputError(f"There is no render mode {mode!r}. Use 'rgb_array'.")
+        return settings, mode
+
 
 @dataclass(frozen=True, kw_only=True)
 class Robot(Own):
@@ -111,16 +120,39 @@ class Robot(Own):
         return "MuJoCo"
 
     def make(self, keys: Keys) -> gym.Env:
-        mode = keys.get("render_mode")
-        settings: Any = check(self.settings, {key: keys[key] for key in keys if key != "render_mode"}, "env")
-        if mode not in (None, "rgb_array"):
-            raise InputError(f"There is no render mode {mode!r}. Use 'rgb_array'.")
+        settings, mode = self.settings_and_mode(keys)
         require_extra("mujoco", "mujoco", f"--env {self.name}")
         from ..envs.leo.gymnasium_robots import StagedRobot
         from ..envs.leo.leo import LeoEnv
 
         with as_input_error(ValueError):
             return LeoEnv(settings, mode) if self.name == "leo" else StagedRobot(self.name, settings, mode)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Football(Own):
+    """In Google Research Football's engine."""
+
+    def simulator(self, keys: Keys) -> str:
+        return "gfootball"
+
+    def introduction(self, keys: Keys) -> str:
+        return f"Google Research Football, {keys['scenario']}"
+
+    def most_at_once(self, keys: Keys) -> int:
+        return 8
+
+    def make(self, keys: Keys) -> gym.Env:
+        settings, mode = self.settings_and_mode(keys)
+        cure = "In the checkout, run: make football"
+        if importlib.util.find_spec("gfootball") is None:
+            raise InputError(f"--env football needs the gfootball engine, which has to be compiled. {cure}")
+        try:
+            from ..envs.football.football import FootballEnv
+        except ImportError as error:
+            raise InputError(f"The gfootball engine cannot be loaded ({error}). {cure}") from error
+        with as_input_error(ValueError):
+            return FootballEnv(settings, mode)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,9 @@ import gymnasium as gym
 from ..envs.batch import BatchSimulator
 from ..envs.driving.settings import DrivingSettings
 from ..envs.drone.settings import DroneSettings
+from ..envs.football.settings import FootballSettings
 from ..envs.leo.settings import LeoSettings, RobotSettings
-from .environment_kinds import Catching, Driving, Environment, Own, Robot
+from .environment_kinds import Catching, Driving, Environment, Football, Own, Robot
 from .errors import InputError, nearest
 from .plugins import import_module, require_extra
 from .registration import GYM_IDS
@@ -59,7 +60,8 @@ ROBOTS = {
     name: Robot(name=name, settings=LeoSettings if name == "leo" else RobotSettings, test={"varied_starts": True})
     for name in ("leo", "hopper", "walker2d", "halfcheetah")
 }
-OWN: dict[str, Own] = {**SIMULATED, **ROBOTS}
+FOOTBALL = Football(name="football", settings=FootballSettings, for_two={"seats": 2})
+OWN: dict[str, Own] = {**SIMULATED, FOOTBALL.name: FOOTBALL, **ROBOTS}
 
 
 def find_environment(name: str) -> Environment:

@@ -35,13 +35,13 @@ log = logging.getLogger(__name__)
 _NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields, "gan"} - {"policy_kwargs"}
 _GENERATOR_KEYS = ("widths", "projection", "dropout")  # of `algo.gan`; the others are its callback's
 # Keywords whose value is a class: what it must be, and where a bare name is looked for.
-_DRONE = f"{networks.__package__}.tasks.drone"
+_DRONE, _FOOTBALL = f"{networks.__package__}.tasks.drone", f"{networks.__package__}.tasks.football.networks"
 _CLASSES: dict[str, tuple[type, list[str]]] = {
     "problem_class": (ControlProblem, [f"{_DRONE}.problem"]),
     "forecaster_class": (Forecaster, [f"{_DRONE}.forecasters"]),
     "activation_fn": (th.nn.Module, ["torch.nn"]),
     "optimizer_class": (th.optim.Optimizer, ["torch.optim", "stable_baselines3.common.sb2_compat.rmsprop_tf_like"]),
-    "features_extractor_class": (BaseFeaturesExtractor, [networks.__name__, "stable_baselines3.common.torch_layers"]),
+    "features_extractor_class": (BaseFeaturesExtractor, [networks.__name__, "stable_baselines3.common.torch_layers", _FOOTBALL]),
     "replay_buffer_class": (BaseBuffer, ["stable_baselines3", "stable_baselines3.common.buffers"]),
     "rollout_buffer_class": (BaseBuffer, ["stable_baselines3.common.buffers"]),
 }

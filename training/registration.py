@@ -2,7 +2,8 @@
 
 import gymnasium as gym
 
-GYM_IDS = {name.lower(): f"manege/{name}-v0" for name in ("Carla", "Drone", "Leo", "Hopper", "Walker2d", "HalfCheetah")}
+_NAMES = ("Carla", "Drone", "Football", "Leo", "Hopper", "Walker2d", "HalfCheetah")
+GYM_IDS = {name.lower(): f"manege/{name}-v0" for name in _NAMES}
 
 
 def register_with_gymnasium() -> None:

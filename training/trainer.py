@@ -25,8 +25,10 @@ from .policy import Policy, load_policy
 from .runs.checkpoint import Checkpoint
 from .runs.curves import draw_curves
 from .runs.folder import RunFolder
+from .runs.league_table import write_league
 from .runs.metrics import read_rows, write_rows
 from .seeds import first_seed
+from .selfplay import build_league, has_league, seated_for_training
 from .settings.curriculum import CurriculumSettings
 from .settings.run import Settings
 from .signals import deferred_signals
@@ -52,10 +54,11 @@ class Trainer:
         keep_freed_memory()
 
         keys = folder.with_inputs(settings.environment, settings.env)
+        keys |= self.environment.for_two if has_league(settings) else {}
         options = worker_options(run, run.n_envs)
         options["stages"] = [folder.with_inputs(settings.environment, changes) for changes in settings.stages()]
         self.venv = build_vec_env(settings.environment, keys, run.n_envs, settings.algo["env_wrapper"], **options)
-        stack.enter_context(closing(self.venv))
+        self.venv = seated_for_training(stack.enter_context(closing(self.venv)), settings)
         with as_input_error(ValueError):
             describe_space(self.venv.observation_space)
         if not folder.demos.exists():
@@ -72,6 +75,7 @@ class Trainer:
             self._take_networks(run.init_from)
         self.validation = Validation(Policy(self.model, settings, folder), stack)
         self.curriculum = {"curriculum": build_curriculum(self.validation.policy, stack)} if settings.stages() else {}
+        self.league = {"league": build_league(self.model, settings)} if has_league(settings) else {}
 
     def _take_networks(self, run: str) -> None:
         teacher = load_policy(run)
@@ -141,7 +145,7 @@ class Trainer:
     def _learn(self, signals: list[int], stack: ExitStack) -> None:
         folder, steps = self.folder, self.settings.run.steps
         callbacks = build_callbacks(self.settings, self.model, provide_demonstrations(self.settings, folder, self.venv))
-        callbacks |= self.curriculum
+        callbacks |= self.curriculum | self.league
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
         options: dict[str, Any] = {"log_interval": None}  # the supervisor decides when to log
         if self.validation.policy.takes_masks and not self.venv.has_attr("action_masks"):
@@ -165,6 +169,9 @@ class Trainer:
         plan = CurriculumSettings.model_validate(self.settings.algo.get("curriculum") or {})
         title, stages = f"{title}, seed {self.settings.run.seed}", [stage.label for stage in plan.stages]
         draw_curves(self.folder.curves, read_rows(self.folder.metrics), title, stages)
+        for league in self.league.values():
+            if league.pool:  # or else a resumed run has failed before it could load its own
+                write_league(self.folder.league, league.table(), title)
 
     def _close(self, status: str, cause: str | None) -> None:
         with suppress(OSError):  # on a full disk, the first error is the one to show

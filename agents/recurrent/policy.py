@@ -21,6 +21,8 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
     :param action_tree: for `Discrete` actions, the paths of a `TreeDistribution`.
     """
 
+    critic_trains_shared_lstm = False  # sb3-contrib's choice
+
     def __init__(
         self,
         observation_space: spaces.Space,
@@ -78,8 +80,10 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
         for_actor = unroll(self.lstm_actor, for_actor, lstm_states.pi, episode_starts)
         if self.lstm_critic is not None:
             for_critic = unroll(self.lstm_critic, for_critic, lstm_states.vf, episode_starts)
+        elif self.critic is not None:
+            for_critic = self.critic(for_critic)
         else:
-            for_critic = for_actor.detach() if self.critic is None else self.critic(for_critic)
+            for_critic = for_actor if self.critic_trains_shared_lstm else for_actor.detach()
         distribution = self.distribution_of(self.mlp_extractor.forward_actor(for_actor), self.legal_actions(obs))
         values = self.value_net(self.mlp_extractor.forward_critic(for_critic))
         return values, distribution.log_prob(actions), distribution.entropy()

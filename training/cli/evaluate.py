@@ -16,6 +16,7 @@ EXAMPLES = """examples:
   %(prog)s runs/last expert random --town Town02.xodr --json results.json
   %(prog)s runs/last --town Town02.xodr --routes routes_testing.xml --rules 2.1
   %(prog)s pretrained/mpc-drone expert --set algo.n_candidates=10 env.mobility=0.6
+  %(prog)s runs/second --opponent runs/first --stochastic
   %(prog)s expert --env carla --record demos
 
 POLICY is expert, random, a run folder, a checkpoint, entity/project/run_id or a wandb run's URL."""
@@ -34,6 +35,7 @@ def parser() -> Parser:
     add("--routes", metavar="FILE", help="a leaderboard route file; those of its routes that lie in --town are driven")
     add("--rules", metavar="R", help="score under the leaderboard's 1.0, 2.0 or 2.1; by default those of the file")
     parser.add_servers("--server", "play on these CARLA servers")
+    add("--opponent", metavar="POLICY", help="play a game for two against it, from each seat in turn")
     add("--stochastic", action="store_true", help="sample actions in place of taking the most likely")
     add("--device", default="cpu", metavar="D")
     add("--json", type=user_path, metavar="FILE", help="write every episode and the summary")
@@ -80,7 +82,7 @@ def _evaluate(argv: Sequence[str] | None) -> None:
         arguments.plot = arguments.json.with_suffix(".png") if arguments.json else Path("comparison.png")
     _check_outputs(arguments)
     from ..console import console, showing_messages
-    from ..evaluation.evaluate import apply_algo_keys, choose_arena, evaluate, open_policy
+    from ..evaluation.evaluate import apply_algo_keys, choose_arena, evaluate, open_opponent, open_policy
     from ..evaluation.report import groups_table, results_table, routes_table
     from ..export.formats import check_export, export_policy
     from ..machine import find_device
@@ -93,7 +95,8 @@ def _evaluate(argv: Sequence[str] | None) -> None:
         if arguments.export:
             check_export(policies[0], arguments.export)
         trained = next((policy for policy in policies if not isinstance(policy, str)), None)
-        arena = choose_arena(trained, arguments.env, arguments.preset, changes, arguments.record is not None)
+        opponent = open_opponent(arguments.opponent, not arguments.stochastic, arguments.device)
+        arena = choose_arena(trained, arguments.env, arguments.preset, changes, arguments.record is not None, opponent)
         options = {"deterministic": not arguments.stochastic, "video": arguments.video, "record": arguments.record}
         results = [
             evaluate(name, policy, arena, arguments.episodes, arguments.seed, **options)

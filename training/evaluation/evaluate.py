@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
 from ...agents.spaces import mismatch
 from ...envs.batch import SimulatorGone, SimulatorLost
+from ...wrappers.seated import SeatedVecEnv, is_for_two
 from ...wrappers.subproc.handle import WorkerError
 from ..algorithms import find_algorithm
 from ..environment_kinds import Environment, Simulated
@@ -23,7 +24,7 @@ from ..settings.resolve import environment_keys, split_off_algo_keys
 from ..settings.run import RunSettings, Settings
 from ..vec_envs import Wrappers, build_vec_env, worker_options
 from .episodes import play_episodes
-from .players import Expert, Player, RandomPlayer
+from .players import Expert, OtherSeat, Player, RandomPlayer
 from .recording import Recorder
 from .summary import success_by, summarise
 from .video import check_can_draw, check_video_name, film
@@ -34,6 +35,12 @@ BUILT_IN = ("expert", "random")
 USUAL_EPISODES = 100
 
 
+class Opponent(NamedTuple):
+    name: str
+    policy: Policy | None  # None acts at random
+    deterministic: bool = True
+
+
 class Arena(NamedTuple):
     """Where policies are evaluated."""
 
@@ -41,6 +48,7 @@ class Arena(NamedTuple):
     keys: dict[str, Any]
     wrappers: Wrappers
     run: RunSettings | None = None  # whose workers shield a training run from a simulator that crashes
+    opponent: Opponent | None = None  # with none, the other seat of a game for two acts at random
 
     @classmethod
     def of_run(cls, settings: Settings, keys: dict[str, Any]) -> "Arena":
@@ -63,7 +71,22 @@ class Arena(NamedTuple):
     def open(self, n_envs: int, **more: Any) -> "closing[VecEnv]":
         options = {} if self.run is None else worker_options(self.run, n_envs)
         keys = self.environment.on_servers(self.keys, slice(n_envs)) | more
-        return closing(build_vec_env(self.environment.name, keys, n_envs, self.wrappers, **options))
+        with ExitStack() as on_failure:
+            venv = build_vec_env(self.environment.name, keys, n_envs, self.wrappers, **options)
+            venv = self._seated(on_failure.enter_context(closing(venv)))
+            on_failure.pop_all()
+        return closing(venv)
+
+    def _seated(self, venv: VecEnv) -> VecEnv:
+        if not is_for_two(venv):
+            if self.opponent is not None:
+                raise InputError(f"{self.environment.name} is no game for two. Leave out --opponent.")
+            return venv
+        seated, (name, policy, deterministic) = SeatedVecEnv(venv), self.opponent or Opponent("random", None)
+        if policy is not None and (difference := mismatch(policy, seated)):
+            raise InputError(f"The opponent {name} does not fit this game: it was trained on {difference}. Choose another.")
+        seated.opponent = OtherSeat(policy, seated, deterministic)
+        return seated
 
     def stage(self, venv: VecEnv | None, stack: ExitStack) -> VecEnv:
         """Where to film: an environment of its own, unless `venv` holds the servers."""
@@ -87,6 +110,18 @@ def open_policy(policy: str | Path | Policy, device: str = "cpu") -> str | Polic
     return str(policy).lower() if str(policy).lower() in BUILT_IN else load_policy(policy, device)
 
 
+def open_opponent(policy: str | Path | Policy | None, deterministic: bool, device: str = "cpu") -> Opponent | None:
+    if policy is None:
+        return None
+    if (opened := open_policy(policy, device)) == "expert":
+        raise InputError("An expert cannot be the opponent. Name a run, or random; or leave it out to meet the bots.")
+    return Opponent(_name(policy), opened if isinstance(opened, Policy) else None, deterministic)
+
+
+def _name(policy: str | Path | Policy) -> str:
+    return policy.settings.algorithm if isinstance(policy, Policy) else str(policy)
+
+
 def apply_algo_keys(
     policies: list[str | Policy], changes: Mapping[str, Any]
 ) -> tuple[list[str | Policy], Mapping[str, Any]]:
@@ -99,9 +134,18 @@ def apply_algo_keys(
 
 
 def choose_arena(
-    trained: Policy | None, env: str | None, preset: str | None, changes: Mapping[str, Any], for_recording: bool
+    trained: Policy | None,
+    env: str | None,
+    preset: str | None,
+    changes: Mapping[str, Any],
+    for_recording: bool,
+    opponent: Opponent | None = None,
 ) -> Arena:
-    """A policy's test environment, or that of `env`. Recording takes the training one, so that tests stay unseen."""
+    """A policy's test environment, or that of `env`. Recording takes the training one, so that tests stay unseen.
+
+    A match takes the training one too, since `eval_env` is where a run meets the bots.
+    """
+    trained = trained or (opponent.policy if opponent else None)
     if env is None and trained is None:
         raise InputError("Name the environment to play in, as in --env carla.")
     environment = find_environment(env or (trained.settings.environment if trained else ""))
@@ -109,9 +153,11 @@ def choose_arena(
     base: dict[str, Any] | None = None
     if trained is not None and environment.name == trained.settings.environment and preset is None:
         settings = trained.settings
-        base = trained.env_keys(settings.demo_env if for_recording else settings.eval_env | dict(environment.test))
+        testing = ({} if opponent else settings.eval_env) | dict(environment.test)
+        base = trained.env_keys(settings.demo_env if for_recording else testing)
         base |= environment.not_inherited
-    arena = Arena(environment, environment_keys(environment, base, preset, changes, for_recording), wrappers)
+    keys = environment_keys(environment, base, preset, changes, for_recording)
+    arena = Arena(environment, keys | dict(environment.for_two if opponent else {}), wrappers, opponent=opponent)
     if base is not None and trained is not None and environment.servers(trained.settings.env) and not arena.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
     had_options = trained is not None and trained.settings.env.get("thor_options")
@@ -131,6 +177,7 @@ def run_evaluation(
     deterministic: bool = True,
     video: str | Path | None = None,
     record: str | Path | None = None,
+    opponent: str | Path | Policy | None = None,
 ) -> dict[str, Any]:
     """Play test episodes, and return what `evaluate.py --json` writes.
 
@@ -139,11 +186,12 @@ def run_evaluation(
     :param episodes: by default 100, or each route of `env.routes` once.
     :param video: a file for the first episode.
     :param record: a new folder for the episodes as demonstrations. These are played in the training environment.
+    :param opponent: for the other seat of a game for two. The seats change after each episode.
     """
     (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
-    arena = choose_arena(opened if isinstance(opened, Policy) else None, env, preset, changes, record is not None)
-    name = policy.settings.algorithm if isinstance(policy, Policy) else str(policy)
-    return evaluate(name, opened, arena, episodes, seed, deterministic=deterministic, video=video, record=record)
+    trained = opened if isinstance(opened, Policy) else None
+    arena = choose_arena(trained, env, preset, changes, record is not None, open_opponent(opponent, deterministic))
+    return evaluate(_name(policy), opened, arena, episodes, seed, deterministic=deterministic, video=video, record=record)
 
 
 def evaluate(
@@ -177,6 +225,9 @@ def evaluate(
         facts["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
     with _worker_errors_explained(), ExitStack() as stack:
         venv = stack.enter_context(arena.open(min(n_episodes, arena.batch_size)))
+        if isinstance(venv, SeatedVecEnv):
+            facts["opponent"] = arena.opponent.name if arena.opponent else "random"
+            start -= start % 2  # so that the policy has the first seat first
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
         player, watchers = _player(policy, venv, environment.name, start), []
         if video is not None:
@@ -194,6 +245,7 @@ def evaluate(
             episodes = play_episodes(player, venv, n_episodes, start, watchers=watchers, **options)
         if video is not None:
             who = policy.settings.algorithm if isinstance(policy, Policy) else policy
+            who += f" in the first seat, against {facts['opponent'][-50:]}" if "opponent" in facts else ""
             caption = ", ".join([who, f"{arena.simulator} simulator", *filter(None, [episodes[0].get("town")])])
             film(
                 Path(video),

@@ -37,3 +37,16 @@ class RandomPlayer:
 
     def predict(self, *_: Any, **__: Any) -> tuple[np.ndarray, None]:
         return np.stack([self.space.sample() for _ in range(self.n_envs)]), None
+
+
+class OtherSeat:
+    """A player as the opponent in a `SeatedVecEnv`, with a memory of its own. With None, it acts at random."""
+
+    def __init__(self, player: Player | None, venv: VecEnv, deterministic: bool) -> None:
+        self.player, self.deterministic, self.state = player or RandomPlayer(venv, 0), deterministic, None
+
+    def __call__(self, observations: Any, are_new: np.ndarray) -> np.ndarray:
+        if isinstance(self.player, RandomPlayer) and are_new.all():  # from the generator that the episodes have seeded
+            self.player.space.seed(np.random.randint(2**31 - 1))
+        actions, self.state = self.player.predict(observations, self.state, are_new, self.deterministic)
+        return actions

@@ -12,8 +12,9 @@ from rich.text import Text
 def results_table(results: list[dict[str, Any]]) -> Table:
     """A column for each policy, and a row for each measure."""
     first = results[0]
-    named = {key: value for key in ("town", "objects") if (value := first["env_settings"].get(key))}
+    named = {key: value for key in ("town", "objects", "scenario") if (value := first["env_settings"].get(key))}
     place = "".join(f", {key} {', '.join(map(str, np.atleast_1d(value)))}" for key, value in named.items())
+    place += f", against {first['opponent']}" if "opponent" in first else ""
     table = Table(
         title=Text(f"{first['env']} ({first['simulator']} simulator){place}"),
         caption=f"Means [95% intervals] over {len(first['episodes'])} episodes from seed {first['seed']}",

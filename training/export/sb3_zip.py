@@ -36,6 +36,7 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
         model.policy_class = _normalising(model.policy_class, moments)
 
     carried = [*_CARRIED, *(_camera_modules() if policy.settings.algo.get("gan") else ())]
+    carried += _football_modules() if policy.settings.environment == "football" else ()
     for module in carried:
         cloudpickle.register_pickle_by_value(module)
     try:
@@ -50,6 +51,12 @@ def _camera_modules() -> tuple[ModuleType, ...]:
     from ...envs.driving.cameras import mounts
 
     return networks, policy, projection, mounts
+
+
+def _football_modules() -> tuple[ModuleType, ...]:
+    from ...agents.tasks.football import networks, policy
+
+    return networks, policy
 
 
 def _normalising(policy_class: Any, moments: dict[str, tuple[np.ndarray, np.ndarray, float]]) -> type:

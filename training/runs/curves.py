@@ -14,6 +14,8 @@ PANELS = {  # title: its curves, by metric
     "Success": {"rollout/success_rate": "training", "eval/success": "validation"},
     "Return (the task's own reward)": {"rollout/ep_rew_mean": "training", "eval/return": "validation"},
     "Episode length": {"rollout/ep_len_mean": "training", "eval/length": "validation"},
+    "Elo rating (the first snapshot has 1000)": {"league/elo": "learner"},
+    "Matches in the league": {f"league/{name}": name for name in ("wins", "draws", "losses")},
     "Distance, m": {"eval/distance": "validation"},
     "Damage (failed training episodes)": {"curriculum/damage": "training"},
     "Discriminator's score": {"gail/policy_score": "policy", "gail/expert_score": "expert"},

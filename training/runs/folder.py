@@ -34,6 +34,7 @@ class RunFolder:
         self.metrics = path / "metrics.jsonl"
         self.status = path / "status.json"
         self.curves = path / "curves.png"
+        self.league = path / "league.png"
         self.demos = path / "demos"
         self.inputs = path / "inputs"
         self.videos = path / "videos"

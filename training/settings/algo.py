@@ -57,6 +57,16 @@ class PolicySettings(Section):
     ] = Field([], description="Gymnasium wrappers, each module.Class or {module.Class: keywords}.")
 
 
+class LeagueSettings(Section):
+    snapshot_every: int = Field(50_000, gt=0, description="Steps between snapshots.")
+    size: int = Field(32, ge=2, le=1000, description="The most snapshots that are kept.")
+    sampling: Annotated[Literal["recent", "win_rate"], BeforeValidator(lower_case)] = Field(
+        "recent", description="Half of the matches against the newest ten, or most against those that it does not beat."
+    )
+    at_once: int = Field(4, gt=0, description="About this many snapshots play at a time, each in one batch.")
+    elo_k: float = Field(16.0, gt=0, le=400, description="The most points that one match moves.")
+
+
 class AlgorithmSettings(PolicySettings):
     normalize: Annotated[Normalisation | None, BeforeValidator(_switch)] = Field(
         None, description="true, or VecNormalize's keywords. Images are never normalised."
@@ -64,6 +74,9 @@ class AlgorithmSettings(PolicySettings):
     frame_stack: int = Field(1, ge=1, le=1024, description="Observations that the policy sees at once.")
     curriculum: Annotated[CurriculumSettings | None, BeforeValidator(_switch)] = Field(
         None, description="Stages, each a change to the env.* keys; true only counts the damage."
+    )
+    league: Annotated[LeagueSettings | None, BeforeValidator(_switch)] = Field(
+        None, description="true, or its keys: in a game for two, snapshots of the policy take the other seat."
     )
 
 

@@ -19,7 +19,7 @@ from .zoo import from_zoo, is_zoo_file
 
 NAMES = ("algorithm", "environment", "preset")
 _PYTHON_VALUED = ("policy_kwargs", "normalize", "replay_buffer_kwargs", "rollout_buffer_kwargs")
-_GROUPS = ("curriculum", "gan", "gail_network")  # of algo keys that are all ours
+_GROUPS = ("curriculum", "gan", "gail_network", "league")  # of algo keys that are all ours
 Layer = Mapping[str, Any]
 
 

@@ -1,0 +1,1 @@
+"""Self-play: a league of frozen snapshots, for any game for two."""

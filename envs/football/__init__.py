@@ -1,0 +1,1 @@
+"""Google Research Football, with football-paris's features, masks and reward."""

@@ -1,0 +1,45 @@
+"""football-paris's rules for which actions are of no use."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from .definitions import ACTIONS
+from .scene import NOBODY, Scene
+from .zones import BOX_HALF_WIDTH, BOX_X
+
+IDLE, LONG_PASS, HIGH_PASS, SHORT_PASS, SHOT = 0, 9, 10, 11, 12
+RELEASE_DIRECTION, RELEASE_SPRINT, SLIDE, DRIBBLE, RELEASE_DRIBBLE = 14, 15, 16, 17, 18
+PASSES = (LONG_PASS, HIGH_PASS, SHORT_PASS)
+GOAL_KICK, CORNER, PENALTY = 2, 4, 6
+
+
+def action_mask(scene: Scene, is_ball_far: bool, rules: Collection[str]) -> np.ndarray:
+    """For the left side: int8 (19,), 1 where an action is allowed. Idle always is."""
+    x, y = scene.ball[:2].tolist()
+    if "set_pieces" in rules and (only := _set_piece(scene.mode, x)):
+        return np.array([action in only for action in range(len(ACTIONS))], np.int8)
+    forbidden: list[int] = []
+    cannot_kick = scene.owner == 1 or (scene.owner == NOBODY and is_ball_far and scene.mode == 0)
+    if "possession" in rules:
+        forbidden += (*PASSES, SHOT, DRIBBLE) if cannot_kick else (SLIDE,)
+    if "sticky" in rules:
+        *directions, is_sprinting, is_dribbling = scene.sticky[0].tolist()
+        forbidden += [] if any(directions) else [RELEASE_DIRECTION]
+        forbidden += [] if is_sprinting else [RELEASE_SPRINT]
+        forbidden += [SLIDE] if is_dribbling else [RELEASE_DRIBBLE]
+    if "shooting" in rules:
+        forbidden += (SHOT,) if x < BOX_X or abs(y) > BOX_HALF_WIDTH else (LONG_PASS, HIGH_PASS) if x <= 1 else ()
+    if "crosses" in rules and not cannot_kick and x > 0.85 and abs(y) > 0.34:
+        forbidden += (LONG_PASS, SHORT_PASS, SHOT, DRIBBLE)
+    mask = bytearray(b"\1" * len(ACTIONS))
+    for action in forbidden:
+        mask[action] = 0
+    return np.frombuffer(mask, np.int8)
+
+
+def _set_piece(mode: int, x: float) -> tuple[int, ...]:
+    """The mode does not say whose it is, but the ball's place does."""
+    if (mode == GOAL_KICK and x < -0.7) or (mode == CORNER and x > 0.9):
+        return IDLE, *PASSES
+    return (IDLE, SHOT) if mode == PENALTY and x > 0.6 else ()

@@ -1,0 +1,34 @@
+"""football-paris's shaped reward, with a penalty for losing to match its bonus for winning."""
+
+from typing import NamedTuple
+
+from .scene import CARD, Scene
+from .settings import FootballSettings
+from .zones import ZONE_VALUES, zone_of
+
+
+class RewardTerms(NamedTuple):
+    goal: float
+    win: float
+    zone: float
+    cards: float
+
+
+def reward_terms(before: Scene, after: Scene, is_final_whistle: bool, settings: FootballSettings) -> RewardTerms:
+    """The left side's. The right side's are their negatives."""
+    return RewardTerms(
+        goal=settings.goal_reward * (after.lead - before.lead),
+        win=settings.win_reward * outcome(after) * is_final_whistle,
+        zone=settings.zone_reward * ZONE_VALUES[zone_of(*after.ball[:2].tolist())],
+        cards=settings.card_reward * (_card_lead(after) - _card_lead(before)),
+    )
+
+
+def outcome(scene: Scene) -> int:
+    """1 if the left side leads, -1 if it trails."""
+    return (scene.lead > 0) - (scene.lead < 0)
+
+
+def _card_lead(scene: Scene) -> float:
+    ours, theirs = scene.teams
+    return sum(theirs[:, CARD].tolist()) - sum(ours[:, CARD].tolist())

@@ -1,0 +1,98 @@
+"""A game for two as a task for one: an opponent takes the other seat.
+
+A game for two is a `gymnasium.Env` whose observations and actions have a first axis for its two seats, and whose
+`seat_spaces` are the observation and action space of one. Its reward is the first seat's; the second gets the negative.
+The last info may have "outcome", the first seat's 1, 0 or -1 (by default the sign of the last reward), and "seats",
+what to add to the info of each.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+
+# From the other seats' observations, and whether each is its episode's first, to their actions.
+Opponent = Callable[[Any, np.ndarray], np.ndarray]
+RESULTS = ("win", "draw", "loss")  # by 1 - outcome
+
+
+def is_for_two(venv: VecEnv) -> bool:
+    return venv.has_attr("seat_spaces")
+
+
+class SeatedVecEnv(VecEnvWrapper):
+    """The player has the first seat in an episode with an even seed, and changes seats after every episode.
+
+    An episode's last info has the player's "outcome", and its "measures" gain "win", "draw", "loss" and "seat".
+    """
+
+    def __init__(self, venv: VecEnv, opponent: Opponent | None = None) -> None:
+        super().__init__(venv, *venv.get_attr("seat_spaces", [0])[0])
+        self.opponent = opponent
+        self._seats = np.arange(self.num_envs) % 2
+        self._are_new = np.ones(self.num_envs, bool)
+        self._theirs: Any = None  # the opponent's observations
+
+    @property
+    def unwrapped(self) -> VecEnv:
+        """To all that lies above, this is the environment: the spaces below are of no use to a policy."""
+        return self
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name != "seat_spaces" and self.venv.has_attr(attr_name)
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        self._seats = (np.arange(self.num_envs) + (seed or 0)) % 2
+        return self.venv.seed(seed)
+
+    def reset(self) -> Any:
+        self._are_new[:] = True
+        return self._share_out(self.venv.reset())
+
+    def step_async(self, actions: np.ndarray) -> None:
+        if self.opponent is None:
+            raise RuntimeError("The other seat is empty. Give SeatedVecEnv an opponent, or learn with a League.")
+        both = np.stack([actions, self.opponent(self._theirs, self._are_new)], axis=1)
+        both[self._seats == 1] = both[self._seats == 1, ::-1]
+        self.venv.step_async(both)
+
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        infos = list(infos)
+        for env in np.flatnonzero(dones).tolist():
+            infos[env] = _own_ending(infos[env], int(self._seats[env]), rewards[env])
+        rewards = np.where(self._seats == 0, rewards, -rewards)
+        self._seats, self._are_new = self._seats ^ dones, dones.copy()
+        return self._share_out(observations), rewards, dones, infos
+
+    def _share_out(self, observations: Any) -> Any:
+        envs = np.arange(self.num_envs)
+        self._theirs = take(observations, (envs, 1 - self._seats))
+        return take(observations, (envs, self._seats))
+
+    def state_dict(self) -> dict[str, Any] | None:
+        game = self.venv.state_dict() if hasattr(self.venv, "state_dict") else None
+        mine = {"seats": self._seats.copy(), "are_new": self._are_new.copy(), "theirs": self._theirs}
+        return None if game is None else mine | {"game": game}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.venv.load_state_dict(state["game"])  # type: ignore[attr-defined]
+        self._seats, self._are_new, self._theirs = state["seats"].copy(), state["are_new"].copy(), state["theirs"]
+
+
+def take(observations: Any, index: Any) -> Any:
+    if isinstance(observations, dict):
+        return {key: part[index] for key, part in observations.items()}
+    return observations[index]
+
+
+def _own_ending(info: dict[str, Any], seat: int, first_reward: float) -> dict[str, Any]:
+    own = {key: value for key, value in info.items() if key not in ("seats", "is_success")}
+    own |= info["seats"][seat] if "seats" in info else {}
+    own["terminal_observation"] = take(info["terminal_observation"], seat)
+    if info.get("worker_restarted"):  # nobody has won
+        return own
+    outcome = int(np.sign(info.get("outcome", first_reward))) * (-1 if seat else 1)
+    results = {name: name == RESULTS[1 - outcome] for name in RESULTS} | {"seat": ("first", "second")[seat]}
+    return {"is_success": outcome == 1} | own | {"outcome": outcome, "measures": own.get("measures", {}) | results}
