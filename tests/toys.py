@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
 
 
 class Cue(gym.Env):
@@ -105,6 +106,36 @@ class Doors(gym.Env):
         self.cue, self.wait, self.np_random.bit_generator.state = state["cue"], state["wait"], state["generator"]
 
 
+class Duel(gym.Env):
+    """A game for two. Each seat repeats a cue of its own, and is paid for doing better than the other."""
+
+    def __init__(self, cues=3, length=4):
+        self.cues, self.length = cues, length
+        self.seat_spaces = spaces.Box(0, 1, (cues,)), spaces.Discrete(cues)
+        self.observation_space, self.action_space = (batch_space(space, 2) for space in self.seat_spaces)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = self.lead = 0
+        return self._next(), {}
+
+    def step(self, actions):
+        first, second = (np.asarray(actions) == self.shown).tolist()
+        self.steps, self.lead = self.steps + 1, self.lead + first - second
+        is_over = self.steps == self.length
+        return self._next(), float(first - second), is_over, False, {"outcome": np.sign(self.lead)} if is_over else {}
+
+    def _next(self):
+        self.shown = self.np_random.integers(self.cues, size=2)
+        return np.eye(self.cues, dtype=np.float32)[self.shown]
+
+    def state_dict(self):
+        return {"game": [self.steps, self.lead, self.shown], "generator": self.np_random.bit_generator.state}
+
+    def load_state_dict(self, state):
+        (self.steps, self.lead, self.shown), self.np_random.bit_generator.state = state["game"], state["generator"]
+
+
 class Fragile(gym.Env):
     """Counts its steps. Action 1 raises, 2 kills its process and 3 hangs it, as does the file `crash_file`, once."""
 
@@ -190,5 +221,6 @@ def _claim(path):
 
 gym.register("Cue-v0", Cue, max_episode_steps=8)
 gym.register("Doors-v0", Doors)
+gym.register("Duel-v0", Duel)
 gym.register("Ledge-v0", Ledge, max_episode_steps=10)
 gym.register("Fragile-v0", Fragile)

@@ -41,7 +41,10 @@ _CLASSES: dict[str, tuple[type, list[str]]] = {
     "forecaster_class": (Forecaster, [f"{_DRONE}.forecasters"]),
     "activation_fn": (th.nn.Module, ["torch.nn"]),
     "optimizer_class": (th.optim.Optimizer, ["torch.optim", "stable_baselines3.common.sb2_compat.rmsprop_tf_like"]),
-    "features_extractor_class": (BaseFeaturesExtractor, [networks.__name__, "stable_baselines3.common.torch_layers", _FOOTBALL]),
+    "features_extractor_class": (
+        BaseFeaturesExtractor,
+        [networks.__name__, "stable_baselines3.common.torch_layers", _FOOTBALL],
+    ),
     "replay_buffer_class": (BaseBuffer, ["stable_baselines3", "stable_baselines3.common.buffers"]),
     "rollout_buffer_class": (BaseBuffer, ["stable_baselines3.common.buffers"]),
 }

@@ -66,7 +66,7 @@ class League(BaseCallback):
         self._make_room()
 
     def _make_room(self) -> None:
-        playing = {*self._opponents.tolist(), *self._drawn}
+        playing = {*map(int, self._opponents), *self._drawn}
         while len(self.pool) > self.size:
             if (index := spare([snapshot.step for snapshot in self.pool], self.size, playing)) is None:
                 return

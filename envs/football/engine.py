@@ -72,7 +72,9 @@ class Engine:
         """Each seat's action is as it sees the pitch. Returns whether a rule other than the clock ends the episode."""
         game, waited = self._game, self._game.waiting_for_game_count
         for seat, action in enumerate(actions):
-            on_pitch = self._hurried(seat, waited) if waited >= PATIENCE else OPPOSITE_ACTION[action] if seat else action
+            on_pitch = (
+                self._hurried(seat, waited) if waited >= PATIENCE else OPPOSITE_ACTION[action] if seat else action
+            )
             game.perform_action(_BUTTONS[on_pitch], seat == 0, 0)
         game.step()
         self._read_when_in_play()

@@ -84,7 +84,9 @@ class Arena(NamedTuple):
             return venv
         seated, (name, policy, deterministic) = SeatedVecEnv(venv), self.opponent or Opponent("random", None)
         if policy is not None and (difference := mismatch(policy, seated)):
-            raise InputError(f"The opponent {name} does not fit this game: it was trained on {difference}. Choose another.")
+            raise InputError(
+                f"The opponent {name} does not fit this game: it was trained on {difference}. Choose another."
+            )
         seated.opponent = OtherSeat(policy, seated, deterministic)
         return seated
 
@@ -191,7 +193,9 @@ def run_evaluation(
     (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
     trained = opened if isinstance(opened, Policy) else None
     arena = choose_arena(trained, env, preset, changes, record is not None, open_opponent(opponent, deterministic))
-    return evaluate(_name(policy), opened, arena, episodes, seed, deterministic=deterministic, video=video, record=record)
+    return evaluate(
+        _name(policy), opened, arena, episodes, seed, deterministic=deterministic, video=video, record=record
+    )
 
 
 def evaluate(
@@ -214,7 +218,7 @@ def evaluate(
     n_episodes, seed = int(n_episodes), int(seed)
     environment, start = arena.environment, first_seed(seed, "test" if record is None else "demonstration")
     start -= start % (n_fixed or 1)  # so that they are played in their order
-    facts = {
+    facts: dict[str, Any] = {
         "env": environment.name,
         "simulator": arena.simulator,
         "seed": seed,

@@ -1,18 +1,19 @@
 purpose: "A baseline for recurrent_ppo: plain PPO on the engine's 115 floats, with the same reward."
 
 run:
-  steps: 1_500_000
-  n_envs: 16
+  steps: 550_000
+  n_envs: 8
   workers: 2
-  eval_episodes: 96
+  eval_episodes: 48
 
 env: {observation: simple115}
 
 algo:
   n_steps: 128
   batch_size: 256
-  n_epochs: 3
-  learning_rate: lin_5e-4
-  gamma: 0.993
+  n_epochs: 6
+  learning_rate: lin_8e-4
+  gamma: 0.98
+  gae_lambda: 0.92
   ent_coef: 0.003
   normalize: true

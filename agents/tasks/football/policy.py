@@ -34,7 +34,7 @@ class FootballPolicy(MultiInputLstmPolicy):
         **kwargs: Any,
     ) -> None:
         self.head_width = head_width
-        usual = {
+        usual: dict[str, Any] = {
             "features_extractor_class": PooledExtractor,
             "action_tree": ACTION_TREE,
             "lstm_hidden_size": 128,
