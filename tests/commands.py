@@ -40,6 +40,10 @@ ROBOT = "--set run.eval_episodes=2 run.video_every=0 algo.curriculum.test_every=
 SMALL_ENVS = {"carla": DRIVE, None: "--env toys:Cue-v0 --set env.continuous=true run.eval_episodes=2 run.threads=1"}
 SMALL_ENVS |= {name: f"--env {name} {ROBOT}" for name in ROBOTS}
 SMALL_ENVS["drone"] = "--env drone --set env.image_size=16 run.eval_episodes=2 run.video_every=0 run.threads=1"
+SMALL_ENVS["football"] = (
+    "--env football --workers 0 --set env.scenario=academy_empty_goal_close run.eval_episodes=1 run.video_every=0 "
+    "run.threads=1"
+)
 SMALL_SIZES = {"n_steps": 16, "batch_size": 32, "n_epochs": 2, "bc_batch_size": 16, "gail_batch_size": 16}
 SMALL_SIZES |= {
     "buffer_size": 600,
@@ -103,11 +107,14 @@ def files_under(path):
 
 
 def final_state(run):
-    """All that the newest checkpoint holds, in a form for `np.testing.assert_equal`, less the wall-clock times."""
+    """All that the newest checkpoint holds, in a form for `np.testing.assert_equal`.
+
+    Wall-clock times are left out, and so is the football engine's own dump, some of whose bytes are never initialised.
+    """
 
     def plain(value):
         if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items() if key != "t"}
+            return {key: plain(item) for key, item in value.items() if key not in ("t", "dump")}
         if isinstance(value, list | tuple):
             return [plain(item) for item in value]
         return np.asarray(value) if isinstance(value, th.Tensor) else value

@@ -43,6 +43,8 @@ def test_a_killed_run_ends_bit_for_bit_like_one_left_alone(recipe):
     """Every recipe, present and future. AIRL's turn is among the tests of its extra."""
     if recipe.environment in ROBOTS:
         pytest.importorskip("mujoco")
+    if recipe.environment == "football":
+        pytest.importorskip("gfootball")
     assert_resumes_exactly_after_a_kill(recipe)
 
 
