@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from ..envs.batch import BatchSimulator, SimulatorGone
 from ..envs.driving.settings import DrivingSettings
+from ..envs.football.settings import FAIR_SCENARIOS
 from ..wrappers.batch_env import BatchEnv
 from .errors import InputError, as_input_error
 from .plugins import import_module, require_extra
@@ -59,6 +60,10 @@ class Environment:
     def implied_by(self, changes: Keys) -> Keys:
         """What else changes when an evaluation is given these keys."""
         return {}
+
+    def unfairness(self, keys: Keys) -> str:
+        """A warning, if one of two seats has the advantage."""
+        return ""
 
     @property
     def keys(self) -> Collection[str]:
@@ -141,6 +146,11 @@ class Football(Own):
 
     def most_at_once(self, keys: Keys) -> int:
         return 8
+
+    def unfairness(self, keys: Keys) -> str:
+        if keys["scenario"] in FAIR_SCENARIOS:
+            return ""
+        return f"The teams of {keys['scenario']} are not equal. Those of {', '.join(FAIR_SCENARIOS)} are."
 
     def make(self, keys: Keys) -> gym.Env:
         settings, mode = self.settings_and_mode(keys)

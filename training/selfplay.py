@@ -1,5 +1,6 @@
 """The league of a run, with all that it cannot do refused before training starts."""
 
+import logging
 from typing import Any
 
 from sb3_contrib import ARS
@@ -7,8 +8,11 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ..agents.selfplay.league import League
 from ..wrappers.seated import SeatedVecEnv, is_for_two
+from .environments import find_environment
 from .errors import InputError, as_input_error
 from .settings.run import Settings
+
+log = logging.getLogger(__name__)
 
 
 def has_league(settings: Settings) -> bool:
@@ -18,20 +22,24 @@ def has_league(settings: Settings) -> bool:
 def seated_for_training(venv: VecEnv, settings: Settings) -> VecEnv:
     if not has_league(settings):
         if is_for_two(venv):
-            raise InputError(f"{settings.environment} has a second seat, and nobody for it. Set algo.league=true.")
+            cure = "Set" if "league" in settings.algo else "Choose an algorithm that plays, such as ppo_gail, and set"
+            raise InputError(f"{settings.environment} has a second seat, and nobody for it. {cure} algo.league=true.")
         return venv
     if not is_for_two(venv):
         raise InputError(
             f"algo.league needs a game for two, and {settings.environment} has no seat_spaces. "
             "Remove algo.league, or see docs/selfplay.md for how to write such a game."
         )
-    return SeatedVecEnv(venv)
+    if warning := find_environment(settings.environment).unfairness(settings.env):
+        log.warning(warning)
+    with as_input_error(ValueError):
+        return SeatedVecEnv(venv)
 
 
 def build_league(model: Any, settings: Settings) -> League:
     if isinstance(model, ARS):
         raise InputError("ars shows its steps to no callback, so it cannot have a league. Choose another algorithm.")
     if settings.algo["frame_stack"] > 1:
-        raise InputError("A league's opponents see single frames. Set algo.frame_stack=1, or stack them in the game.")
+        raise InputError("A league's opponents see single frames. Set algo.frame_stack=1, or use recurrent_ppo.")
     with as_input_error(ValueError):
         return League(model, **settings.algo["league"])

@@ -2,14 +2,15 @@
 
 A game for two is a `gymnasium.Env` whose observations and actions have a first axis for its two seats, and whose
 `seat_spaces` are the observation and action space of one. Its reward is the first seat's; the second gets the negative.
-The last info may have "outcome", the first seat's 1, 0 or -1 (by default the sign of the last reward), and "seats",
-what to add to the info of each.
+The last info may have "outcome", the first seat's 1, 0 or -1, and "seats", what to add to the info of each. With no
+"outcome", the last reward's sign decides a game that has terminated, and one that was cut short is a draw.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.vector.utils import batch_space
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 # From the other seats' observations, and whether each is its episode's first, to their actions.
@@ -28,7 +29,13 @@ class SeatedVecEnv(VecEnvWrapper):
     """
 
     def __init__(self, venv: VecEnv, opponent: Opponent | None = None) -> None:
-        super().__init__(venv, *venv.get_attr("seat_spaces", [0])[0])
+        seat_spaces = venv.get_attr("seat_spaces", [0])[0]
+        if [batch_space(space, 2) for space in seat_spaces] != [venv.observation_space, venv.action_space]:
+            raise ValueError(
+                "The spaces of a game for two must be batch_space(space, 2) of its seat_spaces. "
+                "Remove any wrapper that changes its observations or actions, or have it set seat_spaces too."
+            )
+        super().__init__(venv, *seat_spaces)
         self.opponent = opponent
         self._seats = np.arange(self.num_envs) % 2
         self._are_new = np.ones(self.num_envs, bool)
@@ -91,8 +98,11 @@ def _own_ending(info: dict[str, Any], seat: int, first_reward: float) -> dict[st
     own = {key: value for key, value in info.items() if key not in ("seats", "is_success")}
     own |= info["seats"][seat] if "seats" in info else {}
     own["terminal_observation"] = take(info["terminal_observation"], seat)
+    if seat and "episode" in info:  # a Monitor below has summed the first seat's rewards
+        own["episode"] = info["episode"] | {"r": -info["episode"]["r"]}
     if info.get("worker_restarted"):  # nobody has won
         return own
-    outcome = int(np.sign(info.get("outcome", first_reward))) * (-1 if seat else 1)
+    first_outcome = info.get("outcome", 0 if info.get("TimeLimit.truncated") else first_reward)
+    outcome = int(np.sign(first_outcome)) * (-1 if seat else 1)
     results = {name: name == RESULTS[1 - outcome] for name in RESULTS} | {"seat": ("first", "second")[seat]}
     return {"is_success": outcome == 1} | own | {"outcome": outcome, "measures": own.get("measures", {}) | results}

@@ -61,13 +61,15 @@ class FootballEnv(gym.Env):
         self._is_running = not (is_over or is_out_of_time)
         reward = sum(reward_terms(before, engine.scene, is_final_whistle, self.settings))
         info = {} if self._is_running else self._final_info()
+        if engine.n_seats == 2:  # at every step, since a wrapper may cut the match short
+            info["outcome"] = outcome(engine.scene)
         return self._observation(), reward, terminated, is_out_of_time and not terminated, info
 
     def _final_info(self) -> dict[str, Any]:
         scene = self.engine.scene
         if self.engine.n_seats == 1:
             return self._result(scene)
-        return {"outcome": outcome(scene), "seats": [self._result(scene), self._result(scene.turned())]}
+        return {"seats": [self._result(scene), self._result(scene.turned())]}
 
     def _result(self, scene: Scene) -> dict[str, Any]:
         measures: dict[str, Any] = {"goals": scene.score[0], "goals_against": scene.score[1]}

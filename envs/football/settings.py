@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 MaskRule = Literal["possession", "sticky", "shooting", "set_pieces", "crosses"]
 MASK_RULES: tuple[str, ...] = get_args(MaskRule)
+FAIR_SCENARIOS = ("1_vs_1_easy", "5_vs_5", "11_vs_11_kaggle", "11_vs_11_competition")  # their teams are equal
 
 
 def _word(value: Any) -> Any:

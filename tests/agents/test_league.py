@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch as th
+from gymnasium.wrappers import TimeLimit
 from hypothesis import given
 from hypothesis import strategies as st
 from stable_baselines3 import PPO
@@ -56,8 +57,16 @@ def test_the_player_changes_seats_and_is_paid_and_judged_from_its_own():
         assert rewards.tolist() == [1] * 4
         if dones.all():
             assert all(info["outcome"] == 1 and info["terminal_observation"].shape == (3,) for info in infos)
+            assert [info["episode"]["r"] for info in infos] == [4] * 4
             seats.append([info["measures"]["seat"] for info in infos])
     assert seats == [["first", "second"] * 2, ["second", "first"] * 2]
+
+
+def test_with_no_outcome_a_game_that_is_cut_short_is_a_draw():
+    games = make_vec_env(lambda: TimeLimit(Duel(), 1), 2, seed=0)
+    venv = manege.SeatedVecEnv(games, lambda seen, _: (seen.argmax(axis=1) + 1) % 3)
+    _, rewards, _, infos = venv.step(venv.reset().argmax(axis=1))
+    assert rewards.tolist() == [1, 1] and [info["outcome"] for info in infos] == [0, 0]
 
 
 def test_a_snapshot_keeps_its_weights_and_its_normaliser_while_the_model_learns():

@@ -39,7 +39,9 @@ def parser() -> Parser:
     add("--stochastic", action="store_true", help="sample actions in place of taking the most likely")
     add("--device", default="cpu", metavar="D")
     add("--json", type=user_path, metavar="FILE", help="write every episode and the summary")
-    add("--video", type=user_path, metavar="FILE", help="film the first episode: .mp4, .webm or .gif")
+    add(
+        "--video", type=user_path, metavar="FILE", help="play the first episode again, and film it: .mp4, .webm or .gif"
+    )
     add(
         "--record",
         type=user_path,

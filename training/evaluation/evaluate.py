@@ -82,7 +82,9 @@ class Arena(NamedTuple):
             if self.opponent is not None:
                 raise InputError(f"{self.environment.name} is no game for two. Leave out --opponent.")
             return venv
-        seated, (name, policy, deterministic) = SeatedVecEnv(venv), self.opponent or Opponent("random", None)
+        with as_input_error(ValueError):
+            seated = SeatedVecEnv(venv)
+        name, policy, deterministic = self.opponent or Opponent("random", None)
         if policy is not None and (difference := mismatch(policy, seated)):
             raise InputError(
                 f"The opponent {name} does not fit this game: it was trained on {difference}. Choose another."
@@ -158,14 +160,24 @@ def choose_arena(
         testing = ({} if opponent else settings.eval_env) | dict(environment.test)
         base = trained.env_keys(settings.demo_env if for_recording else testing)
         base |= environment.not_inherited
-    keys = environment_keys(environment, base, preset, changes, for_recording)
+    keys = environment_keys(environment, base, preset, changes, for_recording, opponent is not None)
     arena = Arena(environment, keys | dict(environment.for_two if opponent else {}), wrappers, opponent=opponent)
     if base is not None and trained is not None and environment.servers(trained.settings.env) and not arena.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
     had_options = trained is not None and trained.settings.env.get("thor_options")
     if had_options and arena.simulator == "thor" and not arena.keys["thor_options"]:
         log.warning("A run's env.thor_options may name a program, so they are not used again. Give them with --set.")
+    if opponent is not None:
+        _warn_of_unfairness(environment, keys, opponent)
     return arena
+
+
+def _warn_of_unfairness(environment: Environment, keys: Mapping[str, Any], opponent: Opponent) -> None:
+    if warning := environment.unfairness(keys):
+        log.warning(warning)
+    theirs = opponent.policy.settings.env if opponent.policy else {}
+    if changed := [f"env.{key}={value}" for key, value in theirs.items() if keys.get(key, value) != value]:
+        log.warning(f"Both seats play under the same keys, but {opponent.name} was trained with {', '.join(changed)}.")
 
 
 def run_evaluation(
@@ -186,7 +198,7 @@ def run_evaluation(
     :param policy: a RUN, a loaded policy, "expert" or "random".
     :param changes: to the environment, such as {"env.town": "Town02.xodr"}; or to how a planner acts.
     :param episodes: by default 100, or each route of `env.routes` once.
-    :param video: a file for the first episode.
+    :param video: a file for the first episode. It is played anew, so sampled actions differ.
     :param record: a new folder for the episodes as demonstrations. These are played in the training environment.
     :param opponent: for the other seat of a game for two. The seats change after each episode.
     """

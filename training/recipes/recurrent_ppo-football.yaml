@@ -28,16 +28,16 @@ presets:
     run:
       steps: 524_288
       checkpoint_every: 65_536
-      keep_checkpoints: 9          # all of them, as opponents for evaluate.py
+      keep_checkpoints: 30         # all of them, as opponents for evaluate.py
       eval_every: 131_072
-      eval_episodes: 8
+      eval_episodes: 16
     algo:
       league: {snapshot_every: 32_768}
 
   11_vs_11_kaggle:
     env: {scenario: 11_vs_11_kaggle}
     eval_env: {scenario: 11_vs_11_easy_stochastic}
-    run: {steps: 50_000_000, checkpoint_every: 100_000, eval_every: 1_000_000, eval_episodes: 8}
+    run: {steps: 50_000_000, checkpoint_every: 100_000, eval_every: 1_000_000, eval_episodes: 32}
     algo:
       n_epochs: 3
       learning_rate: 3e-4

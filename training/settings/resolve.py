@@ -105,14 +105,20 @@ def amend(settings: Settings, changes: Layer, config: str | Path | None = None) 
 
 
 def environment_keys(
-    environment: Environment, base: Layer | None, preset: str | None, changes: Layer, for_recording: bool
+    environment: Environment,
+    base: Layer | None,
+    preset: str | None,
+    changes: Layer,
+    for_recording: bool,
+    for_match: bool = False,
 ) -> dict[str, Any]:
     """The keys to evaluate or record with: `base`, or else those of the environment's recipe, after the changes."""
     if base is None:
         recipes = [recipe for recipe in all_recipes() if recipe.environment == environment.name]
         recipes.sort(key=lambda recipe: ((preset or "default").strip().lower() in recipe.presets, len(recipe.presets)))
         settings = resolve(recipes[-1].algorithm if recipes else "ppo", environment.name, preset)
-        base = settings.env | (settings.demo_env if for_recording else settings.eval_env | dict(environment.test))
+        testing = ({} if for_match else settings.eval_env) | dict(environment.test)
+        base = settings.env | (settings.demo_env if for_recording else testing)
     keys = {}
     for path, value in _paths(changes):
         if usual_spelling(path[0], SECTIONS) not in ENV_SECTIONS or len(path) != 2:
