@@ -1,7 +1,7 @@
 purpose: "A baseline for recurrent_ppo: plain PPO on the engine's 115 floats, with the same reward."
 
 run:
-  steps: 550_000
+  steps: 460_000                   # as long as recurrent_ppo takes
   n_envs: 8
   workers: 2
   eval_episodes: 48

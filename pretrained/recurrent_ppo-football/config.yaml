@@ -1,0 +1,68 @@
+algorithm: recurrent_ppo
+environment: football
+preset: default
+algo:
+  policy: manege.agents.tasks.football.policy:FootballPolicy
+  policy_kwargs: {}
+  env_wrapper: []
+  normalize:
+    norm_obs: false
+    norm_reward: true
+    clip_obs: 10.0
+    clip_reward: 10.0
+    gamma: null
+    norm_obs_keys: null
+  frame_stack: 1
+  curriculum: null
+  league: null
+  chunk_length: 16
+  mask_key: action_mask
+  learning_rate: lin_8e-4
+  n_steps: 128
+  batch_size: 256
+  n_epochs: 6
+  gamma: 0.98
+  gae_lambda: 0.92
+  clip_range: 0.2
+  clip_range_vf: null
+  normalize_advantage: true
+  ent_coef: 0.003
+  vf_coef: 0.5
+  max_grad_norm: 0.5
+  use_sde: false
+  sde_sample_freq: -1
+  target_kl: null
+  stats_window_size: 100
+env:
+  scenario: academy_3_vs_1_with_keeper
+  seats: 1
+  observation: features
+  mask_rules: [possession, sticky, shooting]
+  goal_reward: 5.0
+  win_reward: 5.0
+  zone_reward: 0.003
+  card_reward: 1.0
+eval_env: {}
+demo_env: {}
+run:
+  steps: 400000
+  seed: 0
+  n_envs: 8
+  workers: 0
+  worker_timeout: 120.0
+  worker_restarts: 10
+  device: auto
+  threads: 1
+  demos: null
+  demo_episodes: 64
+  init_from: null
+  eval_every: null
+  eval_episodes: 48
+  checkpoint_every: null
+  keep_checkpoints: 3
+  log_every: null
+  video_every: 0
+  wandb: auto
+  wandb_project: null
+  wandb_entity: null
+  wandb_timeout: 60.0
