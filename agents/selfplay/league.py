@@ -66,7 +66,7 @@ class League(BaseCallback):
         self._make_room()
 
     def _make_room(self) -> None:
-        playing = {*map(int, self._opponents), *self._drawn}
+        playing = {*self._opponents.tolist(), *self._drawn}
         while len(self.pool) > self.size:
             if (index := spare([snapshot.step for snapshot in self.pool], self.size, playing)) is None:
                 return
@@ -81,7 +81,7 @@ class League(BaseCallback):
                 drawn = self.pool[self._rng.choice(len(self.pool), p=chances(self.pool, self.sampling))]
                 self._drawn = [drawn.step] * self.matches_a_draw
             self._opponents[env] = self._drawn.pop()
-        space = self.model.action_space
+        space: Any = self.model.action_space
         actions = np.zeros((len(are_new), *space.shape), space.dtype)
         for step in np.unique(self._opponents).tolist():
             envs = np.flatnonzero(self._opponents == step)
