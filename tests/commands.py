@@ -73,6 +73,7 @@ def _train_until_killed(step, flags):
 
 
 def run_script(path, output):
+    sys.path.insert(0, str(path.parent))  # as python itself does
     with Path(output).open("w") as file, redirect_stdout(file):
         runpy.run_path(str(path), run_name="__main__")
 
