@@ -25,9 +25,8 @@ train: setup
 	$(BIN)/python train.py --algo ppo_gail --env carla $(ARGS)
 	$(BIN)/python evaluate.py runs/last --video runs/last/test.mp4 --json runs/last/test.json
 
-# Many tests wait for a server or a child, so three at a time fill two cores.
 test: setup
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
 # The imitation extra holds Gymnasium at 0.29, so it has an environment of its own.
 .venv-imitation/.ready: setup.cfg constraints.txt
