@@ -113,9 +113,10 @@ def final_state(run):
     Wall-clock times are left out, and so is the football engine's own dump, some of whose bytes are never initialised.
     """
 
-    def plain(value):
+    def plain(value, name=None):
         if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items() if key not in ("t", "dump")}
+            left_out = ("t", "game") if name == "engine" else ("t",)
+            return {key: plain(item, key) for key, item in value.items() if key not in left_out}
         if isinstance(value, list | tuple):
             return [plain(item) for item in value]
         return np.asarray(value) if isinstance(value, th.Tensor) else value

@@ -126,7 +126,7 @@ class Engine:
             "seed": self._seed,
             "last_owner": self._last_owner,
             "was_normal": self._was_normal,
-            "dump": np.frombuffer(self._game.get_state(""), np.uint8),
+            "game": np.frombuffer(self._game.get_state(""), np.uint8),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -135,7 +135,7 @@ class Engine:
                 "This state is of {} with {} seats. Load it into an environment like that.".format(*state["scenario"])
             )
         self.reset(state["seed"])
-        self._game.set_state(state["dump"].tobytes())
+        self._game.set_state(state["game"].tobytes())
         self._last_owner, self._was_normal = state["last_owner"], state["was_normal"]
         self._read_when_in_play()
 
