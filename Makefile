@@ -10,7 +10,7 @@ setup: .venv/.ready
 .venv/.ready: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python $(PIP) torch
-	$(BIN)/python $(PIP) --editable ".[dev,demos,mujoco,onnx,search,thor]"
+	$(BIN)/python $(PIP) --editable ".[dev,atari,demos,mujoco,onnx,search,thor]"
 	$(BIN)/python $(PIP) --only-binary carla --editable ".[carla]" || echo "Going on without the carla extra."
 	touch $@
 

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from manege.training.registration import register_with_gymnasium
 
 if TYPE_CHECKING:
+    from manege.agents.ba3c.algorithm import BA3C
     from manege.agents.bc import BC
     from manege.agents.curriculum.callback import Curriculum
     from manege.agents.curriculum.stages import Bar, Stage
     from manege.agents.ddpg import DDPG
     from manege.agents.demos.store import Demonstrations
+    from manege.agents.dmc.algorithm import DMC
     from manege.agents.gail.callback import GAIL
     from manege.agents.mpc.algorithm import MPC
     from manege.agents.mpc.policy import MPCPolicy
@@ -30,10 +32,13 @@ if TYPE_CHECKING:
     from manege.training.vec_envs import make_vec_env
     from manege.wrappers.seated import SeatedVecEnv
     from manege.wrappers.subproc.vec_env import SubprocVecEnv
+    from manege.wrappers.turns import TurnsVecEnv
 
 __all__ = [
+    "BA3C",
     "BC",
     "DDPG",
+    "DMC",
     "GAIL",
     "MPC",
     "PPO",
@@ -54,6 +59,7 @@ __all__ = [
     "SeatedVecEnv",
     "Stage",
     "SubprocVecEnv",
+    "TurnsVecEnv",
     "export_policy",
     "load_policy",
     "make_env",
@@ -65,8 +71,10 @@ __all__ = [
 
 # Each name is imported at its first use, so that `import manege` does not wait for torch.
 _HOMES = {
+    "BA3C": "agents.ba3c.algorithm",
     "BC": "agents.bc",
     "DDPG": "agents.ddpg",
+    "DMC": "agents.dmc.algorithm",
     "GAIL": "agents.gail.callback",
     "MPC": "agents.mpc.algorithm",
     "PPO": "agents.ppo.algorithm",
@@ -87,6 +95,7 @@ _HOMES = {
     "SeatedVecEnv": "wrappers.seated",
     "Stage": "agents.curriculum.stages",
     "SubprocVecEnv": "wrappers.subproc.vec_env",
+    "TurnsVecEnv": "wrappers.turns",
     "export_policy": "training.export.formats",
     "load_policy": "training.policy",
     "make_env": "training.environments",

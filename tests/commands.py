@@ -44,6 +44,8 @@ SMALL_ENVS["football"] = (
     "--env football --workers 0 --set env.scenario=academy_empty_goal_close run.eval_episodes=1 run.video_every=0 "
     "run.threads=1"
 )
+SMALL_ENVS["doudizhu"] = "--env doudizhu --set run.eval_episodes=2 run.threads=1"
+SMALL_ENVS["atari"] = "--env atari --set env.max_frames=400 run.eval_episodes=1 run.threads=1"
 SMALL_SIZES = {"n_steps": 16, "batch_size": 32, "n_epochs": 2, "bc_batch_size": 16, "gail_batch_size": 16}
 SMALL_SIZES |= {
     "buffer_size": 600,

@@ -136,6 +136,38 @@ class Duel(gym.Env):
         (self.steps, self.lead, self.shown), self.np_random.bit_generator.state = state["game"], state["generator"]
 
 
+class Nim(gym.Env):
+    """A game in turns. Take one to three sticks; the last one wins. So does leaving a multiple of four."""
+
+    side_key = "side"
+
+    def __init__(self):
+        self.action_space = spaces.Discrete(3)
+        self.observation_space = spaces.Dict(
+            side=spaces.Box(0, 1, (1,), np.int8),
+            sticks=spaces.Box(0, 1, (11,)),
+            action_mask=spaces.MultiBinary(3),
+            action_features=spaces.Box(0, 1, (3, 11)),  # the sticks that would be left
+        )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.sticks, self.side = int(self.np_random.integers(4, 11)), 0
+        return self.observation(self.sticks, self.side), {}
+
+    def step(self, action):
+        assert action < self.sticks, "an illegal action"
+        if action >= 0:
+            self.sticks, self.side = self.sticks - int(action) - 1, 1 - self.side
+        return self.observation(self.sticks, self.side), float(self.sticks == 0), self.sticks == 0, False, {}
+
+    @staticmethod
+    def observation(sticks, side):
+        codes, left = np.eye(11, dtype=np.float32), sticks - np.arange(1, 4)
+        mask = np.int8(left >= 0)
+        return {"side": np.int8([side]), "sticks": codes[sticks], "action_mask": mask, "action_features": codes[left]}
+
+
 class Fragile(gym.Env):
     """Counts its steps. Action 1 raises, 2 kills its process and 3 hangs it, as does the file `crash_file`, once."""
 
@@ -222,5 +254,6 @@ def _claim(path):
 gym.register("Cue-v0", Cue, max_episode_steps=8)
 gym.register("Doors-v0", Doors)
 gym.register("Duel-v0", Duel)
+gym.register("Nim-v0", Nim)
 gym.register("Ledge-v0", Ledge, max_episode_steps=10)
 gym.register("Fragile-v0", Fragile)

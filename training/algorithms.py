@@ -6,6 +6,7 @@ from typing import Any
 
 from .errors import InputError, nearest
 from .plugins import import_class, require_extra
+from .settings.actors import BA3CSettings, DMCSettings
 from .settings.algo import (
     AIRLSettings,
     BCSettings,
@@ -55,6 +56,8 @@ ALGORITHMS = {
         *(Algorithm(name.lower(), f"sb3_contrib:{name}") for name in ("CrossQ", "QRDQN", "TQC", "TRPO")),
         Algorithm("ddpg_curriculum", f"{_AGENTS}.ddpg:DDPG"),
         Algorithm("mpc", f"{_AGENTS}.mpc.algorithm:MPC", MPCSettings, acting_keys=ACTING_KEYS),
+        Algorithm("ba3c", f"{_AGENTS}.ba3c.algorithm:BA3C", BA3CSettings),
+        Algorithm("dmc", f"{_AGENTS}.dmc.algorithm:DMC", DMCSettings),
         Algorithm("ars", f"{_AGENTS}.ars:ARS"),
         Algorithm("maskable_ppo", "sb3_contrib:MaskablePPO"),
         Algorithm("recurrent_ppo", f"{_AGENTS}.recurrent.algorithm:RecurrentPPO"),

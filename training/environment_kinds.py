@@ -35,6 +35,8 @@ class Environment:
     for_two: Keys = field(default_factory=dict)  # the keys that open a second seat, for a league or an opponent
     file_keys: tuple[str, ...] = ()  # keys whose values may be paths
     groups: tuple[str, ...] = ()  # measures that are names, by which the successes are also counted
+    legal_key: str | None = None  # the part of the observation that lists the only actions that it takes
+    named_keys: Keys = field(default_factory=dict)  # those that the name says, as ALE/Pong-v5 says its game
     # What an evaluation puts in place of a run's own: its servers may be busy, and its commands a stranger's.
     not_inherited: Keys = field(default_factory=dict)
 
@@ -60,6 +62,10 @@ class Environment:
     def implied_by(self, changes: Keys) -> Keys:
         """What else changes when an evaluation is given these keys."""
         return {}
+
+    def refusal(self, algorithm: str) -> str:
+        """Why one of the built-in algorithms cannot learn here, if it cannot."""
+        return ""
 
     def unfairness(self, keys: Keys) -> str:
         """A warning, if one of two seats has the advantage."""
@@ -166,6 +172,35 @@ class Football(Own):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Arcade(Own):
+    """An Atari game."""
+
+    def simulator(self, keys: Keys) -> str:
+        return "ale"
+
+    def introduction(self, keys: Keys) -> str:
+        return f"the Arcade Learning Environment, {keys['game']}"
+
+    def make(self, keys: Keys) -> gym.Env:
+        settings, mode = self._checked_for_making(keys)
+        from ..envs.atari.games import AtariGame
+
+        with as_input_error(ValueError):
+            return AtariGame(settings, mode)
+
+    def make_vector(self, keys: Keys, n_envs: int) -> Any:
+        settings, _ = self._checked_for_making(keys)
+        from ..envs.atari.games import AtariGames
+
+        with as_input_error(ValueError):
+            return AtariGames(settings, n_envs)
+
+    def _checked_for_making(self, keys: Keys) -> tuple[Any, str | None]:
+        require_extra("ale_py", "atari", "--env atari")
+        return self.settings_and_mode({**self.named_keys, **keys})
+
+
+@dataclass(frozen=True, kw_only=True)
 class Simulated(Own):
     """One of our own batch simulators."""
 
@@ -240,6 +275,22 @@ class Catching(Simulated):
 
     def uses_test(self, keys: Keys) -> bool:
         return keys.get("room", "").startswith("test")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cards(Simulated):
+    """Dou Dizhu."""
+
+    def introduction(self, keys: Keys) -> str:
+        return "the embedded Dou Dizhu engine"
+
+    def most_at_once(self, keys: Keys) -> int:
+        return 500
+
+    def refusal(self, algorithm: str) -> str:
+        if algorithm in ("dmc", "recurrent_ppo"):
+            return ""
+        return f"{algorithm} would make illegal moves in {self.name}. Choose dmc or recurrent_ppo."
 
 
 def _absolute(name: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .console import showing_messages
+from .environments import find_environment
 from .errors import InputError, user_path
 from .runs.checkpoint import Checkpoint
 from .runs.files import copy_folder, write_atomically
@@ -90,6 +91,8 @@ def resumed_settings(
 
 
 def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Path:
+    if ":" not in settings.algorithm and (reason := find_environment(settings.environment).refusal(settings.algorithm)):
+        raise InputError(reason)
     if folder is not None:
         folder.require_empty()
     from .trainer import Trainer  # only now, so that bad input does not wait for torch

@@ -36,6 +36,7 @@ _NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_
 _GENERATOR_KEYS = ("widths", "projection", "dropout")  # of `algo.gan`; the others are its callback's
 # Keywords whose value is a class: what it must be, and where a bare name is looked for.
 _DRONE, _FOOTBALL = f"{networks.__package__}.tasks.drone", f"{networks.__package__}.tasks.football.networks"
+_BA3C = f"{networks.__package__}.ba3c.networks"
 _CLASSES: dict[str, tuple[type, list[str]]] = {
     "problem_class": (ControlProblem, [f"{_DRONE}.problem"]),
     "forecaster_class": (Forecaster, [f"{_DRONE}.forecasters"]),
@@ -43,7 +44,7 @@ _CLASSES: dict[str, tuple[type, list[str]]] = {
     "optimizer_class": (th.optim.Optimizer, ["torch.optim", "stable_baselines3.common.sb2_compat.rmsprop_tf_like"]),
     "features_extractor_class": (
         BaseFeaturesExtractor,
-        [networks.__name__, "stable_baselines3.common.torch_layers", _FOOTBALL],
+        [networks.__name__, "stable_baselines3.common.torch_layers", _FOOTBALL, _BA3C],
     ),
     "replay_buffer_class": (BaseBuffer, ["stable_baselines3", "stable_baselines3.common.buffers"]),
     "rollout_buffer_class": (BaseBuffer, ["stable_baselines3.common.buffers"]),

@@ -2,7 +2,7 @@
 
 import gymnasium as gym
 
-_NAMES = ("Carla", "Drone", "Football", "Leo", "Hopper", "Walker2d", "HalfCheetah")
+_NAMES = ("Atari", "Carla", "DouDizhu", "Drone", "Football", "Leo", "Hopper", "Walker2d", "HalfCheetah")
 GYM_IDS = {name.lower(): f"manege/{name}-v0" for name in _NAMES}
 
 

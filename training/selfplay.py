@@ -7,7 +7,8 @@ from sb3_contrib import ARS
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..agents.selfplay.league import League
-from ..wrappers.seated import SeatedVecEnv, is_for_two
+from ..wrappers.seated import is_for_two
+from ..wrappers.turns import is_in_turns, with_opponent
 from .environments import find_environment
 from .errors import InputError, as_input_error
 from .settings.run import Settings
@@ -21,7 +22,8 @@ def has_league(settings: Settings) -> bool:
 
 def seated_for_training(venv: VecEnv, settings: Settings) -> VecEnv:
     if not has_league(settings):
-        if is_for_two(venv):
+        plays_both_sides = is_in_turns(venv) and settings.algo.get("side_key")
+        if is_for_two(venv) and not plays_both_sides:
             cure = "Set" if "league" in settings.algo else "Choose an algorithm that plays, such as ppo_gail, and set"
             raise InputError(f"{settings.environment} has a second seat, and nobody for it. {cure} algo.league=true.")
         return venv
@@ -33,7 +35,7 @@ def seated_for_training(venv: VecEnv, settings: Settings) -> VecEnv:
     if warning := find_environment(settings.environment).unfairness(settings.env):
         log.warning(warning)
     with as_input_error(ValueError):
-        return SeatedVecEnv(venv)
+        return with_opponent(venv)
 
 
 def build_league(model: Any, settings: Settings) -> League:

@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.vec_env import VecMonitor
 
 from ..agents.spaces import describe_space
 from ..envs.batch import SimulatorGone, SimulatorLost
@@ -36,7 +35,7 @@ from .supervisor import Supervisor
 from .tracking.account import wandb_mode
 from .tracking.mirror import mirrored
 from .validation import Validation
-from .vec_envs import build_vec_env, worker_options
+from .vec_envs import build_vec_env, monitored, worker_options
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +64,7 @@ class Trainer:
             check_demonstrations(settings, self.venv)
 
         stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
-        self.model = build_model(settings, preprocess(VecMonitor(self.venv), settings.algo), device, run.seed)
+        self.model = build_model(settings, preprocess(monitored(self.venv), settings.algo), device, run.seed)
         check_callbacks(settings, self.model)
         # Episodes that have to restart on resuming should not be the run's first ones again.
         self.venv.seed(

@@ -13,7 +13,9 @@ from ..wrappers.gym_vec_env import GymVecEnv
 from ..wrappers.staged import StagedEnv, StagedSimulator
 from ..wrappers.subproc.handle import WorkerError
 from ..wrappers.subproc.vec_env import SubprocVecEnv
-from .environment_kinds import Driving, Keys, Simulated
+from ..wrappers.turns import is_in_turns
+from ..wrappers.vector_vec_env import VectorVecEnv
+from .environment_kinds import Arcade, Driving, Keys, Simulated
 from .environments import find_environment
 from .errors import InputError, as_input_error
 from .plugins import import_class
@@ -32,10 +34,15 @@ def make_vec_env(
     :param seed: environment i gets `seed + i` at the first reset.
     :param stages: for a `Curriculum`, the changes that each stage makes to the keys.
     """
-    venv = VecMonitor(build_vec_env(name, keys, n_envs, workers=workers, stages=stages))
+    venv = monitored(build_vec_env(name, keys, n_envs, workers=workers, stages=stages))
     if seed is not None:
         venv.seed(seed)
     return venv
+
+
+def monitored(venv: VecEnv) -> VecEnv:
+    """With episodes' returns in its infos. Atari tells its own; a game in turns has none until a side is taken."""
+    return venv if venv.has_attr("reports_episodes") or is_in_turns(venv) else VecMonitor(venv)
 
 
 def build_vec_env(
@@ -100,7 +107,7 @@ def _revived(environment: Driving, keys: dict[str, Any], wrappers: Wrappers, sta
 
 
 def _is_batched(name: str, wrappers: Wrappers) -> bool:
-    return isinstance(find_environment(name), Simulated) and not wrappers
+    return isinstance(find_environment(name), Simulated | Arcade) and not wrappers
 
 
 def _in_process(name: str, keys: dict[str, Any], wrappers: Wrappers, stages: Stages, n_envs: int) -> VecEnv:
@@ -109,5 +116,7 @@ def _in_process(name: str, keys: dict[str, Any], wrappers: Wrappers, stages: Sta
         keys.pop("render_mode", None)  # a batch simulator can always draw
         builders = [partial(environment.make_batch, {**keys, **changes}, n_envs) for changes in stages or [{}]]
         return BatchVecEnv(StagedSimulator(builders) if len(builders) > 1 else builders[0]())
+    if isinstance(environment, Arcade) and _is_batched(name, wrappers) and not stages:
+        return VectorVecEnv(environment.make_vector(keys, n_envs))
     with as_input_error(AssertionError, NotImplementedError, lead=f"SB3 cannot use {name}: "):
         return GymVecEnv([partial(_staged_env, name, keys, wrappers, stages)] * n_envs)

@@ -45,6 +45,11 @@ class BatchEnv(gym.Env):
         """What the built-in expert would do now."""
         return self.simulator.expert_action()[0]
 
+    @property
+    def side_key(self) -> str:
+        """Only a game in turns has one."""
+        return self.simulator.side_key  # type: ignore[attr-defined]
+
     def labels(self) -> np.ndarray | None:
         rows = self.simulator.labels()
         return None if rows is None else rows[0]

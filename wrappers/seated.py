@@ -19,27 +19,22 @@ RESULTS = ("win", "draw", "loss")  # by 1 - outcome
 
 
 def is_for_two(venv: VecEnv) -> bool:
-    return venv.has_attr("seat_spaces")
+    """Also if it is played in turns."""
+    return venv.has_attr("seat_spaces") or venv.has_attr("side_key")
 
 
-class SeatedVecEnv(VecEnvWrapper):
+class OpposedVecEnv(VecEnvWrapper):
     """The player has the first seat in an episode with an even seed, and changes seats after every episode.
 
     An episode's last info has the player's "outcome", and its "measures" gain "win", "draw", "loss" and "seat".
     """
 
-    def __init__(self, venv: VecEnv, opponent: Opponent | None = None) -> None:
-        seat_spaces = venv.get_attr("seat_spaces", [0])[0]
-        if [batch_space(space, 2) for space in seat_spaces] != [venv.observation_space, venv.action_space]:
-            raise ValueError(
-                "The spaces of a game for two must be batch_space(space, 2) of its seat_spaces. "
-                "Remove any wrapper that changes its observations or actions, or have it set seat_spaces too."
-            )
-        super().__init__(venv, *seat_spaces)
+    def __init__(self, venv: VecEnv, observation_space: Any, action_space: Any, opponent: Opponent | None) -> None:
+        super().__init__(venv, observation_space, action_space)
         self.opponent = opponent
         self._seats = np.arange(self.num_envs) % 2
-        self._are_new = np.ones(self.num_envs, bool)
-        self._theirs: Any = None  # the opponent's observations
+        self._are_new = np.ones(self.num_envs, bool)  # where the opponent has yet to act in this episode
+        self._theirs: Any = None  # what it would act on
 
     @property
     def unwrapped(self) -> VecEnv:
@@ -47,36 +42,18 @@ class SeatedVecEnv(VecEnvWrapper):
         return self
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name != "seat_spaces" and self.venv.has_attr(attr_name)
+        return attr_name not in ("seat_spaces", "side_key") and self.venv.has_attr(attr_name)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         self._seats = (np.arange(self.num_envs) + (seed or 0)) % 2
         return self.venv.seed(seed)
 
-    def reset(self) -> Any:
-        self._are_new[:] = True
-        return self._share_out(self.venv.reset())
-
-    def step_async(self, actions: np.ndarray) -> None:
+    def _opponent(self) -> Callable[..., np.ndarray]:
         if self.opponent is None:
-            raise RuntimeError("The other seat is empty. Give SeatedVecEnv an opponent, or learn with a League.")
-        both = np.stack([actions, self.opponent(self._theirs, self._are_new)], axis=1)
-        both[self._seats == 1] = both[self._seats == 1, ::-1]
-        self.venv.step_async(both)
-
-    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        observations, rewards, dones, infos = self.venv.step_wait()
-        infos = list(infos)
-        for env in np.flatnonzero(dones).tolist():
-            infos[env] = _own_ending(infos[env], int(self._seats[env]), rewards[env])
-        rewards = np.where(self._seats == 0, rewards, -rewards)
-        self._seats, self._are_new = self._seats ^ dones, dones.copy()
-        return self._share_out(observations), rewards, dones, infos
-
-    def _share_out(self, observations: Any) -> Any:
-        envs = np.arange(self.num_envs)
-        self._theirs = take(observations, (envs, 1 - self._seats))
-        return take(observations, (envs, self._seats))
+            raise RuntimeError(
+                f"The other seat is empty. Give {type(self).__name__} an opponent, or learn with a League."
+            )
+        return self.opponent
 
     def state_dict(self) -> dict[str, Any] | None:
         game = self.venv.state_dict() if hasattr(self.venv, "state_dict") else None
@@ -88,16 +65,52 @@ class SeatedVecEnv(VecEnvWrapper):
         self._seats, self._are_new, self._theirs = state["seats"].copy(), state["are_new"].copy(), state["theirs"]
 
 
+class SeatedVecEnv(OpposedVecEnv):
+    """Both seats act at every step."""
+
+    def __init__(self, venv: VecEnv, opponent: Opponent | None = None) -> None:
+        observation_space, action_space = seat_spaces = venv.get_attr("seat_spaces", [0])[0]
+        if [batch_space(space, 2) for space in seat_spaces] != [venv.observation_space, venv.action_space]:
+            raise ValueError(
+                "The spaces of a game for two must be batch_space(space, 2) of its seat_spaces. "
+                "Remove any wrapper that changes its observations or actions, or have it set seat_spaces too."
+            )
+        super().__init__(venv, observation_space, action_space, opponent)
+
+    def reset(self) -> Any:
+        self._are_new[:] = True
+        return self._share_out(self.venv.reset())
+
+    def step_async(self, actions: np.ndarray) -> None:
+        both = np.stack([actions, self._opponent()(self._theirs, self._are_new)], axis=1)
+        both[self._seats == 1] = both[self._seats == 1, ::-1]
+        self.venv.step_async(both)
+
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        infos = list(infos)
+        for env in np.flatnonzero(dones).tolist():
+            seat, last = int(self._seats[env]), infos[env]["terminal_observation"]
+            infos[env] = own_ending(infos[env], seat, rewards[env]) | {"terminal_observation": take(last, seat)}
+        rewards = np.where(self._seats == 0, rewards, -rewards)
+        self._seats, self._are_new = self._seats ^ dones, dones.copy()
+        return self._share_out(observations), rewards, dones, infos
+
+    def _share_out(self, observations: Any) -> Any:
+        envs = np.arange(self.num_envs)
+        self._theirs = take(observations, (envs, 1 - self._seats))
+        return take(observations, (envs, self._seats))
+
+
 def take(observations: Any, index: Any) -> Any:
     if isinstance(observations, dict):
         return {key: part[index] for key, part in observations.items()}
     return observations[index]
 
 
-def _own_ending(info: dict[str, Any], seat: int, first_reward: float) -> dict[str, Any]:
+def own_ending(info: dict[str, Any], seat: int, first_reward: float) -> dict[str, Any]:
     own = {key: value for key, value in info.items() if key not in ("seats", "is_success")}
     own |= info["seats"][seat] if "seats" in info else {}
-    own["terminal_observation"] = take(info["terminal_observation"], seat)
     if seat and "episode" in info:  # a Monitor below has summed the first seat's rewards
         own["episode"] = info["episode"] | {"r": -info["episode"]["r"]}
     if info.get("worker_restarted"):  # nobody has won

@@ -15,10 +15,11 @@ from ..demos.cloning import check_demonstrations, check_spread, cloning_loss
 from ..demos.store import Demonstrations
 from ..finite import require_finite
 from ..packing import PackedRolloutBuffer, is_worth_packing
+from ..rollouts import EndedEpisodesOnly
 from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
 
 
-class PPO(sb3.PPO):
+class PPO(EndedEpisodesOnly, sb3.PPO):
     """loss = g * cloning + (1 - g) * clipped policy + vf_coef * value - ent_coef * entropy + explore_coef * exploration
 
     Advantages are normalised once for the whole rollout, and a large one keeps its images compressed.
@@ -72,11 +73,10 @@ class PPO(sb3.PPO):
         return [*super()._excluded_save_params(), "demonstrations"]
 
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
-        ended = np.arange(len(infos)) if dones is None else np.flatnonzero(dones)
-        super()._update_info_buffer([infos[env] for env in ended], None if dones is None else dones[ended])
+        super()._update_info_buffer(infos, dones)
         self._endings += [
             (self.rollout_buffer.pos, env, infos[env]["exploration_prior"])
-            for env in ended.tolist()
+            for env in (range(len(infos)) if dones is None else np.flatnonzero(dones).tolist())
             if "exploration_prior" in infos[env]
         ]
 

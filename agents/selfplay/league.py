@@ -17,9 +17,10 @@ WINDOW = 100  # the matches over which those are logged
 
 
 class League(BaseCallback):
-    """For a model that learns in a `SeatedVecEnv`. Opponents sample their actions, each with a memory of its own.
+    """For a model that learns in a `SeatedVecEnv` or a `TurnsVecEnv`.
 
-    The first snapshot's rating stays at 1000, so that the others' mean the same throughout.
+    Opponents sample their actions, each with a memory of its own. The first snapshot's rating stays at 1000, so that
+    the others' mean the same throughout.
 
     :param snapshot_every: steps between snapshots. The first is taken before any learning.
     :param size: the most snapshots that are kept, beside any that still have a match to finish.
@@ -53,6 +54,7 @@ class League(BaseCallback):
         self.tallies: Tallies = {}  # since the newest snapshot
         self.outcomes: deque[int] = deque(maxlen=WINDOW)
         self._opponents = np.full(model.n_envs, -1)  # each environment's, by its step
+        self._former = self._opponents.copy()  # those of the matches before
         self._drawn: list[int] = []  # those of the next matches
         self._memory: list[np.ndarray] = []  # the opponents' LSTM states: each (layers, n_envs, hidden)
         self._rng = np.random.default_rng(model.seed)
@@ -75,16 +77,18 @@ class League(BaseCallback):
             for tallies in (self.tallies, *(snapshot.tallies for snapshot in self.pool)):
                 tallies.pop(gone.step, None)
 
-    def _act(self, observations: Any, are_new: np.ndarray) -> np.ndarray:
-        for env in np.flatnonzero(are_new):
+    def _act(self, observations: Any, are_new: np.ndarray, is_moving: np.ndarray | bool = True) -> np.ndarray:
+        if not self.pool:  # a game in turns may need a move before the first rollout
+            self._on_rollout_start()
+        for env in np.flatnonzero(are_new | (is_moving & (self._opponents < 0))):
             if not self._drawn:
                 drawn = self.pool[self._rng.choice(len(self.pool), p=chances(self.pool, self.sampling))]
                 self._drawn = [drawn.step] * self.matches_a_draw
-            self._opponents[env] = self._drawn.pop()
+            self._former[env], self._opponents[env] = self._opponents[env], self._drawn.pop()
         space: Any = self.model.action_space
         actions = np.zeros((len(are_new), *space.shape), space.dtype)
-        for step in np.unique(self._opponents).tolist():
-            envs = np.flatnonzero(self._opponents == step)
+        for step in np.unique(self._opponents[is_moving]).tolist():
+            envs = np.flatnonzero(is_moving & (self._opponents == step))
             seen = from_parts({key: part[envs] for key, part in as_parts(observations).items()})
             before = tuple(part[:, envs] for part in self._memory) or None
             actions[envs], after = self._snapshot(step).player.predict(seen, before, are_new[envs])
@@ -99,8 +103,10 @@ class League(BaseCallback):
 
     def _on_step(self) -> bool:
         for env in np.flatnonzero(self.locals["dones"]):
-            if (outcome := self.locals["infos"][env].get("outcome")) is not None:
-                self._count(self._snapshot(self._opponents[env]), outcome)
+            info = self.locals["infos"][env]
+            step = (self._former if info.get("next_has_begun") else self._opponents)[env]
+            if info.get("outcome") is not None and step >= 0:
+                self._count(self._snapshot(step), info["outcome"])
         return True
 
     def _count(self, opponent: Snapshot, outcome: int) -> None:

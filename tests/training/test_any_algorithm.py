@@ -29,6 +29,7 @@ CASES = {
     "ppo+dict": f"{ON} env.shown=dict algo.frame_stack=2 algo.n_epochs=1",
     "bc": f"algo.batch_size=1 {BOX} env.shown=image",
     "a2c": "algo.normalize=true algo.learning_rate=1e-2",
+    "ba3c": f"{ON} algo.normalize=true algo.learning_rate_from=[[100,1e-2]]",
     "trpo": f"{ON} {BOX}",
     "maskable_ppo": f"{ON} algo.n_epochs=1",
     "recurrent_ppo": f"{ON} {BOX} {LSTM} algo.normalize=true",

@@ -17,6 +17,7 @@ EXAMPLES = """examples:
   %(prog)s runs/last --town Town02.xodr --routes routes_testing.xml --rules 2.1
   %(prog)s pretrained/mpc-drone expert --set algo.n_candidates=10 env.mobility=0.6
   %(prog)s runs/second --opponent runs/first --stochastic
+  %(prog)s pretrained/dmc-doudizhu --play peasant
   %(prog)s expert --env carla --record demos
 
 POLICY is expert, random, a run folder, a checkpoint, entity/project/run_id or a wandb run's URL."""
@@ -30,12 +31,21 @@ def parser() -> Parser:
     add("--preset", metavar="NAME", help="take the environment's settings from this preset")
     parser.add_set("env.route_length=1000")
     add("--episodes", type=count, metavar="N", help="default: 100, or each route of --routes once")
-    add("--seed", type=count, default=0, metavar="N", help="chooses the episodes; default: %(default)s")
+    add("--seed", type=count, metavar="N", help="chooses the episodes; by default 0, and with --play a new deal")
     add("--town", metavar="T", help="a built-in name, an .xodr file or a server's map; by default the test towns")
     add("--routes", metavar="FILE", help="a leaderboard route file; those of its routes that lie in --town are driven")
     add("--rules", metavar="R", help="score under the leaderboard's 1.0, 2.0 or 2.1; by default those of the file")
     parser.add_servers("--server", "play on these CARLA servers")
     add("--opponent", metavar="POLICY", help="play a game for two against it, from each seat in turn")
+    add(
+        "--play",
+        nargs="?",
+        const="landlord",
+        type=str.lower,
+        choices=("landlord", "peasant", "peasant2"),
+        metavar="SEAT",
+        help="play Dou Dizhu against it here, as the landlord, peasant or peasant2",
+    )
     add("--stochastic", action="store_true", help="sample actions in place of taking the most likely")
     add("--device", default="cpu", metavar="D")
     add("--json", type=user_path, metavar="FILE", help="write every episode and the summary")
@@ -75,11 +85,24 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
                 raise InputError(f"--{flag} {path} cannot be written. Name a place in a folder that you may write to.")
 
 
+def _play(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
+    outputs = [flag for flag in ("json", "video", "record", "plot", "export", "opponent") if getattr(arguments, flag)]
+    if outputs or len(arguments.policies) > 1:
+        surplus = f"--{outputs[0]}" if outputs else "all policies but one"
+        raise InputError(f"--play is a game between you and one policy. Leave out {surplus}.")
+    from ..evaluation.card_table import play_at_terminal
+
+    options = {"n_games": arguments.episodes, "seed": arguments.seed, "deterministic": not arguments.stochastic}
+    play_at_terminal(arguments.policies[0], arguments.env, changes, arguments.play, **options)
+
+
 def _evaluate(argv: Sequence[str] | None) -> None:
     arguments = parser().parse_args(argv)
     changes: Mapping[str, Any] = changes_from(
         arguments, {flag: f"env.{flag}" for flag in ("town", "routes", "rules", "server")}
     )
+    if arguments.play:
+        return _play(arguments, changes)
     if len(arguments.policies) > 1 and arguments.plot is None:
         arguments.plot = arguments.json.with_suffix(".png") if arguments.json else Path("comparison.png")
     _check_outputs(arguments)
@@ -101,7 +124,7 @@ def _evaluate(argv: Sequence[str] | None) -> None:
         arena = choose_arena(trained, arguments.env, arguments.preset, changes, arguments.record is not None, opponent)
         options = {"deterministic": not arguments.stochastic, "video": arguments.video, "record": arguments.record}
         results = [
-            evaluate(name, policy, arena, arguments.episodes, arguments.seed, **options)
+            evaluate(name, policy, arena, arguments.episodes, arguments.seed or 0, **options)
             for name, policy in zip(arguments.policies, policies)
         ]
     for result in results:
@@ -124,6 +147,7 @@ def _evaluate(argv: Sequence[str] | None) -> None:
         export_policy(trained, arguments.export)
     for written in filter(None, (arguments.json, arguments.plot, arguments.video, arguments.record, arguments.export)):
         print(f"Wrote {written}")
+    return None
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -32,7 +32,7 @@ def parser() -> Parser:
     parser = Parser("Train a policy.", EXAMPLES)
     add = parser.add_argument
     add("--algo", metavar="NAME", help="ppo_gail, ppo, bc, another that --list shows, or module:Class")
-    add("--env", metavar="NAME", help="carla, leo, drone, a Gymnasium id, or module:Id")
+    add("--env", metavar="NAME", help="carla, leo, drone, football, doudizhu, atari, a Gymnasium id, or module:Id")
     add("--preset", metavar="NAME", help="default learns in minutes on a CPU; --list shows the others")
     add("--config", metavar="FILE", help="a YAML file of settings")
     parser.add_set("algo.learning_rate=1e-4")

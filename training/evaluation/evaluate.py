@@ -11,8 +11,9 @@ from stable_baselines3.common.vec_env import VecEnv
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
 from ...agents.spaces import mismatch
 from ...envs.batch import SimulatorGone, SimulatorLost
-from ...wrappers.seated import SeatedVecEnv, is_for_two
+from ...wrappers.seated import OpposedVecEnv, is_for_two
 from ...wrappers.subproc.handle import WorkerError
+from ...wrappers.turns import with_opponent
 from ..algorithms import find_algorithm
 from ..environment_kinds import Environment, Simulated
 from ..environments import find_environment
@@ -83,13 +84,13 @@ class Arena(NamedTuple):
                 raise InputError(f"{self.environment.name} is no game for two. Leave out --opponent.")
             return venv
         with as_input_error(ValueError):
-            seated = SeatedVecEnv(venv)
+            seated = with_opponent(venv)
         name, policy, deterministic = self.opponent or Opponent("random", None)
         if policy is not None and (difference := mismatch(policy, seated)):
             raise InputError(
                 f"The opponent {name} does not fit this game: it was trained on {difference}. Choose another."
             )
-        seated.opponent = OtherSeat(policy, seated, deterministic)
+        seated.opponent = OtherSeat(policy or RandomPlayer(seated, 0, self.environment.legal_key), deterministic)
         return seated
 
     def stage(self, venv: VecEnv | None, stack: ExitStack) -> VecEnv:
@@ -241,11 +242,11 @@ def evaluate(
         facts["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
     with _worker_errors_explained(), ExitStack() as stack:
         venv = stack.enter_context(arena.open(min(n_episodes, arena.batch_size)))
-        if isinstance(venv, SeatedVecEnv):
+        if isinstance(venv, OpposedVecEnv):
             facts["opponent"] = arena.opponent.name if arena.opponent else "random"
             start -= start % 2  # so that the policy has the first seat first
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
-        player, watchers = _player(policy, venv, environment.name, start), []
+        player, watchers = make_player(policy, venv, environment, start), []
         if video is not None:
             check_video_name(Path(video))
             stage = arena.stage(venv, stack)
@@ -265,7 +266,7 @@ def evaluate(
             caption = ", ".join([who, f"{arena.simulator} simulator", *filter(None, [episodes[0].get("town")])])
             film(
                 Path(video),
-                _player(policy, stage, environment.name, start),
+                make_player(policy, stage, environment, start),
                 stage,
                 start,
                 caption,
@@ -293,8 +294,8 @@ def check_fits(policy: Policy, venv: VecEnv, env_name: str) -> None:
         )
 
 
-def _player(policy: str | Policy, venv: VecEnv, env_name: str, seed: int) -> Player:
+def make_player(policy: str | Policy, venv: VecEnv, environment: Environment, seed: int) -> Player:
     if isinstance(policy, Policy):
-        check_fits(policy, venv, env_name)
+        check_fits(policy, venv, environment.name)
         return policy
-    return Expert(venv, env_name) if policy == "expert" else RandomPlayer(venv, seed)
+    return Expert(venv, environment.name) if policy == "expert" else RandomPlayer(venv, seed, environment.legal_key)

@@ -31,22 +31,33 @@ class Expert:
 
 
 class RandomPlayer:
-    def __init__(self, venv: VecEnv, seed: int) -> None:
-        self.n_envs, self.space = venv.num_envs, copy.deepcopy(venv.action_space)
+    """:param legal_key: the part of the observation that lists the legal actions, where any other is an error."""
+
+    def __init__(self, venv: VecEnv, seed: int, legal_key: str | None = None) -> None:
+        self.n_envs, self.space, self.legal_key = venv.num_envs, copy.deepcopy(venv.action_space), legal_key
         self.space.seed(seed)
 
-    def predict(self, *_: Any, **__: Any) -> tuple[np.ndarray, None]:
-        return np.stack([self.space.sample() for _ in range(self.n_envs)]), None
+    def predict(self, observation: Any = None, *_: Any, **__: Any) -> tuple[np.ndarray, None]:
+        if self.legal_key is None:
+            return np.stack([self.space.sample() for _ in range(self.n_envs)]), None
+        legal = observation[self.legal_key]
+        return legal[np.arange(len(legal)), self.space.np_random.integers((legal >= 0).sum(axis=1))], None
 
 
 class OtherSeat:
-    """A player as the opponent in a `SeatedVecEnv`, with a memory of its own. With None, it acts at random."""
+    """A player as the opponent in a game for two, with a memory of its own."""
 
-    def __init__(self, player: Player | None, venv: VecEnv, deterministic: bool) -> None:
-        self.player, self.deterministic, self.state = player or RandomPlayer(venv, 0), deterministic, None
+    def __init__(self, player: Player, deterministic: bool) -> None:
+        self.player, self.deterministic = player, deterministic
+        self.state: Any = None
 
-    def __call__(self, observations: Any, are_new: np.ndarray) -> np.ndarray:
-        if isinstance(self.player, RandomPlayer) and are_new.all():  # from the generator that the episodes have seeded
+    def __call__(self, observations: Any, are_new: np.ndarray, is_moving: np.ndarray | None = None) -> np.ndarray:
+        is_opening = are_new.all() if is_moving is None else are_new.any()
+        if isinstance(self.player, RandomPlayer) and is_opening:  # from the generator that the episodes have seeded
             self.player.space.seed(np.random.randint(2**31 - 1))
-        actions, self.state = self.player.predict(observations, self.state, are_new, self.deterministic)
+        actions, state = self.player.predict(observations, self.state, are_new, self.deterministic)
+        if is_moving is not None and state is not None:  # or else it would remember what the other side saw
+            before = self.state or [0] * len(state)
+            state = tuple(np.where(is_moving[:, None], new, old) for new, old in zip(state, before))
+        self.state = state
         return actions

@@ -14,6 +14,8 @@ def check_export(policy: Policy | str, path: Path) -> None:
         raise InputError(f"{policy} has no network to export. Name a run or a checkpoint.")
     if policy.settings.algorithm == "mpc":
         raise InputError("A planner is a search, not one network, so it has no export. Use manege.load_policy.")
+    if policy.settings.algorithm == "dmc" or policy.settings.environment == "doudizhu":
+        raise InputError("This policy scores a list of legal actions, which has no export. Use manege.load_policy.")
     if path.suffix.lower() not in (".zip", ".onnx"):
         raise InputError(f"--export {path} has no known ending. End its name in .zip, for SB3, or .onnx.")
     if path.suffix.lower() == ".onnx":

@@ -11,6 +11,8 @@ import numpy as np
 import stable_baselines3 as sb3
 
 from ...agents import beta, ddpg, networks, spaces
+from ...agents.ba3c import networks as ba3c_networks
+from ...agents.ba3c.algorithm import BA3C
 from ...agents.bc import BC
 from ...agents.ppo.algorithm import PPO
 from ...agents.recurrent import policy as lstm_policy
@@ -18,16 +20,19 @@ from ...agents.recurrent import tree, unrolling
 from ..policy import Policy
 from ..seeds import generators_untouched
 
-_CARRIED = (beta, ddpg, networks, spaces, lstm_policy, tree, unrolling)  # their classes are stored whole, not by name
+# Their classes are stored whole, not by name.
+_CARRIED = (ba3c_networks, beta, ddpg, networks, spaces, lstm_policy, tree, unrolling)
 
 
 def write_zip(policy: Policy, file: io.BytesIO) -> None:
     model: Any = copy.copy(policy.model)
-    if isinstance(policy.model, PPO | BC):
+    if isinstance(policy.model, PPO | BC | BA3C):
         with generators_untouched(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             options: dict[str, Any] = {"policy_kwargs": model.policy_kwargs, "use_sde": model.use_sde, "device": "cpu"}
-            model = sb3.PPO(model.policy_class, model.env, n_steps=64, **options)
+            model = (sb3.A2C if isinstance(model, BA3C) else sb3.PPO)(
+                model.policy_class, model.env, n_steps=64, **options
+            )
         model.policy.load_state_dict(policy.model.policy.state_dict())
         model.num_timesteps = policy.model.num_timesteps
     if hasattr(model, "buffer_size"):  # `load_policy` shrank it

@@ -42,7 +42,7 @@ def resolve(
     if file.is_zoo and algorithm.name == "ppo":  # the zoo's entries were tuned on top of SB3's own defaults
         recipe = [{"algo.distribution": "gaussian"}]
     names = {"algorithm": algorithm.name, "environment": environment.name, "preset": preset}
-    return _fit_to_servers(names, [splits, *recipe], [file.values, changes or {}])
+    return _fit_to_servers(names, [splits, *recipe], [file.values, {"env": environment.named_keys}, changes or {}])
 
 
 def as_stored(config: Path) -> Settings:
@@ -127,7 +127,7 @@ def environment_keys(
                 f"An evaluation cannot change {'.'.join(path)}. {nearest('.'.join(path), known)}Set only env.* keys."
             )
         keys[usual_spelling(path[1], environment.keys)] = value
-    return environment.checked({**base, **environment.implied_by(keys), **keys}, "env")
+    return environment.checked({**base, **environment.named_keys, **environment.implied_by(keys), **keys}, "env")
 
 
 def split_off_algo_keys(changes: Layer) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""BA3C, the batched advantage actor-critic."""

@@ -1,0 +1,1 @@
+"""Deep Monte Carlo, for any task whose legal actions come with features."""

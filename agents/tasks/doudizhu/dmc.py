@@ -1,0 +1,41 @@
+"""Dou Dizhu's policy for `dmc`."""
+
+from typing import Any
+
+import torch as th
+from torch import Tensor, nn
+
+from ....envs.doudizhu.moves import all_moves
+from ....envs.doudizhu.observations import LEGAL_KEY
+from ....envs.doudizhu.rules import N_SEATS
+from ...choices import Choices, Scorer
+from ...dmc.policy import DMCPolicy, Observations
+from .networks import CardFeatures, TableExtractor
+
+
+class CardsDMCPolicy(DMCPolicy):
+    """:param per_seat: a network for each seat, as in DouZero. One for all learns from three times the moves."""
+
+    def __init__(self, *args: Any, per_seat: bool = False, **kwargs: Any) -> None:
+        self.per_seat = per_seat
+        super().__init__(*args, **{"features_extractor_class": TableExtractor, "mask_key": LEGAL_KEY} | kwargs)
+
+    def build(self) -> None:
+        self.moves = CardFeatures(all_moves().cards)
+        tables = [self.make_features_extractor() for _ in range(N_SEATS if self.per_seat else 1)]
+        self.tables = nn.ModuleList(tables)
+        self.scorers = nn.ModuleList(Scorer(table.features_dim, self.moves.size, self.net_arch) for table in tables)
+
+    def choices(self, observations: Observations) -> Choices:
+        return Choices.from_lists(observations[LEGAL_KEY])
+
+    def q_values(self, observations: Observations, rows: Tensor, actions: Tensor) -> Tensor:
+        moves = self.moves(observations["hand"], rows, actions)
+        if not self.per_seat:
+            return self.scorers[0](self.tables[0](observations), rows, moves)
+        values = th.zeros(len(rows), device=self.device)
+        for table, scorer, is_here in zip(self.tables, self.scorers, observations["seat"].T != 0):
+            if (are_its := is_here[rows]).any():
+                states = table({key: part[is_here] for key, part in observations.items()})
+                values[are_its] = scorer(states, (is_here.cumsum(0) - 1)[rows[are_its]], moves[are_its])
+        return values

@@ -1,0 +1,66 @@
+"""What Dou Dizhu's policies read: the state of the table, and a move beside the hand that it leaves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import Tensor, nn
+
+from ....envs.doudizhu.moves import CODE_LEVELS, CODE_RANKS, CODE_SIZE, N_RANKS
+from ....envs.doudizhu.observations import SHAPES, observation_space
+from ....envs.doudizhu.rules import N_SEATS
+from ...networks import perceptron
+
+TABLE_KEYS = ("hand", "unseen", "to_beat", "played", "last_moves", "hand_sizes", "bombs", "seat")
+TABLE_SIZE = sum(int(np.prod(SHAPES[key])) for key in TABLE_KEYS)
+
+
+def joined(observations: dict[str, Tensor], keys: Sequence[str]) -> Tensor:
+    return th.cat([observations[key].flatten(1) for key in keys], dim=1).float()
+
+
+class TableExtractor(BaseFeaturesExtractor):
+    """It never reads "other_hands".
+
+    :param history_width: of an LSTM over the last five rounds, as in DouZero; with 0 they are not read.
+    """
+
+    def __init__(self, space: spaces.Space, widths: Sequence[int] = (256,), history_width: int = 0) -> None:
+        if space != observation_space():
+            raise ValueError("Dou Dizhu's networks take single frames of --env doudizhu.")
+        super().__init__(space, (TABLE_SIZE + history_width, *widths)[-1])
+        self.history = nn.LSTM(N_SEATS * CODE_SIZE, history_width, batch_first=True) if history_width else None
+        self.layers = perceptron(TABLE_SIZE + history_width, widths)
+
+    def forward(self, observations: dict[str, Tensor]) -> Tensor:
+        table = joined(observations, TABLE_KEYS)
+        if self.history is not None:
+            rounds = observations["history"].reshape(len(table), -1, self.history.input_size).float()
+            table = th.cat([table, self.history(rounds)[0][:, -1]], dim=1)
+        return self.layers(table)
+
+
+class CardFeatures(nn.Module):
+    """For each of a fixed list of (15,) sets of cards: its code, and that of a hand without it.
+
+    The second follows from the first and the hand, but a network would spend long on learning that.
+    """
+
+    size = 2 * CODE_SIZE
+    heights: Tensor
+    ranks: Tensor
+    levels: Tensor
+
+    def __init__(self, cards: np.ndarray) -> None:
+        super().__init__()
+        same_rank = np.eye(N_RANKS, dtype=np.float32)[CODE_RANKS][:, CODE_RANKS]
+        for name, array in {"heights": cards[:, CODE_RANKS], "ranks": same_rank, "levels": CODE_LEVELS}.items():
+            self.register_buffer(name, th.tensor(array), persistent=False)
+
+    def forward(self, hands: Tensor, rows: Tensor, sets: Tensor) -> Tensor:
+        """(len(sets), size), where `rows` says from which of the (batch, 54) hands each is taken."""
+        held, taken = (hands.float() @ self.ranks).to(th.int8), self.heights.index_select(0, sets)
+        both = th.stack([taken, held.index_select(0, rows) - taken], dim=1)
+        return (both > self.levels).flatten(1).float()

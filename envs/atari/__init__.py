@@ -1,0 +1,1 @@
+"""Atari games, in the Arcade Learning Environment."""

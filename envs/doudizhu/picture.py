@@ -1,0 +1,44 @@
+"""The table from above, with all hands face up."""
+
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from .moves import BLACK_JOKER, N_RANKS, PASS, RED_JOKER, all_moves
+from .notation import NAMES
+from .rules import N_SEATS, SEAT_NAMES, Games
+
+WIDTH, TOP, ROW = 640, 24, 112  # pixels
+CARD_WIDTH, CARD_HEIGHT, CARD_STEP = 27, 36, 30
+FELT, LAST_MOVE = (24, 92, 60), (255, 226, 130)
+INKS = {BLACK_JOKER: (20, 20, 20), RED_JOKER: (200, 30, 30)}
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+def draw(games: Games, game: int) -> np.ndarray:
+    """Under each hand is that seat's last move."""
+    image = Image.new("RGB", (WIDTH, TOP + N_SEATS * ROW), FELT)
+    pen, turn = ImageDraw.Draw(image), int(games.turns[game])
+    for seat, name in enumerate(SEAT_NAMES):
+        top, is_next = TOP + seat * ROW, seat == turn % N_SEATS
+        pen.text((16, top), name + " to move" * is_next, LAST_MOVE if is_next else "white", _font(14))
+        _draw_cards(pen, games.hands[game, seat], 16, top + 20, "white")
+        if not is_next and (last := turn - 1 - (turn - 1 - seat) % N_SEATS) >= 0:
+            move = games.history[game, last]
+            _draw_cards(pen, all_moves().cards[move], 16, top + 64, LAST_MOVE)
+            if move == PASS:
+                pen.text((16, top + 72), "pass", LAST_MOVE, _font(17))
+    return np.asarray(image)
+
+
+def _draw_cards(pen: ImageDraw.ImageDraw, cards: np.ndarray, left: int, top: int, colour: str | tuple) -> None:
+    for index, rank in enumerate(np.repeat(np.arange(N_RANKS), cards).tolist()):
+        x = left + index * CARD_STEP
+        pen.rounded_rectangle((x, top, x + CARD_WIDTH, top + CARD_HEIGHT), 4, colour)
+        centre = (x + CARD_WIDTH / 2, top + CARD_HEIGHT / 2)
+        pen.text(centre, NAMES[rank], INKS.get(rank, (30, 40, 90)), _font(17), anchor="mm")

@@ -1,0 +1,35 @@
+purpose: Learn all three seats of Dou Dizhu by self-play, with DouZero's Deep Monte Carlo.
+
+run:
+  steps: 30_000_000
+  n_envs: 1024
+  threads: 2
+  eval_episodes: 2000
+
+env: {opponent: self}
+
+algo:
+  policy: manege.agents.tasks.doudizhu.dmc:CardsDMCPolicy
+  policy_kwargs:
+    features_extractor_kwargs: {widths: [256]}
+    net_arch: [256, 128]
+    optimizer_kwargs: {fused: true}
+  side_key: side
+  n_steps: 16
+  batch_size: 512
+  learning_rate: lin_1e-3
+
+presets:
+  paper:                           # DouZero's sizes; it trained for 30 days on four GPUs
+    env: {score: doubling}
+    run: {steps: 10_000_000_000, n_envs: 4096, threads: 0, checkpoint_every: 20_000_000, eval_every: 20_000_000}
+    algo:
+      policy_kwargs:
+        per_seat: true
+        features_extractor_kwargs: {widths: [], history_width: 128}
+        net_arch: [512, 512, 512, 512, 512]
+        optimizer_class: RMSprop
+        optimizer_kwargs: null
+      n_steps: 25
+      batch_size: 9600             # 3,200 for each seat
+      learning_rate: 1e-4

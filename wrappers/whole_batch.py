@@ -1,0 +1,48 @@
+"""What the `VecEnv`s share that have one object for all their environments."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
+
+
+class WholeBatchVecEnv(VecEnv):
+    """Attributes and methods are the simulator's, so they belong to all its environments at once."""
+
+    def __init__(
+        self, simulator: Any, n_envs: int, observation_space: spaces.Space, action_space: spaces.Space, fps: int
+    ) -> None:
+        self.simulator = simulator
+        self._attributes = {"render_mode": "rgb_array", "metadata": {"render_fps": fps}}
+        super().__init__(n_envs, observation_space, action_space)
+        self._actions = np.empty(0)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = np.asarray(actions)
+
+    def get_images(self) -> list[np.ndarray]:
+        return self.env_method("render")
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        value = self._attributes[attr_name] if attr_name in self._attributes else getattr(self.simulator, attr_name)
+        return [value for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if len(set(self._get_indices(indices))) < self.num_envs:
+            raise ValueError(f"The environments of a batch share {attr_name}. Set it with indices=None.")
+        setattr(self.simulator, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        """Call the simulator's method once. It returns a row for each environment, or None. `render` draws one."""
+        if method_name == "render":
+            return [self.simulator.render(index) for index in self._get_indices(indices)]
+        rows = getattr(self.simulator, method_name)(*args, **kwargs)
+        return [None if rows is None else rows[index] for index in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def close(self) -> None:
+        self.simulator.close()
