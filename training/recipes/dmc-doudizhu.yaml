@@ -1,9 +1,8 @@
 purpose: Learn all three seats of Dou Dizhu by self-play, with DouZero's Deep Monte Carlo.
 
 run:
-  steps: 30_000_000
+  steps: 18_000_000
   n_envs: 1024
-  threads: 2
   eval_episodes: 2000
 
 env: {opponent: self}
@@ -22,7 +21,7 @@ algo:
 presets:
   paper:                           # DouZero's sizes; it trained for 30 days on four GPUs
     env: {score: doubling}
-    run: {steps: 10_000_000_000, n_envs: 4096, threads: 0, checkpoint_every: 20_000_000, eval_every: 20_000_000}
+    run: {steps: 10_000_000_000, n_envs: 4096, checkpoint_every: 20_000_000, eval_every: 20_000_000}
     algo:
       policy_kwargs:
         per_seat: true

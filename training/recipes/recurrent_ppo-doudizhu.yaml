@@ -3,7 +3,6 @@ purpose: Learn Dou Dizhu in a league, with a masked recurrent actor and a critic
 run:
   steps: 5_000_000
   n_envs: 512
-  threads: 2
   eval_episodes: 2000
 
 env: {open_hands: true}            # only the critic reads them, and no evaluation shows them
@@ -28,7 +27,7 @@ presets:
       policy_kwargs: {sub_actions: true}
 
   paper:                           # doudizhu-C's LSTM and loss
-    run: {steps: 1_000_000_000, n_envs: 2048, threads: 0, checkpoint_every: 5_000_000, eval_every: 5_000_000}
+    run: {steps: 1_000_000_000, n_envs: 2048, checkpoint_every: 5_000_000, eval_every: 5_000_000}
     algo:
       policy_kwargs:
         features_extractor_kwargs: {widths: [1024]}

@@ -8,11 +8,12 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from ....envs.doudizhu.moves import CODE_LEVELS, CODE_RANKS, CODE_SIZE, N_RANKS
+from ....envs.doudizhu.moves import CODE_LEVELS, CODE_RANKS, CODE_SIZE, N_RANKS, Category, all_moves
 from ....envs.doudizhu.observations import SHAPES, observation_space
 from ....envs.doudizhu.rules import N_SEATS
 from ...networks import perceptron
 
+N_SIZES = 4  # a hand is told apart by whether it has at most 0, 1, 2 or 3 cards
 TABLE_KEYS = ("hand", "unseen", "to_beat", "played", "last_moves", "hand_sizes", "bombs", "seat")
 TABLE_SIZE = sum(int(np.prod(SHAPES[key])) for key in TABLE_KEYS)
 
@@ -42,25 +43,43 @@ class TableExtractor(BaseFeaturesExtractor):
         return self.layers(table)
 
 
-class CardFeatures(nn.Module):
-    """For each of a fixed list of (15,) sets of cards: its code, and that of a hand without it.
+def _shortest_chains() -> np.ndarray:
+    """The codes of the straights of five and of the chains of three pairs: (18, 54)."""
+    shapes = ((Category.STRAIGHT, 5), (Category.CHAIN_OF_PAIRS, 3))
+    moves = all_moves()
+    return np.concatenate([moves.codes[(moves.paths[:, [0, 2]] == shape).all(axis=1)] for shape in shapes])
 
-    The second follows from the first and the hand, but a network would spend long on learning that.
+
+class CardFeatures(nn.Module):
+    """For each of a fixed list of (15,) sets of cards: its code, and what a hand is like without it.
+
+    That is its code; the chains that are still in it; the ranks of its lone singles, pairs and trios, which are in no
+    chain; and its size. They follow from the hand and the set, but a network would spend long on learning how.
     """
 
-    size = 2 * CODE_SIZE
+    size = 2 * CODE_SIZE + 18 + CODE_SIZE + N_SIZES
     heights: Tensor
     ranks: Tensor
     levels: Tensor
+    chains: Tensor
 
     def __init__(self, cards: np.ndarray) -> None:
         super().__init__()
-        same_rank = np.eye(N_RANKS, dtype=np.float32)[CODE_RANKS][:, CODE_RANKS]
-        for name, array in {"heights": cards[:, CODE_RANKS], "ranks": same_rank, "levels": CODE_LEVELS}.items():
+        tables = {
+            "heights": cards[:, CODE_RANKS],
+            "ranks": np.eye(N_RANKS, dtype=np.float32)[CODE_RANKS][:, CODE_RANKS],
+            "levels": CODE_LEVELS,
+            "chains": _shortest_chains().astype(np.float32),
+        }
+        for name, array in tables.items():
             self.register_buffer(name, th.tensor(array), persistent=False)
 
     def forward(self, hands: Tensor, rows: Tensor, sets: Tensor) -> Tensor:
         """(len(sets), size), where `rows` says from which of the (batch, 54) hands each is taken."""
         held, taken = (hands.float() @ self.ranks).to(th.int8), self.heights.index_select(0, sets)
-        both = th.stack([taken, held.index_select(0, rows) - taken], dim=1)
-        return (both > self.levels).flatten(1).float()
+        heights = held.index_select(0, rows) - taken - self.levels
+        left = heights.clamp(0, 1).float()
+        chains = (left @ self.chains.T - (self.chains.sum(dim=1) - 1)).clamp_(min=0)
+        lone = ((heights == 1).float() - chains @ self.chains).clamp_(min=0)
+        sizes = (left.sum(dim=1, keepdim=True) - th.arange(N_SIZES, device=left.device)).clamp_(0, 1)
+        return th.cat([(taken - self.levels).clamp(0, 1).float(), left, chains, lone, 1 - sizes], dim=1)
