@@ -60,7 +60,11 @@ def main() -> None:
         np.random.seed(0)  # the rule player's generator
         games = [rlcard.make("doudizhu", config={"seed": seed}).game for seed in range(AT_ONCE)]
         wins, deals = sum(count_wins(policy, side, games, venv.simulator) for _ in range(n_rounds)), n_rounds * AT_ONCE
-        print("as {}: {:.1%} [{:.1%}, {:.1%}] of {:,} deals".format(name, wins / deals, *wilson_interval(wins, deals), deals))
+        print(
+            "as {}: {:.1%} [{:.1%}, {:.1%}] of {:,} deals".format(
+                name, wins / deals, *wilson_interval(wins, deals), deals
+            )
+        )
 
 
 if __name__ == "__main__":

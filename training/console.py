@@ -42,6 +42,11 @@ def showing_messages(always: bool = False) -> Iterator[None]:
         logger.setLevel(level)
 
 
+def silence_news() -> None:
+    """Within `showing_messages`, for a process whose news another one tells. Its warnings still show."""
+    logging.getLogger(__name__.partition(".")[0]).setLevel(logging.WARNING)
+
+
 @contextmanager
 def progress_bar(first_step: int, total: int, unit: str = "steps") -> Iterator[Callable[[int, bool], None]]:
     """A function to call with the current step and whether it is the last, as often as one likes."""

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import torch as th
 from gymnasium import spaces
 
+from ..agents import ranks
 from ..agents.spaces import has_images
 from .errors import InputError
 
@@ -18,7 +19,10 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's names
 def find_device(name: str) -> th.device:
     """SB3 would quietly take the CPU in place of a missing GPU."""
     if name == "auto":
-        return th.device("cuda" if th.cuda.is_available() else "cpu")
+        name = "cuda" if th.cuda.is_available() else "cpu"
+    if name == "cuda" and th.cuda.is_available() and ranks.n_ranks() > 1:  # a machine's ranks share out its GPUs
+        name = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % th.cuda.device_count()}"
+        th.cuda.set_device(name)
     present = ["cpu", *(["mps"] if th.backends.mps.is_available() else [])]
     if th.cuda.is_available():
         present += ["cuda", *(f"cuda:{index}" for index in range(th.cuda.device_count()))]

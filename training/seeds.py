@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch as th
 
-PURPOSES = ("training", "validation", "test", "demonstration", "restart", "curriculum")
+PURPOSES = ("training", "validation", "test", "demonstration", "restart", "curriculum", "rank")
 
 
 def first_seed(seed: int, purpose: str, *more: int) -> int:

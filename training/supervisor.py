@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 
+from ..agents import ranks
 from ..agents.spaces import describe_space
 from .console import PLAIN_LINE_S
+from .distributed.group import gather
 from .environments import find_environment
 from .errors import Interrupted, RunError
 from .guards import require_finite_losses, require_finite_weights
@@ -18,6 +21,7 @@ from .runs.checkpoint import Checkpoint
 from .runs.folder import RunFolder
 from .runs.metrics import append_row
 from .seeds import global_generators, set_global_generators
+from .settings.run import Settings
 from .validation import Validation, score
 
 log = logging.getLogger(__name__)
@@ -29,13 +33,14 @@ class Supervisor(BaseCallback):
     """Nothing that it does changes what the model learns, so it may save at any update.
 
     A resumed run calls `learn` with its whole total, like a new one, and is put back in its place from here.
-    That keeps SB3's schedules straight.
+    That keeps SB3's schedules straight. Of several ranks, each does its part, and the first alone writes.
     """
 
     model: Any
 
     def __init__(
         self,
+        settings: Settings,
         folder: RunFolder,
         validation: Validation,
         callbacks: Mapping[str, BaseCallback],
@@ -47,7 +52,7 @@ class Supervisor(BaseCallback):
         super().__init__()
         self.folder, self.validation, self.callbacks = folder, validation, callbacks
         self.checkpoint, self.signals, self.show_progress = checkpoint, signals, show_progress
-        self.settings = validation.policy.settings
+        self.settings, self.writes = settings, ranks.rank() == 0
         self.reviewed_step = -1 if checkpoint is None else checkpoint.step
         self.started = time.monotonic() - (0.0 if checkpoint is None else checkpoint.manifest["seconds"])
         self._generators: dict[str, Any] | None = None
@@ -57,10 +62,11 @@ class Supervisor(BaseCallback):
         self.opening = _AtRolloutStart(self._open_rollout)  # comes before all other callbacks, as this comes after
 
     def _on_training_start(self) -> None:
-        self.model.set_logger(Logger(None, [_RowWriter(self._write_row)]))
+        self.model.set_logger(Logger(None, [_RowWriter(self._write_row)] if self.writes else []))
         if self.checkpoint is not None:
             load_policy_state(self.model, self.checkpoint.read("policy"))
             state = self.checkpoint.read("training")
+            state = [state, *state.get("other_ranks", ())][ranks.rank()]
             load_training_state(self.model, self.callbacks, state)
             self._generators = state["generators"]
             self.model._num_timesteps_at_start = self.checkpoint.step
@@ -78,12 +84,16 @@ class Supervisor(BaseCallback):
         shown = time.monotonic()
         for progress in preparation:
             self.show_progress(0, False)
-            if self.signals:
+            if number := self._signal():
                 self._save(0, None)
-                raise Interrupted(self.signals[0], f"Saved. {progress}. To go on: --resume {self.folder.path}")
+                raise Interrupted(number, f"Saved. {progress}. To go on: --resume {self.folder.path}")
             if time.monotonic() - shown > PLAIN_LINE_S:
                 log.info(progress)
                 shown = time.monotonic()
+
+    def _signal(self) -> int:
+        """The first that any rank has received, or 0."""
+        return int(ranks.total(np.eye(ranks.n_ranks())[ranks.rank()] * (self.signals or [0])[0]).max())
 
     def _on_rollout_start(self) -> None:
         self._review(is_last=False)
@@ -103,7 +113,8 @@ class Supervisor(BaseCallback):
         if step == previous:
             return
         self.reviewed_step = step
-        stopping = bool(self.signals) and not is_last
+        signal = 0 if is_last else self._signal()
+        stopping = bool(signal)
 
         def is_due(every: int | None, times_a_run: int = 10) -> bool:
             every = max(run.steps // times_a_run, 1) if every is None else every
@@ -120,7 +131,7 @@ class Supervisor(BaseCallback):
         if step > 0 and (saving or is_due(run.log_every, 200)):
             self._extras = {f"eval/{key}": mean for key, mean in means.items()}
             self.model.dump_logs()
-        if is_due(run.video_every) and not stopping:
+        if is_due(run.video_every) and self.writes and not stopping:
             self.validation.film(self.folder, step)
         if saving:
             self._save(step, score(means) if means else None)
@@ -128,7 +139,7 @@ class Supervisor(BaseCallback):
             self._draw_curves()
             self._drawn_at = time.monotonic()
         if stopping:
-            raise Interrupted(self.signals[0], f"Saved at step {step:,}. To go on: --resume {self.folder.path}")
+            raise Interrupted(signal, f"Saved at step {step:,}. To go on: --resume {self.folder.path}")
 
     def _write_row(self, values: dict[str, Any]) -> None:
         times = {"time/seconds": time.monotonic() - self.started, "time/saving_seconds": self._saving_s}
@@ -147,6 +158,10 @@ class Supervisor(BaseCallback):
             "action_space": describe_space(policy.action_space),
         }
         training = training_state(self.model, self.callbacks) | {"generators": global_generators()}
+        if others := gather(None if self.writes else training)[1:]:
+            facts["ranks"], training["other_ranks"] = ranks.n_ranks(), others
+        if not self.writes:
+            return
         try:
             self.folder.checkpoints.add(
                 facts, {"policy": policy_state(self.model), "training": training}, self.settings.run.keep_checkpoints

@@ -2,17 +2,24 @@
 
 import logging
 import shlex
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.utils import set_random_seed
 
+from ..agents import ranks
+from ..agents.demos.store import Demonstrations
 from ..agents.spaces import describe_space
 from ..envs.batch import SimulatorGone, SimulatorLost
 from ..wrappers.subproc.handle import WorkerError
 from .console import progress_bar
 from .curriculum.building import build_curriculum
 from .demonstrations import check_demonstrations, provide_demonstrations
+from .distributed.group import from_first, gather
+from .distributed.shares import InStep, own_share
 from .environments import find_environment
 from .errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error
 from .evaluation.evaluate import check_fits
@@ -45,11 +52,21 @@ class Trainer:
 
     def __init__(self, settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack) -> None:
         self.settings, self.folder, self.checkpoint = settings, folder, checkpoint
+        self.share = settings = own_share(settings)
+        _check_ranks(checkpoint)
+        if ranks.rank() == 0:  # the others wait in `follow`
+            from_first(
+                [
+                    self.settings.model_dump(),
+                    str(folder.path.absolute()),
+                    checkpoint and str(checkpoint.path.absolute()),
+                ]
+            )
         self.environment, run = find_environment(settings.environment), settings.run
         self.simulator = self.environment.simulator(settings.env)
         self.first_step = 0 if checkpoint is None else checkpoint.step
         device = find_device(run.device)
-        wandb_mode(run.wandb)
+        wandb_mode("off" if ranks.rank() else run.wandb)
         keep_freed_memory()
 
         keys = folder.with_inputs(settings.environment, settings.env)
@@ -67,14 +84,14 @@ class Trainer:
         self.model = build_model(settings, preprocess(monitored(self.venv), settings.algo), device, run.seed)
         check_callbacks(settings, self.model)
         # Episodes that have to restart on resuming should not be the run's first ones again.
-        self.venv.seed(
-            first_seed(run.seed, "restart", self.first_step) if self.first_step else first_seed(run.seed, "training")
-        )
+        seed = first_seed(run.seed, "restart", self.first_step) if self.first_step else first_seed(run.seed, "training")
+        self.venv.seed(seed + ranks.rank() * run.n_envs)
         if run.init_from and checkpoint is None:
             self._take_networks(run.init_from)
         self.validation = Validation(Policy(self.model, settings, folder), stack)
         self.curriculum = {"curriculum": build_curriculum(self.validation.policy, stack)} if settings.stages() else {}
         self.league = {"league": build_league(self.model, settings)} if has_league(settings) else {}
+        gather(None)  # nothing is written until every rank has passed its checks
 
     def _take_networks(self, run: str) -> None:
         teacher = load_policy(run)
@@ -102,6 +119,8 @@ class Trainer:
             f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction(settings.env)}."
         )
         self._introduce_servers()
+        if ranks.n_ranks() > 1:
+            log.info(f"{ranks.n_ranks()} ranks, with {self.share.run.n_envs} environments each.")
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
         if self.environment.uses_test(settings.env) or self.environment.uses_test(settings.eval_env):
             log.warning("This run trains or validates where evaluate.py tests, so its test figures will flatter it.")
@@ -143,21 +162,51 @@ class Trainer:
 
     def _learn(self, signals: list[int], stack: ExitStack) -> None:
         folder, steps = self.folder, self.settings.run.steps
-        callbacks = build_callbacks(self.settings, self.model, provide_demonstrations(self.settings, folder, self.venv))
-        callbacks |= self.curriculum | self.league
+        demonstrations = provide_demonstrations(self.share, folder, self.venv)
+        from_first(str(folder.path.absolute()))  # the others may read it now
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
+        stack.enter_context(mirrored(folder, self.settings, self.first_step))
+        with progress_bar(self.first_step, steps) as show:
+            self._run(demonstrations, signals, show, self._draw)
+
+    def assist(self) -> None:
+        """In the place of `train`, on every rank but the first."""
+        with deferred_signals() as signals:
+            self.folder = RunFolder(Path(from_first()))
+            if not self.folder.config.exists():
+                raise _not_shared(self.folder.path)
+            try:
+                self._run(
+                    provide_demonstrations(self.share, self.folder, self.venv), signals, lambda *_: None, lambda: None
+                )
+            except Exception as error:
+                if cause := _cause(error, self.model.num_timesteps):
+                    raise RunError(cause) from error
+                raise
+
+    def _run(
+        self,
+        demonstrations: Demonstrations | None,
+        signals: list[int],
+        show: Callable[[int, bool], None],
+        draw: Callable[[], None],
+    ) -> None:
+        in_step = [InStep(self.model)] if ranks.n_ranks() > 1 else []
+        callbacks = build_callbacks(self.share, self.model, demonstrations) | self.curriculum | self.league
+        if ranks.rank():  # or all would draw the same actions and minibatches
+            set_random_seed(first_seed(self.settings.run.seed, "rank", ranks.rank()))
         options: dict[str, Any] = {"log_interval": None}  # the supervisor decides when to log
         if self.validation.policy.takes_masks and not self.venv.has_attr("action_masks"):
             log.warning(f"{self.settings.environment} has no action_masks(), so every action is always allowed.")
             options["use_masking"] = False
-        stack.enter_context(mirrored(folder, self.settings, self.first_step))
-        with progress_bar(self.first_step, steps) as show:
-            supervisor = Supervisor(folder, self.validation, callbacks, self.checkpoint, signals, show, self._draw)
-            in_order: list[BaseCallback] = [supervisor.opening, FiniteSteps(), *callbacks.values(), supervisor]
-            try:
-                self.model.learn(steps, callback=in_order, **options)
-            except InputError as error:  # from the user's own code. Now there is work to keep: it is a failure.
-                raise RunError(str(error)) from error
+        supervisor = Supervisor(
+            self.settings, self.folder, self.validation, callbacks, self.checkpoint, signals, show, draw
+        )
+        in_order: list[BaseCallback] = [*in_step, supervisor.opening, FiniteSteps(), *callbacks.values(), supervisor]
+        try:
+            self.model.learn(self.settings.run.steps, callback=in_order, **options)
+        except InputError as error:  # from the user's own code. Now there is work to keep: it is a failure.
+            raise RunError(str(error)) from error
 
     def _report(self, status: str, cause: str | None = None) -> None:
         step = max(self.model.num_timesteps, self.first_step)
@@ -178,6 +227,28 @@ class Trainer:
             self._draw()
 
 
+def follow(stack: ExitStack) -> None:
+    """The whole work of a rank other than the first, which tells it what to train."""
+    settings, folder, checkpoint = from_first()
+    if checkpoint is not None and not Path(checkpoint).exists():
+        raise _not_shared(Path(checkpoint))
+    resumed = None if checkpoint is None else Checkpoint(Path(checkpoint))
+    Trainer(Settings.model_validate(settings), RunFolder(Path(folder)), resumed, stack).assist()
+
+
+def _not_shared(path: Path) -> InputError:
+    return InputError(f"Rank {ranks.rank()} cannot see {path}. Put --run-dir on a file system that all machines share.")
+
+
+def _check_ranks(checkpoint: Checkpoint | None) -> None:
+    if checkpoint is not None and (count := checkpoint.manifest.get("ranks", 1)) != ranks.n_ranks():
+        cure = "without torchrun" if count == 1 else f"with torchrun, on {count} in all"
+        raise InputError(
+            f"This run has the state of {count} rank{'s' * (count > 1)}, and {ranks.n_ranks()} would resume it. "
+            f"Resume it {cure}, or start a new run from it with --init-from."
+        )
+
+
 def _cause(error: Exception, step: int) -> str | None:
     """An explanation, for the failures that need no traceback."""
     text = str(error)
@@ -189,4 +260,4 @@ def _cause(error: Exception, step: int) -> str | None:
         )
     if isinstance(error, OSError) and error.errno in DISK_FULL:
         return f"The run folder cannot be written ({error.strerror}). Make room on the disk."
-    return text if isinstance(error, RunError | WorkerError | SimulatorLost | SimulatorGone) else None
+    return text if isinstance(error, RunError | ranks.RankLost | WorkerError | SimulatorLost | SimulatorGone) else None

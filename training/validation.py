@@ -1,10 +1,12 @@
 """Judging and filming the policy while it trains, on episodes that neither train nor test it."""
 
 import logging
+import math
 from contextlib import ExitStack
 from typing import Any
 
-from .evaluation.episodes import play_episodes
+from ..agents import ranks
+from .evaluation.episodes import play_shared_out
 from .evaluation.evaluate import Arena, check_fits
 from .evaluation.summary import means
 from .evaluation.video import film
@@ -29,14 +31,14 @@ class Validation:
         self.arena = Arena.of_run(settings, policy.env_keys(settings.eval_env))
         self.venv: Any = None
         if settings.run.eval_every != 0:
-            self.venv = stack.enter_context(self.arena.open(min(self.n_episodes, self.arena.batch_size)))
+            own_episodes = math.ceil(self.n_episodes / ranks.n_ranks())
+            self.venv = stack.enter_context(self.arena.open(min(own_episodes, self.arena.batch_size)))
             check_fits(policy, self.venv, "eval_env")
-        if settings.run.video_every:
+        if settings.run.video_every and ranks.rank() == 0:
             self.stage = self.arena.stage(self.venv, stack)
 
     def measure(self) -> dict[str, float]:
-        episodes = play_episodes(self.policy, self.venv, self.n_episodes, self.seed)
-        return means(episodes)
+        return means(play_shared_out(self.policy, self.venv, self.n_episodes, self.seed))
 
     def film(self, folder: RunFolder, step: int) -> None:
         caption = f"{self.policy.settings.algorithm}, step {step:,}, {self.arena.simulator} simulator"

@@ -41,16 +41,16 @@ def _places(venv: VecEnv) -> Iterator[tuple[object, str]]:
 
 
 def normaliser_state(normaliser: VecNormalize | None) -> dict[str, Any]:
-    return {name: copy.deepcopy(vars(moments)) for name, moments in _moments(normaliser).items()}
+    return {name: copy.deepcopy(vars(moments)) for name, moments in running_moments(normaliser).items()}
 
 
 def load_normaliser_state(normaliser: VecNormalize | None, state: dict[str, Any]) -> None:
-    for name, moments in _moments(normaliser).items():
+    for name, moments in running_moments(normaliser).items():
         if name in state:
             vars(moments).update(copy.deepcopy(state[name]))
 
 
-def _moments(normaliser: VecNormalize | None) -> dict[str, Any]:
+def running_moments(normaliser: VecNormalize | None) -> dict[str, Any]:
     if normaliser is None:
         return {}
     observations = normaliser.obs_rms if normaliser.norm_obs else {}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
+from .. import ranks
 from .indicators import NAMES, Indicators
 from .inheritance import RewardInputs, renew_networks
 from .stages import Bar, Measures, Stage
@@ -60,7 +61,7 @@ class Curriculum(BaseCallback):
         self.results: list[Measures] = []  # of this stage's last tests
         self.history = np.zeros((0, 1 + len(NAMES)))  # the stage and the indicators of each test
         self.stragglers = np.zeros(model.n_envs, bool)  # still in an episode of an earlier stage
-        self._had_stragglers = False
+        self._had_stragglers, self._counts_before = False, np.zeros(2, int)
         self._advance(asks_switch=True)
         self.stragglers[:] = False
 
@@ -81,8 +82,11 @@ class Curriculum(BaseCallback):
         self._advance(asks_switch=is_test_due)
         self._record()
         self._had_stragglers = bool(self.stragglers.any())
+        self._counts_before = np.array([self.damage, self.untested_episodes])
 
     def _on_rollout_end(self) -> None:
+        added = ranks.total([self.damage, self.untested_episodes] - self._counts_before)
+        self.damage, self.untested_episodes = (self._counts_before + added.astype(int)).tolist()
         if self.inputs is not None:
             rows, reassess = self.inputs.take_new_rows(), self.stages[self.stage].reassess
             if reassess and self._had_stragglers:

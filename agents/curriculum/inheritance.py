@@ -7,6 +7,8 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.save_util import recursive_getattr
 
+from .. import ranks
+
 
 def renew_networks(model: Any) -> None:
     """In place, since the model and its optimisers hold them. What a policy names in `taught_apart` stays."""
@@ -14,6 +16,7 @@ def renew_networks(model: Any) -> None:
     fresh = type(policy)(**policy._get_constructor_parameters() | model.policy_kwargs).state_dict()
     kept = {name: values for name, values in policy.state_dict().items() if name.partition(".")[0] in lasting}
     policy.load_state_dict(fresh | kept)
+    ranks.copy_from_first(policy)
     for part in (recursive_getattr(model, name) for name in model._get_torch_save_params()[0]):
         if isinstance(part, th.optim.Optimizer):
             part.state.clear()

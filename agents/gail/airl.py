@@ -17,6 +17,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 
+from .. import ranks
 from ..demos.cloning import model_inputs
 from ..demos.store import Demonstrations
 from .relabelling import LearnedReward
@@ -58,6 +59,7 @@ class AIRL(LearnedReward):
             custom_logger=_Silent(),
             debug_use_ground_truth=True,  # or it would wrap the environment, and reset it
         )
+        ranks.keep_in_step(self.reward_net)
         self._steps: list[dict[str, np.ndarray]] = []
 
     def _on_step(self) -> bool:
@@ -78,6 +80,7 @@ class AIRL(LearnedReward):
                 rows = np.random.randint(len(rollout["obs"]), size=self.batch_size)
                 mine = {key: values[rows] for key, values in rollout.items()}
                 statistics = self.trainer.train_disc(expert_samples=self._expert_steps(), gen_samples=mine)
+        ranks.copy_from_first(self.reward_net)  # for the statistics of its inputs, which no gradient carries
         self.logger.record("gail/discriminator_loss", statistics["disc_loss"])
         rewards = self.reward_net.predict(rollout["obs"], rollout["acts"], rollout["next_obs"], rollout["dones"])
         return rewards.reshape(self.model.rollout_buffer.rewards.shape)

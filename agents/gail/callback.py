@@ -9,6 +9,7 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from .. import ranks
 from ..batches import rollout_pairs, shuffled_rows
 from ..demos.cloning import check_demonstrations, expert_pairs
 from ..demos.store import Demonstrations
@@ -56,7 +57,7 @@ class GAIL(LearnedReward):
         self.batch_size, self.epochs = batch_size, epochs
         self.constant_reward = constant_reward
         self.discriminator = Discriminator(model.observation_space, model.action_space, **(network or {}))
-        self.discriminator.to(model.device)
+        ranks.keep_in_step(self.discriminator.to(model.device))
         self.optimizer = th.optim.Adam(self.discriminator.parameters(), learning_rate, eps=1e-5, fused=True)
 
     def _rollout_rewards(self) -> np.ndarray:
@@ -68,7 +69,7 @@ class GAIL(LearnedReward):
     def _train_discriminator(self) -> None:
         model, discriminator, history = self.model, self.discriminator, defaultdict(list)
         n_rows = model.rollout_buffer.rewards.size
-        n_batches = math.ceil(self.epochs * min(n_rows, len(self.demonstrations)) / self.batch_size)
+        n_batches = math.ceil(self.epochs * min(n_rows, len(self.demonstrations) / ranks.n_ranks()) / self.batch_size)
         batches = (rows for _ in itertools.count() for rows in shuffled_rows(n_rows, self.batch_size))
         for rows in itertools.islice(batches, n_batches):
             policy = discriminator.inputs(*rollout_pairs(model.rollout_buffer, rows, model.device))

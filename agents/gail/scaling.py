@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
+from .. import ranks
+
 
 class RewardScaler:
     def __init__(self, n_envs: int, gamma: float) -> None:
         self.gamma = gamma
         self.returns = np.zeros(n_envs)
         self.moments = RunningMeanStd()
+        ranks.pool_moments(self.moments)
 
     def scale(self, rewards: np.ndarray, episode_starts: np.ndarray) -> np.ndarray:
         """Divide by the running deviation of the discounted return. Both arrays are (n_steps, n_envs)."""

@@ -9,6 +9,7 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.utils import explained_variance, update_learning_rate
 
+from .. import ranks
 from ..batches import flat, rollout_pairs, shuffled_rows
 from ..beta import BetaDistribution, choose_distribution
 from ..demos.cloning import check_demonstrations, check_spread, cloning_loss
@@ -100,7 +101,10 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
             measures = require_finite(terms)
             for name, value in measures.items():
                 history[name].append(value)
-            if self.target_kl is not None and measures["approx_kl"] > 1.5 * self.target_kl:
+            if (
+                self.target_kl is not None
+                and ranks.total(measures["approx_kl"] / ranks.n_ranks()) > 1.5 * self.target_kl
+            ):
                 break
             self.policy.optimizer.zero_grad()
             loss.backward()
@@ -123,7 +127,11 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         buffer = self.rollout_buffer
         advantages = buffer.advantages
         if self.normalize_advantage:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+            mean, deviation = advantages.mean(), advantages.std()
+            if ranks.n_ranks() > 1:
+                mean, variance, _ = ranks.moments(advantages.ravel())
+                mean, deviation = np.float32(mean), np.float32(variance**0.5)
+            advantages = (advantages - mean) / (deviation + 1e-8)
         targets = {
             "advantages": advantages,
             "log_probs": buffer.log_probs,

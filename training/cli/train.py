@@ -1,9 +1,11 @@
 """`train.py` and `manege-train`."""
 
 import argparse
+import os
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from ..errors import InputError
@@ -71,6 +73,10 @@ def _list() -> None:
 def _search(arguments: argparse.Namespace) -> None:
     if unused := [flag for flag in ("algo", "env", "preset", "config", "print_config") if getattr(arguments, flag)]:
         raise InputError(f"--search takes its run from its file. Leave out --{unused[0].replace('_', '-')}.")
+    if _is_one_of_several():
+        raise InputError(
+            "A search cannot spread over ranks. Start it without torchrun; see docs/search.md for machines."
+        )
     from ..console import showing_messages
     from ..search.launch import run_search
 
@@ -79,6 +85,19 @@ def _search(arguments: argparse.Namespace) -> None:
         folder = run_search(arguments.search, changes=changes_from(arguments, KEYS), run_dir=run_dir)
     best = shlex.quote(str(folder / "best.yaml"))
     print(f"\nFinished. See {folder / 'search.png'}. To train with the best settings: --config {best}")
+
+
+def _is_one_of_several() -> bool:
+    """By the variables that torchrun sets."""
+    return os.environ.get("WORLD_SIZE", "1") != "1" and {"RANK", "MASTER_ADDR"} <= os.environ.keys()
+
+
+def _follow(stack: ExitStack) -> None:
+    from ..console import silence_news
+    from ..trainer import follow
+
+    silence_news()
+    follow(stack)
 
 
 def _train(argv: Sequence[str] | None) -> None:
@@ -103,7 +122,13 @@ def _train(argv: Sequence[str] | None) -> None:
             )
         return print(to_yaml(settings.model_dump()), end="")
 
-    with showing_messages(always=True):
+    with showing_messages(always=True), ExitStack() as stack:
+        if _is_one_of_several():
+            from ..distributed.group import joined
+
+            stack.enter_context(joined())
+            if int(os.environ["RANK"]):
+                return _follow(stack)
         folder = str(run_training(*names, **options, run_dir=arguments.run_dir, resume=arguments.resume))
     evaluate = "python evaluate.py" if Path(sys.argv[0]).name == "train.py" else "manege-evaluate"
     print(f"\nFinished. Test the best checkpoint:\n\n    {evaluate} {shlex.quote(folder)}\n\nor load it in Python:\n")

@@ -16,7 +16,7 @@ from ...agents.curriculum.switches import LinearSwitch, RecurrentSwitch
 from ...agents.spaces import mismatch
 from ..environments import find_environment
 from ..errors import InputError, as_input_error, nearest
-from ..evaluation.episodes import play_episodes
+from ..evaluation.episodes import play_episodes, play_shared_out
 from ..evaluation.evaluate import Arena
 from ..evaluation.summary import means
 from ..policy import Policy
@@ -47,7 +47,7 @@ class _Tester:
 
     def __call__(self, stage: int) -> dict[str, float]:
         seed = first_seed(self.policy.settings.run.seed, "curriculum", self.policy.model.num_timesteps)
-        return means(play_episodes(self.policy, self.venvs[stage], self.n_episodes, seed))
+        return means(play_shared_out(self.policy, self.venvs[stage], self.n_episodes, seed))
 
 
 def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:

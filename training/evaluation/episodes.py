@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
+from ...agents import ranks
+from ..distributed.group import gather
 from ..seeds import generators_untouched
 from .players import Player
 
@@ -58,6 +60,14 @@ def play_episodes(
                 log.info(f"Played {len(episodes)} of {n_episodes} episodes.")
                 last_word = time.monotonic()
     return episodes
+
+
+def play_shared_out(player: Player, venv: VecEnv, n_episodes: int, first_seed: int) -> list[Episode]:
+    """Each rank plays its part of the episodes, and gets them all."""
+    first, end = (n_episodes * (ranks.rank() + offset) // ranks.n_ranks() for offset in (0, 1))
+    return [
+        episode for part in gather(play_episodes(player, venv, end - first, first_seed + first)) for episode in part
+    ]
 
 
 def _play_batch(

@@ -1,9 +1,9 @@
 purpose: Learn all three seats of Dou Dizhu by self-play, with DouZero's Deep Monte Carlo.
 
 run:
-  steps: 18_000_000
+  steps: 16_000_000
   n_envs: 1024
-  eval_episodes: 2000
+  eval_episodes: 4000
 
 env: {opponent: self}
 
@@ -15,7 +15,8 @@ algo:
     optimizer_kwargs: {fused: true}
   side_key: side
   n_steps: 16
-  batch_size: 512
+  batch_size: 256
+  epsilon: 0.04
   learning_rate: lin_1e-3
 
 presets:
@@ -32,3 +33,4 @@ presets:
       n_steps: 25
       batch_size: 9600             # 3,200 for each seat
       learning_rate: 1e-4
+      epsilon: 0.01

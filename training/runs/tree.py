@@ -1,6 +1,7 @@
 """Nested state as one safetensors file: arrays under their paths, and the rest as JSON in its header."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,30 @@ import torch as th
 
 
 def save_tree(path: Path, tree: Any) -> None:
+    skeleton, arrays = _encoded(tree)
+    try:
+        safetensors.numpy.save_file(arrays, path, metadata={"tree": skeleton})
+    except safetensors.SafetensorError as error:  # its own wrapper of a failed write
+        raise OSError(str(error)) from error
+
+
+def load_tree(path: Path) -> Any:
+    with safetensors.safe_open(path, framework="numpy") as file:
+        return _decoded(file.metadata()["tree"], file.get_tensor)
+
+
+def tree_to_bytes(tree: Any) -> bytes:
+    """For another process: the JSON on one line, and then the arrays."""
+    skeleton, arrays = _encoded(tree)
+    return skeleton.encode() + b"\n" + safetensors.numpy.save(arrays)
+
+
+def tree_from_bytes(content: bytes) -> Any:
+    skeleton, _, arrays = content.partition(b"\n")
+    return _decoded(skeleton.decode(), safetensors.numpy.load(arrays).__getitem__)
+
+
+def _encoded(tree: Any) -> tuple[str, dict[str, np.ndarray]]:
     arrays: dict[str, np.ndarray] = {}
     names: dict[tuple, str] = {}  # a layer that several modules share is stored once
 
@@ -38,11 +63,7 @@ def save_tree(path: Path, tree: Any) -> None:
             f"The state at {name} is a {type(value).__name__}. Save arrays, numbers, text, lists and dicts."
         )
 
-    skeleton = json.dumps(encode(tree, ""), separators=(",", ":"))
-    try:
-        safetensors.numpy.save_file(arrays, path, metadata={"tree": skeleton})
-    except safetensors.SafetensorError as error:  # its own wrapper of a failed write
-        raise OSError(str(error)) from error
+    return json.dumps(encode(tree, ""), separators=(",", ":")), arrays
 
 
 def _layout(array: np.ndarray) -> dict[str, Any]:
@@ -54,28 +75,26 @@ def _layout(array: np.ndarray) -> dict[str, Any]:
     )
 
 
-def load_tree(path: Path) -> Any:
-    with safetensors.safe_open(path, framework="numpy") as file:
+def _decoded(skeleton: str, stored: Callable[[str], np.ndarray]) -> Any:
+    def decode(node: Any) -> Any:
+        match node:
+            case {"tensor": name}:
+                return th.from_numpy(stored(name).copy())
+            case {"array": name, "strides": strides}:
+                values = stored(name)
+                array: np.ndarray = np.ndarray(values.shape, values.dtype, bytearray(values.nbytes), 0, strides)
+                array[...] = values
+                return array
+            case {"array": name}:
+                return np.require(stored(name), requirements="W")
+            case {"scalar": [dtype, value]}:
+                return np.dtype(dtype).type(value)
+            case {"dict": items}:
+                return {decode(key): decode(item) for key, item in items}
+            case {"tuple": items}:
+                return tuple(map(decode, items))
+            case list():
+                return list(map(decode, node))
+        return node
 
-        def decode(node: Any) -> Any:
-            match node:
-                case {"tensor": name}:
-                    return th.from_numpy(file.get_tensor(name).copy())
-                case {"array": name, "strides": strides}:
-                    values = file.get_tensor(name)
-                    array: np.ndarray = np.ndarray(values.shape, values.dtype, bytearray(values.nbytes), 0, strides)
-                    array[...] = values
-                    return array
-                case {"array": name}:
-                    return np.require(file.get_tensor(name), requirements="W")
-                case {"scalar": [dtype, value]}:
-                    return np.dtype(dtype).type(value)
-                case {"dict": items}:
-                    return {decode(key): decode(item) for key, item in items}
-                case {"tuple": items}:
-                    return tuple(map(decode, items))
-                case list():
-                    return list(map(decode, node))
-            return node
-
-        return decode(json.loads(file.metadata()["tree"]))
+    return decode(json.loads(skeleton))

@@ -10,6 +10,7 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.callbacks import BaseCallback
 
+from ... import ranks
 from ...batches import rollout_pairs, shuffled_rows
 from ...demos.cloning import check_demonstrations, expert_pairs
 from ...demos.store import Demonstrations
@@ -55,12 +56,15 @@ class BirdviewGAN(BaseCallback):
         self.model, self.demonstrations, self.generator = model, demonstrations, model.policy.generator
         self.learning_rate, self.anneal, self.l1_weight, self.batch_size = learning_rate, anneal, l1_weight, batch_size
         self.critic = PatchCritic(self.generator.layout, critic_widths).to(model.device)
+        ranks.keep_in_step(self.critic)
         self.optimizers = [
             th.optim.Adam(network.parameters(), learning_rate, BETAS, foreach=True)
             for network in (self.generator, self.critic)
         ]
         self.until = until if hasattr(model, "rollout_buffer") else 0
-        self.n_pretraining_batches = math.ceil(pretraining_epochs * len(demonstrations or ()) / batch_size)
+        self.n_pretraining_batches = math.ceil(
+            pretraining_epochs * len(demonstrations or ()) / (batch_size * ranks.n_ranks())
+        )
         self.epochs, self.n_batches_done = epochs, 0
         self._generated: list[np.ndarray] = []
 
@@ -85,7 +89,7 @@ class BirdviewGAN(BaseCallback):
         buffer = self.model.rollout_buffer
         buffer.observations[GENERATED], self._generated = np.stack(self._generated), []
         self._record_overlap()
-        if self.model.num_timesteps - buffer.rewards.size >= self.until:
+        if self.model.num_timesteps - self._rollout_steps() >= self.until:
             return
         batches = (rows for _ in itertools.count() for rows in shuffled_rows(buffer.rewards.size, self.batch_size))
         history = defaultdict(list)
@@ -106,13 +110,16 @@ class BirdviewGAN(BaseCallback):
             if either:
                 self.logger.record(f"gan/{name}", float(both / either))
 
+    def _rollout_steps(self) -> int:
+        return self.model.rollout_buffer.rewards.size * ranks.n_ranks()
+
     def _batches_per_rollout(self) -> int:
         return math.ceil(self.epochs * self.model.rollout_buffer.rewards.size / self.batch_size)
 
     def _learning_rate(self) -> float:
         n_batches = self.n_pretraining_batches
         if self.until:
-            n_batches += math.ceil(self.until / self.model.rollout_buffer.rewards.size) * self._batches_per_rollout()
+            n_batches += math.ceil(self.until / self._rollout_steps()) * self._batches_per_rollout()
         return self.learning_rate * (max(1 - self.n_batches_done / n_batches, 0.0) if self.anneal else 1.0)
 
     def _learn(self, observations: dict[str, th.Tensor]) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""One run on several processes or machines, as `torchrun` starts them."""

@@ -1,0 +1,53 @@
+"""Joining the other ranks, and exchanging plain data with them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import torch.distributed as dist
+
+from ...agents import ranks
+from ..errors import InputError, RunError
+from ..runs.tree import tree_from_bytes, tree_to_bytes
+
+JOINING = timedelta(minutes=5)
+SILENCE = timedelta(minutes=30)  # a rank that ends is noticed at once; this is for one that hangs, or a lost machine
+PREPARING = timedelta(days=7)  # rank 0 may download a run, or record demonstrations on a server
+
+_patient_group: Any = None
+
+
+@contextmanager
+def joined() -> Iterator[None]:
+    """By gloo, which serves the CPU and GPUs alike."""
+    global _patient_group
+    try:
+        dist.init_process_group("gloo", timeout=JOINING)
+    except (ValueError, RuntimeError) as error:
+        where = f"{os.environ.get('MASTER_ADDR')}:{os.environ.get('MASTER_PORT')}"
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        raise InputError(f"The ranks could not meet at {where} ({cause}). Start each with torchrun.") from None
+    try:
+        _patient_group = dist.new_group(timeout=PREPARING)
+        with ranks.sharing(dist.new_group(timeout=SILENCE)):
+            yield
+    except ranks.RankLost as error:
+        raise RunError(f"{error} Its own output says why. A run that had begun goes on with --resume.") from None
+    finally:
+        _patient_group = None
+        dist.destroy_process_group()
+
+
+def gather(tree: Any) -> list[Any]:
+    """Each rank's arrays, numbers, text, lists and dicts, to all."""
+    return (
+        [tree] if ranks.n_ranks() == 1 else [tree_from_bytes(part) for part in ranks.gather_bytes(tree_to_bytes(tree))]
+    )
+
+
+def from_first(tree: Any = None) -> Any:
+    """What rank 0 gives, however long it takes to get here."""
+    with ranks.sharing(_patient_group):
+        return gather(tree if ranks.rank() == 0 else None)[0]
