@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet --constraint constraints.txt
 
-.PHONY: setup football train test test-imitation lint
+.PHONY: setup football train test test-gpu test-imitation bench lint
 
 setup: .venv/.ready
 
@@ -27,6 +27,14 @@ train: setup
 
 test: setup
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+test-gpu: setup
+	$(BIN)/python -m pytest tests/gpu $(PYTEST_ARGS)
+
+# The peers are installed here alone. OpenCV, which SB3's Atari wrappers need, comes with the thor extra.
+bench: football
+	$(BIN)/python $(PIP) highway-env
+	$(BIN)/python benchmarks/run_all.py $(ARGS)
 
 # The imitation extra holds Gymnasium at 0.29, so it has an environment of its own.
 .venv-imitation/.ready: setup.cfg constraints.txt

@@ -1,7 +1,7 @@
 """Minibatches of a rollout, taken from SB3's buffer in place. Its own `get` first copies every array."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch as th
@@ -9,6 +9,11 @@ from stable_baselines3.common.buffers import RolloutBuffer
 
 from .packing import PackedImages
 from .spaces import as_parts, from_parts
+
+DEVICE_SHARE = 0.2  # of a GPU's memory, for each of the rollout and the demonstrations
+COPY_ROWS = 256
+
+Pairs = tuple[Any, th.Tensor]  # observations and actions
 
 
 def flat(array: np.ndarray) -> th.Tensor:
@@ -18,11 +23,53 @@ def flat(array: np.ndarray) -> th.Tensor:
 
 def rollout_pairs(
     buffer: RolloutBuffer, rows: th.Tensor, device: th.device, keys: Collection[str] | None = None
-) -> tuple[Any, th.Tensor]:
+) -> Pairs:
     """The observations and actions at these rows of the flattened rollout; with `keys`, only those parts."""
     arrays = as_parts(buffer.observations)
     parts = {key: _take(arrays[key], rows).to(device) for key in keys or arrays}
-    return from_parts(parts), flat(buffer.actions)[rows].to(device)
+    return from_parts(parts), flat(buffer.actions).index_select(0, rows).to(device)
+
+
+class RolloutReader:
+    """For reading a finished rollout many times. A GPU with room for it gets it once, unpacked."""
+
+    def __init__(self, buffer: RolloutBuffer, device: th.device) -> None:
+        self.buffer, self.device = buffer, device
+        self._copy: DeviceCopy | None = None
+        if device.type == "cuda":
+            self._copy = DeviceCopy.if_it_fits(self._from_buffer, buffer.rewards.size, device)
+
+    def _from_buffer(self, rows: th.Tensor) -> Pairs:
+        return rollout_pairs(self.buffer, rows, self.device)
+
+    def pairs(self, rows: th.Tensor) -> Pairs:
+        return self._from_buffer(rows) if self._copy is None else self._copy.pairs(rows)
+
+
+class DeviceCopy(NamedTuple):
+    """Observations and actions in a GPU's memory."""
+
+    parts: dict[str, th.Tensor]
+    actions: th.Tensor
+
+    @classmethod
+    def if_it_fits(cls, read: Callable[[th.Tensor], Pairs], n_rows: int, device: th.device) -> "DeviceCopy | None":
+        def tensors(rows: th.Tensor) -> tuple[list[str], list[th.Tensor]]:
+            observations, actions = read(rows)
+            return list(as_parts(observations)), [*as_parts(observations).values(), actions]
+
+        keys, examples = tensors(th.arange(1))
+        if n_rows * sum(example.nbytes for example in examples) > DEVICE_SHARE * th.cuda.mem_get_info(device)[1]:
+            return None
+        wholes = [example.new_empty(n_rows, *example.shape[1:]) for example in examples]
+        for rows in th.arange(n_rows).split(COPY_ROWS):
+            for whole, part in zip(wholes, tensors(rows)[1]):
+                whole[rows[0] : rows[-1] + 1] = part
+        return cls(dict(zip(keys, wholes)), wholes[-1])
+
+    def pairs(self, rows: th.Tensor) -> Pairs:
+        rows = rows.to(self.actions.device)
+        return from_parts({key: part[rows] for key, part in self.parts.items()}), self.actions[rows]
 
 
 def _take(array: np.ndarray | PackedImages, rows: th.Tensor) -> th.Tensor:

@@ -1,6 +1,7 @@
 """Demonstrations as a model would have seen them, and the loss for copying them."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch as th
@@ -8,8 +9,11 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space, maybe_transpose
 
+from ..batches import DeviceCopy, Pairs
 from ..spaces import as_parts, from_parts, members
 from .store import Demonstrations
+
+_copies = WeakKeyDictionary[BaseAlgorithm, tuple[Demonstrations, DeviceCopy | None]]()  # on each model's GPU
 
 
 def model_inputs(model: BaseAlgorithm, observations: Any) -> Any:
@@ -35,12 +39,22 @@ def check_demonstrations(model: BaseAlgorithm, demonstrations: Demonstrations | 
         demonstrations.check_fits(model.env.unwrapped)
 
 
-def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, size: int) -> tuple[Any, th.Tensor]:
+def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, size: int) -> Pairs:
     """Random observations with the expert's actions."""
     if demonstrations is None:
         raise ValueError(f"{type(model).__name__} has nothing to imitate. Pass demonstrations=Demonstrations(path).")
-    steps = demonstrations.read(np.random.randint(len(demonstrations), size=size))
-    return model_inputs(model, steps.observations), th.as_tensor(steps.actions, device=model.device)
+
+    def read(rows: th.Tensor) -> Pairs:
+        steps = demonstrations.read(rows.numpy())
+        return model_inputs(model, steps.observations), th.as_tensor(steps.actions, device=model.device)
+
+    rows, normaliser = th.from_numpy(np.random.randint(len(demonstrations), size=size)), model.get_vec_normalize_env()
+    if model.device.type != "cuda" or (normaliser is not None and normaliser.norm_obs):  # whose statistics move
+        return read(rows)
+    if _copies.get(model, (None,))[0] is not demonstrations:
+        _copies[model] = demonstrations, DeviceCopy.if_it_fits(read, len(demonstrations), model.device)
+    copy = _copies[model][1]
+    return read(rows) if copy is None else copy.pairs(rows)
 
 
 def cloning_loss(

@@ -10,7 +10,7 @@ import torch as th
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from .. import ranks
-from ..batches import rollout_pairs, shuffled_rows
+from ..batches import RolloutReader, shuffled_rows
 from ..demos.cloning import check_demonstrations, expert_pairs
 from ..demos.store import Demonstrations
 from ..finite import require_finite
@@ -63,16 +63,17 @@ class GAIL(LearnedReward):
     def _rollout_rewards(self) -> np.ndarray:
         if self.constant_reward:
             return np.ones_like(self.model.rollout_buffer.rewards)
-        self._train_discriminator()
-        return self._score_rollout()
+        rollout = RolloutReader(self.model.rollout_buffer, self.model.device)
+        self._train_discriminator(rollout)
+        return self._score_rollout(rollout)
 
-    def _train_discriminator(self) -> None:
+    def _train_discriminator(self, rollout: RolloutReader) -> None:
         model, discriminator, history = self.model, self.discriminator, defaultdict(list)
         n_rows = model.rollout_buffer.rewards.size
         n_batches = math.ceil(self.epochs * min(n_rows, len(self.demonstrations) / ranks.n_ranks()) / self.batch_size)
         batches = (rows for _ in itertools.count() for rows in shuffled_rows(n_rows, self.batch_size))
         for rows in itertools.islice(batches, n_batches):
-            policy = discriminator.inputs(*rollout_pairs(model.rollout_buffer, rows, model.device))
+            policy = discriminator.inputs(*rollout.pairs(rows))
             expert = discriminator.inputs(*expert_pairs(model, self.demonstrations, len(rows)))
             expert_scores, policy_scores = discriminator(expert), discriminator(policy)
             loss = self.loss(expert_scores, policy_scores)
@@ -94,10 +95,10 @@ class GAIL(LearnedReward):
             self.logger.record(f"gail/{name}", float(np.mean(values)))
 
     @th.no_grad()
-    def _score_rollout(self) -> np.ndarray:
+    def _score_rollout(self, rollout: RolloutReader) -> np.ndarray:
         buffer, discriminator = self.model.rollout_buffer, self.discriminator
         scores = [
-            discriminator(discriminator.inputs(*rollout_pairs(buffer, rows, self.model.device)))
+            discriminator(discriminator.inputs(*rollout.pairs(rows)))
             for rows in th.arange(buffer.rewards.size).split(SCORING_BATCH)
         ]
         return imitation_reward(th.cat(scores)).cpu().numpy().reshape(buffer.rewards.shape)

@@ -1,6 +1,8 @@
 """SB3's PPO with a Beta policy, a cloning term, an exploration loss and a decaying learning rate."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,10 @@ import stable_baselines3 as sb3
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.utils import explained_variance, update_learning_rate
+from torch.distributions import Distribution
 
 from .. import ranks
-from ..batches import flat, rollout_pairs, shuffled_rows
+from ..batches import Pairs, RolloutReader, flat, shuffled_rows
 from ..beta import BetaDistribution, choose_distribution
 from ..demos.cloning import check_demonstrations, check_spread, cloning_loss
 from ..demos.store import Demonstrations
@@ -18,6 +21,17 @@ from ..finite import require_finite
 from ..packing import PackedRolloutBuffer, is_worth_packing
 from ..rollouts import EndedEpisodesOnly
 from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
+
+
+@contextmanager
+def _distributions_unchecked() -> Iterator[None]:
+    """torch would check every parameter and sample, and on a GPU wait for each answer."""
+    before = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(before)
 
 
 class PPO(EndedEpisodesOnly, sb3.PPO):
@@ -67,6 +81,10 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         if self.rollout_buffer_class is None and is_worth_packing(self.observation_space, self.n_steps * self.n_envs):
             self.rollout_buffer_class = PackedRolloutBuffer
         super()._setup_model()
+        if type(self.policy.optimizer) is th.optim.Adam and not {"fused", "foreach"} & {*self.policy.optimizer_kwargs}:
+            self.policy.optimizer = th.optim.Adam(
+                self.policy.parameters(), self.lr_schedule(1), **self.policy.optimizer_kwargs, fused=True
+            )
         if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):
             raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")
 
@@ -93,11 +111,13 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         bc_weight = self.bc_weight * self.bc_decay**self._rollouts_learned
 
         targets, history = self._targets(), defaultdict(list)
-        n_rows = self.n_steps * self.n_envs
+        n_rows, rollout = self.n_steps * self.n_envs, RolloutReader(self.rollout_buffer, self.device)
+        parameters = list(self.policy.parameters())
         for rows in (rows for _ in range(self.n_epochs) for rows in shuffled_rows(n_rows, self.batch_size)):
-            loss, terms = self._loss(
-                rows, {name: values[rows].to(self.device) for name, values in targets.items()}, bc_weight
-            )
+            on_device = rows.to(self.device)
+            old = {name: values.index_select(0, on_device) for name, values in targets.items()}
+            with _distributions_unchecked():  # the loss is checked instead
+                loss, terms = self._loss(rollout.pairs(rows), old, bc_weight)
             measures = require_finite(terms)
             for name, value in measures.items():
                 history[name].append(value)
@@ -106,9 +126,10 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
                 and ranks.total(measures["approx_kl"] / ranks.n_ranks()) > 1.5 * self.target_kl
             ):
                 break
-            self.policy.optimizer.zero_grad()
+            for parameter in parameters:
+                parameter.grad = None
             loss.backward()
-            th.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm, foreach=True)
+            th.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm, foreach=True)
             self.policy.optimizer.step()
         self._n_updates += self.n_epochs
 
@@ -143,15 +164,15 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
                 self._endings, buffer.episode_starts, n_actions=buffer.action_dim, reach=self.explore_steps
             )
         self._endings = []
-        return {name: flat(values) for name, values in targets.items()}
+        return {name: flat(values).to(self.device) for name, values in targets.items()}
 
     def _loss(
-        self, rows: th.Tensor, old: dict[str, th.Tensor], bc_weight: float
+        self, pairs: Pairs, old: dict[str, th.Tensor], bc_weight: float
     ) -> tuple[th.Tensor, dict[str, th.Tensor]]:
         progress = max(self._current_progress_remaining, 0.0)
         clip = self.clip_range(progress)  # type: ignore[operator]
         value_clip = None if self.clip_range_vf is None else self.clip_range_vf(progress)  # type: ignore[operator]
-        observations, actions = rollout_pairs(self.rollout_buffer, rows, self.device)
+        observations, actions = pairs
         actions = actions.long().flatten() if isinstance(self.action_space, spaces.Discrete) else actions.float()
         values, log_probs, entropy = self.policy.evaluate_actions(observations, actions)
         log_ratio = log_probs - old["log_probs"]

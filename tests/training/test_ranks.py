@@ -21,7 +21,9 @@ from manege.training.runs.metrics import read_rows
 from manege.training.runs.tree import load_tree, save_tree
 from manege.training.supervisor import Supervisor
 
-ENDLESS = f"{CUE} algo.learning_rate=1e-3 run.eval_every=0 run.checkpoint_every=64 run.log_every=32 -n 1e9 --run-dir run"
+ENDLESS = (
+    f"{CUE} algo.learning_rate=1e-3 run.eval_every=0 run.checkpoint_every=64 run.log_every=32 -n 1e9 --run-dir run"
+)
 
 
 def _as_rank(rank, port, function, arguments):
@@ -39,7 +41,9 @@ class Ranks:
     def __init__(self, function, *arguments):
         listener = socket.create_server(("127.0.0.1", 0))
         port = listener.getsockname()[1]
-        self.store = dist.TCPStore("127.0.0.1", port, None, True, wait_for_workers=False, master_listen_fd=listener.detach())
+        self.store = dist.TCPStore(
+            "127.0.0.1", port, None, True, wait_for_workers=False, master_listen_fd=listener.detach()
+        )
         self.processes = [FORKS.Process(target=_as_rank, args=(rank, port, function, arguments)) for rank in (0, 1)]
         for process in self.processes:
             process.start()
@@ -132,7 +136,11 @@ def test_validation_is_shared_out_and_comes_to_what_one_process_finds(capsys):
 
 @pytest.mark.parametrize(
     ("victim", "number", "statuses", "status"),
-    [(1, signal.SIGKILL, [1, -9], "failed"), (0, signal.SIGKILL, [-9, 1], "running"), (1, signal.SIGTERM, [143, 143], "interrupted")],
+    [
+        (1, signal.SIGKILL, [1, -9], "failed"),
+        (0, signal.SIGKILL, [-9, 1], "running"),
+        (1, signal.SIGTERM, [143, 143], "interrupted"),
+    ],
 )
 def test_when_a_rank_ends_the_other_does_too_and_the_run_resumes(victim, number, statuses, status):
     running = Ranks(train, ENDLESS)

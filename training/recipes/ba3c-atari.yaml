@@ -1,8 +1,9 @@
 purpose: Play an Atari game from its pixels, with many environments and one batched actor-critic.
 
 run:
-  steps: 1_500_000
+  steps: 1_200_000
   n_envs: 32
+  eval_every: 400_000
   eval_episodes: 16
 
 env: {clip_rewards: true, lives_end_episodes: true}
