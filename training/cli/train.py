@@ -66,7 +66,8 @@ def _list() -> None:
 
     for recipe in sorted(all_recipes(), key=lambda recipe: recipe.environment is None):
         presets = f"  [--preset {' | '.join(recipe.presets)}]" if len(recipe.presets) > 1 else ""
-        print(f"--algo {recipe.algorithm} --env {recipe.environment or 'GYMNASIUM_ID'}{presets}\n    {recipe.purpose}")
+        print(f"--algo {recipe.algorithm} --env {recipe.environment or 'GYMNASIUM_ID'}{presets}")
+        print(f"    {recipe.purpose}" + f" About {recipe.takes}." * bool(recipe.takes))
     print(f"\nAny algorithm runs on any environment that suits it: {', '.join(ALGORITHMS)}.")
 
 

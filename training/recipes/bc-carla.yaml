@@ -1,4 +1,5 @@
 purpose: Learn to drive by copying the expert's actions, without ever driving.
+takes: 1.5 min
 
 run:
   steps: 600_000             # demonstrated steps drawn: about twelve passes

@@ -1,4 +1,5 @@
 purpose: Learn to balance, then to walk, with few falls on the way.
+takes: 8 min
 
 run:
   steps: 250_000

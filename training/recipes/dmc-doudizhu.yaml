@@ -1,4 +1,5 @@
 purpose: Learn all three seats of Dou Dizhu by self-play, with DouZero's Deep Monte Carlo.
+takes: 20 min
 
 run:
   steps: 16_000_000

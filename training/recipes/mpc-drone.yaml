@@ -1,4 +1,5 @@
 purpose: Learn to foresee a thrown object from pixels, then to propose the moves that catch it.
+takes: 31 min
 
 run:
   steps: 2_000_000

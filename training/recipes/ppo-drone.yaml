@@ -1,4 +1,5 @@
 purpose: "A baseline for mpc: learn to catch with no model, from the reward alone."
+takes: 32 min
 
 run:
   steps: 1_000_000

@@ -1,4 +1,5 @@
 purpose: "A baseline for recurrent_ppo: plain PPO on the engine's 115 floats, with the same reward."
+takes: 44 min
 
 run:
   steps: 460_000                   # as long as recurrent_ppo takes

@@ -1,4 +1,5 @@
 purpose: Learn to drive from an expert's demonstrations.
+takes: 3 min
 
 run:
   steps: 300_000

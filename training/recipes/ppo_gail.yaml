@@ -1,4 +1,5 @@
 purpose: Imitate on any task, from --demos.
+takes: 1 min on Pendulum
 
 # Adversarial training wanders after it has succeeded, so the best checkpoint is looked for often and with care.
 run: {steps: 100_000, n_envs: 8, demo_episodes: 10, eval_every: 5000, eval_episodes: 32}

@@ -1,7 +1,8 @@
 purpose: Learn Dou Dizhu in a league, with a masked recurrent actor and a critic that sees all hands.
+takes: 20 min
 
 run:
-  steps: 5_000_000
+  steps: 3_000_000
   n_envs: 512
   eval_episodes: 2000
 

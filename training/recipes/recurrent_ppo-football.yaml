@@ -1,4 +1,5 @@
 purpose: Score in Google Research Football, with football-paris's features, masks and heads; or play against oneself.
+takes: 42 min
 
 run:
   steps: 400_000

@@ -15,6 +15,7 @@ class Recipe(NamedTuple):
     purpose: str
     values: dict[str, Any]
     presets: dict[str, dict[str, Any]]  # changes to `values`
+    takes: str = ""  # the usual time of its default preset, on a laptop
 
 
 def all_recipes() -> list[Recipe]:
@@ -23,7 +24,7 @@ def all_recipes() -> list[Recipe]:
         algorithm, _, environment = path.stem.partition("-")
         values = read_yaml(path)
         purpose, presets = values.pop("purpose"), {"default": {}} | values.pop("presets", {})
-        recipes.append(Recipe(algorithm, environment or None, purpose, values, presets))
+        recipes.append(Recipe(algorithm, environment or None, purpose, values, presets, values.pop("takes", "")))
     return recipes
 
 

@@ -1,18 +1,17 @@
 """The time of one update of our RecurrentPPO beside sb3-contrib's, with the same network and rollout, on one core."""
 
-import statistics
-import time
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import sb3_contrib
-import torch as th
 from stable_baselines3.common.env_util import make_vec_env
 
 import manege
 
-REPEATS = 5
+from .timing import REPEATS, Row, seconds
+
 CASES: dict[str, dict[str, Any]] = {
     "football-paris's sizes": {"n_envs": 24, "n_steps": 240, "batch_size": 960, "chunk_length": 30},
     "sb3-contrib's defaults": {"n_envs": 8, "n_steps": 128, "batch_size": 128, "chunk_length": None},
@@ -34,28 +33,15 @@ class Noise(gym.Env):
         return self.np_random.random(115, np.float32), self.np_random.random(), self.steps_left == 0, False, {}
 
 
-def update_s(model: sb3_contrib.RecurrentPPO) -> float:
-    began = time.perf_counter()
-    model.train()
-    return time.perf_counter() - began
-
-
-def main() -> None:
-    th.set_num_threads(1)
+def compare() -> Iterator[Row]:
     for name, case in CASES.items():
         keywords = {"n_steps": case["n_steps"], "batch_size": case["batch_size"], "n_epochs": 1, "seed": 0}
         models = [
             kind("MlpLstmPolicy", make_vec_env(Noise, case["n_envs"]), device="cpu", **keywords | own).learn(1)
             for kind, own in (
-                (sb3_contrib.RecurrentPPO, {}),
                 (manege.RecurrentPPO, {"chunk_length": case["chunk_length"]}),
+                (sb3_contrib.RecurrentPPO, {}),
             )
         ]
-        theirs, ours = zip(*([update_s(model) for model in models] for _ in range(REPEATS)))
-        each = (f"{statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})" for times in (theirs, ours))
-        ratio = statistics.median(ours) / statistics.median(theirs)
-        print("{}, an epoch: the peer {}, ours {}; {:.2f} of the peer's".format(name, *each, ratio))
-
-
-if __name__ == "__main__":
-    main()
+        ours, theirs = map(list, zip(*([seconds(model.train) for model in models] for _ in range(REPEATS))))
+        yield Row(f"an epoch of `recurrent_ppo`, {name}", "sb3-contrib's", "s", ours, theirs, more_is_better=False)

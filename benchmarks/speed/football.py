@@ -4,17 +4,18 @@ Eight environments play at random. The bare engine's share is timed within the s
 or resets, and is read.
 """
 
-import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 import manege
 
+from .timing import REPEATS, Row
+
 CASES = (("academy_3_vs_1_with_keeper", 1), ("1_vs_1_easy", 2), ("11_vs_11_kaggle", 2))  # scenario, seats
-N_ENVS, N_STEPS, REPEATS = 8, 60, 5
+N_ENVS, N_STEPS = 8, 40
 
 
 class Stopwatch:
@@ -30,7 +31,7 @@ class Stopwatch:
         return call
 
 
-def measure(scenario: str, seats: int) -> None:
+def measure(scenario: str, seats: int) -> Row:
     rng, whole, bare = np.random.default_rng(0), Stopwatch(), Stopwatch()
     venv = manege.make_vec_env("football", N_ENVS, seed=0, scenario=scenario, seats=seats)
     for engine in venv.get_attr("engine"):
@@ -38,20 +39,16 @@ def measure(scenario: str, seats: int) -> None:
     if seats == 2:
         venv = manege.SeatedVecEnv(venv, lambda *_: rng.integers(19, size=N_ENVS))
     venv.reset()
-    step, rates, added = whole.timed(venv.step), [], []
+    step, ours, theirs = whole.timed(venv.step), [], []
     for _ in range(REPEATS):
         whole.seconds = bare.seconds = 0.0
         for actions in rng.integers(19, size=(N_STEPS, N_ENVS)):
             step(actions)
-        rates.append(N_STEPS * N_ENVS / whole.seconds)
-        added.append(whole.seconds / bare.seconds - 1)
+        ours.append(N_STEPS * N_ENVS / whole.seconds)
+        theirs.append(N_STEPS * N_ENVS / bare.seconds)
     venv.close()
-    print(
-        f"{scenario}, seats {seats}: {statistics.median(rates):.0f} steps/s; "
-        f"{statistics.median(added):.1%} ({min(added):.1%} to {max(added):.1%}) added to the bare engine"
-    )
+    return Row(f"football, `{scenario}`", "the bare engine", "steps/s", ours, theirs)
 
 
-if __name__ == "__main__":
-    for case in CASES:
-        measure(*case)
+def compare() -> Iterator[Row]:
+    return (measure(*case) for case in CASES)

@@ -1,0 +1,37 @@
+"""How soon the commands answer, with warm caches."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+
+from .timing import REPEATS, Row, seconds
+
+TRAIN = [sys.executable, "-m", "manege.train"]
+PEER = "import stable_baselines3 as sb3; sb3.PPO('MlpPolicy', 'CartPole-v1', n_steps=64).learn(1)"
+# It ends at the first step of training, with the demonstrations recorded.
+FIRST_STEP = """import os
+from manege.training.cli.train import main
+from manege.training.supervisor import Supervisor
+Supervisor._on_step = lambda _: os._exit(0)
+main("--algo ppo_gail --env carla --wandb off".split())"""
+CASES = {
+    "`--help`": ([*TRAIN, "--help"], 0),
+    "a mistyped flag": ([*TRAIN, "--algoo", "ppo"], 2),
+    "the main job, until its first step": ([sys.executable, "-c", FIRST_STEP], 0),
+}
+
+
+def run(command: list[str], status: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if result.returncode != status:
+        sys.exit(result.stderr)
+
+
+def compare() -> Iterator[Row]:
+    works = [partial(run, *case) for case in (*CASES.values(), ([sys.executable, "-c", PEER], 0))]
+    *ours, theirs = zip(*([seconds(work) for work in works] for _ in range(REPEATS)))
+    for name, times in zip(CASES, ours):
+        yield Row(name, "a script's first rollout of SB3's PPO", "s", list(times), list(theirs), more_is_better=False)
