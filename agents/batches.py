@@ -10,7 +10,7 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from .packing import PackedImages
 from .spaces import as_parts, from_parts
 
-DEVICE_SHARE = 0.2  # of a GPU's memory, for each of the rollout and the demonstrations
+DEVICE_SHARE = 0.2  # of a GPU's free memory, for each of the rollout and the demonstrations
 COPY_ROWS = 256
 
 Pairs = tuple[Any, th.Tensor]  # observations and actions
@@ -59,7 +59,8 @@ class DeviceCopy(NamedTuple):
             return list(as_parts(observations)), [*as_parts(observations).values(), actions]
 
         keys, examples = tensors(th.arange(1))
-        if n_rows * sum(example.nbytes for example in examples) > DEVICE_SHARE * th.cuda.mem_get_info(device)[1]:
+        free = th.cuda.mem_get_info(device)[0] + th.cuda.memory_reserved(device) - th.cuda.memory_allocated(device)
+        if n_rows * sum(example.nbytes for example in examples) > DEVICE_SHARE * free:
             return None
         wholes = [example.new_empty(n_rows, *example.shape[1:]) for example in examples]
         for rows in th.arange(n_rows).split(COPY_ROWS):

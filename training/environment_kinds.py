@@ -36,6 +36,7 @@ class Environment:
     file_keys: tuple[str, ...] = ()  # keys whose values may be paths
     groups: tuple[str, ...] = ()  # measures that are names, by which the successes are also counted
     legal_key: str | None = None  # the part of the observation that lists the only actions that it takes
+    for_one: Keys = field(default_factory=dict)  # what makes a game that was learned by self-play a task to play alone
     named_keys: Keys = field(default_factory=dict)  # those that the name says, as ALE/Pong-v5 says its game
     # What an evaluation puts in place of a run's own: its servers may be busy, and its commands a stranger's.
     not_inherited: Keys = field(default_factory=dict)
@@ -63,8 +64,8 @@ class Environment:
         """What else changes when an evaluation is given these keys."""
         return {}
 
-    def refusal(self, algorithm: str) -> str:
-        """Why one of the built-in algorithms cannot learn here, if it cannot."""
+    def refusal(self, algorithm: str, algo: Keys) -> str:
+        """Why one of the built-in algorithms cannot learn here with these `algo.*` keys, if it cannot."""
         return ""
 
     def unfairness(self, keys: Keys) -> str:
@@ -287,10 +288,14 @@ class Cards(Simulated):
     def most_at_once(self, keys: Keys) -> int:
         return 500
 
-    def refusal(self, algorithm: str) -> str:
-        if algorithm in ("dmc", "recurrent_ppo"):
-            return ""
-        return f"{algorithm} would make illegal moves in {self.name}. Choose dmc or recurrent_ppo."
+    def refusal(self, algorithm: str, algo: Keys) -> str:
+        if algorithm not in ("dmc", "recurrent_ppo"):
+            return f"{algorithm} would make illegal moves in {self.name}. Choose dmc or recurrent_ppo."
+        if not {".", ":"} & set(algo["policy"]):
+            return f"SB3's policies would make illegal moves in {self.name}. Leave algo.policy as the recipe has it."
+        if (algo["normalize"] or {}).get("norm_obs"):
+            return f"The observations of {self.name} are bits and moves' numbers. Set algo.normalize.norm_obs=false."
+        return ""
 
 
 def _absolute(name: str) -> str:

@@ -72,6 +72,7 @@ SIMULATED = {
             test=_AGAINST_THE_EXPERT,
             demonstration=_AGAINST_THE_EXPERT,
             for_two={"opponent": "self"},
+            for_one=_AGAINST_THE_EXPERT,
             groups=("side",),
             legal_key="legal_moves",
         ),
@@ -84,7 +85,9 @@ ROBOTS = {
 FOOTBALL = Football(name="football", settings=FootballSettings, for_two={"seats": 2})
 # With no random actions, a deterministic policy may wait for ever for a ball that it has to serve.
 _WHOLE_GAMES = {"clip_rewards": False, "lives_end_episodes": False, "random_actions": 0.01}
-ATARI = Arcade(name="atari", settings=AtariSettings, validation=_WHOLE_GAMES, test=_WHOLE_GAMES)
+ATARI = Arcade(
+    name="atari", settings=AtariSettings, validation=_WHOLE_GAMES, test=_WHOLE_GAMES, demonstration=_WHOLE_GAMES
+)
 OWN: dict[str, Own] = {**SIMULATED, FOOTBALL.name: FOOTBALL, ATARI.name: ATARI, **ROBOTS}
 
 

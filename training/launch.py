@@ -91,7 +91,9 @@ def resumed_settings(
 
 
 def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Path:
-    if ":" not in settings.algorithm and (reason := find_environment(settings.environment).refusal(settings.algorithm)):
+    if ":" not in settings.algorithm and (
+        reason := find_environment(settings.environment).refusal(settings.algorithm, settings.algo)
+    ):
         raise InputError(reason)
     if folder is not None:
         folder.require_empty()

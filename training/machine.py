@@ -22,7 +22,6 @@ def find_device(name: str) -> th.device:
         name = "cuda" if th.cuda.is_available() else "cpu"
     if name == "cuda" and th.cuda.is_available() and ranks.n_ranks() > 1:  # a machine's ranks share out its GPUs
         name = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % th.cuda.device_count()}"
-        th.cuda.set_device(name)
     present = ["cpu", *(["mps"] if th.backends.mps.is_available() else [])]
     if th.cuda.is_available():
         present += ["cuda", *(f"cuda:{index}" for index in range(th.cuda.device_count()))]
@@ -31,6 +30,12 @@ def find_device(name: str) -> th.device:
             f"This machine has no device {name!r} that torch can use. Choose --device auto or {', '.join(present)}."
         )
     return th.device(name)
+
+
+def train_on(device: th.device) -> None:
+    """The generator that a checkpoint keeps is that of torch's current GPU."""
+    if device.type == "cuda" and device.index is not None:
+        th.cuda.set_device(device)
 
 
 def thread_count(setting: int, observation_space: spaces.Space) -> int:

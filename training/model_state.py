@@ -9,6 +9,7 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.save_util import recursive_getattr
 
+from ..agents import ranks
 from ..wrappers.state import episodes_state, load_episodes_state, load_normaliser_state, normaliser_state
 
 log = logging.getLogger(__name__)
@@ -63,12 +64,11 @@ def load_training_state(model: Any, callbacks: Mapping[str, Any], state: dict[st
         _load_buffer(model.replay_buffer, state["replay_buffer"])
 
     episodes = state["episodes"]
-    if episodes is not None and episodes["layout"] == _layout(model):
+    has_changed = episodes is not None and episodes["layout"] != _layout(model)
+    if not ranks.total(episodes is None or has_changed):  # all go on or none does, since a reset involves all
         _load_episodes(model, episodes)
         return
-    reason = (
-        "The simulator or a wrapper of it could not save its state" if episodes is None else "--workers has changed"
-    )
+    reason = "--workers has changed" if has_changed else "The simulator or a wrapper of it could not save its state"
     log.warning(f"{reason}, so the episodes restart. The run goes on, but not bit for bit as it would have.")
     # The first observations were scaled by empty statistics, or are of the first stage.
     if model.get_vec_normalize_env() is not None or "curriculum" in callbacks:

@@ -101,18 +101,24 @@ class Policy:
 
         If it was trained on servers, this is on the first of them; `server=None` gives the embedded world.
         """
-        keys = find_environment(self.settings.environment).on_servers(self.env_keys(), slice(1)) | changes
+        environment = find_environment(self.settings.environment)
+        keys = {**environment.on_servers(self.env_keys(), slice(1)), **environment.for_one, **changes}
         return build_env(self.settings.environment, keys, self.settings.algo["env_wrapper"])
 
     def changed(self, changes: Mapping[str, Any]) -> "Policy":
         """A copy that acts otherwise, such as a planner with {"algo.horizon": 5}."""
-        if not changes:
-            return self
-        settings = for_acting(self.settings, changes)
+        return self._rebuilt(for_acting(self.settings, changes), self.model.device) if changes else self
+
+    def on_cpu(self) -> "Policy":
+        """Itself, or a copy that is there."""
+        return self if self.model.device.type == "cpu" else self._rebuilt(self.settings, find_device("cpu"))
+
+    def _rebuilt(self, settings: Settings, device: Any) -> "Policy":
         with generators_untouched(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            model = build_model(settings, self.model.env, self.model.device, seed=None)
+            model = build_model(settings, self.model.env, device, seed=None)
         load_policy_state(model, policy_state(self.model))
+        model.num_timesteps = self.model.num_timesteps
         return Policy(model, settings, self.folder)
 
     def _stacked(self, observation: Any, frames: Any, episode_start: np.ndarray | None) -> Any:
@@ -157,5 +163,9 @@ def load_policy(run: str | Path, device: str = "cpu") -> Policy:
         RuntimeError, lead=f"The weights in {checkpoint.path} do not fit its policy's code as it is now: "
     ):
         load_policy_state(model, state)
+    if model.use_sde:  # the noise of a new model is on the CPU, and is not of the learned size
+        with generators_untouched(seed=0):
+            actor: Any = getattr(model, "actor", model.policy)
+            actor.reset_noise()
     model.num_timesteps = checkpoint.step
     return Policy(model, settings, located.folder)

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..agents.demos.store import Demonstrations
 from ..agents.spaces import describe_space
 from ..envs.batch import SimulatorGone, SimulatorLost
 from ..wrappers.subproc.handle import WorkerError
+from .algorithms import find_algorithm
 from .console import progress_bar
 from .curriculum.building import build_curriculum
 from .demonstrations import check_demonstrations, provide_demonstrations
@@ -24,7 +26,7 @@ from .environments import find_environment
 from .errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error
 from .evaluation.evaluate import check_fits
 from .guards import FiniteSteps
-from .machine import find_device, keep_freed_memory, thread_count, torch_threads
+from .machine import find_device, keep_freed_memory, thread_count, torch_threads, train_on
 from .model_state import load_policy_state, policy_state
 from .models import build_callbacks, build_model, check_callbacks, preprocess
 from .policy import Policy, load_policy
@@ -46,6 +48,8 @@ from .vec_envs import build_vec_env, monitored, worker_options
 
 log = logging.getLogger(__name__)
 
+STALE_S = 90  # for which a network file system may go on saying that a new file is not there
+
 
 class Trainer:
     """Making one builds and checks everything, and writes nothing. `stack` closes what it opens."""
@@ -65,7 +69,7 @@ class Trainer:
         self.environment, run = find_environment(settings.environment), settings.run
         self.simulator = self.environment.simulator(settings.env)
         self.first_step = 0 if checkpoint is None else checkpoint.step
-        device = find_device(run.device)
+        train_on(device := find_device(run.device))
         wandb_mode("off" if ranks.rank() else run.wandb)
         keep_freed_memory()
 
@@ -77,7 +81,7 @@ class Trainer:
         self.venv = seated_for_training(stack.enter_context(closing(self.venv)), settings)
         with as_input_error(ValueError):
             describe_space(self.venv.observation_space)
-        if not folder.demos.exists():
+        if ranks.rank() == 0 and not folder.demos.exists():
             check_demonstrations(settings, self.venv)
 
         stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
@@ -173,8 +177,8 @@ class Trainer:
         """In the place of `train`, on every rank but the first."""
         with deferred_signals() as signals:
             self.folder = RunFolder(Path(from_first()))
-            if not self.folder.config.exists():
-                raise _not_shared(self.folder.path)
+            imitates = find_algorithm(self.share.algorithm).imitates(self.share.algo)
+            _wait_for(self.folder.demos if imitates else self.folder.config)
             try:
                 self._run(
                     provide_demonstrations(self.share, self.folder, self.venv), signals, lambda *_: None, lambda: None
@@ -230,14 +234,18 @@ class Trainer:
 def follow(stack: ExitStack) -> None:
     """The whole work of a rank other than the first, which tells it what to train."""
     settings, folder, checkpoint = from_first()
-    if checkpoint is not None and not Path(checkpoint).exists():
-        raise _not_shared(Path(checkpoint))
+    if checkpoint is not None:
+        _wait_for(Path(checkpoint))
     resumed = None if checkpoint is None else Checkpoint(Path(checkpoint))
     Trainer(Settings.model_validate(settings), RunFolder(Path(folder)), resumed, stack).assist()
 
 
-def _not_shared(path: Path) -> InputError:
-    return InputError(f"Rank {ranks.rank()} cannot see {path}. Put --run-dir on a file system that all machines share.")
+def _wait_for(path: Path) -> None:
+    deadline = time.monotonic() + STALE_S
+    while not path.exists():
+        if time.monotonic() > deadline:
+            raise RunError(f"Rank {ranks.rank()} cannot see {path}. Put --run-dir where all machines can read it.")
+        time.sleep(1)
 
 
 def _check_ranks(checkpoint: Checkpoint | None) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from .seated import OpposedVecEnv, SeatedVecEnv, own_ending
+from .seated import OpposedVecEnv, SeatedVecEnv, own_ending, take
 
 WAIT = -1
 
@@ -29,6 +29,7 @@ class TurnsVecEnv(OpposedVecEnv):
 
     The opponent gets a third argument: in which environments it is to move. If it has already opened the next game,
     a last info has "next_has_begun". A game that it ends before the player's first move is not played or counted.
+    Where a game ends on the opponent's view, its "terminal_observation" is the last one that the player had.
     """
 
     def __init__(self, venv: VecEnv, opponent: Any = None) -> None:
@@ -47,10 +48,13 @@ class TurnsVecEnv(OpposedVecEnv):
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         rewards, endings = np.zeros(self.num_envs, np.float32), dict[int, dict[str, Any]]()
+        last_seen, sides = self._theirs, self._seats.copy()
         self._move(self._actions, rewards, endings)
         self._let_opponent_move(rewards, endings)
         dones, infos = np.zeros(self.num_envs, bool), [dict[str, Any]() for _ in range(self.num_envs)]
         for env, info in endings.items():
+            if info["terminal_observation"][self._side_key] != sides[env]:  # it is not for the player to see
+                info["terminal_observation"] = take(last_seen, env)
             dones[env], infos[env] = True, info | {"next_has_begun": not self._are_new[env]}
         return self._theirs, rewards, dones, infos
 

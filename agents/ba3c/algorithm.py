@@ -46,6 +46,8 @@ class BA3C(EndedEpisodesOnly, sb3.A2C):
     ) -> None:
         self.learning_rate_from, self.ent_coef_from = learning_rate_from, ent_coef_from
         self.batch_size, self.max_weight, self.grad_cap = batch_size, max_weight, grad_cap
+        if unused := kwargs.keys() & {"normalize_advantage", "max_grad_norm"}:
+            raise TypeError(f"BA3C has no {unused.pop()}: advantages stay as they are, and grad_cap limits gradients.")
         policy_kwargs = dict(policy_kwargs or {})
         if "optimizer_class" not in policy_kwargs:
             policy_kwargs["optimizer_kwargs"] = {"eps": adam_eps} | (policy_kwargs.get("optimizer_kwargs") or {})

@@ -27,7 +27,9 @@ class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
         it is, 0 or 1. A reward then counts for the side that moved, and against the other.
     """
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MultiInputPolicy": DMCPolicy}
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
+        ("MultiInputPolicy", "MlpPolicy", "CnnPolicy"), DMCPolicy
+    )
     policy: DMCPolicy  # type: ignore[assignment]
     rollout_buffer: EpisodeBuffer  # type: ignore[assignment]
 
@@ -42,10 +44,9 @@ class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
         epsilon: float = 0.01,
         max_grad_norm: float = 40.0,
         side_key: str | None = None,
-        policy_kwargs: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        self.batch_size, self.side_key = batch_size, side_key
+        self.batch_size, self.epsilon, self.side_key = batch_size, epsilon, side_key
         unused: dict[str, Any] = {"gae_lambda": 1.0, "ent_coef": 0.0, "vf_coef": 0.0, "sde_sample_freq": -1}
         super().__init__(
             policy,
@@ -56,14 +57,19 @@ class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
             max_grad_norm=max_grad_norm,
             use_sde=False,
             rollout_buffer_class=EpisodeBuffer,  # type: ignore[arg-type]
-            policy_kwargs=(policy_kwargs or {}) | {"epsilon": epsilon},
             supported_action_spaces=(spaces.Discrete,),
             **unused | kwargs,
         )
 
     def _setup_model(self) -> None:
-        if self.side_key is not None and self.side_key not in members(self.observation_space):
-            raise ValueError(f"the observation has no part {self.side_key!r}. Correct side_key, or set it to null.")
+        side = members(self.observation_space).get(self.side_key or "")
+        if self.side_key is not None and (side is None or side.shape not in ((), (1,))):
+            raise ValueError(f"the observation has no single number {self.side_key!r}. Correct side_key.")
+        if self.env is not None and self.env.has_attr("side_key") and self.side_key is None:
+            raise ValueError(
+                f"both sides of this game are its own. Pass side_key={self.env.get_attr('side_key')[0]!r}."
+            )
+        self.policy_kwargs = self.policy_kwargs | {"epsilon": self.epsilon}
         super()._setup_model()
         self.rollout_buffer.left_out, self.rollout_buffer.side_key = (self.policy.mask_key,), self.side_key
 

@@ -40,10 +40,16 @@ class DMCPolicy(BasePolicy):
         use_sde: bool = False,  # SB3 passes it to every policy
         **kwargs: Any,
     ) -> None:
-        super().__init__(observation_space, action_space, **{"features_extractor_class": CombinedExtractor} | kwargs)
+        kwargs.setdefault("features_extractor_class", CombinedExtractor)
+        super().__init__(observation_space, action_space, **kwargs)
         self.mask_key, self.features_key, self.epsilon, self.net_arch = mask_key, features_key, epsilon, net_arch
         self.build()
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        names = "mask_key features_key epsilon net_arch features_extractor_class features_extractor_kwargs"
+        own = {name: getattr(self, name) for name in names.split()}
+        return super()._get_constructor_parameters() | own | {"lr_schedule": self._dummy_schedule}
 
     def forward(self, observations: Observations) -> tuple[Tensor, Tensor, Tensor]:
         """In the form of an actor-critic's: the actions, no values, and a log-probability of 0 where one was forced."""
@@ -73,8 +79,10 @@ class DMCPolicy(BasePolicy):
 
     def build(self) -> None:
         parts, n_actions = members(self.observation_space), int(self.action_space.n)  # type: ignore[attr-defined]
-        mask, features = (getattr(parts.pop(key, None), "shape", ()) for key in (self.mask_key, self.features_key))
-        if mask != (n_actions,) or len(features) != 2 or features[0] != n_actions or not parts:
+        mask, features = (
+            list(getattr(parts.pop(key, None), "shape", None) or ()) for key in (self.mask_key, self.features_key)
+        )
+        if mask != [n_actions] or len(features) != 2 or features[0] != n_actions or not parts:
             raise ValueError(
                 f"dmc needs a Dict observation with {self.mask_key!r}, a flag for each of the {n_actions} actions; "
                 f"{self.features_key!r}, a row for each; and the state. policy_kwargs may name the first two "

@@ -81,10 +81,6 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         if self.rollout_buffer_class is None and is_worth_packing(self.observation_space, self.n_steps * self.n_envs):
             self.rollout_buffer_class = PackedRolloutBuffer
         super()._setup_model()
-        if type(self.policy.optimizer) is th.optim.Adam and not {"fused", "foreach"} & {*self.policy.optimizer_kwargs}:
-            self.policy.optimizer = th.optim.Adam(
-                self.policy.parameters(), self.lr_schedule(1), **self.policy.optimizer_kwargs, fused=True
-            )
         if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):
             raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")
 

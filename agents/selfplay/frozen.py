@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from ..spaces import as_parts
 
@@ -20,6 +21,9 @@ class FrozenPlayer:
             if hasattr(module, "action_dist"):
                 instead[id(module.action_dist)] = copy.copy(module.action_dist)
         self.policy = copy.deepcopy(model.policy, instead).requires_grad_(False)
+        for module in self.policy.modules():
+            if isinstance(module, nn.LSTM):
+                module.flatten_parameters()  # a copy's weights lie apart, and cuDNN would gather them at each call
         # SB3 leaves the environment out of a copy.
         self.normaliser = copy.deepcopy(model.get_vec_normalize_env())
 

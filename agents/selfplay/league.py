@@ -90,7 +90,7 @@ class League(BaseCallback):
         for step in np.unique(self._opponents[is_moving]).tolist():
             envs = np.flatnonzero(is_moving & (self._opponents == step))
             seen = from_parts({key: part[envs] for key, part in as_parts(observations).items()})
-            before = tuple(part[:, envs] for part in self._memory) or None
+            before = tuple(part.take(envs, axis=1) for part in self._memory) or None
             actions[envs], after = self._snapshot(step).player.predict(seen, before, are_new[envs])
             if after is not None and not self._memory:
                 self._memory = [np.zeros((len(part), len(are_new), part.shape[2]), part.dtype) for part in after]

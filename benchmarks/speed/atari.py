@@ -17,7 +17,7 @@ from manege.training.machine import torch_threads
 from manege.training.models import build_model
 from manege.training.settings.resolve import resolve
 
-from .timing import Row, learning, rates
+from .timing import Row, learning, pair
 
 PEER_ENVS, N_STEPS = 16, 2560
 
@@ -31,5 +31,5 @@ def compare() -> Iterator[Row]:
         venv = make_atari_env("ale_py:BreakoutNoFrameskip-v4", PEER_ENVS, seed=0, vec_env_cls=kind)
         with closing(venv), torch_threads(2):
             peer = sb3.A2C("CnnPolicy", VecFrameStack(venv, 4), policy_kwargs=dict(network), device="cpu")
-            both = rates(learning(ours, N_STEPS), learning(peer, N_STEPS))
+            both = pair(learning(ours, N_STEPS), learning(peer, N_STEPS))
         yield Row("`ba3c` on Breakout", f"SB3's A2C and {kind.__name__}", "steps/s", *both)

@@ -9,7 +9,7 @@ import rlcard
 import manege
 from manege.training.evaluation.players import RandomPlayer
 
-from .timing import Row, rates
+from .timing import Row, pair
 
 N_ENVS, OUR_STEPS, THEIR_TURNS = 256, 400, 2000
 
@@ -32,4 +32,4 @@ def compare() -> Iterator[Row]:
             state = peer.reset()[0] if peer.is_over() else state
         return THEIR_TURNS
 
-    yield Row("Dou Dizhu", "rlcard", "turns/s", *rates(ours, theirs))
+    yield Row("Dou Dizhu", "rlcard", "turns/s", *pair(ours, theirs))

@@ -8,7 +8,7 @@ import stable_baselines3 as sb3
 
 import manege
 
-from .timing import Row, rates, stepping
+from .timing import Row, pair, rates, stepping
 from .world import N_ENVS, pendulum
 
 SHIPPED = Path(__file__).parents[2] / "pretrained" / "mpc-drone"
@@ -24,7 +24,7 @@ def compare() -> Iterator[Row]:
     for size, n_steps in ((64, 40), (300, 8)):
         venv = manege.make_vec_env("drone", N_ENVS, seed=0, image_size=size)
         yield Row(
-            f"the drone, {size} px", "Pendulum in DummyVecEnv", "steps/s", *rates(stepping(venv, n_steps), pendulum())
+            f"the drone, {size} px", "Pendulum in DummyVecEnv", "steps/s", *pair(stepping(venv, n_steps), pendulum())
         )
     policy = manege.load_policy(SHIPPED)
     players = {"100 learned": policy}

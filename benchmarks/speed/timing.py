@@ -36,6 +36,11 @@ def rates(*works: Callable[[], float], repeats: int = REPEATS) -> list[list[floa
     return [list(column) for column in zip(*rounds[1:])]
 
 
+def pair(ours: Callable[[], float], theirs: Callable[[], float]) -> tuple[list[float], list[float]]:
+    first, second = rates(ours, theirs)
+    return first, second
+
+
 def stepping(venv: VecEnv, n_steps: int, action: Any = None) -> Callable[[], int]:
     """Work for `rates`: steps by the expert, or with one action throughout."""
     venv.reset()

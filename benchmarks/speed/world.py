@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import manege
 
-from .timing import Row, rates, stepping
+from .timing import Row, pair, stepping
 
 N_ENVS, N_VEHICLES, KEEP_ON = 64, 50, 1
 TRAFFIC: dict[str, Any] = {"birdview_channels": 15, "signals": True, "vehicles": 70, "walkers": 70}
@@ -41,8 +41,8 @@ def pendulum() -> Any:
 def compare() -> Iterator[Row]:
     for size in (48, 192):
         venv = manege.make_vec_env("carla", N_ENVS, seed=0, birdview_size=size, vehicles=N_VEHICLES, signals=True)
-        both = rates(stepping(venv, 100), stepping(highway(size), 50, KEEP_ON))
+        both = pair(stepping(venv, 100), stepping(highway(size), 50, KEEP_ON))
         yield Row(f"driving, {N_VEHICLES} vehicles, {size} px", "highway-env", "steps/s", *both)
     for name, (keys, n_steps) in OTHERS.items():
         venv = manege.make_vec_env("carla", N_ENVS, seed=0, **keys)
-        yield Row(name, "Pendulum in DummyVecEnv", "steps/s", *rates(stepping(venv, n_steps), pendulum()))
+        yield Row(name, "Pendulum in DummyVecEnv", "steps/s", *pair(stepping(venv, n_steps), pendulum()))

@@ -22,7 +22,7 @@ class AtariSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False)
     sticky_actions: float = Field(0.0, ge=0, le=1, description="The chance that a frame repeats the last one's action.")
     random_actions: float = Field(0.0, ge=0, le=1, description="The chance that a step's action is drawn at random.")
     max_frames: int = Field(108_000, ge=100, lt=2**31, description="Where a game is truncated; a step is four frames.")
-    clip_rewards: bool = Field(False, description="To [-1, 1]. Reported scores are never clipped.")
+    clip_rewards: bool = Field(False, description="To [-1, 1]. The scores that training logs are not clipped.")
     lives_end_episodes: bool = Field(False, description="A lost life ends the episode, and the game goes on.")
     threads: int = Field(0, ge=0, le=1024, description="For the emulators; 0 is one a core.")
 
@@ -31,4 +31,8 @@ def keys_in_id(env_id: str) -> dict[str, Any] | None:
     """What ALE/Pong-v5 or PongNoFrameskip-v4 says. None for any other name."""
     if (match := _GYMNASIUM_ID.fullmatch(env_id)) is None:
         return None
-    return {"game": match[1], "sticky_actions": V5_STICKY_ACTIONS} if match[1] else {"game": match[2]}
+    return (
+        {"game": match[1], "sticky_actions": V5_STICKY_ACTIONS}
+        if match[1]
+        else {"game": match[2], "sticky_actions": 0.0}
+    )

@@ -35,8 +35,10 @@ def read_cards(text: str) -> np.ndarray:
     for word, short in _WORDS.items():
         letters = letters.replace(word, short)
     if not letters or set(letters) - set(RANKS):
-        cause = f"There is no card {next(c for c in letters if c not in RANKS)!r}" if letters else "That names no card"
-        raise ValueError(f"{cause}. The cards are {' '.join(NAMES)}, where B and R are the jokers; or type pass.")
+        raise ValueError(
+            f"{text.strip()!r} is no list of cards. The cards are {' '.join(NAMES)}, where B and R are the jokers. "
+            "Or type pass, or help."
+        )
     return np.bincount([RANKS.index(letter) for letter in letters], minlength=N_RANKS)
 
 

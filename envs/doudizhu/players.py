@@ -33,7 +33,7 @@ def choose(games: Games, moves: Moves, first: int, asked: np.ndarray, at_random:
 @compiled
 def _lead(paths: np.ndarray, legal: np.ndarray, hand: np.ndarray) -> int:
     """The group that holds the lowest card, with no kickers. Bombs and trios are never broken up for a straight."""
-    low = np.argmax(hand > 0)
+    low = int(np.argmax(hand > 0))
     width, end = hand[low], low + 1
     while end < _TWO and (hand[end] == 3 if width == 3 else 0 < hand[end] < 3):
         end += 1

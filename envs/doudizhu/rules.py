@@ -114,7 +114,7 @@ def _list_legal(games: Games, moves: Moves, game: int) -> None:
     if games.winner[game] == NOBODY:
         hand, seat = _GUARDS, games.turns[game] % N_SEATS
         for rank in range(games.hands.shape[2]):
-            hand |= np.int64(games.hands[game, seat, rank]) << 4 * rank
+            hand += games.hands[game, seat, rank] * (1 << 4 * rank)
         count = list_legal(moves, hand, games.to_beat[game], legal)
     games.n_legal[game] = count
 

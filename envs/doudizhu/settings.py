@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 
 def _word(value: Any) -> Any:
@@ -20,3 +20,12 @@ class DouDizhuSettings(BaseModel, extra="forbid", frozen=True):
         "win", description="1 for a win and -1 for a loss; or that, doubled by each bomb and by the rocket."
     )
     open_hands: bool = Field(False, description="Fill the observation's other_hands, for a critic in training.")
+
+    @model_validator(mode="after")
+    def _a_side_needs_an_opponent(self) -> "DouDizhuSettings":
+        if self.opponent == "self" and self.side != "alternate":
+            raise ValueError(
+                "env.side has no effect in self-play, in a match or with --play. Leave it out; "
+                "set eval_env.side, or name your seat, as in --play peasant."
+            )
+        return self

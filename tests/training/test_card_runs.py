@@ -49,6 +49,7 @@ def test_the_shipped_policy_beats_the_rule_player_from_both_sides_and_is_filmed(
     sides = read_json("out.json")["success_by"]["side"]
     assert all(sides[side]["mean"] > 0.75 and sides[side]["episodes"] == 300 for side in ("landlord", "peasants"))
     assert Path("game.gif").stat().st_size > 10_000
+    assert manege.load_policy(SHIPPED).make_env().simulator.settings.opponent == "expert"
     match = manege.run_evaluation("random", opponent=SHIPPED, episodes=100)
     assert match["summary"]["loss"]["mean"] > 0.9 and match["success_by"]["side"]["landlord"]["episodes"] == 50
 
@@ -70,7 +71,7 @@ def test_a_person_who_follows_the_hints_plays_a_game_to_its_end(seat, monkeypatc
     monkeypatch.setattr("builtins.input", typed)
     assert evaluate(f"--play {seat} --seed 1 --episodes 1", SHIPPED) == 0
     text = "".join(printed) + capsys.readouterr().out
-    assert all(words in text for words in ("no card 'Z'", "The hand lacks", "your hand", "(you)", "of 1."))
+    assert all(words in text for words in ("'zz' is no list of cards", "The hand lacks", "your hand", "(you)", "of 1."))
 
 
 def test_the_end_of_the_input_ends_the_game(monkeypatch, capsys):
@@ -85,6 +86,11 @@ def test_the_end_of_the_input_ends_the_game(monkeypatch, capsys):
         (train, "--algo dmc --env doudizhu --set algo.side_key=null", "nobody for it"),
         (train, "--algo dmc --env doudizhu --set env.score=bombs", "'win' or 'doubling'"),
         (train, "--algo dmc --env CartPole-v1", "Dict observation"),
+        (train, "--algo dmc --env doudizhu --set algo.normalize=true", "norm_obs=false"),
+        (train, "--algo dmc --env doudizhu --set algo.side_key=seat", "no single number"),
+        (train, "--algo recurrent_ppo --env doudizhu --set algo.policy=auto", "Leave algo.policy"),
+        (evaluate, f"{SHIPPED} --opponent random --set env.side=landlord", "env.side has no effect"),
+        (evaluate, f"--play {SHIPPED}", "Put the policy before --play"),
         (evaluate, "expert --env drone --play", "policies of Dou Dizhu"),
         (evaluate, "expert --play --json out.json", "Leave out --json"),
         (evaluate, f"{SHIPPED} --export policy.onnx", "no export"),

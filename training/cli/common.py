@@ -24,6 +24,8 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         if message.endswith("required: POLICY"):
             message += ". Put it first: --set and --server take every word after them"
+        if message.startswith("argument --play"):
+            message += ". Put the policy before --play"
         unknown = message.removeprefix("unrecognized arguments: ")
         hint = nearest(unknown.split()[0].partition("=")[0], self._option_string_actions) if unknown != message else ""
         raise InputError(f"{message}. {hint}See --help.")

@@ -86,14 +86,18 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 
 
 def _play(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
-    outputs = [flag for flag in ("json", "video", "record", "plot", "export", "opponent") if getattr(arguments, flag)]
+    outputs = [
+        flag for flag in ("json", "video", "record", "plot", "export", "opponent", "preset") if getattr(arguments, flag)
+    ]
     if outputs or len(arguments.policies) > 1:
         surplus = f"--{outputs[0]}" if outputs else "all policies but one"
         raise InputError(f"--play is a game between you and one policy. Leave out {surplus}.")
     from ..evaluation.card_table import play_at_terminal
+    from ..evaluation.evaluate import open_policy
 
     options = {"n_games": arguments.episodes, "seed": arguments.seed, "deterministic": not arguments.stochastic}
-    play_at_terminal(arguments.policies[0], arguments.env, changes, arguments.play, **options)
+    policy = open_policy(arguments.policies[0], arguments.device)
+    play_at_terminal(policy, arguments.env, changes, arguments.play, **options)
 
 
 def _evaluate(argv: Sequence[str] | None) -> None:

@@ -14,7 +14,7 @@ from ..policy import Policy
 from ..seeds import first_seed
 from ..vec_envs import build_vec_env
 from .episodes import play_episodes
-from .evaluate import choose_arena, make_player, open_policy
+from .evaluate import choose_arena, make_player
 from .players import Player
 
 SEATS = ("landlord", "peasant", "peasant2")
@@ -32,7 +32,7 @@ class _Advised:
 
 
 def play_at_terminal(
-    name: str,
+    policy: str | Policy,
     env: str | None,
     changes: Mapping[str, Any],
     seat: str,
@@ -44,7 +44,6 @@ def play_at_terminal(
     """The policy has the two other seats. With no `n_games`, it goes on until the person quits."""
     if (n_games is not None and n_games < 1) or (seed or 0) < 0:
         raise InputError("--episodes should be at least 1, and --seed 0 or more.")
-    policy = open_policy(name)
     trained = policy if isinstance(policy, Policy) else None
     arena = choose_arena(trained, env or (None if trained else "doudizhu"), None, changes, for_recording=False)
     if arena.environment.name != "doudizhu" or arena.wrappers:

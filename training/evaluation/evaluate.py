@@ -119,7 +119,9 @@ def open_opponent(policy: str | Path | Policy | None, deterministic: bool, devic
     if policy is None:
         return None
     if (opened := open_policy(policy, device)) == "expert":
-        raise InputError("An expert cannot be the opponent. Name a run, or random; or leave it out to meet the bots.")
+        raise InputError(
+            "An expert cannot be the opponent. Name a run, or random; or leave it out to meet the game's own players."
+        )
     return Opponent(_name(policy), opened if isinstance(opened, Policy) else None, deterministic)
 
 
@@ -162,7 +164,8 @@ def choose_arena(
         base = trained.env_keys(settings.demo_env if for_recording else testing)
         base |= environment.not_inherited
     keys = environment_keys(environment, base, preset, changes, for_recording, opponent is not None)
-    arena = Arena(environment, keys | dict(environment.for_two if opponent else {}), wrappers, opponent=opponent)
+    keys_in_play = environment.checked(keys | dict(environment.for_two), "env") if opponent else keys
+    arena = Arena(environment, keys_in_play, wrappers, opponent=opponent)
     if base is not None and trained is not None and environment.servers(trained.settings.env) and not arena.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
     had_options = trained is not None and trained.settings.env.get("thor_options")
@@ -176,7 +179,8 @@ def choose_arena(
 def _warn_of_unfairness(environment: Environment, keys: Mapping[str, Any], opponent: Opponent) -> None:
     if warning := environment.unfairness(keys):
         log.warning(warning)
-    theirs = opponent.policy.settings.env if opponent.policy else {}
+    trained_with = opponent.policy.settings.env if opponent.policy else {}
+    theirs = {key: value for key, value in trained_with.items() if key not in environment.for_one}
     if changed := [f"env.{key}={value}" for key, value in theirs.items() if keys.get(key, value) != value]:
         log.warning(f"Both seats play under the same keys, but {opponent.name} was trained with {', '.join(changed)}.")
 

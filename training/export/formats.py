@@ -26,6 +26,7 @@ def export_policy(policy: Policy, path: str | Path) -> None:
     """Write an SB3 `.zip` or an `.onnx` file that gives the policy's deterministic actions."""
     path, content = Path(path), io.BytesIO()
     check_export(policy, path)
+    policy = policy.on_cpu()
     if path.suffix.lower() == ".zip":
         from .sb3_zip import write_zip
 

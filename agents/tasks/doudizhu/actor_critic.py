@@ -17,7 +17,7 @@ from ...choices import Choices, Scorer
 from ...networks import perceptron
 from ...recurrent.listed import ActionTree, ListedDistribution
 from ...recurrent.unrolling import SeatMemories
-from .networks import TABLE_KEYS, TABLE_SIZE, CardFeatures, TableExtractor, joined
+from .networks import TABLE_KEYS, TABLE_SIZE, CardFeatures, TableExtractor, joined, public
 
 HEADS = ("category", "rank", "length", "kicker")
 
@@ -44,8 +44,8 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
         **kwargs: Any,
     ) -> None:
         self.sub_actions, self.head_widths, self.critic_widths = sub_actions, head_widths, critic_widths
-        usual = {"features_extractor_class": TableExtractor, "lstm_hidden_size": 64}
-        super().__init__(*args, **usual | kwargs, shared_lstm=True, enable_critic_lstm=False)  # type: ignore[arg-type]
+        usual: dict[str, Any] = {"features_extractor_class": TableExtractor, "lstm_hidden_size": 64}
+        super().__init__(*args, **usual | kwargs | {"shared_lstm": True, "enable_critic_lstm": False})
         self.lstm_actor = SeatMemories(self.lstm_actor, N_SEATS)  # type: ignore[arg-type]
         self.lstm_hidden_state_shape = (N_SEATS, 1, self.lstm_actor.hidden_size)
 
@@ -62,8 +62,8 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
         self.register_buffer("labels", th.tensor(labels), persistent=False)
         state_size = self.features_dim + self.lstm_output_dim
         self.scorer = Scorer(state_size, self.cards.size + labels.shape[1], self.head_widths)
-        hidden = perceptron(TABLE_SIZE + 2 * CODE_SIZE, self.critic_widths)
-        self.value_net = nn.Sequential(*hidden, nn.Linear(self.critic_widths[-1], 1))  # type: ignore[assignment]
+        widths = (TABLE_SIZE + 2 * CODE_SIZE, *self.critic_widths)
+        self.value_net = nn.Sequential(*perceptron(widths[0], widths[1:]), nn.Linear(widths[-1], 1))  # type: ignore[assignment]
 
     def _distribution(self, obs: Any, features: Tensor, recalled: Tensor) -> ListedDistribution:
         def score(rows: Tensor, nodes: Tensor) -> Tensor:
@@ -72,12 +72,12 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
 
         return ListedDistribution(self.tree, Choices.from_lists(obs[LEGAL_KEY]), score)
 
-    def get_distribution(self, obs: Any, lstm_states: Any, episode_starts: Tensor) -> Any:
-        features = self.features_extractor(obs)
+    def get_distribution(self, obs: Any, lstm_states: Any, episode_starts: Tensor) -> Any:  # type: ignore[override]
+        features = self.features_extractor(public(obs)).float()
         recalled, states = self.lstm_actor.step(features, obs["seat"].argmax(dim=1), lstm_states, episode_starts)
         return self._distribution(obs, features, recalled), states
 
-    def predict_values(self, obs: Any, *_: Any) -> Tensor:  # type: ignore[override]
+    def predict_values(self, obs: Any, *_: Any) -> Tensor:
         return self.value_net(joined(obs, (*TABLE_KEYS, "other_hands")))
 
     def forward(self, obs: Any, lstm_states: RNNStates, episode_starts: Tensor, deterministic: bool = False) -> Any:  # type: ignore[override]
@@ -86,7 +86,7 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
         return actions, self.predict_values(obs), distribution.log_prob(actions), RNNStates(states, states)
 
     def evaluate_actions(self, obs: Any, actions: Tensor, lstm_states: RNNStates, episode_starts: Tensor) -> Any:  # type: ignore[override]
-        features = self.features_extractor(obs)
+        features = self.features_extractor(public(obs)).float()
         recalled = self.lstm_actor.unroll(features, obs["seat"].argmax(dim=1), lstm_states.pi, episode_starts)
         distribution = self._distribution(obs, features, recalled)
         return self.predict_values(obs), distribution.log_prob(actions), distribution.entropy()

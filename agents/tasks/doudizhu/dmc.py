@@ -10,7 +10,7 @@ from ....envs.doudizhu.observations import LEGAL_KEY
 from ....envs.doudizhu.rules import N_SEATS
 from ...choices import Choices, Scorer
 from ...dmc.policy import DMCPolicy, Observations
-from .networks import CardFeatures, TableExtractor
+from .networks import CardFeatures, TableExtractor, public
 
 
 class CardsDMCPolicy(DMCPolicy):
@@ -18,7 +18,11 @@ class CardsDMCPolicy(DMCPolicy):
 
     def __init__(self, *args: Any, per_seat: bool = False, **kwargs: Any) -> None:
         self.per_seat = per_seat
-        super().__init__(*args, **{"features_extractor_class": TableExtractor, "mask_key": LEGAL_KEY} | kwargs)
+        usual: dict[str, Any] = {"features_extractor_class": TableExtractor, "mask_key": LEGAL_KEY}
+        super().__init__(*args, **usual | kwargs)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | {"per_seat": self.per_seat}
 
     def build(self) -> None:
         self.moves = CardFeatures(all_moves().cards)
@@ -32,10 +36,10 @@ class CardsDMCPolicy(DMCPolicy):
     def q_values(self, observations: Observations, rows: Tensor, actions: Tensor) -> Tensor:
         moves = self.moves(observations["hand"], rows, actions)
         if not self.per_seat:
-            return self.scorers[0](self.tables[0](observations), rows, moves)
+            return self.scorers[0](self.tables[0](public(observations)), rows, moves)
         values = th.zeros(len(rows), device=self.device)
         for table, scorer, is_here in zip(self.tables, self.scorers, observations["seat"].T != 0):
             if (are_its := is_here[rows]).any():
-                states = table({key: part[is_here] for key, part in observations.items()})
+                states = table({key: part[is_here] for key, part in public(observations).items()})
                 values[are_its] = scorer(states, (is_here.cumsum(0) - 1)[rows[are_its]], moves[are_its])
         return values

@@ -22,11 +22,13 @@ def joined(observations: dict[str, Tensor], keys: Sequence[str]) -> Tensor:
     return th.cat([observations[key].flatten(1) for key in keys], dim=1).float()
 
 
-class TableExtractor(BaseFeaturesExtractor):
-    """It never reads "other_hands".
+def public(observations: dict[str, Tensor]) -> dict[str, Tensor]:
+    """What any extractor of an actor gets."""
+    return observations | {"other_hands": th.zeros_like(observations["other_hands"])}
 
-    :param history_width: of an LSTM over the last five rounds, as in DouZero; with 0 they are not read.
-    """
+
+class TableExtractor(BaseFeaturesExtractor):
+    """:param history_width: of an LSTM over the last five rounds, as in DouZero; with 0 they are not read."""
 
     def __init__(self, space: spaces.Space, widths: Sequence[int] = (256,), history_width: int = 0) -> None:
         if space != observation_space():
