@@ -73,6 +73,7 @@ def test_an_example_prints_what_its_docstring_promises(example):
     assert promise and promise in Path("printed").read_text()
 
 
+@pytest.mark.slow
 def test_installed_from_a_git_url_it_trains_outside_the_checkout(tmp_path):
     """pip builds a wheel of the clone and installs that, so this covers both."""
     source = tmp_path / "source"

@@ -15,7 +15,8 @@ from .algorithms import find_algorithm
 from .environment_kinds import Simulated
 from .environments import find_environment
 from .errors import InputError, as_input_error
-from .evaluation.evaluate import Arena, evaluate
+from .evaluation.arena import Arena
+from .evaluation.evaluate import evaluate
 from .evaluation.players import Expert
 from .plugins import require_extra
 from .runs.files import copy_folder

@@ -2,10 +2,8 @@
 
 import logging
 import shlex
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
@@ -16,12 +14,11 @@ from ..agents.demos.store import Demonstrations
 from ..agents.spaces import describe_space
 from ..envs.batch import SimulatorGone, SimulatorLost
 from ..wrappers.subproc.handle import WorkerError
-from .algorithms import find_algorithm
 from .console import progress_bar
 from .curriculum.building import build_curriculum
 from .demonstrations import check_demonstrations, provide_demonstrations
 from .distributed.group import from_first, gather
-from .distributed.shares import InStep, own_share
+from .distributed.shares import InStep, check_ranks, own_share
 from .environments import find_environment
 from .errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error
 from .evaluation.evaluate import check_fits
@@ -48,8 +45,6 @@ from .vec_envs import build_vec_env, monitored, worker_options
 
 log = logging.getLogger(__name__)
 
-STALE_S = 90  # for which a network file system may go on saying that a new file is not there
-
 
 class Trainer:
     """Making one builds and checks everything, and writes nothing. `stack` closes what it opens."""
@@ -57,7 +52,7 @@ class Trainer:
     def __init__(self, settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack) -> None:
         self.settings, self.folder, self.checkpoint = settings, folder, checkpoint
         self.share = settings = own_share(settings)
-        _check_ranks(checkpoint)
+        check_ranks(checkpoint)
         if ranks.rank() == 0:  # the others wait in `follow`
             from_first(
                 [
@@ -141,7 +136,7 @@ class Trainer:
                 self._close("interrupted", str(interruption) or "Interrupted.")
                 raise
             except Exception as error:
-                cause = _cause(error, self.model.num_timesteps)
+                cause = failure_cause(error, self.model.num_timesteps)
                 self._close("failed", cause or f"{type(error).__name__}: {error}")
                 if cause:
                     raise RunError(
@@ -171,30 +166,16 @@ class Trainer:
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
         stack.enter_context(mirrored(folder, self.settings, self.first_step))
         with progress_bar(self.first_step, steps) as show:
-            self._run(demonstrations, signals, show, self._draw)
+            self.run_updates(demonstrations, signals, show, self._draw)
 
-    def assist(self) -> None:
-        """In the place of `train`, on every rank but the first."""
-        with deferred_signals() as signals:
-            self.folder = RunFolder(Path(from_first()))
-            imitates = find_algorithm(self.share.algorithm).imitates(self.share.algo)
-            _wait_for(self.folder.demos if imitates else self.folder.config)
-            try:
-                self._run(
-                    provide_demonstrations(self.share, self.folder, self.venv), signals, lambda *_: None, lambda: None
-                )
-            except Exception as error:
-                if cause := _cause(error, self.model.num_timesteps):
-                    raise RunError(cause) from error
-                raise
-
-    def _run(
+    def run_updates(
         self,
         demonstrations: Demonstrations | None,
         signals: list[int],
         show: Callable[[int, bool], None],
         draw: Callable[[], None],
     ) -> None:
+        """The part of training that every rank does."""
         in_step = [InStep(self.model)] if ranks.n_ranks() > 1 else []
         callbacks = build_callbacks(self.share, self.model, demonstrations) | self.curriculum | self.league
         if ranks.rank():  # or all would draw the same actions and minibatches
@@ -231,33 +212,7 @@ class Trainer:
             self._draw()
 
 
-def follow(stack: ExitStack) -> None:
-    """The whole work of a rank other than the first, which tells it what to train."""
-    settings, folder, checkpoint = from_first()
-    if checkpoint is not None:
-        _wait_for(Path(checkpoint))
-    resumed = None if checkpoint is None else Checkpoint(Path(checkpoint))
-    Trainer(Settings.model_validate(settings), RunFolder(Path(folder)), resumed, stack).assist()
-
-
-def _wait_for(path: Path) -> None:
-    deadline = time.monotonic() + STALE_S
-    while not path.exists():
-        if time.monotonic() > deadline:
-            raise RunError(f"Rank {ranks.rank()} cannot see {path}. Put --run-dir where all machines can read it.")
-        time.sleep(1)
-
-
-def _check_ranks(checkpoint: Checkpoint | None) -> None:
-    if checkpoint is not None and (count := checkpoint.manifest.get("ranks", 1)) != ranks.n_ranks():
-        cure = "without torchrun" if count == 1 else f"with torchrun, on {count} in all"
-        raise InputError(
-            f"This run has the state of {count} rank{'s' * (count > 1)}, and {ranks.n_ranks()} would resume it. "
-            f"Resume it {cure}, or start a new run from it with --init-from."
-        )
-
-
-def _cause(error: Exception, step: int) -> str | None:
+def failure_cause(error: Exception, step: int) -> str | None:
     """An explanation, for the failures that need no traceback."""
     text = str(error)
     if isinstance(error, ValueError) and "to satisfy the constraint" in text:  # torch's check of a distribution

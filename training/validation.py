@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from ..agents import ranks
+from .evaluation.arena import Arena
 from .evaluation.episodes import play_shared_out
-from .evaluation.evaluate import Arena, check_fits
+from .evaluation.evaluate import check_fits
 from .evaluation.summary import means
 from .evaluation.video import film
 from .policy import Policy

@@ -12,6 +12,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import update_learning_rate
 
 from ..batches import flat, rollout_pairs, shuffled_rows
+from ..beta import choose_distribution
 from ..finite import require_finite
 from ..rollouts import EndedEpisodesOnly
 from .losses import cap_gradients, importance_weight, policy_loss, value_at
@@ -26,6 +27,7 @@ class BA3C(EndedEpisodesOnly, sb3.A2C):
     :param learning_rate_from: (step, value) pairs: what the learning rate becomes from each step on.
     :param ent_coef_from: the same, for the weight of the entropy.
     :param grad_cap: each tensor's gradient norm is capped at this times its number of elements.
+    :param distribution: of continuous actions, as in our PPO.
     """
 
     def __init__(
@@ -41,11 +43,13 @@ class BA3C(EndedEpisodesOnly, sb3.A2C):
         ent_coef_from: Sequence[Sequence[float]] = (),
         max_weight: float = 10.0,
         grad_cap: float = 0.1,
+        distribution: str = "auto",
         policy_kwargs: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         self.learning_rate_from, self.ent_coef_from = learning_rate_from, ent_coef_from
         self.batch_size, self.max_weight, self.grad_cap = batch_size, max_weight, grad_cap
+        self.distribution = distribution
         if unused := kwargs.keys() & {"normalize_advantage", "max_grad_norm"}:
             raise TypeError(f"BA3C has no {unused.pop()}: advantages stay as they are, and grad_cap limits gradients.")
         policy_kwargs = dict(policy_kwargs or {})
@@ -54,6 +58,10 @@ class BA3C(EndedEpisodesOnly, sb3.A2C):
         super().__init__(
             policy, env, learning_rate, ent_coef=ent_coef, use_rms_prop=False, policy_kwargs=policy_kwargs, **kwargs
         )
+
+    def _setup_model(self) -> None:
+        choose_distribution(self, self.distribution)
+        super()._setup_model()
 
     def train(self) -> None:
         self.policy.set_training_mode(True)

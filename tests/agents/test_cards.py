@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 import pytest
 import torch as th
-from stable_baselines3.common.utils import obs_as_tensor
 
 import manege
 from manege.agents.choices import Choices
@@ -14,6 +13,7 @@ from manege.agents.recurrent.unrolling import SeatMemories
 from manege.agents.tasks.doudizhu.actor_critic import CardsLstmPolicy
 from manege.agents.tasks.doudizhu.networks import CardFeatures
 from manege.envs.doudizhu.moves import N_MOVES, all_moves, thermometer
+from manege.envs.doudizhu.notation import read_cards
 from manege.training.evaluation.players import OtherSeat
 
 MOVES = all_moves()
@@ -51,11 +51,15 @@ def test_the_sub_actions_reach_every_legal_move_and_no_other_with_the_product_of
 
 
 def test_a_move_comes_with_the_hand_that_it_leaves():
-    venv = tables()
-    seen, hands = obs_as_tensor(venv.reset(), "cpu"), venv.unwrapped.simulator.games.hands[:, 0]
-    rows, _, moves, _ = Choices.from_lists(seen["legal_moves"])
-    expected = np.hstack([MOVES.codes[moves], thermometer(hands[rows] - MOVES.cards[moves])])
-    np.testing.assert_array_equal(CardFeatures(MOVES.cards)(seen["hand"], rows, moves), expected)
+    def code(text):
+        return th.tensor(thermometer(read_cards(text))).float()
+
+    features = CardFeatures(np.int8([read_cards("88"), read_cards("34567 88 9 KK")]))
+    first, second = features(code("34567 88 9 KK R")[None], th.tensor([0, 0]), th.tensor([0, 1]))
+    taken, left, chains, lone, sizes = first.split([54, 54, 18, 54, 4])
+    assert th.equal(taken, code("88")) and th.equal(left, code("34567 9 KK R")) and not sizes.any()
+    assert chains.tolist() == [1] + [0] * 17 and th.equal(lone, code("9 KK R") - code("K"))
+    assert second[-4:].tolist() == [0, 1, 1, 1]
 
 
 def test_each_seat_remembers_its_own_turns_alone_in_steps_and_in_chunks():

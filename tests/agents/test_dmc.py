@@ -51,11 +51,13 @@ def test_it_solves_nim_in_a_league_too():
 
 
 def test_it_explores_among_the_legal_actions_alone():
-    model = manege.DMC("MultiInputPolicy", Nim(), epsilon=1.0, seed=0)
+    model = manege.DMC("MultiInputPolicy", Nim(), side_key="side", epsilon=1.0, seed=0)
     seen = {key: np.stack([part] * 600) for key, part in Nim.observation(2, 0).items()}
     assert np.bincount(model.predict(seen)[0], minlength=3) == pytest.approx([300, 300, 0], rel=0.15)
 
 
 def test_a_task_with_no_features_is_refused():
     with pytest.raises(ValueError, match="'action_features', a row for each"):
-        manege.DMC("MultiInputPolicy", Cue("dict"))
+        manege.DMC("MlpPolicy", Cue())
+    with pytest.raises(ValueError, match="Pass side_key='side'"):
+        manege.DMC("MultiInputPolicy", Nim())

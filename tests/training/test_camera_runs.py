@@ -97,6 +97,7 @@ def test_a_run_shows_the_overlap_and_films_both_birdviews():
     ]  # the birdview's channels, and no camera's
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_bit_for_bit_like_one_left_alone():
     recipe = next(r for r in all_recipes() if (r.algorithm, r.environment) == ("ppo_gail", "carla"))
     small = "env.camera_width=32 env.camera_height=18 algo.gan.until=800"

@@ -10,6 +10,7 @@ from commands import ROOT, evaluate, final_state, place, read_json, train
 import manege
 
 SHIPPED = ROOT / "pretrained" / "dmc-doudizhu"
+ACTOR_CRITIC = "--algo recurrent_ppo --n-envs 64 --set algo.batch_size=128 algo.n_steps=16"
 SMALL = "--env doudizhu --set run.threads=1 run.eval_every=0"
 
 
@@ -17,8 +18,8 @@ SMALL = "--env doudizhu --set run.threads=1 run.eval_every=0"
     "flags",
     [
         "--algo dmc -n 40_000 --n-envs 128 --set algo.batch_size=64",
-        "--algo recurrent_ppo -n 12_000 --n-envs 64 --set algo.batch_size=128 algo.n_steps=16",
-        "--algo recurrent_ppo --preset sub_actions -n 12_000 --n-envs 64 --set algo.batch_size=128 algo.n_steps=16",
+        f"{ACTOR_CRITIC} -n 12_000",
+        pytest.param(f"{ACTOR_CRITIC} --preset sub_actions -n 40_000", marks=pytest.mark.slow),
     ],
     ids=["dmc", "whole moves", "sub-actions"],
 )

@@ -65,6 +65,7 @@ def test_a_sampler_closes_in_on_the_least_of_a_bowl_and_stores_no_pickle(sampler
     assert not [key for trial in study.trials for key in trial.system_attrs if "optimizer" in key]
 
 
+@pytest.mark.slow
 def test_a_search_runs_in_parallel_survives_a_kill_and_writes_its_best_settings(capsys):
     Path("s.yaml").write_text(WAGES + "target: {measure: rollout/ep_rew_mean, at_least: 35}\ntrials: 4\nparallel: 2\n")
     process = launch("--search s.yaml", start_new_session=True)

@@ -111,7 +111,8 @@ def _evaluate(argv: Sequence[str] | None) -> None:
         arguments.plot = arguments.json.with_suffix(".png") if arguments.json else Path("comparison.png")
     _check_outputs(arguments)
     from ..console import console, showing_messages
-    from ..evaluation.evaluate import apply_algo_keys, choose_arena, evaluate, open_opponent, open_policy
+    from ..evaluation.arena import choose_arena
+    from ..evaluation.evaluate import apply_algo_keys, evaluate, open_opponent, open_policy
     from ..evaluation.report import groups_table, results_table, routes_table
     from ..export.formats import check_export, export_policy
     from ..machine import find_device

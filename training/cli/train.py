@@ -95,7 +95,7 @@ def _is_one_of_several() -> bool:
 
 def _follow(stack: ExitStack) -> None:
     from ..console import silence_news
-    from ..trainer import follow
+    from ..distributed.following import follow
 
     silence_news()
     follow(stack)

@@ -16,8 +16,8 @@ from ...agents.curriculum.switches import LinearSwitch, RecurrentSwitch
 from ...agents.spaces import mismatch
 from ..environments import find_environment
 from ..errors import InputError, as_input_error, nearest
+from ..evaluation.arena import Arena
 from ..evaluation.episodes import play_episodes, play_shared_out
-from ..evaluation.evaluate import Arena
 from ..evaluation.summary import means
 from ..policy import Policy
 from ..seeds import first_seed

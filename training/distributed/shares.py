@@ -9,6 +9,7 @@ from ...agents import ranks
 from ...wrappers.state import running_moments
 from ..environments import find_environment
 from ..errors import InputError
+from ..runs.checkpoint import Checkpoint
 from ..settings.run import Settings
 
 SPREADING = ("ppo", "ppo_gail", "airl", "recurrent_ppo", "maskable_ppo")
@@ -35,6 +36,15 @@ def own_share(settings: Settings) -> Settings:
     sizes = {"n_envs": _divided(run.n_envs, "run.n_envs"), "workers": math.ceil(run.workers / count)}
     servers = {section: _own_servers(settings, section) for section in ("env", "eval_env")}
     return settings.model_copy(update={"algo": algo, "run": run.model_copy(update=sizes), **servers})
+
+
+def check_ranks(checkpoint: Checkpoint | None) -> None:
+    if checkpoint is not None and (count := checkpoint.manifest.get("ranks", 1)) != ranks.n_ranks():
+        cure = "without torchrun" if count == 1 else f"with torchrun, on {count} in all"
+        raise InputError(
+            f"This run has the state of {count} rank{'s' * (count > 1)}, and {ranks.n_ranks()} would resume it. "
+            f"Resume it {cure}, or start a new run from it with --init-from."
+        )
 
 
 def _divided(number: int, name: str) -> int:

@@ -13,8 +13,9 @@ from ..machine import torch_threads
 from ..policy import Policy
 from ..seeds import first_seed
 from ..vec_envs import build_vec_env
+from .arena import choose_arena
 from .episodes import play_episodes
-from .evaluate import choose_arena, make_player
+from .evaluate import make_player
 from .players import Player
 
 SEATS = ("landlord", "peasant", "peasant2")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from .algo import AlgorithmSettings, Schedule, Share
+from .algo import AlgorithmSettings, Distribution, Schedule, Share
 
 Changes = Annotated[list[tuple[NonNegativeInt, NonNegativeFloat]], Field(max_length=100)]
 
@@ -22,6 +22,7 @@ class BA3CSettings(AlgorithmSettings):
     vf_coef: NonNegativeFloat = Field(0.5, description="Weight of the squared error of the value.")
     max_weight: float = Field(10.0, gt=0, description="Where the importance weight is clipped.")
     grad_cap: float = Field(0.1, gt=0, description="A tensor's gradient norm is capped at this times its size.")
+    distribution: Distribution = Field("auto", description="auto is a unimodal Beta for bounded actions.")
 
 
 class DMCSettings(AlgorithmSettings):

@@ -45,7 +45,8 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
     ) -> None:
         self.sub_actions, self.head_widths, self.critic_widths = sub_actions, head_widths, critic_widths
         usual: dict[str, Any] = {"features_extractor_class": TableExtractor, "lstm_hidden_size": 64}
-        super().__init__(*args, **usual | kwargs | {"shared_lstm": True, "enable_critic_lstm": False})
+        kwargs.update(shared_lstm=True, enable_critic_lstm=False)  # so that sb3-contrib adds no layers for a critic
+        super().__init__(*args, **usual | kwargs)
         self.lstm_actor = SeatMemories(self.lstm_actor, N_SEATS)  # type: ignore[arg-type]
         self.lstm_hidden_state_shape = (N_SEATS, 1, self.lstm_actor.hidden_size)
 

@@ -42,11 +42,12 @@ def test_the_moves_are_rlcards_and_keep_their_numbers():
     assert MOVES.paths.tolist() == sorted(MOVES.paths.tolist())
 
 
-def test_in_two_thousand_games_of_rlcard_every_turn_has_the_same_legal_moves_and_the_same_side_wins():
+@pytest.mark.parametrize("n_games", [300, pytest.param(2000, marks=pytest.mark.slow)])
+def test_in_rlcards_games_every_turn_has_the_same_legal_moves_and_the_same_side_wins(n_games):
     """Half are played at random, to reach rare moves. In the others, our rule player must be able to play rlcard's."""
     theirs, simulator, outcome = rlcard.make("doudizhu", config={"seed": 0}).game, table().simulator, Outcome.empty(1)
     games, rng, rule_player, seen = simulator.games, np.random.default_rng(0), DouDizhuRuleAgentV1(), set()
-    for game in range(2000):
+    for game in range(n_games):
         state, _ = theirs.init_game()
         hands = ["".join(card.rank or card.suit[0] for card in player.current_hand) for player in theirs.players]
         simulator.set_hands(0, np.stack([read_cards(hand) for hand in hands]))
@@ -61,7 +62,7 @@ def test_in_two_thousand_games_of_rlcard_every_turn_has_the_same_legal_moves_and
             state, _ = theirs.step(NAMES[move])
             assert outcome.terminated[0] == theirs.is_over()
         assert games.winner[0] == theirs.winner_id and outcome.rewards[0] == 1
-    assert seen == set(Category)
+    assert len(seen) >= len(Category) - (n_games < 2000)
 
 
 def assert_plays_alike(ours, theirs, games):
