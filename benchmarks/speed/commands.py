@@ -11,10 +11,10 @@ from .timing import REPEATS, Row, seconds
 TRAIN = [sys.executable, "-m", "manege.train"]
 PEER = "import stable_baselines3 as sb3; sb3.PPO('MlpPolicy', 'CartPole-v1', n_steps=64).learn(1)"
 # It ends at the first step of training, with the demonstrations recorded.
-FIRST_STEP = """import os
+FIRST_STEP = """import contextlib, os
+from manege.training import console
 from manege.training.cli.train import main
-from manege.training.supervisor import Supervisor
-Supervisor._on_step = lambda _: os._exit(0)
+console.progress_bar = lambda *_: contextlib.nullcontext(lambda *_: os._exit(0))
 main("--algo ppo_gail --env carla --wandb off".split())"""
 CASES = {
     "`--help`": ([*TRAIN, "--help"], 0),

@@ -1,6 +1,7 @@
 """What both commands share: flags that stand for keys, and exit statuses."""
 
 import argparse
+import gc
 import math
 import os
 import signal
@@ -10,6 +11,9 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from ..errors import DISK_FULL, InputError, Interrupted, RunError, nearest
+
+# Between two collections of garbage. At Python's 700, torch's objects are walked again and again while they load.
+YOUNG_OBJECTS = 50_000
 
 
 class Parser(argparse.ArgumentParser):
@@ -64,6 +68,7 @@ def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[
     """0 done; 2 bad input; 1 failed; 130 or 143 interrupted. An unforeseen error keeps its traceback."""
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
+    gc.set_threshold(YOUNG_OBJECTS)
 
     def terminate(number: int, _: FrameType | None) -> None:
         raise Interrupted(number)

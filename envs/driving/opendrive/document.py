@@ -19,7 +19,7 @@ def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             too_large = path.stat().st_size > MAX_FILE_MB << 20
-            content = b"" if too_large else file.read((MAX_FILE_MB << 20) + 1)
+            content = b"" if too_large else file.read(-1 if path.is_file() else (MAX_FILE_MB << 20) + 1)
     except OSError as error:
         raise TownError(f"it cannot be opened ({error.strerror}). Check the path.") from None
     if too_large or len(content) > MAX_FILE_MB << 20:
