@@ -35,15 +35,20 @@ class RolloutReader:
 
     def __init__(self, buffer: RolloutBuffer, device: th.device) -> None:
         self.buffer, self.device = buffer, device
-        self._copy: DeviceCopy | None = None
-        if device.type == "cuda":
-            self._copy = DeviceCopy.if_it_fits(self._from_buffer, buffer.rewards.size, device)
+        self._copy = DeviceCopy.if_it_fits(self._from_buffer, buffer.rewards.size, device)
 
     def _from_buffer(self, rows: th.Tensor) -> Pairs:
         return rollout_pairs(self.buffer, rows, self.device)
 
     def pairs(self, rows: th.Tensor) -> Pairs:
         return self._from_buffer(rows) if self._copy is None else self._copy.pairs(rows)
+
+
+def free_bytes(device: th.device) -> int:
+    """Of a GPU. The CPU has the data already, and gets no copy."""
+    if device.type != "cuda":
+        return 0
+    return th.cuda.mem_get_info(device)[0] + th.cuda.memory_reserved(device) - th.cuda.memory_allocated(device)
 
 
 class DeviceCopy(NamedTuple):
@@ -58,9 +63,10 @@ class DeviceCopy(NamedTuple):
             observations, actions = read(rows)
             return list(as_parts(observations)), [*as_parts(observations).values(), actions]
 
+        if not (room := DEVICE_SHARE * free_bytes(device)):
+            return None
         keys, examples = tensors(th.arange(1))
-        free = th.cuda.mem_get_info(device)[0] + th.cuda.memory_reserved(device) - th.cuda.memory_allocated(device)
-        if n_rows * sum(example.nbytes for example in examples) > DEVICE_SHARE * free:
+        if n_rows * sum(example.nbytes for example in examples) > room:
             return None
         wholes = [example.new_empty(n_rows, *example.shape[1:]) for example in examples]
         for rows in th.arange(n_rows).split(COPY_ROWS):

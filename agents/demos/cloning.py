@@ -49,7 +49,7 @@ def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, si
         return model_inputs(model, steps.observations), th.as_tensor(steps.actions, device=model.device)
 
     rows, normaliser = th.from_numpy(np.random.randint(len(demonstrations), size=size)), model.get_vec_normalize_env()
-    if model.device.type != "cuda" or (normaliser is not None and normaliser.norm_obs):  # whose statistics move
+    if normaliser is not None and normaliser.norm_obs:  # whose statistics move
         return read(rows)
     if _copies.get(model, (None,))[0] is not demonstrations:
         _copies[model] = demonstrations, DeviceCopy.if_it_fits(read, len(demonstrations), model.device)

@@ -57,7 +57,7 @@ def ceiling(policy: Any, n_rollouts: int) -> Callable[[], int]:
 
 
 def compare() -> Iterator[Row]:
-    for width, n_rollouts in ((64, 6), (256, 2)):
+    for width, n_rollouts in ((64, 4), (256, 1)):
         options: dict[str, Any] = {"n_steps": N_STEPS, "batch_size": BATCH_SIZE, "n_epochs": N_EPOCHS, "device": "cpu"}
         models = [
             kind("MlpPolicy", Noise(), policy_kwargs={"net_arch": [width, width]}, seed=0, **options)

@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-import torch as th
 from commands import CUE, GAIL, final_state, place, train
 
 import manege
-from manege.agents import batches
 from manege.training.machine import find_device
 
 CARDS = "--env doudizhu --n-envs 4 --set algo.n_steps=16 algo.batch_size=32 run.eval_episodes=2"
@@ -30,10 +28,3 @@ def test_a_checkpoint_goes_on_and_acts_alike_on_the_other_device(flags, first, s
     policies = [manege.load_policy("moved", device) for device in ("cpu", "cuda")]
     observation, _ = policies[0].make_env().reset(seed=0)
     np.testing.assert_allclose(*(policy.predict(observation, deterministic=True)[0] for policy in policies), atol=1e-3)
-
-
-def test_data_kept_on_the_gpu_trains_as_data_sent_batch_by_batch(monkeypatch):
-    assert train(f"{GAIL} {OFTEN} --run-dir kept") == 0
-    monkeypatch.setattr(batches, "DEVICE_SHARE", 0)
-    assert train(f"{GAIL} {OFTEN} --run-dir sent") == 0
-    th.testing.assert_close(*(final_state(run)["policy"]["weights"] for run in ("kept", "sent")), rtol=0, atol=0)

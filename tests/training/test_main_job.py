@@ -8,11 +8,12 @@ import imageio_ffmpeg
 import numpy as np
 import pytest
 import torch as th
-from commands import DRIVE, GAIL, evaluate, read_json, train
+from commands import DRIVE, GAIL, evaluate, final_state, read_json, train
 from PIL import Image
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
+from manege.agents import batches
 from manege.envs.driving.towns import town_opendrive
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.metrics import read_rows
@@ -81,6 +82,19 @@ def test_a_run_outlives_its_town_file_and_its_demonstrations_and_can_be_moved():
     shutil.move("run", "moved")
     assert train("--resume moved --steps 128") == 0
     assert [town.name for town in manege.load_policy("moved").make_env().simulator.world.towns] == ["mine.xodr"]
+
+
+def test_data_that_is_copied_whole_as_for_a_gpu_trains_alike(monkeypatch):
+    copies, pairs = set(), batches.DeviceCopy.pairs
+    monkeypatch.setattr(
+        batches.DeviceCopy, "pairs", lambda copy, rows: copies.add(len(copy.actions)) or pairs(copy, rows)
+    )
+    monkeypatch.setattr(batches, "COPY_ROWS", 7)
+    for run, room in (("sent", 0), ("kept", 10**9)):
+        monkeypatch.setattr(batches, "free_bytes", lambda _, room=room: room)
+        assert train(f"{GAIL} run.eval_every=0 -n 128 --run-dir {run}") == 0
+        assert len(copies) == (2 if room else 0)  # the rollouts and the demonstrations
+    np.testing.assert_equal(final_state("kept"), final_state("sent"))
 
 
 @pytest.fixture

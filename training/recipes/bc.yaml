@@ -1,4 +1,5 @@
 purpose: Copy the actions in --demos, on any task.
+takes: 0.3 min on Pendulum
 
 run: {steps: 500_000, demo_episodes: 10}
 

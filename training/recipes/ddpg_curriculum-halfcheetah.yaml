@@ -1,4 +1,5 @@
 purpose: Learn to balance, then to run, with the published sizes.
+takes: 1.5 h
 
 run: {steps: 600_000, eval_every: 50_000, checkpoint_every: 50_000}
 

@@ -1,4 +1,5 @@
 purpose: Learn to balance, then to walk, with the published sizes.
+takes: 1.7 h
 
 run: {steps: 700_000, eval_every: 50_000, checkpoint_every: 50_000}
 

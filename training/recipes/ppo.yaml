@@ -1,4 +1,5 @@
 purpose: PPO on any task, from its own reward.
+takes: 1 min on Pendulum
 
 run: {steps: 200_000, n_envs: 16}
 

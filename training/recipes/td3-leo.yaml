@@ -1,4 +1,5 @@
 purpose: Leo's stages, under SB3's TD3 with its own defaults.
+takes: 1.5 h
 
 run: {steps: 300_000, eval_every: 20_000, checkpoint_every: 20_000}
 
