@@ -31,7 +31,7 @@ test: setup
 test-gpu: setup
 	$(BIN)/python -m pytest tests/gpu $(PYTEST_ARGS)
 
-# The peers are installed here alone. OpenCV, which SB3's Atari wrappers need, comes with the thor extra.
+# highway-env is installed here alone. OpenCV, which SB3's Atari wrappers need, comes with the thor extra.
 bench: football
 	$(BIN)/python $(PIP) highway-env
 	$(BIN)/python benchmarks/run_all.py $(ARGS)

@@ -57,6 +57,7 @@ def test_the_true_birdview_changes_no_action_and_need_not_be_there(shipped, obse
         actions({key: rows for key, rows in observations.items() if key != "cameras"})
 
 
+@pytest.mark.slow
 def test_it_leaves_with_its_generator_for_a_program_without_manege(shipped, observations):
     onnxruntime = pytest.importorskip("onnxruntime")
     given = {key: rows for key, rows in observations.items() if key != "birdview"}
@@ -73,6 +74,7 @@ def test_it_leaves_with_its_generator_for_a_program_without_manege(shipped, obse
     np.testing.assert_allclose(np.load("actions.npy"), expected, atol=2e-3)
 
 
+@pytest.mark.slow
 def test_a_short_pretraining_learns_to_draw_a_town_that_it_never_saw():
     keys = {"env.town": ["train-0", "train-1"], "run.steps": 1, "run.demo_episodes": 40, "demo_env.time_limit": 5}
     keys |= {"algo.gan": {"pretraining_epochs": 1.5, "batch_size": 16}, "run.eval_every": 0, "run.video_every": 0}

@@ -18,7 +18,7 @@ SMALL = "--env doudizhu --set run.threads=1 run.eval_every=0"
     "flags",
     [
         "--algo dmc -n 40_000 --n-envs 128 --set algo.batch_size=64",
-        f"{ACTOR_CRITIC} -n 12_000",
+        pytest.param(f"{ACTOR_CRITIC} -n 12_000", marks=pytest.mark.slow),
         pytest.param(f"{ACTOR_CRITIC} --preset sub_actions -n 40_000", marks=pytest.mark.slow),
     ],
     ids=["dmc", "whole moves", "sub-actions"],

@@ -114,6 +114,7 @@ def test_the_shipped_policy_drives_test_towns_by_its_birdview(pretrained, capsys
     assert sum(file.stat().st_size for file in pretrained.rglob("*")) < 3e6
 
 
+@pytest.mark.slow
 def test_the_shipped_traffic_policy_heeds_traffic_and_the_one_of_empty_streets_does_not(root, pretrained):
     traffic = root / "pretrained" / "ppo_gail-carla-traffic"
     keys = {"env.town": "test-0", "env.vehicles": 40, "env.walkers": 70, "env.rules": "1.0"}

@@ -101,7 +101,7 @@ STAGES = "algo.curriculum: {test_every: 20, stages: [{until: {measure: return, a
 @pytest.mark.parametrize(
     "flags",
     [
-        f"{GAIL} {CAMERAS} demo_env.time_limit=2 eval_env.time_limit=2",
+        pytest.param(f"{GAIL} {CAMERAS} demo_env.time_limit=2 eval_env.time_limit=2", marks=pytest.mark.slow),
         f"--config stages.yaml {CUE} algo.normalize=true run.eval_episodes=3",
         "--algo recurrent_ppo --env doudizhu --n-envs 4 --set algo.n_steps=16 algo.batch_size=32 run.eval_episodes=1",
     ],

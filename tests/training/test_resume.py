@@ -50,12 +50,15 @@ def test_a_killed_run_ends_bit_for_bit_like_one_left_alone(recipe):
     assert_resumes_exactly_after_a_kill(recipe)
 
 
+@pytest.mark.slow
 def test_a_run_in_traffic_does_so_too():
     recipe = next(r for r in all_recipes() if (r.algorithm, r.environment) == ("ppo_gail", "carla"))
     assert_resumes_exactly_after_a_kill(recipe, "--preset traffic --set demo_env.time_limit=4")
 
 
-@pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, 0), (signal.SIGTERM, 2)])
+@pytest.mark.parametrize(
+    ("number", "workers"), [(signal.SIGINT, 0), pytest.param(signal.SIGTERM, 2, marks=pytest.mark.slow)]
+)
 def test_a_signal_to_the_whole_group_saves_and_leaves_no_worker(number, workers):
     process = launch(f"{ENDLESS} --workers {workers}", start_new_session=True)
     wait_for(lambda: len(read_rows(Path("run/metrics.jsonl"))) > 2, process)
@@ -221,6 +224,7 @@ def test_a_simulator_that_cannot_save_itself_restarts_its_episodes_and_says_so(f
     )
 
 
+@pytest.mark.slow
 def test_driving_in_workers_resumes_exactly_and_learns_the_same_as_in_the_process():
     assert train(f"{GAIL} -n 128 --workers 2 --run-dir shared") == 0
     assert train("--resume shared -n 256") == 0

@@ -92,6 +92,7 @@ def test_a_search_runs_in_parallel_survives_a_kill_and_writes_its_best_settings(
     assert train("--search s.yaml") == 2 and "this database does not know" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_two_folders_share_a_database_and_a_hopeless_trial_is_pruned(monkeypatch):
     monkeypatch.setattr(choosing, "PATIENT_TRIALS", 1)
     text = f"{RUN}minimise: curriculum/damage\npruner: bound\nstorage: sqlite:///shared.db\n".replace(
@@ -116,6 +117,7 @@ def test_a_mistyped_measure_stops_the_search_and_loses_no_run(capsys):
     assert Path("runs/search-s/trials/0000.log").read_text().count("Run folder") == 1
 
 
+@pytest.mark.slow
 def test_a_search_whose_trials_all_failed_goes_on_when_started_again(monkeypatch, capsys):
     Path("s.yaml").write_text(WAGES + "trials: 6\n")
     with monkeypatch.context() as broken:

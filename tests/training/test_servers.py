@@ -83,6 +83,7 @@ def test_a_server_that_is_not_there_is_an_error_and_nothing_is_written(town02, c
     assert server.address in capsys.readouterr().err and not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_the_shipped_policy_drives_a_servers_town_and_is_filmed(town02):
     with LoopbackServer(town02) as server:
         flags = f"--town Town02 --server {server.address} --episodes 3 --json out.json --video out.mp4"
@@ -119,6 +120,7 @@ def test_a_lost_server_costs_one_episode(fault, town02, restarting):
     assert len(Path("restarted").read_text().split()) == 1
 
 
+@pytest.mark.slow
 def test_a_laptops_policy_goes_on_on_two_servers_while_one_crashes_and_then_resumes_on_others(
     town02, restarting, capsys
 ):

@@ -94,6 +94,7 @@ def test_trouble_neither_stalls_nor_ends_training_and_is_made_up_on_resuming(ser
     assert [row["global_step"] for row in history(server)] == [32, 64, 96, 128]
 
 
+@pytest.mark.slow
 def test_a_pre_empted_run_uploads_its_last_checkpoint_and_an_older_folder_catches_up(server):
     assert train(SHORT) == 0
     shutil.copytree("run", "older", symlinks=True)
@@ -108,6 +109,7 @@ def test_a_pre_empted_run_uploads_its_last_checkpoint_and_an_older_folder_catche
     np.testing.assert_equal(final_state("older"), final_state("run"))
 
 
+@pytest.mark.slow
 def test_an_older_folder_does_not_replace_later_work_and_an_outage_does_not_stop_a_local_run(server, caplog):
     assert train(SHORT) == 0
     shutil.copytree("run", "older", symlinks=True)

@@ -16,13 +16,6 @@ SMALL["doudizhu"] = {}
 pytestmark = pytest.mark.parametrize("name", SIMULATED)
 
 
-class AnyMove(gym.Wrapper):
-    """Gymnasium's checker draws actions at random, and most would be illegal."""
-
-    def step(self, action):
-        return self.env.step(self.env.expert_action())
-
-
 def rollout(venv, steps=70):
     if isinstance(venv.action_space, gym.spaces.Discrete):
         return [venv.step(np.stack(venv.env_method("expert_action")))[:3] for _ in range(steps)]
@@ -35,7 +28,10 @@ def rollout(venv, steps=70):
 
 def test_gymnasiums_checker_passes_on_the_registered_id(name):
     env = gym.make(GYM_IDS[name], render_mode="rgb_array", **SMALL[name])
-    check_env(AnyMove(env.unwrapped) if name == "doudizhu" else env.unwrapped, skip_render_check=name == "doudizhu")
+    if name == "doudizhu":  # the checker draws actions at random, and most would be illegal
+        step = env.unwrapped.step
+        env.unwrapped.step = lambda _: step(env.unwrapped.expert_action())
+    check_env(env.unwrapped)
     env.reset(seed=0)
     assert env.render().std() > 10
 

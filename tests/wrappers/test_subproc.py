@@ -122,6 +122,7 @@ def test_a_hung_simulators_own_processes_end_with_it(make):
     assert select.select([reading], [], [], 10)[0] and os.read(reading, 1) == b""
 
 
+@pytest.mark.slow
 def test_a_crash_in_validation_neither_ends_the_run_nor_counts_as_an_episode():
     Path("crash").touch()
     flags = "env.crash_file=never eval_env.crash_file=crash --env toys:Fragile-v0 --workers 1 -n 32 --run-dir run"

@@ -42,6 +42,7 @@ def opened(server, **keys):
     return closing(manege.make_env("carla", **{"server": server.address, "town": "Town02"} | keys))
 
 
+@pytest.mark.slow
 def test_the_loopback_server_conforms_and_its_car_is_not_the_embedded_one(server, capsys):
     assert conformance.main([server.address]) == 0
     printed = capsys.readouterr().out
