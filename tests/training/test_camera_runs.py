@@ -33,6 +33,7 @@ def observations(shipped):
     return [venv.step(np.stack(venv.env_method("expert_action")))[0] for _ in range(40)][-1]
 
 
+@pytest.mark.slow
 def test_the_shipped_policy_drives_a_test_town_and_draws_it_well(shipped):
     summary = manege.run_evaluation(shipped, changes={"env.town": "test-0", "env.route_length": 100}, episodes=8)[
         "summary"

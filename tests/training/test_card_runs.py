@@ -36,6 +36,7 @@ def test_in_seconds_it_learns_to_beat_the_rule_player_far_more_often_than_random
     ],
     ids=["a network a seat", "sub-actions"],
 )
+@pytest.mark.slow
 def test_a_preset_resumes_exactly_in_the_middle_of_its_games(flags):
     assert train(f"{flags} {SMALL} run.checkpoint_every=384 --n-envs 4 -n 768 --run-dir run") == 0
     assert train(f"--resume {place(384)} --run-dir copy") == 0

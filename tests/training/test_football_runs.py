@@ -43,6 +43,7 @@ def test_the_shipped_policy_scores_and_is_filmed():
 
 
 @pytest.mark.usefixtures("_engine")
+@pytest.mark.slow
 def test_its_exports_act_alike_with_their_memory():
     onnxruntime, policy = pytest.importorskip("onnxruntime"), manege.load_policy(SHIPPED)
     for name in ("model.zip", "model.onnx"):
@@ -60,6 +61,7 @@ def test_its_exports_act_alike_with_their_memory():
 
 
 @pytest.mark.usefixtures("_engine")
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["1_vs_1_easy", "11_vs_11_kaggle", "paper"])
 def test_a_self_play_preset_resumes_exactly_in_the_middle_of_a_match(preset):
     flags = f"{SMALL} algo.league.snapshot_every=32 run.checkpoint_every=64 --preset {preset}"

@@ -39,6 +39,7 @@ def test_a_run_says_what_it_does_and_leaves_the_whole_folder(capsys):
     assert {path.suffix for path in run.glob("checkpoints/step-*/*")} == {".json", ".safetensors"}
 
 
+@pytest.mark.slow
 def test_a_short_run_learns_to_drive_a_town_that_it_never_saw():
     keys = {"env.town": ["train-0", "train-1", "train-2"], "eval_env.town": "validation-0", "algo.bc_decay": 1}
     keys |= {"run.steps": 60_000, "run.demo_episodes": 24, "run.eval_every": 0, "run.video_every": 0}

@@ -101,12 +101,13 @@ STAGES = "algo.curriculum: {test_every: 20, stages: [{until: {measure: return, a
 @pytest.mark.parametrize(
     "flags",
     [
-        pytest.param(f"{GAIL} {CAMERAS} demo_env.time_limit=2 eval_env.time_limit=2", marks=pytest.mark.slow),
+        f"{GAIL} {CAMERAS} demo_env.time_limit=2 eval_env.time_limit=2",
         f"--config stages.yaml {CUE} algo.normalize=true run.eval_episodes=3",
         "--algo recurrent_ppo --env doudizhu --n-envs 4 --set algo.n_steps=16 algo.batch_size=32 run.eval_episodes=1",
     ],
     ids=["gail and gan", "curriculum", "league"],
 )
+@pytest.mark.slow
 def test_the_ranks_stay_equal_and_resume_exactly(flags):
     Path("stages.yaml").write_text(STAGES)
     flags += " run.checkpoint_every=128 run.eval_every=128 run.keep_checkpoints=9 -n 256 --run-dir run"
@@ -142,6 +143,7 @@ def test_validation_is_shared_out_and_comes_to_what_one_process_finds(capsys):
         (1, signal.SIGTERM, [143, 143], "interrupted"),
     ],
 )
+@pytest.mark.slow
 def test_when_a_rank_ends_the_other_does_too_and_the_run_resumes(victim, number, statuses, status):
     running = Ranks(train, ENDLESS)
     wait_for(lambda: len(read_rows(Path("run/metrics.jsonl"))) > 4)

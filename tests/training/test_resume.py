@@ -38,7 +38,11 @@ ENDLESS = (
 
 @pytest.mark.parametrize(
     "recipe",
-    [r for r in all_recipes() if r.algorithm != "airl" and r.environment != "atari"],
+    [
+        pytest.param(r, marks=[pytest.mark.slow] * (r.environment in (*ROBOTS, "football")))
+        for r in all_recipes()
+        if r.algorithm != "airl" and r.environment != "atari"
+    ],
     ids=lambda r: f"{r.algorithm}-{r.environment}",
 )
 def test_a_killed_run_ends_bit_for_bit_like_one_left_alone(recipe):

@@ -92,6 +92,7 @@ def test_the_shipped_policy_drives_a_servers_town_and_is_filmed(town02):
     assert result["simulator"] == "carla" and result["summary"]["success"]["mean"] == 1 and Path("out.mp4").exists()
 
 
+@pytest.mark.slow
 def test_a_server_that_stays_away_is_waited_for_once_and_named(town02, capsys):
     with LoopbackServer(town02, crash_after=40) as server:
         flags = f"--server {server.address} --town Town02 --set env.server_timeout=1 env.server_patience=0.5"
@@ -100,6 +101,7 @@ def test_a_server_that_stays_away_is_waited_for_once_and_named(town02, capsys):
     assert f"in vain. The CARLA server at {server.address}" in errors and "(2 of 10" not in errors
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_from_another_whose_town_file_is_gone(town02):
     Path("mine.xodr").write_bytes(town02.read_bytes())
     assert train(f"--algo ppo {DRIVE} --town mine.xodr --n-envs 8 -n 64 --run-dir laptop") == 0
@@ -108,6 +110,7 @@ def test_a_run_goes_on_from_another_whose_town_file_is_gone(town02):
     assert Path(town).read_bytes() == town02.read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["freeze_after", "abort_after"])
 def test_a_lost_server_costs_one_episode(fault, town02, restarting):
     with LoopbackServer(town02, **{fault: 40}) as server:

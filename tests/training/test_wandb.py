@@ -71,12 +71,14 @@ def test_a_run_is_mirrored_and_goes_on_exactly_on_a_machine_with_no_files(server
     assert len(read_rows(Path(f"runs/{run.name}/metrics.jsonl"))) == 6
 
 
+@pytest.mark.slow
 def test_a_failed_upload_is_reported_and_made_up(server, caplog):
     server.fail(400, 1, "CreateArtifactManifest")
     assert train(SHORT) == 0
     assert "upload of a checkpoint failed" in caplog.text and aliases(server) == {"latest": 128, "best": 128}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["outage", "hanging upload"])
 def test_trouble_neither_stalls_nor_ends_training_and_is_made_up_on_resuming(server, trouble, caplog):
     if trouble == "outage":
