@@ -122,8 +122,7 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
                 and ranks.total(measures["approx_kl"] / ranks.n_ranks()) > 1.5 * self.target_kl
             ):
                 break
-            for parameter in parameters:
-                parameter.grad = None
+            self.policy.optimizer.zero_grad()
             loss.backward()
             th.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm, foreach=True)
             self.policy.optimizer.step()
