@@ -1,10 +1,12 @@
 """Minibatches of a rollout, taken from SB3's buffer in place. Its own `get` first copies every array."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch as th
+from gymnasium import spaces
 from stable_baselines3.common.buffers import RolloutBuffer
 
 from .packing import PackedImages
@@ -88,3 +90,13 @@ def _take(array: np.ndarray | PackedImages, rows: th.Tensor) -> th.Tensor:
 def shuffled_rows(n_rows: int, batch_size: int) -> Iterator[th.Tensor]:
     """One epoch."""
     yield from th.from_numpy(np.random.permutation(n_rows)).split(batch_size)
+
+
+def random_batches(n_rows: int, batch_size: int, n_batches: int) -> Iterator[th.Tensor]:
+    """Epoch after epoch, for as long as it takes."""
+    return itertools.islice((rows for _ in itertools.count() for rows in shuffled_rows(n_rows, batch_size)), n_batches)
+
+
+def as_scored(actions: th.Tensor, space: spaces.Space) -> th.Tensor:
+    """A buffer's actions, as a policy's `evaluate_actions` takes them."""
+    return actions.long().flatten() if isinstance(space, spaces.Discrete) else actions.float()

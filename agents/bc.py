@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 import stable_baselines3 as sb3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
@@ -11,7 +10,7 @@ from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 from .beta import choose_distribution
 from .demos.cloning import check_demonstrations, check_spread, cloning_loss
 from .demos.store import Demonstrations
-from .finite import require_finite
+from .updates import Tally, descend
 
 BATCHES_PER_UPDATE = 32  # between two calls of the callbacks
 
@@ -79,16 +78,14 @@ class BC(BaseAlgorithm):
     def train(self) -> None:
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
-        losses = []
+        tally = Tally()
         for _ in range(BATCHES_PER_UPDATE):
             loss = cloning_loss(self, self.demonstrations, self.batch_size, self.bc_spread)
-            losses.append(require_finite({"bc_loss": loss})["bc_loss"])
-            self.policy.optimizer.zero_grad()
-            loss.backward()
-            self.policy.optimizer.step()
+            tally.add({"bc_loss": loss})
+            descend(self.policy.optimizer, loss)
         self.num_timesteps += BATCHES_PER_UPDATE * self.batch_size
         self._n_updates += 1
-        self.logger.record("train/bc_loss", float(np.mean(losses)))
+        tally.record(self.logger, "train")
 
     def dump_logs(self) -> None:
         self.logger.dump(step=self.num_timesteps)

@@ -1,5 +1,6 @@
 """A Beta distribution over bounded actions, and the policies that use it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from stable_baselines3.common.policies import ActorCriticCnnPolicy, ActorCriticP
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 from torch.distributions import Beta
+
+from .networks import ByteImagesPolicy
 
 EDGE = 1e-7  # the density may be zero or infinite at a bound, so actions are kept this far inside
 LEAST_CONCENTRATION = 1e-4  # softplus underflows to zero, which is no Beta
@@ -73,7 +76,7 @@ class BetaDistribution(Distribution):
         return actions, self.log_prob(actions)
 
 
-class BetaPolicy(ActorCriticPolicy):
+class BetaPolicy(ActorCriticPolicy, ByteImagesPolicy):
     def __init__(self, *args: Any, unimodal: bool = False, **kwargs: Any) -> None:
         self.unimodal = unimodal
         super().__init__(*args, **kwargs)
@@ -124,3 +127,6 @@ def choose_distribution(model: Any, distribution: str) -> None:
     if suits and distribution != "gaussian" and model.policy_class in BETA_FORMS:
         model.policy_class = BETA_FORMS[model.policy_class]
         model.policy_kwargs = {"unimodal": distribution == "auto"} | model.policy_kwargs
+    elif distribution == "beta" and not issubclass(model.policy_class, BetaPolicy):
+        name = model.policy_class.__name__
+        warnings.warn(f"{name} keeps its own distribution. For a Beta, make BetaPolicy its first base.", stacklevel=1)

@@ -1,15 +1,18 @@
-"""The encoder that policies and discriminators share in form: images and vectors, fused."""
+"""Layers that policies and discriminators share in form."""
 
 from collections.abc import Sequence
+from typing import Any, cast
 
 import torch as th
 from gymnasium import spaces
-from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_image_space
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_image_space, preprocess_obs
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
 from .spaces import as_parts, members
 
+Parts = dict[str, th.Tensor]
 Convolutions = Sequence[Sequence[int]]  # channels, kernel and stride of each layer
 SMALL_CONVOLUTIONS = ((16, 6, 6),)
 
@@ -34,7 +37,7 @@ def convolution_stack(shape: Sequence[int], convolutions: Convolutions) -> tuple
         layer = nn.Conv2d(channels, n_filters, kernel, stride)
         nn.init.xavier_uniform_(layer.weight, gain=nn.init.calculate_gain("relu"))
         nn.init.constant_(layer.bias, 0.1)  # type: ignore[arg-type]
-        layers += [layer, nn.ReLU(inplace=True)]
+        layers += [layer, nn.ReLU(inplace=bool(layers))]  # the first response may be needed again
         channels, height, width = n_filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
     return nn.Sequential(*layers, nn.Flatten()), channels * height * width
 
@@ -67,13 +70,52 @@ class FusionExtractor(BaseFeaturesExtractor):
         self.vectors = perceptron(vector_size, vector_widths)
         self.fusion = perceptron(joined_size, fusion_widths, layer_norm)
 
-    def forward(self, observations: th.Tensor | dict[str, th.Tensor]) -> th.Tensor:
-        parts = as_parts(observations)
-        features = [stack(parts[key]) for key, stack in zip(self.image_keys, self.images)]
+    def forward(self, observations: th.Tensor | Parts) -> th.Tensor:
+        return self.finish(self.begin(as_parts(observations)))
+
+    def prepared(self, raw: Parts) -> Parts:
+        """What SB3's `preprocess_obs` gives, but that images stay bytes."""
+        parts = {}
+        for key, space in members(self._observation_space).items():
+            is_bytes = key in self.image_keys and raw[key].dtype == th.uint8
+            parts[key] = raw[key] if is_bytes else cast(th.Tensor, preprocess_obs(raw[key], space))
+        return parts
+
+    def begin(self, parts: Parts) -> Parts:
+        """The pass for as far as it is linear: vectors are made flat, and images go through their first layer.
+
+        An image is of floats in [0, 1], or of bytes.
+        """
+        begun = {key: parts[key].reshape(parts[key].shape[0], -1) for key in self.vector_keys}
+        for key, (first, *_) in self.stacks().items():
+            images, scale = parts[key].float(), 1 / 255 if parts[key].dtype == th.uint8 else 1.0
+            if isinstance(first, nn.Conv2d):  # scaling the pixels would take longer than the convolution
+                begun[key] = nn.functional.conv2d(images, first.weight * scale, first.bias, first.stride)
+            else:
+                begun[key] = first(images * scale)
+        return begun
+
+    def finish(self, begun: Parts) -> th.Tensor:
+        features = []
+        for key, (_, *layers) in self.stacks().items():
+            features.append(begun[key])
+            for layer in layers:
+                features[-1] = layer(features[-1])
         if self.vector_keys:
-            vectors = [parts[key].reshape(parts[key].shape[0], -1) for key in self.vector_keys]
-            features.append(self.vectors(th.cat(vectors, dim=1)))
+            features.append(self.vectors(th.cat([begun[key] for key in self.vector_keys], dim=1)))
         return self.fusion(th.cat(features, dim=1))
+
+    def stacks(self) -> dict[str, list[nn.Module]]:
+        return {key: list(stack.children()) for key, stack in zip(self.image_keys, self.images)}
+
+
+class ByteImagesPolicy(BasePolicy):
+    """A last base of a policy, which hands a `FusionExtractor` its images as bytes."""
+
+    def extract_features(self, obs: Any, features_extractor: BaseFeaturesExtractor) -> th.Tensor:
+        if type(features_extractor) is FusionExtractor and self.normalize_images:
+            return features_extractor(features_extractor.prepared(as_parts(obs)))
+        return super().extract_features(obs, features_extractor)
 
 
 class ScaledExtractor(BaseFeaturesExtractor):

@@ -1,20 +1,17 @@
 """SB3's A2C with BA3C's minibatches, importance weight, schedules and optimiser."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import stable_baselines3 as sb3
 import torch as th
-from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import update_learning_rate
 
-from ..batches import flat, rollout_pairs, shuffled_rows
+from ..batches import as_scored, flat, rollout_pairs, shuffled_rows
 from ..beta import choose_distribution
-from ..finite import require_finite
 from ..rollouts import EndedEpisodesOnly
+from ..updates import Tally
 from .losses import cap_gradients, importance_weight, policy_loss, value_at
 
 
@@ -68,11 +65,10 @@ class BA3C(EndedEpisodesOnly, sb3.A2C):
         usual_rate = self.lr_schedule(max(self._current_progress_remaining, 0.0))
         learning_rate = value_at(self.num_timesteps, usual_rate, self.learning_rate_from)
         update_learning_rate(self.policy.optimizer, learning_rate)
-        ent_coef, history = value_at(self.num_timesteps, self.ent_coef, self.ent_coef_from), defaultdict(list)
+        ent_coef, tally = value_at(self.num_timesteps, self.ent_coef, self.ent_coef_from), Tally()
         for rows in shuffled_rows(self.n_steps * self.n_envs, self.batch_size):
             terms = self._terms(rows)
-            for name, value in require_finite(terms).items():
-                history[name].append(value)
+            tally.add(terms)
             self.policy.optimizer.zero_grad()
             (terms["policy_loss"] + self.vf_coef * terms["value_loss"] - ent_coef * terms["entropy"]).backward()
             cap_gradients(self.policy.parameters(), cap=self.grad_cap)
@@ -80,13 +76,12 @@ class BA3C(EndedEpisodesOnly, sb3.A2C):
             self._n_updates += 1
         self.logger.record("train/learning_rate", learning_rate)
         self.logger.record("train/ent_coef", ent_coef)
-        for name, values in history.items():
-            self.logger.record(f"train/{name}", float(np.mean(values)))
+        tally.record(self.logger, "train")
 
     def _terms(self, rows: th.Tensor) -> dict[str, th.Tensor]:
         buffer = self.rollout_buffer
         observations, actions = rollout_pairs(buffer, rows, self.device)
-        actions = actions.long().flatten() if isinstance(self.action_space, spaces.Discrete) else actions.float()
+        actions = as_scored(actions, self.action_space)
         returns, acting_log_prob = (flat(array)[rows].to(self.device) for array in (buffer.returns, buffer.log_probs))
         values, log_prob, entropy = self.policy.evaluate_actions(observations, actions)
         weights = importance_weight(log_prob, acting_log_prob, cap=self.max_weight)

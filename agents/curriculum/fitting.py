@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch as th
 
+from ..updates import descend
 from .switches import WINDOW, RecurrentSwitch, last_tests
 
 HELD_OUT_SHARE = 0.3
@@ -33,9 +34,7 @@ def fit_switch(lessons: Sequence[Lesson], n_stages: int, n_updates: int = 4000) 
     loss = th.nn.CrossEntropyLoss(1 / th.bincount(labels, minlength=n_stages).clamp(min=1))
     optimizer, best, least = th.optim.Adam(switch.parameters(), LEARNING_RATE), switch, np.inf
     for update in range(n_updates):
-        optimizer.zero_grad()
-        loss(switch.train().logits(windows), labels).backward()
-        optimizer.step()
+        descend(optimizer, loss(switch.train().logits(windows), labels))
         if update % 50 == 49 and (error := loss(switch.eval().logits(held_windows), held_labels).item()) < least:
             best, least = copy.deepcopy(switch), error
     is_right = (best.eval().logits(held_windows).argmax(dim=1) == held_labels).float()

@@ -11,9 +11,9 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import obs_as_tensor
 
-from ..finite import require_finite
 from ..rollouts import EndedEpisodesOnly
 from ..spaces import members
+from ..updates import Tally, descend
 from .buffer import EpisodeBuffer, select
 from .policy import DMCPolicy
 
@@ -79,20 +79,17 @@ class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
             return
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
-        losses = []
+        tally = Tally()
         for rows in np.array_split(np.random.permutation(n_rows), math.ceil(n_rows / self.batch_size)):
             batch = select(steps, rows)
             observations: Any = obs_as_tensor(batch["observations"], self.device)
             actions, returns = (th.as_tensor(batch[key], device=self.device) for key in ("actions", "returns"))
             values = self.policy.q_values(observations, th.arange(len(rows), device=self.device), actions)
             loss = (values - returns).square().mean()
-            losses.append(require_finite({"loss": loss})["loss"])
-            self.policy.optimizer.zero_grad()
-            loss.backward()
-            th.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm, foreach=True)
-            self.policy.optimizer.step()
-        self._n_updates += len(losses)
-        self.logger.record("train/loss", float(np.mean(losses)))
+            tally.add({"loss": loss})
+            descend(self.policy.optimizer, loss, self.max_grad_norm)
+            self._n_updates += 1
+        tally.record(self.logger, "train")
 
     def state_dict(self) -> dict[str, Any]:
         return {"waiting": self.rollout_buffer.waiting}

@@ -1,8 +1,6 @@
 """GAIL: after each rollout, train the discriminator and let it reward that rollout."""
 
-import itertools
 import math
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -10,17 +8,17 @@ import torch as th
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from .. import ranks
-from ..batches import RolloutReader, shuffled_rows
+from ..batches import RolloutReader, random_batches
 from ..demos.cloning import check_demonstrations, expert_pairs
 from ..demos.store import Demonstrations
-from ..finite import require_finite
+from ..updates import Tally, descend
 from .discriminator import Discriminator
 from .losses import gradient_penalty, imitation_reward, logistic_loss, wasserstein_loss
 from .relabelling import LearnedReward
 
 LOSSES = {"wasserstein": wasserstein_loss, "logistic": logistic_loss}
 MAX_GRAD_NORM = 0.5
-SCORING_BATCH = 512
+SCORING_BATCH = 256
 
 
 class GAIL(LearnedReward):
@@ -68,11 +66,10 @@ class GAIL(LearnedReward):
         return self._score_rollout(rollout)
 
     def _train_discriminator(self, rollout: RolloutReader) -> None:
-        model, discriminator, history = self.model, self.discriminator, defaultdict(list)
+        model, discriminator, tally = self.model, self.discriminator, Tally()
         n_rows = model.rollout_buffer.rewards.size
         n_batches = math.ceil(self.epochs * min(n_rows, len(self.demonstrations) / ranks.n_ranks()) / self.batch_size)
-        batches = (rows for _ in itertools.count() for rows in shuffled_rows(n_rows, self.batch_size))
-        for rows in itertools.islice(batches, n_batches):
+        for rows in random_batches(n_rows, self.batch_size, n_batches):
             policy = discriminator.inputs(*rollout.pairs(rows))
             expert = discriminator.inputs(*expert_pairs(model, self.demonstrations, len(rows)))
             expert_scores, policy_scores = discriminator(expert), discriminator(policy)
@@ -85,14 +82,9 @@ class GAIL(LearnedReward):
             if self.penalty:
                 terms["gradient_penalty"] = gradient_penalty(discriminator, expert, policy)
                 loss = loss + self.penalty * terms["gradient_penalty"]
-            for name, value in require_finite(terms).items():
-                history[name].append(value)
-            self.optimizer.zero_grad()
-            loss.backward(inputs=list(discriminator.parameters()))
-            th.nn.utils.clip_grad_norm_(discriminator.parameters(), MAX_GRAD_NORM, foreach=True)
-            self.optimizer.step()
-        for name, values in history.items():
-            self.logger.record(f"gail/{name}", float(np.mean(values)))
+            tally.add(terms)
+            descend(self.optimizer, loss, MAX_GRAD_NORM)
+        tally.record(self.logger, "gail")
 
     @th.no_grad()
     def _score_rollout(self, rollout: RolloutReader) -> np.ndarray:

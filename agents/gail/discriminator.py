@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import torch as th
 from gymnasium import spaces
-from stable_baselines3.common.preprocessing import is_image_space, preprocess_obs
 from torch import nn
 
-from ..networks import SMALL_CONVOLUTIONS, Convolutions, FusionExtractor, perceptron
+from ..networks import SMALL_CONVOLUTIONS, Convolutions, FusionExtractor, Parts, perceptron
 from ..spaces import as_parts, members
-from .losses import Inputs
 
 ACTION = "/action"
 
@@ -46,19 +44,27 @@ class Discriminator(nn.Module):
         self.head = perceptron(self.encoder.features_dim, head_widths)
         self.head.append(nn.Linear((self.encoder.features_dim, *head_widths)[-1], 1))
 
-    def inputs(self, observations: Any, actions: th.Tensor) -> Inputs:
-        """Floats: images in [0, 1], choices one-hot, and actions clipped as the environment got them."""
+    def inputs(self, observations: Any, actions: th.Tensor) -> Parts:
+        """A linear function of: images in [0, 1], choices one-hot, and actions clipped as the environment got them."""
         space = self.spaces[ACTION]
         if isinstance(space, spaces.Box):
             low, high = (th.as_tensor(np.ravel(bound), device=actions.device) for bound in (space.low, space.high))
             actions = actions.reshape(len(actions), -1).clamp(low, high)
-        inputs = {}
-        parts = as_parts(observations) | {ACTION: actions}
-        for key, values in ((key, parts[key]) for key in self.spaces):
-            floats = preprocess_obs(values, self.spaces[key])
-            assert isinstance(floats, th.Tensor)
-            inputs[key] = floats if is_image_space(self.spaces[key]) else floats.reshape(len(values), -1)
-        return inputs
+        return self.encoder.begin(self.encoder.prepared(as_parts(observations) | {ACTION: actions}))
 
-    def forward(self, inputs: Inputs) -> th.Tensor:
-        return self.head(self.encoder(inputs)).squeeze(1)
+    def forward(self, inputs: Parts) -> th.Tensor:
+        return self.head(self.encoder.finish(inputs)).squeeze(1)
+
+    def squared_norms(self, gradients: Parts) -> th.Tensor:
+        """Of each sample's gradient by its pixels and numbers, from that by its `inputs`."""
+        first_layers = {key: layers[0] for key, layers in self.encoder.stacks().items()}
+        return th.stack([_squared_norms(values, first_layers.get(key)) for key, values in gradients.items()]).sum(dim=0)
+
+
+def _squared_norms(gradient: th.Tensor, layer: nn.Module | None) -> th.Tensor:
+    if isinstance(layer, nn.Conv2d):
+        if layer.stride[0] >= layer.kernel_size[0]:  # no pixel is in two patches, so |W'g|^2 = g'(WW')g for each
+            filters, by_patch = layer.weight.flatten(1), gradient.flatten(2).mT
+            return (by_patch @ (filters @ filters.T) * by_patch).sum(dim=(1, 2))
+        gradient = nn.functional.conv_transpose2d(gradient, layer.weight, stride=layer.stride)
+    return gradient.flatten(1).square().sum(dim=1)

@@ -1,11 +1,11 @@
 """The discriminator's losses and its reward. Scores are (batch,), and higher for the expert."""
 
-from collections.abc import Callable
-
 import torch as th
 from torch.nn.functional import softplus
 
-Inputs = dict[str, th.Tensor]
+from ..networks import Parts
+from .discriminator import Discriminator
+
 MAX_REWARD = 10.0
 DRIFT_WEIGHT = 0.1
 
@@ -24,20 +24,22 @@ def logistic_loss(expert_scores: th.Tensor, policy_scores: th.Tensor) -> th.Tens
     return softplus(-expert_scores).mean() + softplus(policy_scores).mean()
 
 
-def gradient_penalty(score: Callable[[Inputs], th.Tensor], expert: Inputs, policy: Inputs) -> th.Tensor:
+def gradient_penalty(discriminator: Discriminator, expert: Parts, policy: Parts) -> th.Tensor:
     """Gulrajani et al. 2017: (|gradient| - 1)^2 at a random point between each pair of samples.
 
-    The norm spans every input, action included, in the units that the network sees.
+    The norm spans every pixel and number, action included, in the units that the network sees. The samples are the
+    discriminator's `inputs`: these are linear, so mixing them is mixing the images.
     """
     first = next(iter(expert.values()))
     weights = th.rand(len(first), device=first.device)
-    mixed = {
-        key: policy[key].lerp(values, weights.view(-1, *[1] * (values.dim() - 1))).requires_grad_()
-        for key, values in expert.items()
-    }
-    gradients = th.autograd.grad(score(mixed).sum(), list(mixed.values()), create_graph=True)
-    squares = th.stack([gradient.flatten(1).square().sum(dim=1) for gradient in gradients]).sum(dim=0)
-    return ((squares + 1e-12).sqrt() - 1).square().mean()
+    with th.no_grad():  # among ReLUs, a small move of the point does not change the gradient
+        mixed = {
+            key: policy[key].lerp(values, weights.view(-1, *[1] * (values.dim() - 1))).requires_grad_()
+            for key, values in expert.items()
+        }
+    gradients = th.autograd.grad(discriminator(mixed).sum(), list(mixed.values()), create_graph=True)
+    squares = discriminator.squared_norms(dict(zip(mixed, gradients)))
+    return ((squares.clamp(min=0) + 1e-12).sqrt() - 1).square().mean()
 
 
 def imitation_reward(scores: th.Tensor) -> th.Tensor:

@@ -13,6 +13,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.utils import update_learning_rate
 
+from ..updates import Tally, descend
 from .lessons import Lessons
 from .policy import MPCPolicy
 from .problem import Forecaster
@@ -125,22 +126,22 @@ class MPC(sb3.PPO):
         elif self.phase is Phase.FORECASTING:
             done = (self.num_timesteps - self.n_steps * self.n_envs) / self.forecaster_steps
             update_learning_rate(self.teacher, self.forecaster_learning_rate * (1 - done))
-            terms = self.lessons.teach(self.teacher, self.forecaster_batch_size, self.forecaster_epochs)
-            for name, value in terms.items():
-                self.logger.record(f"forecaster/{name}", value)
+            tally = self.lessons.teach(self.teacher, self.forecaster_batch_size, self.forecaster_epochs)
+            tally.record(self.logger, "forecaster")
 
     def _imitate(self) -> None:
         """The critic learns too, so that PPO starts with one."""
-        optimizer, losses = self.policy.optimizer, []
+        optimizer, tally = self.policy.optimizer, Tally()
         self._update_learning_rate(optimizer)
         for batch in (batch for _ in range(self.n_epochs) for batch in self.rollout_buffer.get(self.batch_size)):
             values, log_probs, _ = self.policy.evaluate_actions(batch.observations, batch.actions)
-            losses.append(-log_probs.mean().item())
-            optimizer.zero_grad()
-            (self.vf_coef * (values.flatten() - batch.returns).square().mean() - log_probs.mean()).backward()
-            th.nn.utils.clip_grad_norm_(self.policy.learned.parameters(), self.max_grad_norm)
-            optimizer.step()
-        self.logger.record("train/imitation_loss", float(np.mean(losses)))
+            terms = {
+                "imitation_loss": -log_probs.mean(),
+                "value_loss": (values.flatten() - batch.returns).square().mean(),
+            }
+            tally.add(terms)
+            descend(optimizer, self.vf_coef * terms["value_loss"] + terms["imitation_loss"], self.max_grad_norm)
+        tally.record(self.logger, "train")
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.policy_kwargs |= {key: getattr(self.policy, key) for key in ("horizon", "n_candidates", "sampler")}

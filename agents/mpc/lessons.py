@@ -1,6 +1,5 @@
 """Teaching a forecaster from the steps that its planner flies."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,8 @@ import torch as th
 from stable_baselines3.common.callbacks import BaseCallback
 
 from ..batches import shuffled_rows
-from ..finite import require_finite
 from ..spaces import as_parts, from_parts
+from ..updates import Tally, descend, require_finite
 
 
 class Lessons(BaseCallback):
@@ -32,24 +31,20 @@ class Lessons(BaseCallback):
             self.labels.append(np.stack(labels))
         return True
 
-    def teach(self, optimizer: th.optim.Optimizer, batch_size: int, n_epochs: int) -> dict[str, float]:
-        """Returns the means of the first epoch, whose steps the forecaster has not seen, and forgets the rollout."""
+    def teach(self, optimizer: th.optim.Optimizer, batch_size: int, n_epochs: int) -> Tally:
+        """Returns the losses of the first epoch, whose steps the forecaster has not seen, and forgets the rollout."""
         forecaster, device = self.model.policy.forecaster.train(), self.model.device
         parts = {key: _joined([step[key] for step in self.observations]) for key in self.observations[0]}
-        labels, history = _joined(self.labels), defaultdict(list)
+        labels, tally = _joined(self.labels), Tally()
         self.observations, self.labels = [], []
         for epoch in range(n_epochs):
             for rows in shuffled_rows(len(labels), batch_size):
                 batch = from_parts({key: values[rows].to(device) for key, values in parts.items()})
                 terms = forecaster.losses(batch, labels[rows].to(device))
-                for name, value in require_finite(terms).items() if epoch == 0 else ():
-                    history[name].append(value)
-                terms["loss"].backward()
-                th.nn.utils.clip_grad_norm_(forecaster.parameters(), 1.0, foreach=True)
-                optimizer.step()
-                optimizer.zero_grad()  # PPO would count a gradient left behind in the norm that it clips
+                (require_finite if epoch else tally.add)(terms)
+                descend(optimizer, terms["loss"], max_norm=1.0)
         forecaster.eval()
-        return {name: float(np.mean(values)) for name, values in history.items()}
+        return tally
 
 
 def _joined(steps: list[np.ndarray]) -> th.Tensor:

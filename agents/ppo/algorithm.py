@@ -1,6 +1,5 @@
 """SB3's PPO with a Beta policy, a cloning term, an exploration loss and a decaying learning rate."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,18 +7,18 @@ from typing import Any
 import numpy as np
 import stable_baselines3 as sb3
 import torch as th
-from gymnasium import spaces
 from stable_baselines3.common.utils import explained_variance, update_learning_rate
 from torch.distributions import Distribution
 
 from .. import ranks
-from ..batches import Pairs, RolloutReader, flat, shuffled_rows
+from ..batches import Pairs, RolloutReader, as_scored, flat, shuffled_rows
 from ..beta import BetaDistribution, choose_distribution
+from ..categorical import quicken_choices
 from ..demos.cloning import check_demonstrations, check_spread, cloning_loss
 from ..demos.store import Demonstrations
-from ..finite import require_finite
 from ..packing import PackedRolloutBuffer, is_worth_packing
 from ..rollouts import EndedEpisodesOnly
+from ..updates import Tally, descend, fuse_adam
 from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
 
 
@@ -81,6 +80,8 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         if self.rollout_buffer_class is None and is_worth_packing(self.observation_space, self.n_steps * self.n_envs):
             self.rollout_buffer_class = PackedRolloutBuffer
         super()._setup_model()
+        quicken_choices(self.policy)
+        fuse_adam(self.policy.optimizer)
         if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):
             raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")
 
@@ -106,26 +107,20 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         update_learning_rate(self.policy.optimizer, learning_rate)
         bc_weight = self.bc_weight * self.bc_decay**self._rollouts_learned
 
-        targets, history = self._targets(), defaultdict(list)
+        targets, tally = self._targets(), Tally()
         n_rows, rollout = self.n_steps * self.n_envs, RolloutReader(self.rollout_buffer, self.device)
-        parameters = list(self.policy.parameters())
         for rows in (rows for _ in range(self.n_epochs) for rows in shuffled_rows(n_rows, self.batch_size)):
             on_device = rows.to(self.device)
             old = {name: values.index_select(0, on_device) for name, values in targets.items()}
             with _distributions_unchecked():  # the loss is checked instead
                 loss, terms = self._loss(rollout.pairs(rows), old, bc_weight)
-            measures = require_finite(terms)
-            for name, value in measures.items():
-                history[name].append(value)
+            measures = tally.add(terms)
             if (
                 self.target_kl is not None
                 and ranks.total(measures["approx_kl"] / ranks.n_ranks()) > 1.5 * self.target_kl
             ):
                 break
-            self.policy.optimizer.zero_grad()
-            loss.backward()
-            th.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm, foreach=True)
-            self.policy.optimizer.step()
+            descend(self.policy.optimizer, loss, self.max_grad_norm)
         self._n_updates += self.n_epochs
 
         buffer = self.rollout_buffer
@@ -135,8 +130,7 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         self.logger.record("train/learning_rate", learning_rate)
         if self.bc_weight:
             self.logger.record("train/bc_weight", bc_weight)
-        for name, values in history.items():
-            self.logger.record(f"train/{name}", float(np.mean(values)))
+        tally.record(self.logger, "train")
 
     def _targets(self) -> dict[str, th.Tensor]:
         """What the loss needs of each step of the rollout, besides its observation and action."""
@@ -168,7 +162,7 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         clip = self.clip_range(progress)  # type: ignore[operator]
         value_clip = None if self.clip_range_vf is None else self.clip_range_vf(progress)  # type: ignore[operator]
         observations, actions = pairs
-        actions = actions.long().flatten() if isinstance(self.action_space, spaces.Discrete) else actions.float()
+        actions = as_scored(actions, self.action_space)
         values, log_probs, entropy = self.policy.evaluate_actions(observations, actions)
         log_ratio = log_probs - old["log_probs"]
 
@@ -178,11 +172,9 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
             "entropy": -log_probs.mean() if entropy is None else entropy.mean(),
             "approx_kl": (log_ratio.detach().expm1() - log_ratio.detach()).mean(),
         }
-        loss = (
-            (1 - bc_weight) * terms["policy_loss"]
-            + self.vf_coef * terms["value_loss"]
-            - self.ent_coef * terms["entropy"]
-        )
+        loss = (1 - bc_weight) * terms["policy_loss"] + self.vf_coef * terms["value_loss"]
+        if self.ent_coef:
+            loss = loss - self.ent_coef * terms["entropy"]
         if "priors" in old:
             beta = self.policy.action_dist
             assert isinstance(beta, BetaDistribution)

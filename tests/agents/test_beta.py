@@ -5,8 +5,11 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActorCriticPolicy
 
-from manege.agents.beta import BetaDistribution, beta_mode
+import manege
+from manege.agents.beta import BetaDistribution, BetaMultiInputPolicy, beta_mode
+from manege.agents.networks import FusionExtractor
 
 SPACE = spaces.Box(np.array([-1, 0], np.float32), np.array([1, 5], np.float32))
 
@@ -45,3 +48,24 @@ def test_actions_on_the_bounds_and_extreme_logits_stay_finite():
     log_prob = BetaDistribution(SPACE).proba_distribution(logits).log_prob(th.tensor([[-1.0, 5]]))
     log_prob.backward()
     assert log_prob.isfinite() and logits.grad.isfinite().all()
+
+
+def test_a_policy_that_gets_images_as_bytes_has_the_features_of_sb3s():
+    space = spaces.Dict({"view": spaces.Box(0, 255, (3, 12, 12), np.uint8), "gear": spaces.Discrete(3)})
+    ours, stock = (
+        kind(space, SPACE, lambda _: 1e-3, features_extractor_class=FusionExtractor)
+        for kind in (BetaMultiInputPolicy, MultiInputActorCriticPolicy)
+    )
+    stock.features_extractor.load_state_dict(ours.features_extractor.state_dict())
+    observations = {"view": th.randint(256, (4, 3, 12, 12), dtype=th.uint8), "gear": th.tensor([0, 2, 1, 1])}
+    expected = stock.extract_features(observations)
+    th.testing.assert_close(ours.extract_features(observations), expected)
+    th.testing.assert_close(ours.extract_features(observations | {"view": observations["view"].float()}), expected)
+
+
+def test_a_policy_class_with_no_beta_form_is_not_passed_off_as_one():
+    class Own(ActorCriticPolicy):
+        pass
+
+    with pytest.warns(UserWarning, match="Own keeps its own distribution"):
+        manege.PPO(Own, "Pendulum-v1", distribution="beta")

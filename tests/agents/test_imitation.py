@@ -7,7 +7,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
 from manege.agents.demos.cloning import cloning_loss
-from manege.agents.gail.discriminator import ACTION, Discriminator
+from manege.agents.gail.discriminator import Discriminator
 from manege.agents.gail.losses import gradient_penalty, imitation_reward, logistic_loss, wasserstein_loss
 from manege.agents.gail.scaling import RewardScaler
 from manege.agents.networks import FusionExtractor
@@ -45,17 +45,27 @@ def test_the_losses_and_the_reward_by_hand():
     assert imitation_reward(th.tensor([0.0, 50])).tolist() == pytest.approx([np.log(2), 10])
 
 
-def test_the_penalty_spans_every_input():
-    inputs = {"image": th.rand(5, 1, 2, 2), "action": th.rand(5, 1)}
-    penalty = gradient_penalty(lambda x: 2 * x["image"].sum((1, 2, 3)) + 3 * x["action"][:, 0], inputs, inputs)
-    assert penalty.item() == pytest.approx((np.sqrt(4 * 2**2 + 3**2) - 1) ** 2)
+@pytest.mark.parametrize("convolutions", [[], [(4, 3, 3)], [(4, 2, 3)], [(4, 4, 2), (3, 2, 1)]], ids=str)
+def test_the_penalty_and_its_gradient_are_those_of_mixed_pixels_and_clipped_actions(convolutions):
+    th.manual_seed(0)
+    space = gym.spaces.Box(0, 255, (2, 11, 13), np.uint8)
+    discriminator = Discriminator(space, gym.spaces.Box(-1, 1, (2,)), convolutions, head_widths=[8])
+    encoder, parameters = discriminator.encoder, list(discriminator.parameters())
+    expert, policy = ((th.randint(256, (5, *space.shape), dtype=th.uint8), 2 * th.randn(5, 2)) for _ in range(2))
 
+    with th.random.fork_rng():
+        shares = th.rand(5)
+    images = (policy[0] / 255).lerp(expert[0] / 255, shares.view(5, 1, 1, 1)).requires_grad_()
+    actions = policy[1].clamp(-1, 1).lerp(expert[1].clamp(-1, 1), shares.view(5, 1)).requires_grad_()
+    scores = discriminator.head(encoder.fusion(th.cat([encoder.images[0](images), encoder.vectors(actions)], dim=1)))
+    by_image, by_action = th.autograd.grad(scores.sum(), [images, actions], create_graph=True)
+    expected = (th.cat([by_image.flatten(1), by_action], dim=1).norm(dim=1) - 1).square().mean()
 
-def test_the_discriminator_sees_images_in_unit_range_and_clipped_actions():
-    env = gym.make("toys:Cue-v0", continuous=True)
-    discriminator = Discriminator(gym.spaces.Box(0, 255, (1, 8, 8), np.uint8), env.action_space)
-    inputs = discriminator.inputs(th.full((2, 1, 8, 8), 255, dtype=th.uint8), th.tensor([[9.0], [0.5]]))
-    assert inputs[""].max() == 1 and inputs[ACTION].flatten().tolist() == [2, 0.5]
+    penalty = gradient_penalty(discriminator, discriminator.inputs(*expert), discriminator.inputs(*policy))
+    th.testing.assert_close(penalty, expected)
+    th.testing.assert_close(
+        *(th.autograd.grad(each, parameters, materialize_grads=True) for each in (penalty, expected))
+    )
 
 
 def test_training_with_the_penalty_brings_the_gradient_norm_to_one():

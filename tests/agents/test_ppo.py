@@ -7,6 +7,7 @@ from scipy import integrate, stats
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
+from manege.agents.categorical import FewActions
 from manege.agents.networks import FusionExtractor
 from manege.agents.ppo.losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
 
@@ -55,6 +56,18 @@ def test_with_no_additions_an_update_is_sb3s(continuous):
         venv = manege.make_vec_env("toys:Cue-v0", n_envs=2, continuous=continuous)
         weights.append(algorithm("MlpPolicy", venv, **options, **more).learn(64).policy.parameters_to_vector())
     np.testing.assert_allclose(*weights, atol=1e-6)
+
+
+def test_the_distribution_of_a_few_actions_is_torchs_with_the_same_samples():
+    logits = th.randn(200, 5, generator=th.Generator().manual_seed(0))
+    logits[::2, 1] = -np.inf
+    ours, torchs = FewActions(5).proba_distribution(logits), th.distributions.Categorical(logits=logits)
+    with th.random.fork_rng():
+        actions = ours.sample()
+    assert th.equal(actions, torchs.sample()) and th.equal(ours.mode(), torchs.mode)
+    th.testing.assert_close(ours.entropy(), torchs.entropy())
+    for asked in (actions, th.tensor(2), th.arange(5)[:, None]):
+        th.testing.assert_close(ours.log_prob(asked), torchs.log_prob(asked))
 
 
 def test_every_epoch_gets_the_same_normalised_advantages(monkeypatch):

@@ -1,6 +1,5 @@
 """Training the generator of a `CameraPolicy`: first on the demonstrations, then on rollouts, then no more."""
 
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,10 +10,10 @@ import torch as th
 from stable_baselines3.common.callbacks import BaseCallback
 
 from ... import ranks
-from ...batches import rollout_pairs, shuffled_rows
+from ...batches import random_batches, rollout_pairs
 from ...demos.cloning import check_demonstrations, expert_pairs
 from ...demos.store import Demonstrations
-from ...finite import require_finite
+from ...updates import Tally
 from .losses import adversarial_loss, critic_loss, l1_loss, overlap_counts
 from .networks import PatchCritic
 from .policy import GENERATED, CameraPolicy
@@ -71,7 +70,7 @@ class BirdviewGAN(BaseCallback):
     def preparation(self) -> Iterator[str]:
         """Do what is left of the pretraining. Between two batches, where its state is whole, it says how far it is."""
         while self.n_batches_done < self.n_pretraining_batches:
-            terms = self._learn(expert_pairs(self.model, self.demonstrations, self.batch_size)[0])
+            terms = self._learn(expert_pairs(self.model, self.demonstrations, self.batch_size)[0], Tally())
             share = self.n_batches_done / self.n_pretraining_batches
             yield f"Pretraining the birdview GAN: {share:.0%}, L1 loss {terms['l1_loss']:.3f}"
 
@@ -91,13 +90,10 @@ class BirdviewGAN(BaseCallback):
         self._record_overlap()
         if self.model.num_timesteps - self._rollout_steps() >= self.until:
             return
-        batches = (rows for _ in itertools.count() for rows in shuffled_rows(buffer.rewards.size, self.batch_size))
-        history = defaultdict(list)
-        for rows in itertools.islice(batches, self._batches_per_rollout()):
-            for name, value in self._learn(rollout_pairs(buffer, rows, self.model.device)[0]).items():
-                history[name].append(value)
-        for name, values in history.items():
-            self.logger.record(f"gan/{name}", float(np.mean(values)))
+        tally = Tally()
+        for rows in random_batches(buffer.rewards.size, self.batch_size, self._batches_per_rollout()):
+            self._learn(rollout_pairs(buffer, rows, self.model.device)[0], tally)
+        tally.record(self.logger, "gan")
 
     def _record_overlap(self) -> None:
         """Of views that were drawn before the generator could learn from them."""
@@ -122,7 +118,7 @@ class BirdviewGAN(BaseCallback):
             n_batches += math.ceil(self.until / self._rollout_steps()) * self._batches_per_rollout()
         return self.learning_rate * (max(1 - self.n_batches_done / n_batches, 0.0) if self.anneal else 1.0)
 
-    def _learn(self, observations: dict[str, th.Tensor]) -> dict[str, float]:
+    def _learn(self, observations: dict[str, th.Tensor], tally: Tally) -> dict[str, float]:
         """One step of both networks, each against the other as it was."""
         self.generator.train()
         condition, target = self.generator.condition(observations), observations["birdview"] / 127.5 - 1
@@ -134,7 +130,7 @@ class BirdviewGAN(BaseCallback):
             "adversarial_loss": adversarial_loss(scores),
             "l1_loss": l1_loss(output, target),
         }
-        values = require_finite(terms)
+        values = tally.add(terms)
         terms["critic_loss"].backward(inputs=list(self.critic.parameters()), retain_graph=True)
         (terms["adversarial_loss"] + self.l1_weight * terms["l1_loss"]).backward(
             inputs=list(self.generator.parameters())
@@ -142,7 +138,7 @@ class BirdviewGAN(BaseCallback):
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = self._learning_rate()
             optimizer.step()
-            optimizer.zero_grad()  # or the policy's gradient clipping would count these
+            optimizer.zero_grad()  # or SB3's own algorithms would count these in the norm that they clip
         self.n_batches_done += 1
         return values
 
