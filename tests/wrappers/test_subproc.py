@@ -146,6 +146,18 @@ def test_closing_closes_the_environments_and_ends_a_hung_worker(make, monkeypatc
     assert Path("closed").exists() and not any(process.is_alive() for process in venv.processes)
 
 
+def test_a_closed_one_says_so(make):
+    venv = make()
+    venv.close()
+    for call in (venv.reset, partial(venv.step_async, np.zeros(3, int)), venv.step_wait):
+        with pytest.raises(WorkerError, match="is closed"):
+            call()
+
+
+def test_a_whole_vec_env_that_cannot_save_itself_has_no_state(make):
+    assert make(2, env=partial(sb3.DummyVecEnv, [Fragile])).state_dict() is None
+
+
 def test_without_room_in_shared_memory_it_uses_the_next_folder_and_names_no_file(make, monkeypatch, tmp_path):
     class Full:
         def __init__(self, descriptor):

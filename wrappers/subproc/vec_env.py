@@ -168,11 +168,14 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         def send(worker: _Worker) -> None:
             worker.handle.send(*message(worker))
 
-        if self.closed:
-            raise WorkerError("This SubprocVecEnv is closed. Make a new one.")
+        self._refuse_if_closed()
         for worker in workers:
             send(worker)
         return self._collect(workers, send)
+
+    def _refuse_if_closed(self) -> None:
+        if self.closed:
+            raise WorkerError("This SubprocVecEnv is closed. Make a new one.")
 
     def _observations(self) -> VecEnvObs:
         # Copied, since SB3 stores an observation after the next step.
@@ -193,12 +196,14 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         return self._observations()
 
     def step_async(self, actions: np.ndarray) -> None:
+        self._refuse_if_closed()
         for worker in self._workers:
             if not worker.has_lost_episodes:
                 worker.handle.send("step", actions[worker.rows])
         self.waiting = True
 
     def step_wait(self) -> VecEnvStepReturn:
+        self._refuse_if_closed()
         self.waiting = False
         rewards, dones = np.zeros(self.num_envs, np.float32), np.ones(self.num_envs, bool)
         infos: list[dict[str, Any]] = [{}] * self.num_envs
@@ -263,7 +268,7 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
 
     def state_dict(self) -> dict[str, Any] | None:
         """None if the simulator cannot save itself, or a worker has just lost its episodes."""
-        states = self._ask(self._workers, lambda _: ("call", "state_dict", (), {}))
+        states = self._ask(self._workers, lambda _: ("state_dict",))
         if any(state is None for state in states) or any(worker.has_lost_episodes for worker in self._workers):
             return None
         return {"workers": states}

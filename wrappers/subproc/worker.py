@@ -60,6 +60,9 @@ class _Host:
     def has_attr(self, name: str) -> bool:
         return self.venv.has_attr(name)
 
+    def state_dict(self) -> dict[str, Any] | None:
+        return self.venv.state_dict() if hasattr(self.venv, "state_dict") else None
+
     def _publish(self, observations: Any) -> None:
         for key, rows in self.shared.items():
             written = observations if key is None else observations[key]

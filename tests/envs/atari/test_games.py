@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,11 @@ def test_a_batch_plays_as_single_games_do_and_its_time_limit_is_no_terminal_stat
         np.testing.assert_equal(frames[1], env.reset()[0] if truncated else last)
     assert sum(step[2][1] for step in steps) == 1 and last.shape == (12, 84, 84)
     np.testing.assert_equal(env.render()[::4, ::4], np.moveaxis(last[-3:], 0, -1))
+
+
+def test_games_in_workers_have_no_state_to_save():
+    with closing(manege.make_vec_env("atari", 1, workers=1)) as venv:
+        assert venv.state_dict() is None
 
 
 def test_gymnasiums_checker_passes():
