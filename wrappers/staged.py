@@ -47,19 +47,24 @@ class StagedSimulator(BatchSimulator):
         self.n_envs, self.steps_per_second = first.n_envs, first.steps_per_second
         self.slow_motion = first.slow_motion
         self.observation_space, self.action_space = first.observation_space, first.action_space
+        if hasattr(first, "side_key"):  # a game in turns is known by having one
+            self.side_key = first.side_key
         self.builders, self.stage, self.simulators = builders, 0, {0: first}
         self._stages = np.zeros(self.n_envs, np.int64)  # of each environment's episode
         self._seeds = np.random.default_rng().integers(2**62, size=self.n_envs)  # each one's last
         self._outcome = Outcome.empty(self.n_envs)
 
     def reset(self, index: int, seed: int | None = None) -> None:
+        last_stage = int(self._stages[index])
         if seed is not None:
             self._seeds[index] = seed
-        elif self._stages[index] != self.stage:
+        elif last_stage != self.stage:
             seed = int(np.random.default_rng([self._seeds[index], self.stage]).integers(2**62))
         self._stages[index] = self.stage
         self._keep(self._stages)
         self.simulators[self.stage].reset(index, seed)
+        if last_stage != self.stage and last_stage in self.simulators:  # still stepped, so its episode must not be over
+            self.simulators[last_stage].reset(index)
 
     def _keep(self, stages: np.ndarray) -> None:
         """Closing comes first, since a server holds only one simulator."""
@@ -74,7 +79,7 @@ class StagedSimulator(BatchSimulator):
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:
         for stage, simulator in self.simulators.items():
             mine = self._stages == stage
-            simulator.step(actions, self._outcome)
+            simulator.step(_filled_in(actions, ~mine, simulator), self._outcome)
             for ours, theirs in zip(outcome, self._outcome):
                 ours[mine] = theirs[mine]
             for index in np.flatnonzero((self._outcome.terminated | self._outcome.truncated) & ~mine).tolist():
@@ -115,3 +120,12 @@ class StagedSimulator(BatchSimulator):
 
     def close(self) -> None:
         self._keep(np.zeros(0, np.int64))
+
+
+def _filled_in(actions: np.ndarray, are_spare: np.ndarray, simulator: BatchSimulator) -> np.ndarray:
+    """The expert plays the rows whose environments are in another stage: their actions may be illegal in this one."""
+    if not are_spare.any():
+        return actions
+    filled = actions.copy()
+    filled[are_spare] = simulator.expert_action().reshape(actions.shape)[are_spare]
+    return filled
