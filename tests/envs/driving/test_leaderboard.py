@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import evaluate, read_json
+from gymnasium.wrappers import ClipAction
 from hypothesis import given
 from hypothesis import strategies as st
 from maps import STRAIGHT, route_file, scene
@@ -16,6 +17,8 @@ from manege.envs.driving.opendrive.document import TownError
 from manege.training.environments import find_environment
 from manege.training.evaluation.summary import summarise
 from manege.training.settings.resolve import environment_keys
+from manege.wrappers.batch_env import BatchEnv
+from manege.wrappers.gym_vec_env import GymVecEnv
 
 ONE = route_file([(5, 1.75, 0), (105, 5.25, 360)])
 TWO = """<routes><route id="a" town="street"><weathers><weather route_percentage="0"/></weathers>
@@ -153,6 +156,12 @@ def test_the_command_reports_each_route_once_and_the_whole(data, capsys):
     assert [episode["route"] for episode in result["episodes"]] == list("012345")
     assert result["summary"]["driving_score"]["mean"] == 100 and "red_lights_per_km" in result["summary"]
     assert all(words in printed for words in ("under the 2.1 rules", "scenarios", "6 of 26 routes", "embedded"))
+
+
+def test_the_count_of_routes_and_the_remark_are_found_under_a_wrapper():
+    task = on_the_street(ONE)
+    venv = GymVecEnv([lambda: ClipAction(BatchEnv(task))])
+    assert venv.get_attr("n_fixed_episodes") == [1] and "scenarios" in venv.get_attr("remark")[0]
 
 
 def test_a_route_file_brings_its_rules_unless_others_are_asked_for():
