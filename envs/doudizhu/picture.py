@@ -33,7 +33,7 @@ def draw(games: Games, game: int) -> np.ndarray:
             _draw_cards(pen, all_moves().cards[move], 16, top + 64, LAST_MOVE)
             if move == PASS:
                 pen.text((16, top + 72), "pass", LAST_MOVE, _font(17))
-    return np.asarray(image)
+    return np.array(image)
 
 
 def _draw_cards(pen: ImageDraw.ImageDraw, cards: np.ndarray, left: int, top: int, colour: str | tuple) -> None:

@@ -40,7 +40,7 @@ class DouDizhu(BatchSimulator):
 
     def reset(self, index: int, seed: int | None = None) -> None:
         if seed is not None:
-            self.games.generators[index] = seed % 2**64
+            self.games.generators[index] = int(seed) % 2**64  # the modulus overflows a NumPy integer
         in_turn = 1 - self.sides[index] if seed is None else seed % 2
         self.sides[index] = in_turn if self.settings.side == "alternate" else SIDES.index(self.settings.side)
         rules.deal(self.games, self.moves, index)

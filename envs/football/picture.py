@@ -30,7 +30,7 @@ def draw(scene: Scene, n_steps: int) -> np.ndarray:
     clock = f"{(n_steps - scene.steps_left) / 10:.1f} s"
     pen.text((CENTRE[0], 34), "{} : {}".format(*scene.score), "white", anchor="mm", font_size=20)
     pen.text((SIZE[0] - 34, 36), f"{MODES[scene.mode]}   {clock}", "white", anchor="rm", font_size=13)
-    return np.asarray(image)
+    return np.array(image)
 
 
 def _mark_pitch(pen: ImageDraw.ImageDraw) -> None:

@@ -33,7 +33,8 @@ def test_gymnasiums_checker_passes_on_the_registered_id(name):
         env.unwrapped.step = lambda _: step(env.unwrapped.expert_action())
     check_env(env.unwrapped)
     env.reset(seed=0)
-    assert env.render().std() > 10
+    frame = env.render()
+    assert frame.std() > 10 and frame.flags.writeable
 
 
 def test_a_seed_gives_the_same_episodes_in_a_batch_and_in_sb3s_subprocesses(name):
@@ -48,6 +49,10 @@ def test_a_seed_gives_the_same_episodes_in_a_batch_and_in_sb3s_subprocesses(name
 def test_other_seeds_give_other_episodes(name):
     observations = manege.make_vec_env(name, n_envs=4, seed=0, **SMALL[name]).reset()
     assert len({b"".join(rows[env].tobytes() for rows in observations.values()) for env in range(4)}) > 1
+
+
+def test_a_seed_may_be_a_numpy_integer(name):
+    np.testing.assert_equal(*(manege.make_vec_env(name, seed=seed, **SMALL[name]).reset() for seed in (np.int64(3), 3)))
 
 
 def test_a_restored_state_has_the_same_future(name):

@@ -12,6 +12,7 @@ from manege.agents.tasks.football.policy import FootballPolicy
 from manege.envs.football.definitions import ACTIONS
 from manege.envs.football.features import feature_space, features
 from manege.envs.football.masks import action_mask
+from manege.envs.football.picture import draw
 from manege.envs.football.reward import reward_terms
 from manege.envs.football.scene import CARD, NOBODY, PRESENT, Scene
 from manege.envs.football.settings import MASK_RULES, FootballSettings
@@ -128,6 +129,10 @@ def test_what_one_side_gains_the_other_loses(seed, is_final_whistle):
     left = reward_terms(before, after, is_final_whistle, FootballSettings())
     right = reward_terms(before.turned(), after.turned(), is_final_whistle, FootballSettings())
     assert not np.add(left, right).any()
+
+
+def test_a_frame_can_be_drawn_on():
+    assert draw(random_scene(0), 100).flags.writeable
 
 
 @given(SEEDS)
