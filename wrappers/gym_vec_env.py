@@ -34,7 +34,9 @@ class GymVecEnv(DummyVecEnv):
         """None if the simulator, or a wrapper that may have state, cannot save itself."""
         if not all(_can_save(layer) for env in self.envs for layer in _layers(env)):
             return None
-        return {"envs": [[_layer_state(layer) for layer in _layers(env)] for env in self.envs]}
+        states = [[_layer_state(layer) for layer in _layers(env)] for env in self.envs]
+        # The last layer is the simulator. One in another process has the method, and gives None.
+        return None if any(layers[-1] is None for layers in states) else {"envs": states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for env, saved_layers in zip(self.envs, state["envs"]):
