@@ -1,6 +1,5 @@
 """ale-py's vector environment, with whole-game scores."""
 
-import difflib
 import time
 from typing import Any
 
@@ -10,6 +9,7 @@ from ale_py import roms
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium import spaces
 
+from ..words import look_up
 from .settings import AtariSettings
 
 FRAMES, SIZE, ZOOM = 4, 84, 4
@@ -19,10 +19,7 @@ FOR_TWO_PLAYERS = ("combat", "joust", "maze_craze", "warlords")  # the emulator 
 
 def rom_name(game: str) -> str:
     known = {name.replace("_", ""): name for name in roms.get_all_rom_ids() if name not in FOR_TWO_PLAYERS}
-    if game not in known:
-        guess = "".join(f"Did you mean {known[near]}? " for near in difflib.get_close_matches(game, known, 1))
-        raise ValueError(f"There is no env.game {game!r}. {guess}Choose from {', '.join(known.values())}.")
-    return known[game]
+    return look_up("env.game", game, known)
 
 
 class AtariGames:

@@ -1,22 +1,20 @@
 """The `env.*` keys of Dou Dizhu."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-
-def _word(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+from ..words import word
 
 
 class DouDizhuSettings(BaseModel, extra="forbid", frozen=True):
-    opponent: Annotated[Literal["expert", "random", "self"], BeforeValidator(_word)] = Field(
+    opponent: Annotated[Literal["expert", "random", "self"], BeforeValidator(word)] = Field(
         "expert", description="Who plays the other side. With self, every move is the caller's."
     )
-    side: Annotated[Literal["alternate", "landlord", "peasants"], BeforeValidator(_word)] = Field(
+    side: Annotated[Literal["alternate", "landlord", "peasants"], BeforeValidator(word)] = Field(
         "alternate", description="The caller's, against expert or random. An even seed starts as the landlord."
     )
-    score: Annotated[Literal["win", "doubling"], BeforeValidator(_word)] = Field(
+    score: Annotated[Literal["win", "doubling"], BeforeValidator(word)] = Field(
         "win", description="1 for a win and -1 for a loss; or that, doubled by each bomb and by the rocket."
     )
     open_hands: bool = Field(False, description="Fill the observation's other_hands, for a critic in training.")

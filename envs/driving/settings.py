@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, field_validator, model_validator
 
+from ..words import as_list, word
 from .server.address import identity, parse_address
 from .server.weather import check_weather
 
@@ -17,7 +18,7 @@ SPARSE_ROUTE = ("cmd", "traj", "traj_plot")
 
 def _count(value: Any) -> Count:
     try:
-        numbers = [float(str(n)) for n in (value if isinstance(value, list | tuple) else [value])]
+        numbers = [float(str(n)) for n in as_list(value)]
     except ValueError:
         numbers = [-1]
     are_counts = all(0 <= n <= MAX_ACTORS and n % 1 == 0 for n in numbers)
@@ -39,20 +40,20 @@ def draw_count(count: Count, rng: np.random.Generator) -> int:
     return count if isinstance(count, int) else int(rng.integers(count[0], count[1], endpoint=True))
 
 
-def _word(value: Any) -> Any:
+def _rules(value: Any) -> Any:
     """YAML reads 2.0 as a number."""
-    return f"{value:.1f}" if type(value) in (int, float) else value.strip().lower() if isinstance(value, str) else value
+    return f"{value:.1f}" if type(value) in (int, float) else word(value)
 
 
 def _observations(value: Any) -> list[str]:
-    names = [_word(name) for name in (value if isinstance(value, list | tuple) else [value])]
+    names = [word(name) for name in as_list(value)]
     if not names or not all(name in OBSERVATIONS for name in names):
         raise ValueError(f"it should be a list of some of {', '.join(OBSERVATIONS)}")
     return sorted(set(names))
 
 
 def _servers(value: Any) -> list[str]:
-    given = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    given = [] if value is None else as_list(value)
     addresses = [str(parse_address(str(address))) for address in given]
     if len(set(map(identity, addresses))) < len(addresses):
         raise ValueError("it names a server twice, and a server holds only one environment")
@@ -98,10 +99,10 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     )
     walkers: Annotated[Count, BeforeValidator(_count)] = Field(0, description="Walkers, in the same way.")
     signals: bool = Field(False, description="Traffic lights and stop signs count.")
-    reward: Annotated[Literal["valeo", "carl"], BeforeValidator(_word)] = Field(
+    reward: Annotated[Literal["valeo", "carl"], BeforeValidator(word)] = Field(
         "valeo", description="Roach's or CaRL's."
     )
-    rules: Annotated[Literal["auto", "training", "1.0", "2.0", "2.1"], BeforeValidator(_word)] = Field(
+    rules: Annotated[Literal["auto", "training", "1.0", "2.0", "2.1"], BeforeValidator(_rules)] = Field(
         "auto",
         description="training ends an episode at its first infraction; under a leaderboard's rules it goes on. "
         "auto is training, or the rules of the route file's format.",

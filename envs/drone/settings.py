@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
+from ..words import as_list, word
 from .objects import GROUPS, NAMES
 
 N_ROOMS = {
@@ -13,13 +14,8 @@ N_ROOMS = {
 }
 
 
-def _word(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _objects(value: Any) -> list[str]:
-    given = value if isinstance(value, list | tuple) else [value]
-    names = [re.sub(r"[ -]", "_", str(name).strip().lower()) for name in given]
+    names = [re.sub(r"[ -]", "_", word(str(name))) for name in as_list(value)]
     if not names or not all(name in (*GROUPS, *NAMES) for name in names):
         raise ValueError(f"it should be {', '.join(GROUPS)}, or a list of some of {', '.join(NAMES)}")
     return names
@@ -32,16 +28,16 @@ def _room(name: str) -> str:
 
 
 class DroneSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
-    world: Annotated[Literal["embedded", "thor"], BeforeValidator(_word)] = Field(
+    world: Annotated[Literal["embedded", "thor"], BeforeValidator(word)] = Field(
         "embedded", description="Our own simulator, or AI2-THOR."
     )
-    room: Annotated[str, BeforeValidator(_word), AfterValidator(_room)] = Field(
+    room: Annotated[str, BeforeValidator(word), AfterValidator(_room)] = Field(
         "train", description="train, validation or test, or one room of them such as test-3."
     )
     objects: Annotated[list[str], BeforeValidator(_objects)] = Field(
         ["all"], description="all, seen, unseen, or a list of names. They are thrown equally often."
     )
-    difficulty: Annotated[Literal["any", "easy", "medium", "hard"], BeforeValidator(_word)] = Field(
+    difficulty: Annotated[Literal["any", "easy", "medium", "hard"], BeforeValidator(word)] = Field(
         "any", description="Throws that hit anything but the floor never, once or twice, or more often."
     )
     mobility: float = Field(1.0, gt=0, le=1, description="The share of 25 m/s2 that the drone has along each axis.")

@@ -4,7 +4,6 @@ Its own Python environment is not used: that copies each observation several tim
 with a saved state. The tests hold this one to the same play, bit for bit.
 """
 
-import difflib
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from gfootball.env.config import Config
 from gfootball.env.scenario_builder import all_scenarios
 
+from ..words import look_up
 from .definitions import ACTIONS, STICKY
 from .scene import NOBODY, Scene
 
@@ -28,9 +28,7 @@ _idle_engines: list[Any] = []  # an engine never frees its 60 MB, so a closed on
 def check_scenario(name: str) -> None:
     """gfootball would end the process."""
     known = sorted(scenario for scenario in all_scenarios() if not scenario.startswith("test"))
-    if name not in known:
-        guess = "".join(f"Did you mean {near}? " for near in difflib.get_close_matches(name, known, 1))
-        raise ValueError(f"There is no env.scenario {name!r}. {guess}Choose from {', '.join(known)}.")
+    look_up("env.scenario", name, {scenario: scenario for scenario in known})
 
 
 class Engine:

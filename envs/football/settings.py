@@ -1,28 +1,25 @@
 """The `env.*` keys of football."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from ..words import as_list, snake_word
+
 MaskRule = Literal["possession", "sticky", "shooting", "set_pieces", "crosses"]
-MASK_RULES: tuple[str, ...] = get_args(MaskRule)
 FAIR_SCENARIOS = ("1_vs_1_easy", "5_vs_5", "11_vs_11_kaggle", "11_vs_11_competition")  # their teams are equal
 
 
-def _word(value: Any) -> Any:
-    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
-
-
 def _words(value: Any) -> Any:
-    return [_word(item) for item in (value if isinstance(value, list | tuple) else [value] if value else [])]
+    return [snake_word(item) for item in as_list(value or [])]
 
 
 class FootballSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
-    scenario: Annotated[str, BeforeValidator(_word)] = Field(
+    scenario: Annotated[str, BeforeValidator(snake_word)] = Field(
         "academy_3_vs_1_with_keeper", max_length=200, description="One of the engine's, such as 11_vs_11_kaggle."
     )
     seats: int = Field(1, ge=1, le=2, description="With 1 the bots have the right side. A league or --opponent sets 2.")
-    observation: Annotated[Literal["features", "simple115"], BeforeValidator(_word)] = Field(
+    observation: Annotated[Literal["features", "simple115"], BeforeValidator(snake_word)] = Field(
         "features", description="football-paris's features with a mask, or the engine's 115 floats."
     )
     mask_rules: Annotated[list[MaskRule], BeforeValidator(_words)] = Field(

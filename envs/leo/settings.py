@@ -1,16 +1,14 @@
 """The `env.*` keys of the walking robots."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-
-def _word(value: Any) -> Any:
-    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
+from ..words import snake_word
 
 
 class RobotSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
-    task: Annotated[Literal["balancing_tf", "balancing", "walking"], BeforeValidator(_word)] = Field(
+    task: Annotated[Literal["balancing_tf", "balancing", "walking"], BeforeValidator(snake_word)] = Field(
         "walking", description="In balancing_tf the legs hardly move, and the hips balance the torso on them."
     )
     varied_starts: bool = Field(True, description="Turn each leg joint a little, at random, at the start.")

@@ -1,5 +1,7 @@
 """Features, masks, rewards and networks, on scenes that need no engine."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 import torch as th
@@ -15,7 +17,7 @@ from manege.envs.football.masks import action_mask
 from manege.envs.football.picture import draw
 from manege.envs.football.reward import reward_terms
 from manege.envs.football.scene import CARD, NOBODY, PRESENT, Scene
-from manege.envs.football.settings import MASK_RULES, FootballSettings
+from manege.envs.football.settings import FootballSettings, MaskRule
 from manege.envs.football.zones import zone_of
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -106,7 +108,7 @@ def test_each_rule_forbids_what_it_should(rule, scene, is_far, forbidden):
     assert action_mask(scene, is_far, []).all()
 
 
-@given(SEEDS, st.sets(st.sampled_from(MASK_RULES)))
+@given(SEEDS, st.sets(st.sampled_from(get_args(MaskRule))))
 def test_any_scene_fits_the_space_from_either_side_and_leaves_an_action(seed, rules):
     scene = random_scene(seed)
     np.testing.assert_equal(tuple(scene.turned().turned()), tuple(scene))
