@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import copy_arrays, restore_arrays
+from ..arrays import copy_structs, restore_structs
 from ..raster import heights_under
 from .actors import contacts
 from .cameras.rig import Rig
@@ -83,11 +83,10 @@ class EmbeddedWorld(World):
 
     def state_dict(self) -> dict[str, Any]:
         traffic = {} if self.traffic is None else {"traffic": self.traffic.state_dict()}
-        return {name: copy_arrays(part) for name, part in self._parts().items()} | traffic
+        return copy_structs(self._parts()) | traffic
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._parts().items():
-            restore_arrays(part, state.get(name, {}))
+        restore_structs(self._parts(), state)
         self._list_own_car()
         if self.traffic is not None:
             self.traffic.load_state_dict(state["traffic"])

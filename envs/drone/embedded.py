@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import copy_arrays, restore_arrays
+from ..arrays import copy_structs, restore_structs
 from .definitions import LAST_FRAME, LAUNCHER_M, START_HEIGHT_M, STEP_S
 from .objects import THINGS
 from .physics import BODY_RADIUS_M, Bodies, advance, count_hits
@@ -78,11 +78,10 @@ class EmbeddedWorld(World):
         }
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: copy_arrays(struct) for name, struct in self._structs().items()}
+        return copy_structs(self._structs())
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, struct in self._structs().items():
-            restore_arrays(struct, state[name])
+        restore_structs(self._structs(), state)
 
 
 def _draw_start(room: Room, rng: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import copy_arrays, restore_arrays
+from ...arrays import copy_structs, restore_structs
 from ..actors import clearances
 from ..opendrive.document import TownError
 from ..settings import DrivingSettings, draw_count, least, most
@@ -134,11 +134,10 @@ class Traffic:
         return None
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: copy_arrays(part) for name, part in self._parts().items()} | {"own_entry": self.own_entry.copy()}
+        return copy_structs(self._parts()) | {"own_entry": self.own_entry.copy()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._parts().items():
-            restore_arrays(part, state[name])
+        restore_structs(self._parts(), state)
         self.own_entry[:] = state["own_entry"]
         self.outlook.node[:] = -1
         self.timers.show(self.world.lights)
