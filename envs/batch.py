@@ -87,3 +87,10 @@ class BatchSimulator(ABC):
             key: np.zeros((self.n_envs, *(space.shape or ())), space.dtype)
             for key, space in self.observation_space.spaces.items()
         }
+
+    def _check_box_actions(self, actions: np.ndarray, body: str) -> None:
+        """`body` is what an action moves, such as "car". A value out of bounds passes, for the simulator to clip."""
+        has_shape = actions.shape == (self.n_envs, *(self.action_space.shape or ()))
+        if not has_shape or np.isnan(actions).any():
+            found = "hold NaN" if has_shape else f"have shape {actions.shape}"
+            raise ValueError(f"The actions {found}. Give each {body} one action from {self.action_space}.")

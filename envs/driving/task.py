@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..batch import BatchSimulator, Outcome
-from .controls import Disturbance, action_space, to_controls
+from ..rngs import Rngs
+from .controls import action_space, to_controls
+from .disturbance import Disturbance
 from .expert import expert_actions
 from .itinerary import Itinerary
 from .observer import Observer
@@ -54,12 +56,11 @@ class DrivingTask(BatchSimulator):
         self.referee = Referee(settings, usual_rules if rules == "auto" else rules, world, self.routes)
         self.observer = Observer(settings, self.referee)
         self._disturbance = Disturbance(self.n_envs, settings.pedal_noise, settings.steer_noise, settings.pedal_lapses)
-        self._rngs = [np.random.default_rng() for _ in range(self.n_envs)]
+        self._rngs = Rngs(self.n_envs)
         self.observation_space, self.action_space = self.observer.space, action_space(settings.acc_as_action)
 
     def reset(self, index: int, seed: int | None = None) -> None:
-        if seed is not None:
-            self._rngs[index] = np.random.default_rng(seed)
+        self._rngs.seed(index, seed)
         for tries_left in reversed(range(START_TRIES)):
             town, route = self.itinerary.choose(index, seed, self._rngs[index])
             self.routes.start(index, route)
@@ -74,10 +75,7 @@ class DrivingTask(BatchSimulator):
         self.observer.start(index, route, self._rngs[index])
 
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:
-        expected = (self.n_envs, *(self.action_space.shape or ()))
-        if actions.shape != expected or np.isnan(actions).any():
-            found = f"have shape {actions.shape}" if actions.shape != expected else "hold NaN"
-            raise ValueError(f"The actions {found}. Give each car one action from {self.action_space}.")
+        self._check_box_actions(actions, "car")
         self.world.advance(self._disturbance.apply(to_controls(actions), self.world.state.control, self._rngs))
         self.routes.track(self.world.state)
         if self.settings.endless:
@@ -128,7 +126,7 @@ class DrivingTask(BatchSimulator):
                 "legs": self.itinerary.leg.copy(),
                 "pushes": self._disturbance.pushes.copy(),
                 "lapses": self._disturbance.is_lapsing.copy(),
-                "generators": [rng.bit_generator.state for rng in self._rngs],
+                "generators": self._rngs.states(),
             }
         )
 
@@ -141,8 +139,7 @@ class DrivingTask(BatchSimulator):
         self.observer.load_state_dict(state)
         self._disturbance.pushes[:] = state["pushes"]
         self._disturbance.is_lapsing[:] = state.get("lapses", False)
-        for rng, saved in zip(self._rngs, state["generators"]):
-            rng.bit_generator.state = saved
+        self._rngs.restore(state["generators"])
 
     def close(self) -> None:
         self.world.close()

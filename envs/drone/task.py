@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import copy_arrays, restore_arrays
 from ..batch import BatchSimulator, Outcome
+from ..rngs import Rngs
 from .definitions import (
     FIRST_PITCH_RAD,
     HOLD_BELOW_M,
@@ -64,11 +65,10 @@ class DroneTask(BatchSimulator):
         frames = np.zeros((n, N_FRAMES, *self._photographs.shape[1:]), np.uint8)
         poses, paths = np.zeros((n, N_FRAMES, 5)), np.zeros((n, LAST_FRAME + 1, 2, 3))
         self.log = Log(np.zeros(n, np.int64), np.zeros((n, 3)), np.zeros((n, 3)), frames, poses, paths)
-        self._rngs = [np.random.default_rng() for _ in range(n)]
+        self._rngs = Rngs(n)
 
     def reset(self, index: int, seed: int | None = None) -> None:
-        if seed is not None:
-            self._rngs[index] = np.random.default_rng(seed)
+        self._rngs.seed(index, seed)
         self.log.frame[index] = self.log.velocity[index] = self.log.thrust[index] = 0
         self.flight.aim[index] = 0, FIRST_PITCH_RAD
         self.world.launch(index, self._rngs[index])
@@ -77,9 +77,7 @@ class DroneTask(BatchSimulator):
             self._advance(np.array([index]))
 
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:
-        if actions.shape != (self.n_envs, 5) or np.isnan(actions).any():
-            found = "hold NaN" if actions.shape == (self.n_envs, 5) else f"have shape {actions.shape}"
-            raise ValueError(f"The actions {found}. Give each drone one action from {self.action_space}.")
+        self._check_box_actions(actions, "drone")
         actions, flight = actions.astype(np.float64).clip(-1, 1), self.flight
         self.log.thrust[:], flight.aim[:] = actions[:, :3], actions[:, 3:] * MAX_AIM_RAD
         self.log.velocity[:] += self.settings.mobility * MAX_THRUST_MPS * actions[:, :3]
@@ -130,14 +128,13 @@ class DroneTask(BatchSimulator):
         return draw_picture(log.frames[index, -1], paths, log.poses[index, -1], self.world.furniture(index), name)
 
     def state_dict(self) -> dict[str, Any] | None:
-        world, generators = self.world.state_dict(), [rng.bit_generator.state for rng in self._rngs]
+        world, generators = self.world.state_dict(), self._rngs.states()
         return None if world is None else {"world": world, "log": copy_arrays(self.log), "generators": generators}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.world.load_state_dict(state["world"])
         restore_arrays(self.log, state["log"])
-        for rng, saved in zip(self._rngs, state["generators"]):
-            rng.bit_generator.state = saved
+        self._rngs.restore(state["generators"])
 
     def close(self) -> None:
         self.world.close()
