@@ -48,6 +48,12 @@ class Looks(NamedTuple):
         return cls(*(np.zeros((n, *shape)) for shape in ((n_materials, 3), (3,), (), (3,), (3,), (), (3,))))
 
 
+def direction(bearing_rad: float, elevation_rad: float) -> np.ndarray:
+    """(3,) of length one. A bearing is measured as a yaw is."""
+    level = math.cos(elevation_rad)
+    return np.array([level * math.cos(bearing_rad), level * math.sin(bearing_rad), math.sin(elevation_rad)])
+
+
 @compiled
 def _pack(red: float, green: float, blue: float) -> int:
     return int(min(red + 0.5, 255.0)) | int(min(green + 0.5, 255.0)) << 8 | int(min(blue + 0.5, 255.0)) << 16

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..perspective import Boxes, Looks, Quads, draw_views
+from ..perspective import Boxes, Looks, Quads, direction, draw_views
 from .definitions import FIELD_OF_VIEW_RAD, LAUNCHER_M, START_HEIGHT_M
 from .objects import N_FACES, N_SIDES, THINGS
 from .rooms import MAX_BOXES, Room
@@ -44,8 +44,7 @@ class Scenes:
         palette[: count - 1], palette[count - 1] = tint * room.colours, 70
         palette[_BODY], palette[_TRIM] = tint * THINGS[kind].colour, tint * THINGS[kind].trim
         bearing, elevation = rng.uniform((0, 0.2), (math.tau, 1.0))
-        towards = math.cos(elevation) * math.cos(bearing), math.cos(elevation) * math.sin(bearing), math.sin(elevation)
-        self.looks.sun[index], self.looks.ambient[index] = 0.4 * np.array(towards), rng.uniform(0.6, 0.85)
+        self.looks.sun[index], self.looks.ambient[index] = 0.4 * direction(bearing, elevation), rng.uniform(0.6, 0.85)
 
     def tumble(self, indices: np.ndarray) -> None:
         self.staging.turn[indices] = self.staging.turn[indices] @ self.staging.spin[indices]

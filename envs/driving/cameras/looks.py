@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ...perspective import Looks
+from ...perspective import Looks, direction
 
 N_SHADES = 6  # of walls, of cars and of clothes
 
@@ -56,8 +56,8 @@ def draw_looks(looks: Looks, index: int, rng: np.random.Generator) -> None:
     looks.floor[index] = daylight * varied(np.array([104.0, 136.0, 84.0]), 0.25, 0.15)
 
     bearing, elevation, overcast = rng.uniform(0, math.tau), rng.uniform(0.2, 1.4), rng.uniform() ** 2
-    towards = math.cos(elevation) * math.cos(bearing), math.cos(elevation) * math.sin(bearing), math.sin(elevation)
-    looks.sun[index], looks.ambient[index] = 0.55 * (1 - overcast) * np.array(towards), rng.uniform(0.5, 0.8)
+    looks.sun[index] = 0.55 * (1 - overcast) * direction(bearing, elevation)
+    looks.ambient[index] = rng.uniform(0.5, 0.8)
     looks.haze[index] = np.minimum(daylight * varied(np.array([200.0, 206.0, 214.0]), 0.15, 0.02), 255)
     looks.sky[index] = overcast * 0.8 * looks.haze[index] + (1 - overcast) * varied(
         np.array([90, 145, 215]), 0.12, 0.05
