@@ -39,7 +39,7 @@ class Route(NamedTuple):
 
 def plan_route(network: RoadNetwork, start: int, goal: int) -> Route:
     """The shortest way between the starts of two stretches."""
-    costs, arrivals = _search(network.first_edge, network.targets, network.costs_m, start, np.inf)
+    costs, arrivals = _search(network, start)
     if start == goal or not np.isfinite(costs[goal]):
         lanes = [network.stretches[stretch].lane for stretch in (start, goal)]
         raise TownError(f"No way leads from {lanes[0]} to {lanes[1]}. Choose another start or goal.")
@@ -48,16 +48,14 @@ def plan_route(network: RoadNetwork, start: int, goal: int) -> Route:
 
 def shortest_costs(network: RoadNetwork, start: int) -> np.ndarray:
     """From the start of one stretch to the start of each."""
-    return _search(network.first_edge, network.targets, network.costs_m, start, np.inf)[0]
+    return _search(network, start)[0]
 
 
 def route_between(network: RoadNetwork, stops: Sequence[int], start_m: float, end_m: float) -> Route:
     """The shortest way over these stretches, from `start_m` along the first to `end_m` along the last."""
     edges = []
     for start, goal in pairwise(stops):
-        edges += _edges_to(
-            network, _search(network.first_edge, network.targets, network.costs_m, start, np.inf)[1], goal
-        )
+        edges += _edges_to(network, _search(network, start)[1], goal)
     last = network.stretches[stops[-1]]
     pieces, n_junctions = _pieces(network, edges)
     line = np.concatenate([*pieces, last.points])
@@ -89,7 +87,7 @@ def onward_route(
     """A random route from this stretch, or None if it ran into a dead end too soon."""
     edges: list[int] = []
     for legs in range(MAX_LEGS):
-        costs, arrivals = _search(network.first_edge, network.targets, network.costs_m, start, LEG_M[1])
+        costs, arrivals = _search(network, start, LEG_M[1])
         reached = network.can_stop & (arrivals >= 0)
         goals = np.flatnonzero(reached & (costs >= LEG_M[0]))
         if not len(goals):
@@ -107,11 +105,15 @@ def onward_route(
     return None
 
 
+def _search(network: RoadNetwork, start: int, limit_m: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
+    """The cost of each stretch within the limit, and the edge that it is reached by (-1 for none)."""
+    return _dijkstra(network.first_edge, network.targets, network.costs_m, start, limit_m)
+
+
 @compiled
-def _search(
+def _dijkstra(
     first_edge: np.ndarray, targets: np.ndarray, edge_costs: np.ndarray, start: int, limit: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Dijkstra up to a cost: the cost of each stretch, and the edge that it is reached by (-1 for none)."""
     costs = np.full(len(first_edge) - 1, np.inf)
     arrivals = np.full(len(first_edge) - 1, -1)
     costs[start] = 0.0
