@@ -14,7 +14,8 @@ from gymnasium.vector.utils import batch_space
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 # From the other seats' observations, and whether each is its episode's first, to their actions.
-Opponent = Callable[[Any, np.ndarray], np.ndarray]
+# In a game in turns it gets a third argument: in which environments it is to move. The flags are bool (n_envs,).
+Opponent = Callable[..., np.ndarray]
 RESULTS = ("win", "draw", "loss")  # by 1 - outcome
 
 
@@ -34,7 +35,7 @@ class OpposedVecEnv(VecEnvWrapper):
         self.opponent = opponent
         self._seats = np.arange(self.num_envs) % 2
         self._are_new = np.ones(self.num_envs, bool)  # where the opponent has yet to act in this episode
-        self._theirs: Any = None  # what it would act on
+        self._theirs: Any = None  # the opponent's observations; in a game in turns, those of whoever is to move
 
     @property
     def unwrapped(self) -> VecEnv:
@@ -48,7 +49,7 @@ class OpposedVecEnv(VecEnvWrapper):
         self._seats = (np.arange(self.num_envs) + (seed or 0)) % 2
         return self.venv.seed(seed)
 
-    def _opponent(self) -> Callable[..., np.ndarray]:
+    def _opponent(self) -> Opponent:
         if self.opponent is None:
             raise RuntimeError(
                 f"The other seat is empty. Give {type(self).__name__} an opponent, or learn with a League."

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from .seated import OpposedVecEnv, SeatedVecEnv, own_ending, take
+from .seated import Opponent, OpposedVecEnv, SeatedVecEnv, own_ending, take
 
 WAIT = -1
 
@@ -32,7 +32,7 @@ class TurnsVecEnv(OpposedVecEnv):
     Where a game ends on the opponent's view, its "terminal_observation" is the last one that the player had.
     """
 
-    def __init__(self, venv: VecEnv, opponent: Any = None) -> None:
+    def __init__(self, venv: VecEnv, opponent: Opponent | None = None) -> None:
         super().__init__(venv, venv.observation_space, venv.action_space, opponent)
         self._side_key: str = venv.get_attr("side_key", [0])[0]
         self._actions = np.empty(0)

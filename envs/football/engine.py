@@ -18,7 +18,7 @@ from .scene import NOBODY, Scene
 
 PHYSICS_STEPS = 10  # in one of ours, which is 0.1 s
 PATIENCE = 20  # steps of waiting at a set piece, after which it is taken for the player
-AIMING = 30  # steps of waiting, after which its taker is turned back towards the other goal
+AIMING = 30  # steps of waiting until which its taker is steered towards the other goal; from then on, towards its own
 IDLE, LEFT, RIGHT, SHORT_PASS = map(ACTIONS.index, ("idle", "left", "right", "short_pass"))
 OPPOSITE_ACTION = (0, 5, 6, 7, 8, 1, 2, 3, 4, *range(9, len(ACTIONS)))
 _BUTTONS, _STICKY_BUTTONS = ([int(getattr(native.e_BackendAction, n)) for n in names] for names in (ACTIONS, STICKY))

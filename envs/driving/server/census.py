@@ -10,7 +10,7 @@ from ..opendrive.roads import Signal
 from ..world import Lights
 
 RANGE_M = 100.0
-WALKING_MPS = 0.2  # above this, a walker's heading is that of its motion
+MOVING_MPS = 0.2  # above this, a walker's heading is that of its motion
 
 
 class _Body(NamedTuple):
@@ -51,8 +51,8 @@ class Census:
                     near.append((distance, actor_id, body, transform, actor.get_velocity()))
         actors.is_vehicle[0, 1:] = actors.is_walker[0, 1:] = False
         for slot, (_, _, body, transform, velocity) in zip(range(1, actors.speed.shape[1]), sorted(near)):
-            is_walking = body.is_walker and math.hypot(velocity.x, velocity.y) > WALKING_MPS
-            yaw = math.atan2(velocity.y, velocity.x) if is_walking else math.radians(transform.rotation.yaw)
+            faces_its_motion = body.is_walker and math.hypot(velocity.x, velocity.y) > MOVING_MPS
+            yaw = math.atan2(velocity.y, velocity.x) if faces_its_motion else math.radians(transform.rotation.yaw)
             actors.position[0, slot] = transform.location.x, transform.location.y, transform.location.z
             actors.heading[0, slot], actors.extent[0, slot] = (math.cos(yaw), math.sin(yaw)), body.extent
             actors.speed[0, slot] = velocity.x * math.cos(yaw) + velocity.y * math.sin(yaw)
