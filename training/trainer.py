@@ -123,13 +123,15 @@ class Trainer:
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
         if self.environment.uses_test(settings.env) or self.environment.uses_test(settings.eval_env):
             log.warning("This run trains or validates where evaluate.py tests, so its test figures will flatter it.")
+        # Before anything is written, so that a run whose demonstrations are refused stays as it was.
+        kept = provide_demonstrations(self.share, folder, self.venv) if folder.demos.exists() else None
         with deferred_signals() as signals, ExitStack() as stack:
             try:
                 folder.write_settings(settings)  # first: from here on, the folder can be resumed
                 stack.enter_context(folder.marked_as_last())
                 folder.keep_inputs(settings)
                 self._report("running")
-                self._learn(signals, stack)
+                self._learn(kept, signals, stack)
             except InputError:
                 raise
             except KeyboardInterrupt as interruption:
@@ -159,9 +161,10 @@ class Trainer:
         if command := settings.env.get("server_restart"):
             log.info(f"A lost server is restarted with: {shlex.join(command)}")
 
-    def _learn(self, signals: list[int], stack: ExitStack) -> None:
+    def _learn(self, demonstrations: Demonstrations | None, signals: list[int], stack: ExitStack) -> None:
         folder, steps = self.folder, self.settings.run.steps
-        demonstrations = provide_demonstrations(self.share, folder, self.venv)
+        if demonstrations is None:
+            demonstrations = provide_demonstrations(self.share, folder, self.venv)
         from_first(str(folder.path.absolute()))  # the others may read it now
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
         stack.enter_context(mirrored(folder, self.settings, self.first_step))

@@ -110,6 +110,14 @@ def test_a_run_with_only_damaged_checkpoints_is_not_started_over(finished, capsy
     assert train("--resume run") == 2 and "is damaged" in capsys.readouterr().err
 
 
+def test_a_resume_that_is_refused_for_damaged_demonstrations_leaves_the_run_as_it_was(capsys):
+    assert train("--algo bc --env toys:Cue-v0 -n 8 --set run.demo_episodes=1 run.eval_every=0 --run-dir run") == 0
+    Path("run/demos/demos.json").write_text("{")
+    before = files_under("run")
+    assert train("--resume run -n 1e4") == 2 and "damaged" in capsys.readouterr().err
+    assert read_json("run/status.json")["status"] == "finished" and files_under("run") == before
+
+
 def test_a_run_killed_before_its_first_checkpoint_starts_over(finished):
     before = final_state("run")
     shutil.rmtree("run/checkpoints")
