@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from commands import CUE, evaluate, train
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -41,3 +42,8 @@ def test_episodes_do_not_depend_on_the_number_of_environments():
 def test_no_two_runs_or_purposes_share_episode_seeds():
     starts = sorted(first_seed(seed, purpose) for seed in range(5) for purpose in PURPOSES)
     assert np.diff(starts).min() > 10_000
+
+
+def test_a_device_may_be_named_in_capitals():
+    assert train(f"{CUE} -n 32 --device CPU --run-dir run") == 0
+    assert evaluate("run --device CPU --episodes 1") == 0

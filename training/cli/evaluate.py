@@ -47,7 +47,7 @@ def parser() -> Parser:
         help="play Dou Dizhu against it here, as the landlord, peasant or peasant2",
     )
     add("--stochastic", action="store_true", help="sample actions in place of taking the most likely")
-    add("--device", default="cpu", metavar="D")
+    add("--device", type=str.lower, default="cpu", metavar="D")
     add("--json", type=user_path, metavar="FILE", help="write every episode and the summary")
     add(
         "--video", type=user_path, metavar="FILE", help="play the first episode again, and film it: .mp4, .webm or .gif"
@@ -119,7 +119,7 @@ def _evaluate(argv: Sequence[str] | None) -> None:
     from ..runs.files import write_atomically
 
     with showing_messages(always=True):
-        find_device(arguments.device.lower())
+        find_device(arguments.device)
         policies = [open_policy(name, arguments.device) for name in arguments.policies]
         policies, changes = apply_algo_keys(policies, changes)
         if arguments.export:
