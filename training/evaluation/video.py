@@ -1,5 +1,6 @@
 """Filming the first episode of an evaluation."""
 
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from PIL import Image, ImageDraw
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..errors import InputError
+from ..seeds import generators_untouched
 from .episodes import Step, play_episodes, row
 from .players import Player
 
@@ -38,7 +40,7 @@ def check_can_draw(venv: VecEnv, name: str) -> None:
         frame = venv.env_method("render", indices=[0])[0]
     except (gym.error.Error, ImportError, NotImplementedError) as error:
         raise InputError(
-            f"{name} cannot draw itself here ({error or 'it has no render'}). Mend that, or ask for no video."
+            f"{name} cannot draw itself here ({str(error) or 'it has no render'}). Mend that, or ask for no video."
         ) from None
     if not isinstance(frame, np.ndarray):
         raise InputError(f"{name} gives no picture in the render mode rgb_array. Ask for no video.")
@@ -57,14 +59,23 @@ def film(
     fps = venv.get_attr("metadata")[0].get("render_fps") or 30
     with _encoder(path, fps) as send:
 
-        def shoot(step: Step) -> None:
-            if not step.final_observations:  # or else the environment already shows its next episode
-                frame = venv.env_method("render", indices=[0])[0]
-                if hasattr(player, "illustrate"):
-                    frame = player.illustrate(frame, row(step.following, 0))
-                send(_captioned(frame, caption))
+        def shoot(observations: Any) -> None:
+            frame = venv.env_method("render", indices=[0])[0]
+            if hasattr(player, "illustrate"):
+                frame = player.illustrate(frame, row(observations, 0))
+            send(_captioned(frame, caption))
 
-        play_episodes(player, venv, 1, seed, deterministic=deterministic, watchers=[shoot], max_steps=max_frames + 1)
+        def watch(step: Step) -> None:
+            if not step.final_observations:  # or else the environment already shows its next episode
+                shoot(step.following)
+
+        (episode,) = play_episodes(
+            player, venv, 1, seed, deterministic=deterministic, watchers=[watch], max_steps=max_frames + 1
+        )
+        if episode["length"] == 1:  # only its start can be shown
+            with generators_untouched(seed):
+                venv.seed(seed)
+                shoot(venv.reset())
 
 
 def _captioned(frame: np.ndarray, caption: str) -> np.ndarray:
@@ -77,9 +88,10 @@ def _captioned(frame: np.ndarray, caption: str) -> np.ndarray:
 
 @contextmanager
 def _encoder(path: Path, fps: float) -> Iterator[Any]:
-    """A function that takes frames. The file appears when the block ends well."""
+    """A function that takes frames, one at least. The file appears when the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.absolute().with_name(f".partial{path.suffix.lower()}")
+    # Its own name, since several evaluations may film into one folder.
+    draft = path.absolute().with_name(f".{uuid.uuid4().hex}.partial{path.suffix.lower()}")
     pipes: list[Any] = []
 
     def send(frame: np.ndarray) -> None:
@@ -91,8 +103,6 @@ def _encoder(path: Path, fps: float) -> Iterator[Any]:
 
     try:
         yield send
-        if not pipes:
-            raise OSError("the episode ended in its first step, so there is nothing to film")
         pipes[0].close()
         draft.replace(path)
     finally:
