@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 from matplotlib.figure import Figure
 from scipy import stats
@@ -30,11 +31,13 @@ def is_finished(run: Path) -> bool:
 
 
 def train(run: Path, preset: str, changes: dict[str, Any]) -> None:
-    if (run / "config.yaml").exists():
-        with suppress(manege.InputError):  # another process has it
+    """Unless another process has the run. The lock also covers the choice between starting and resuming it."""
+    run.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(filelock.Timeout), filelock.FileLock(run.with_name(f".{run.name}.lock"), timeout=0):
+        if not (run / "config.yaml").exists():
+            manege.run_training("ddpg_curriculum", "leo", preset=preset, changes=KEYS | changes, run_dir=run)
+        elif not is_finished(run):
             manege.run_training(resume=run)
-    else:
-        manege.run_training("ddpg_curriculum", "leo", preset=preset, changes=KEYS | changes, run_dir=run)
 
 
 def mean_and_half_width(values: list[float]) -> tuple[float, float]:
@@ -73,8 +76,7 @@ def main() -> None:
     for seed in range(arguments.seeds):
         for name, (preset, changes) in CONDITIONS.items():
             runs[name].append(run := arguments.folder / f"{name.replace(',', '').replace(' ', '-')}-{seed}")
-            if not is_finished(run):
-                train(run, preset, changes | {"run.seed": seed})
+            train(run, preset, changes | {"run.seed": seed})
     if all(is_finished(run) for seeds in runs.values() for run in seeds):
         rows = {name: [read_rows(run / "metrics.jsonl") for run in seeds] for name, seeds in runs.items()}
         report(rows, arguments.folder / "falls.png")

@@ -4,6 +4,7 @@ import ast
 import configparser
 import importlib.util
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -71,6 +72,19 @@ def test_an_example_prints_what_its_docstring_promises(example):
     promise = ast.get_docstring(ast.parse(example.read_text())).rpartition("Prints: ")[2].partition("...")[0]
     assert forked(run_script, example, "printed") == 0
     assert promise and promise in Path("printed").read_text()
+
+
+def test_two_processes_of_the_benchmark_of_falls_never_start_the_same_run(monkeypatch):
+    train, started = runpy.run_path(str(ROOT / "benchmarks" / "leo_falls.py"))["train"], []
+
+    def run_training(*_, run_dir, **__):
+        started.append(run_dir)
+        if len(started) == 1:  # the other comes by before this one has written anything
+            train(run_dir, "default", {})
+
+    monkeypatch.setattr("manege.training.launch.run_training", run_training)
+    train(Path("falls/run-0"), "default", {})
+    assert started == [Path("falls/run-0")]
 
 
 @pytest.mark.slow
