@@ -8,9 +8,10 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.utils import is_vectorized_observation
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
 from ..agents.spaces import as_parts, build_space, from_parts, members
@@ -35,6 +36,7 @@ class Policy:
 
     def __init__(self, model: Any, settings: Settings, folder: RunFolder | None) -> None:
         self.model, self.settings, self.folder = model, settings, folder
+        self._trained = settings  # as they were before any `changed`
         self.observation_space: spaces.Space = model.env.unwrapped.observation_space
         self.action_space: spaces.Space = model.env.unwrapped.action_space
         self.n_frames: int = settings.algo.get("frame_stack", 1)
@@ -107,19 +109,18 @@ class Policy:
 
     def changed(self, changes: Mapping[str, Any]) -> "Policy":
         """A copy that acts otherwise, such as a planner with {"algo.horizon": 5}."""
-        return self._rebuilt(for_acting(self.settings, changes), self.model.device) if changes else self
+        return self._rebuilt(for_acting(self.settings, changes, self._trained), self.model.device) if changes else self
 
     def on_cpu(self) -> "Policy":
         """Itself, or a copy that is there."""
         return self if self.model.device.type == "cpu" else self._rebuilt(self.settings, find_device("cpu"))
 
-    def _rebuilt(self, settings: Settings, device: Any) -> "Policy":
-        with generators_untouched(), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            model = build_model(settings, self.model.env, device, seed=None)
-        load_policy_state(model, policy_state(self.model))
-        model.num_timesteps = self.model.num_timesteps
-        return Policy(model, settings, self.folder)
+    def _rebuilt(self, settings: Settings, device: th.device) -> "Policy":
+        model = _acting_model(settings, self.model.env, device)
+        _restore(model, policy_state(self.model), self.model.num_timesteps)
+        policy = Policy(model, settings, self.folder)
+        policy._trained = self._trained
+        return policy
 
     def _stacked(self, observation: Any, frames: Any, episode_start: np.ndarray | None) -> Any:
         """As `VecFrameStack`: the newest frame last, and zeros before an episode's first."""
@@ -152,20 +153,26 @@ def load_policy(run: str | Path, device: str = "cpu") -> Policy:
     located = locate(run)
     checkpoint = located.policy_checkpoint()
     settings, state = checkpoint.settings, checkpoint.read("policy")
+    venv = preprocess(DummyVecEnv([lambda: _SpacesOnly(checkpoint.manifest)]), settings.algo)
+    model = _acting_model(settings, venv, find_device(device))
+    with as_input_error(
+        RuntimeError, lead=f"The weights in {checkpoint.path} do not fit its policy's code as it is now: "
+    ):
+        _restore(model, state, checkpoint.step)
+    return Policy(model, settings, located.folder)
+
+
+def _acting_model(settings: Settings, venv: VecEnv, device: th.device) -> Any:
     # Acting needs no replay buffer, and that of a large run might not fit this machine.
     small = {"buffer_size": 2} if "buffer_size" in settings.algo else {}
     with generators_untouched(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # SB3's advice on training, such as on batch sizes for one environment
-        venv = preprocess(DummyVecEnv([lambda: _SpacesOnly(checkpoint.manifest)]), settings.algo)
-        acting = settings.model_copy(update={"algo": settings.algo | small})
-        model = build_model(acting, venv, find_device(device), seed=None)
-    with as_input_error(
-        RuntimeError, lead=f"The weights in {checkpoint.path} do not fit its policy's code as it is now: "
-    ):
-        load_policy_state(model, state)
+        return build_model(settings.model_copy(update={"algo": settings.algo | small}), venv, device, seed=None)
+
+
+def _restore(model: Any, state: dict[str, Any], step: int) -> None:
+    load_policy_state(model, state)
     if model.use_sde:  # the noise of a new model is on the CPU, and is not of the learned size
         with generators_untouched(seed=0):
-            actor: Any = getattr(model, "actor", model.policy)
-            actor.reset_noise()
-    model.num_timesteps = checkpoint.step
-    return Policy(model, settings, located.folder)
+            getattr(model, "actor", model.policy).reset_noise()
+    model.num_timesteps = step

@@ -78,6 +78,12 @@ def test_the_kalman_filters_memory_travels_with_the_policy_and_ends_with_an_epis
     assert (going_on == policy.predict(observations, deterministic=True)[0]).all(axis=1).tolist() == [True, False]
 
 
+def test_a_trained_sampler_can_be_put_aside_and_taken_up_again(shipped):
+    uniform = shipped.changed({"algo.sampler": "uniform", "algo.horizon": 2})
+    network = uniform.changed({"algo.sampler": "learned"}).model.policy
+    assert (network.sampler, network.horizon) == ("learned", 2)
+
+
 def test_a_run_too_short_to_train_its_sampler_says_so(caplog):
     assert train(f"{SMALL} run.eval_every=0 -n 32") == 0 and "stays untrained" in caplog.text
 

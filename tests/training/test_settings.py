@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from manege import InputError
 from manege.training.settings.recipes import all_recipes
-from manege.training.settings.resolve import resolve
+from manege.training.settings.resolve import continued, resolve
 from manege.training.settings.text import parse_assignment, read_yaml, to_yaml
 
 CLEAN = "algo:\n  learning_rate: 0.0001\n  gail_loss: logistic\nrun:\n  steps: 1000000\n  wandb: 'off'\n"
@@ -54,6 +54,11 @@ def test_a_printed_config_gives_the_same_settings(recipe, preset, capsys):
     assert resolve(None, None, config="printed.yaml") == resolve(
         recipe.algorithm, env, preset, changes={"run.steps": 10**8, "run.seed": 7}
     )
+
+
+def test_a_run_that_takes_after_a_small_one_has_no_more_workers_than_environments():
+    teacher = resolve("ppo", "football", changes={"run.n_envs": 1, "run.workers": 0})
+    assert continued(teacher, {}).run.workers == 1 < resolve("ppo", "football").run.workers
 
 
 texts = st.text(max_size=12) | st.sampled_from(["1e5", "OFF", "010", "1:30", "null", "2026-01-01", "a\tb", "a\xa0b"])

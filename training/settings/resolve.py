@@ -59,6 +59,7 @@ def continued(teacher: Settings, changes: Layer) -> Settings:
     for section in ENV_SECTIONS:
         fresh[section] |= {key: value for key, value in stored[section].items() if key not in SERVER_KEYS}
     fresh["algo"], fresh["run"]["n_envs"] = stored["algo"], teacher.run.n_envs
+    fresh["run"]["workers"] = min(fresh["run"]["workers"], teacher.run.n_envs)
     return _fit_to_servers({name: stored[name] for name in NAMES}, [{key: fresh[key] for key in SECTIONS}], [changes])
 
 
@@ -139,8 +140,8 @@ def split_off_algo_keys(changes: Layer) -> tuple[dict[str, Any], dict[str, Any]]
     return algo, others
 
 
-def for_acting(settings: Settings, changes: Layer) -> Settings:
-    """With changes to those of its algorithm's keys that need no new training."""
+def for_acting(settings: Settings, changes: Layer, trained: Settings) -> Settings:
+    """With changes to those of its algorithm's keys that need no new training. `trained` has had none."""
     free = find_algorithm(settings.algorithm).acting_keys
     for path, _ in _paths(changes):
         if usual_spelling(path[0], SECTIONS) != "algo" or len(path) != 2 or usual_spelling(path[1], free) not in free:
@@ -150,7 +151,7 @@ def for_acting(settings: Settings, changes: Layer) -> Settings:
                 f"Set only {', '.join([*known, 'env.* keys'])}."
             )
     changed = amend(settings, changes)
-    if changed.algo.get("sampler") == "learned" and settings.algo["sampler"] != "learned":
+    if changed.algo.get("sampler") == "learned" and trained.algo["sampler"] != "learned":
         raise InputError("This run trained no sampler. Choose another one, or train with algo.sampler=learned.")
     return changed
 
