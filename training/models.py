@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,15 @@ from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
 from .plugins import import_class
 from .seeds import generators_untouched
-from .settings.algo import LINEAR, ActionNoise, AIRLSettings, AlgorithmSettings, GAILSettings, PPOSettings
+from .settings.algo import (
+    LINEAR,
+    ActionNoise,
+    AIRLSettings,
+    AlgorithmSettings,
+    GAILSettings,
+    PolicySettings,
+    PPOSettings,
+)
 from .settings.run import Settings
 
 log = logging.getLogger(__name__)
@@ -83,6 +92,7 @@ def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int |
     algorithm, algo = find_algorithm(settings.algorithm), settings.algo
     skipped = _NOT_FOR_THE_CONSTRUCTOR | _teacher_keys(settings)
     keywords = {key: _python_value(key, value) for key, value in copy.deepcopy(algo).items() if key not in skipped}
+    keywords |= _schedules(keywords, algorithm.settings_model())
     model_class = algorithm.load()
     lead = f"{settings.algorithm} cannot be set up on {settings.environment}; change the algorithm or its algo.* keys: "
     with as_input_error(*_REFUSALS, lead=lead):
@@ -128,6 +138,10 @@ def check_callbacks(settings: Settings, model: Any) -> None:
             as_input_error(ValueError, lead="algo.gail_network does not suit these observations: "),
         ):
             Discriminator(model.observation_space, model.action_space, **algo["gail_network"])
+    if find_algorithm(settings.algorithm).settings is AIRLSettings and (
+        not isinstance(model.observation_space, spaces.Box) or is_image_space(model.observation_space)
+    ):
+        raise InputError("imitation's AIRL takes flat observations only. For others, choose ppo_gail.")
     if (gan := algo.get("gan")) is not None:
         with as_input_error(ValueError, lead="algo.gan.critic_widths do not suit these observations: "):
             model.policy.generator.layout.bottom_size(gan["critic_widths"])
@@ -198,6 +212,15 @@ def _python_value(key: str, value: Any) -> Any:
         for short in ("torch.", "th.", "nn.", "optim."):
             value = value.removeprefix(short)
         return import_class(value, *_CLASSES[key])
-    if isinstance(value, str) and value.startswith(LINEAR):
-        return LinearSchedule(float(value.removeprefix(LINEAR)), 0.0, end_fraction=1.0)
     return tuple(value) if key == "train_freq" and isinstance(value, list) else value
+
+
+def _schedules(keywords: dict[str, Any], kind: type[PolicySettings]) -> dict[str, LinearSchedule]:
+    """Those of the algorithm's own keywords that are written like lin_3e-4, unless they are declared as text."""
+    texts = {key for key, field in kind.model_fields.items() if field.annotation in (str, str | None)}
+    schedules = {}
+    for key, value in keywords.items():
+        if isinstance(value, str) and value.startswith(LINEAR) and key not in texts:
+            with suppress(ValueError):  # no number follows, so it is a name
+                schedules[key] = LinearSchedule(float(value.removeprefix(LINEAR)), 0.0, end_fraction=1.0)
+    return schedules

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 from collections.abc import Sequence
 from types import ModuleType
+from typing import TypeGuard
 
 from .errors import InputError, nearest
 
@@ -32,16 +33,17 @@ def import_module(name: str) -> ModuleType:
 def import_class(name: str, base: type, homes: Sequence[str] = ()) -> type:
     """A subclass of `base`, named `module:Class` or `module.Class`, or by itself if one of `homes` has it."""
     module, _, attribute = name.replace(":", ".").rpartition(".")
-    known = {
-        key: value
-        for home in map(import_module, [module] if module else homes)
-        for key, value in vars(home).items()
-        if isinstance(value, type) and issubclass(value, base)
-    }
-    if attribute not in known:
-        where = f"The module {module} has" if module else "There is"
-        raise InputError(
-            f"{where} no subclass of {base.__name__} called {attribute!r}. {nearest(attribute, known)}"
-            "Name a class of your own as module:Class."
-        )
-    return known[attribute]
+    modules = [import_module(home) for home in ([module] if module else homes)]
+
+    def fits(value: object) -> TypeGuard[type]:
+        return isinstance(value, type) and issubclass(value, base)
+
+    for home in reversed(modules):
+        if fits(found := getattr(home, attribute, None)):  # `vars` lacks what a module imports at first use
+            return found
+    known = [key for home in modules for key, value in vars(home).items() if fits(value)]
+    where = f"The module {module} has" if module else "There is"
+    raise InputError(
+        f"{where} no subclass of {base.__name__} called {attribute!r}. {nearest(attribute, known)}"
+        "Name a class of your own as module:Class."
+    )

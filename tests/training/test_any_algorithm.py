@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import sb3_contrib
 import stable_baselines3 as sb3
+import torch as th
 from commands import CUE, evaluate, final_state, read_json, train
 from PIL import Image
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -16,6 +17,7 @@ from stable_baselines3.common.vec_env import VecFrameStack
 
 import manege
 from manege.training.algorithms import ALGORITHMS
+from manege.training.models import build_model, check_callbacks
 from manege.training.settings.resolve import resolve
 
 ON = "algo.n_steps=16 algo.batch_size=16"
@@ -165,6 +167,42 @@ def test_a_loaded_policy_stacks_and_normalises_as_its_training_did():
         action, state = policy.predict(observation, state, deterministic=True)
         assert action == env.unwrapped.cue
         observation = env.step(action)[0]
+
+
+def test_a_class_that_its_module_imports_at_first_use_can_be_named():
+    assert train(f"{CUE} --algo manege:PPO -n 32 --run-dir run") == 0
+    assert type(manege.load_policy("run").model) is manege.PPO
+
+
+def test_a_copy_on_the_cpu_has_no_room_for_replay():
+    assert train(f"--algo dqn --env toys:Cue-v0 -n 4 --set {OFF} run.eval_every=0 --run-dir run") == 0
+    policy = manege.load_policy("run")
+    policy.model.device = th.device("meta")  # stands in for a GPU
+    copy = policy.on_cpu()
+    assert copy is not policy and copy.model.buffer_size == 2 and copy.settings.algo["buffer_size"] == 100
+
+
+def test_only_a_number_of_the_algorithms_own_becomes_a_schedule(monkeypatch):
+    Path("named.py").write_text(
+        "from stable_baselines3 import A2C\n"
+        "class Named(A2C):\n"
+        "    def __init__(self, *args, head: str = '', tail=None, bonus=0.0, **kwargs):\n"
+        "        self.given = head, tail, kwargs.pop('policy_kwargs'), bonus\n"
+        "        super().__init__(*args, **kwargs)\n"
+    )
+    keys = {"head": "lin_2", "tail": "lin_relu", "policy_kwargs": {"layer": "lin_1"}, "bonus": "lin_4"}
+    monkeypatch.syspath_prepend(Path.cwd())
+    settings = resolve("named:Named", "toys:Cue-v0", changes={"algo": keys})
+    *texts, bonus = build_model(settings, manege.make_vec_env("toys:Cue-v0"), th.device("cpu"), 0).given
+    assert texts == ["lin_2", "lin_relu", {"layer": "lin_1"}] and bonus(0.5) == 2
+
+
+@pytest.mark.parametrize("shown", ["image", "dict"])
+def test_airl_refuses_what_is_not_flat_before_there_are_demonstrations(shown):
+    settings = resolve("airl", "toys:Cue-v0")
+    check_callbacks(settings, manege.make_env("toys:Cue-v0"))  # it has the spaces, and needs no imitation extra
+    with pytest.raises(manege.InputError, match="flat observations only"):
+        check_callbacks(settings, manege.make_env("toys:Cue-v0", shown=shown))
 
 
 ZOO_FILE = """
