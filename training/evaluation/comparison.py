@@ -1,10 +1,9 @@
 """Several policies' results as one picture."""
 
-import io
 from pathlib import Path
 from typing import Any
 
-from ..runs.files import write_atomically
+from ..runs.figures import save_figure, titled_figure
 
 MAX_PANELS = 6
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
@@ -12,14 +11,10 @@ PLOT_ENDINGS = (".png", ".svg", ".pdf")
 
 def draw_comparison(path: Path, results: list[dict[str, Any]]) -> None:
     """A panel for each measure: every episode as a faint dot, and the mean with its 95% interval."""
-    from matplotlib.figure import Figure
-
     first = results[0]
     keys = [key for key in first["summary"] if all(key in result["summary"] for result in results)][:MAX_PANELS]
-    figure = Figure(figsize=(2.4 * len(keys) + 2, 1.4 + 0.45 * len(results)), layout="constrained")
-    figure.suptitle(
-        f"{first['env']} ({first['simulator']} simulator): the same {len(first['episodes'])} episodes", parse_math=False
-    )
+    title = f"{first['env']} ({first['simulator']} simulator): the same {len(first['episodes'])} episodes"
+    figure = titled_figure(title, 2.4 * len(keys) + 2, 1.4 + 0.45 * len(results))
     panels = figure.subplots(1, len(keys), sharey=True, squeeze=False)[0]
     for axes, key in zip(panels, keys):
         for row, result in enumerate(results):
@@ -33,7 +28,5 @@ def draw_comparison(path: Path, results: list[dict[str, Any]]) -> None:
         axes.grid(axis="x", alpha=0.3)
     panels[0].set_yticks(range(len(results)), [result["policy"][-40:] for result in results], parse_math=False)
     panels[0].set_ylim(len(results) - 0.5, -0.5)
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=110)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, picture.getvalue())
+    save_figure(path, figure, dpi=110)

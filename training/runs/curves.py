@@ -1,11 +1,9 @@
 """`curves.png`: the metrics that tell whether a run is learning."""
 
-import io
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from .files import write_atomically
+from .figures import panel_grid, save_figure
 from .metrics import Row
 
 _STAGE_START = "curriculum/start_of_stage_"
@@ -30,7 +28,6 @@ PANELS = {  # title: its curves, by metric
 
 def draw_curves(path: Path, rows: list[Row], title: str, stages: Sequence[str] = ()) -> None:
     """Each of the named stages that the run has been in is a band."""
-    from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 
     logged = {key for row in rows for key in row}
@@ -38,12 +35,9 @@ def draw_curves(path: Path, rows: list[Row], title: str, stages: Sequence[str] =
     if not panels:
         return
     spans = _stage_spans(rows) if len(stages) > 1 else {}
-    n_columns = min(len(panels), 2 if len(panels) == 4 else 3)
-    n_rows = math.ceil(len(panels) / n_columns)
-    figure = Figure(figsize=(4 * n_columns, 2.9 * n_rows + 0.4), layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    for index, (name, curves) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(n_rows, n_columns, index, title=name, xlabel="steps")
+    figure, grid = panel_grid(title, len(panels))
+    for axes, (name, curves) in zip(grid, panels.items()):
+        axes.set(title=name, xlabel="steps")
         for colour, (key, label) in enumerate(curves.items()):
             if points := [(row["global_step"], row[key]) for row in rows if key in row]:
                 axes.plot(
@@ -62,9 +56,7 @@ def draw_curves(path: Path, rows: list[Row], title: str, stages: Sequence[str] =
         legend = figure.legend(bands, labels, loc="outside lower center", ncols=min(len(labels), 3), frameon=False)
         for text in legend.get_texts():
             text.set_parse_math(False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    write_atomically(path, picture.getvalue())
+    save_figure(path, figure)
 
 
 def _stage_spans(rows: list[Row]) -> dict[int, tuple[float, float]]:

@@ -1,12 +1,12 @@
 """`league.json` and `league.png`: how the learner of each time fared against each snapshot."""
 
-import io
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .figures import save_figure, titled_figure
 from .files import write_atomically
 
 MOST_LABELLED = 14  # players; with more, the cells have no room for their counts
@@ -14,7 +14,6 @@ MOST_LABELLED = 14  # players; with more, the cells have no room for their count
 
 def write_league(picture: Path, table: dict[str, Any], title: str) -> None:
     """`table` is that of a `League`."""
-    from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 
     write_atomically(picture.with_suffix(".json"), json.dumps(table, indent=1) + "\n")
@@ -22,8 +21,7 @@ def write_league(picture: Path, table: dict[str, Any], title: str) -> None:
     if len(players) < 2:
         return
     steps = [player["step"] for player in players]
-    figure = Figure(figsize=(8, 6.8), layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    figure = titled_figure(title, 8, 6.8)
     axes = figure.add_subplot(xlabel="the snapshot of step", ylabel="the learner, on its way to step")
     scores = np.full((len(players) - 1, len(players) - 1), np.nan)
     for row, player in enumerate(players[1:]):
@@ -40,6 +38,4 @@ def write_league(picture: Path, table: dict[str, Any], title: str) -> None:
     labels, stride = [EngFormatter(sep="")(float(f"{step:.3g}")) for step in steps], len(steps) // 40 + 1
     axes.set_xticks(range(0, len(scores), stride), labels[:-1:stride], rotation=90, fontsize=8)
     axes.set_yticks(range(0, len(scores), stride), labels[1::stride], fontsize=8)
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=100)
-    write_atomically(picture, content.getvalue())
+    save_figure(picture, figure)

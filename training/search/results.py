@@ -1,13 +1,11 @@
 """What a search leaves: `best.yaml` and `search.png`."""
 
-import io
-import math
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from optuna.trial import FrozenTrial, TrialState
 
+from ..runs.figures import panel_grid, save_figure
 from ..runs.files import write_atomically
 from ..settings.text import to_yaml
 from .plan import SearchPlan
@@ -33,12 +31,8 @@ def draw_search(path: Path, plan: SearchPlan, trials: list[FrozenTrial]) -> None
     good = sorted(successes(trials), key=lambda trial: trial.number)
     others = [trial for trial in trials if trial.state.is_finished() and trial not in good]
     costs, keys = np.array([trial.value for trial in good], float), [None, *plan.parameters][:MAX_PANELS]
-    n_columns = min(len(keys), 3)
-    n_rows = math.ceil(len(keys) / n_columns)
-    figure = Figure(figsize=(4 * n_columns, 2.9 * n_rows + 0.4), layout="constrained")
-    figure.suptitle(f"{plan.algorithm} on {plan.environment}: {plan.measure}", parse_math=False)
-    for index, key in enumerate(keys, 1):
-        axes = figure.add_subplot(n_rows, n_columns, index)
+    figure, grid = panel_grid(f"{plan.algorithm} on {plan.environment}: {plan.measure}", len(keys))
+    for axes, key in zip(grid, keys):
         axes.set_xlabel(key or "trial", parse_math=False)
         places, rest = ([t.params[key] if key else t.number for t in group] for group in (good, others))
         axes.plot(places, signed(plan, 1) * costs, "o", markersize=4)
@@ -53,6 +47,4 @@ def draw_search(path: Path, plan: SearchPlan, trials: list[FrozenTrial]) -> None
         elif plan.parameters[key].log:
             axes.set_xscale("log")
         axes.grid(alpha=0.3)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    write_atomically(path, picture.getvalue())
+    save_figure(path, figure)

@@ -1,0 +1,37 @@
+"""What the pictures of runs, searches and evaluations share. Importing this does not import matplotlib."""
+
+import io
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .files import write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+PANEL_WIDTH_IN, PANEL_HEIGHT_IN, TITLE_HEIGHT_IN = 4.0, 2.9, 0.4
+
+
+def titled_figure(title: str, width_in: float, height_in: float) -> "Figure":
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(width_in, height_in), layout="constrained")
+    figure.suptitle(title, parse_math=False)  # the user's names may hold a $
+    return figure
+
+
+def panel_grid(title: str, n_panels: int) -> tuple["Figure", list["Axes"]]:
+    """In rows of three, but four make a square."""
+    n_columns = 2 if n_panels == 4 else min(n_panels, 3)
+    n_rows = math.ceil(n_panels / n_columns)
+    figure = titled_figure(title, PANEL_WIDTH_IN * n_columns, PANEL_HEIGHT_IN * n_rows + TITLE_HEIGHT_IN)
+    return figure, [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(n_panels)]
+
+
+def save_figure(path: Path, figure: "Figure", dpi: int = 100) -> None:
+    """In the format that the name ends in. The file appears whole."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=dpi)
+    write_atomically(path, picture.getvalue())
