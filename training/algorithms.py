@@ -6,7 +6,6 @@ from typing import Any
 
 from .errors import InputError, nearest
 from .plugins import import_class, require_extra
-from .settings.actors import BA3CSettings, DMCSettings
 from .settings.algo import (
     AIRLSettings,
     BCSettings,
@@ -15,6 +14,8 @@ from .settings.algo import (
     PPOSettings,
     settings_from_constructor,
 )
+from .settings.ba3c import BA3CSettings
+from .settings.dmc import DMCSettings
 from .settings.mpc import ACTING_KEYS, MPCSettings
 
 _AGENTS = f"{__package__.rpartition('.')[0]}.agents"

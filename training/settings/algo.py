@@ -11,6 +11,7 @@ from .checking import Section, lower_case
 from .curriculum import CurriculumSettings
 
 LINEAR = "lin_"
+MAX_BATCH_SIZE = 2**20
 
 
 def _schedule(value: Any) -> Any:
@@ -33,7 +34,14 @@ def _switch(value: Any) -> Any:
 
 Schedule = Annotated[float | str, BeforeValidator(_schedule)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Distribution = Annotated[Literal["auto", "beta", "gaussian"], BeforeValidator(lower_case)]
+BatchSize = Annotated[int, Field(gt=0, le=MAX_BATCH_SIZE)]
+PPOBatchSize = Annotated[int, Field(gt=1, le=MAX_BATCH_SIZE)]  # one advantage cannot be standardised
+TaskRewardWeight = Annotated[Share, Field(description="The share of the environment's own reward.")]
+Distribution = Annotated[
+    Literal["auto", "beta", "gaussian"],
+    BeforeValidator(lower_case),
+    Field(description="auto is a unimodal Beta for bounded actions; beta is Roach's."),
+]
 Spread = Annotated[
     Annotated[float, Field(gt=0)] | None,
     Field(description="Clone by the squared error of the most likely action, in units of this; null is by likelihood."),
@@ -93,7 +101,7 @@ class GANSettings(Section):
     learning_rate: float = Field(2e-3, gt=0, description="Adam's step size, for both.")
     anneal: bool = Field(True, description="Let that fall to zero by the time that the generator is frozen.")
     l1_weight: NonNegativeFloat = Field(100.0, description="Weight of the L1 loss beside the adversarial one.")
-    batch_size: int = Field(32, gt=0, le=2**20, description="Steps in one gradient step.")
+    batch_size: BatchSize = Field(32, description="Steps in one gradient step.")
     pretraining_epochs: float = Field(
         1.0, ge=0, le=1e6, description="Passes over the demonstrations; may be a fraction."
     )
@@ -110,12 +118,10 @@ GAN = Annotated[
 
 class BCSettings(PolicySettings):
     learning_rate: Schedule = Field(1e-3, description="Adam's step size.")
-    batch_size: int = Field(256, gt=0, le=2**20, description="Demonstrated steps in one gradient step.")
+    batch_size: BatchSize = Field(256, description="Demonstrated steps in one gradient step.")
     bc_spread: Spread = None
     gan: GAN = None
-    distribution: Distribution = Field(
-        "auto", description="auto is a unimodal Beta for bounded actions; beta is Roach's."
-    )
+    distribution: Distribution = "auto"
 
 
 class PPOSettings(AlgorithmSettings):
@@ -123,7 +129,7 @@ class PPOSettings(AlgorithmSettings):
     lr_decay: float = Field(1.0, gt=0, le=1, description="Multiplies the learning rate after each update.")
     lr_floor: Share = Field(0.1, description="The share of the learning rate below which it does not decay.")
     n_steps: int = Field(2048, gt=1, description="Steps of each environment in one rollout.")
-    batch_size: int = Field(64, gt=1, le=2**20, description="Steps in one gradient step.")
+    batch_size: PPOBatchSize = Field(64, description="Steps in one gradient step.")
     n_epochs: int = Field(10, gt=0, description="Passes over each rollout.")
     gamma: Share = Field(0.99, description="The discount.")
     gae_lambda: Share = Field(0.95, description="Trades the bias of advantages for variance.")
@@ -136,15 +142,13 @@ class PPOSettings(AlgorithmSettings):
     target_kl: float | None = Field(None, gt=0, description="An update stops at 1.5 times this divergence.")
     use_sde: bool = Field(False, description="SB3's state-dependent exploration, with a Gaussian policy.")
     sde_sample_freq: int = Field(-1, ge=-1, description="Steps between draws of that noise; -1 is once a rollout.")
-    distribution: Distribution = Field(
-        "auto", description="auto is a unimodal Beta for bounded actions; beta is Roach's."
-    )
+    distribution: Distribution = "auto"
     explore_coef: NonNegativeFloat = Field(0.0, description="Weight of Roach's exploration loss.")
     explore_steps: int = Field(100, gt=0, description="Steps before a failure to which that loss applies.")
     bc_weight: Share = Field(0.0, description="The cloning term's share of the policy loss at first; 0 is no cloning.")
     bc_decay: float = Field(1.0, gt=0, le=1, description="Multiplies that share after each update.")
     bc_batch_size: int | None = Field(
-        None, gt=0, le=2**20, description="Expert steps beside each minibatch; null is batch_size."
+        None, gt=0, le=MAX_BATCH_SIZE, description="Expert steps beside each minibatch; null is batch_size."
     )
     bc_spread: Spread = None
     gan: GAN = None
@@ -164,20 +168,20 @@ class GAILSettings(PPOSettings):
     )
     gail_penalty: NonNegativeFloat = Field(10.0, description="Weight of its gradient penalty.")
     gail_learning_rate: float = Field(2.5e-4, gt=0, description="Its step size.")
-    gail_batch_size: int = Field(256, gt=0, le=2**20, description="Steps of each side in one of its gradient steps.")
+    gail_batch_size: BatchSize = Field(256, description="Steps of each side in one of its gradient steps.")
     gail_epochs: float = Field(2.0, gt=0, description="Its passes for each rollout; may be a fraction.")
     gail_network: DiscriminatorShape = Field(
         DiscriminatorShape(), description="Its layers, and the observations that it sees."
     )
-    task_reward_weight: Share = Field(0.0, description="The share of the environment's own reward.")
+    task_reward_weight: TaskRewardWeight = 0.0
     constant_reward: bool = Field(False, description="A control: pay 1 a step in place of the discriminator's reward.")
 
 
 class AIRLSettings(PPOSettings):
     airl_learning_rate: float = Field(1e-3, gt=0, description="The reward network's step size.")
-    airl_batch_size: int = Field(256, gt=0, le=2**20, description="Steps of each side in one of its gradient steps.")
+    airl_batch_size: BatchSize = Field(256, description="Steps of each side in one of its gradient steps.")
     airl_updates: int = Field(8, gt=0, description="Its gradient steps for each rollout.")
-    task_reward_weight: Share = Field(0.0, description="The share of the environment's own reward.")
+    task_reward_weight: TaskRewardWeight = 0.0
 
 
 class ActionNoise(Section):

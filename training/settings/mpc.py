@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
-from .algo import AlgorithmSettings, Schedule, Share
+from .algo import AlgorithmSettings, BatchSize, PPOBatchSize, Schedule, Share
 
 ACTING_KEYS = ("horizon", "n_candidates", "sampler", "forecast", "rounds", "elite_share")
 
@@ -29,7 +29,7 @@ class MPCSettings(AlgorithmSettings):
 
     forecaster_steps: int = Field(0, ge=0, description="The first steps of the run, in which the forecaster learns.")
     forecaster_learning_rate: float = Field(1e-3, gt=0, description="Its step size, which falls to zero over those.")
-    forecaster_batch_size: int = Field(128, gt=0, le=2**20, description="Steps in one of its gradient steps.")
+    forecaster_batch_size: BatchSize = Field(128, description="Steps in one of its gradient steps.")
     forecaster_epochs: int = Field(1, gt=0, description="Its passes over each rollout.")
     forecaster_optimizer: Annotated[Literal["adam", "sgd"], BeforeValidator(_word)] = "adam"
 
@@ -38,7 +38,7 @@ class MPCSettings(AlgorithmSettings):
     )
     learning_rate: Schedule = Field(3e-4, description="The learned sampler's step size. The keys below are PPO's.")
     n_steps: int = Field(128, gt=1, description="Steps of each environment in one rollout.")
-    batch_size: int = Field(128, gt=1, le=2**20)
+    batch_size: PPOBatchSize = 128
     n_epochs: int = Field(10, gt=0)
     gamma: Share = 0.99
     gae_lambda: Share = 0.95

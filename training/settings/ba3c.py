@@ -1,10 +1,10 @@
-"""The `algo.*` keys of `ba3c` and `dmc`."""
+"""The `algo.*` keys of `ba3c`."""
 
 from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from .algo import AlgorithmSettings, Distribution, Schedule, Share
+from .algo import AlgorithmSettings, BatchSize, Distribution, Schedule, Share
 
 Changes = Annotated[list[tuple[NonNegativeInt, NonNegativeFloat]], Field(max_length=100)]
 
@@ -14,7 +14,7 @@ class BA3CSettings(AlgorithmSettings):
     learning_rate_from: Changes = Field([], description="[step, value] pairs: what that becomes from each step on.")
     adam_eps: float = Field(1e-3, gt=0, description="Adam's epsilon.")
     n_steps: int = Field(5, gt=0, description="Steps of each environment in one rollout, and so the most in a return.")
-    batch_size: int = Field(128, gt=0, le=2**20, description="Steps in one gradient step.")
+    batch_size: BatchSize = Field(128, description="Steps in one gradient step.")
     gamma: Share = Field(0.99, description="The discount.")
     gae_lambda: Share = Field(1.0, description="1 gives n-step returns.")
     ent_coef: NonNegativeFloat = Field(0.01, description="Weight of the entropy.")
@@ -22,15 +22,4 @@ class BA3CSettings(AlgorithmSettings):
     vf_coef: NonNegativeFloat = Field(0.5, description="Weight of the squared error of the value.")
     max_weight: float = Field(10.0, gt=0, description="Where the importance weight is clipped.")
     grad_cap: float = Field(0.1, gt=0, description="A tensor's gradient norm is capped at this times its size.")
-    distribution: Distribution = Field("auto", description="auto is a unimodal Beta for bounded actions.")
-
-
-class DMCSettings(AlgorithmSettings):
-    learning_rate: Schedule = Field(1e-3, description="The optimiser's step size.")
-    n_steps: int = Field(32, gt=0, description="Steps of each environment between updates.")
-    batch_size: int = Field(256, gt=0, le=2**20, description="The most moves in one gradient step.")
-    epsilon: Share = Field(0.01, description="The chance of a random legal action.")
-    max_grad_norm: float = Field(40.0, gt=0, description="Gradients are scaled down to this norm.")
-    side_key: str | None = Field(
-        None, description="To play both sides of a game in turns: the part of the observation that says whose it is."
-    )
+    distribution: Distribution = "auto"
