@@ -24,6 +24,7 @@ from imitation.util.networks import RunningNorm
 
 import manege
 from manege.training.evaluation.episodes import play_episodes
+from manege.training.evaluation.players import RandomPlayer
 from manege.training.models import build_callbacks, build_model
 from manege.training.seeds import first_seed
 from manege.training.settings.resolve import resolve
@@ -71,11 +72,6 @@ def mean_return(player: Any, purpose: str, episodes: int) -> float:
     return float(np.mean([episode["return"] for episode in played]))
 
 
-class Random:
-    def predict(self, observations: np.ndarray, *_: Any) -> tuple[np.ndarray, None]:
-        return np.random.uniform(-2, 2, (len(observations), 1)), None
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("expert", help="a run that swings Pendulum up")
@@ -83,10 +79,10 @@ def main() -> None:
     arguments = parser.parse_args()
     expert = manege.load_policy(arguments.expert)
     th.set_num_threads(1)
-    ends = {
-        purpose: [mean_return(player, purpose, episodes) for player in (Random(), expert)]
-        for purpose, episodes in (("validation", 30), ("test", 100))
-    }
+    ends = {}
+    for purpose, episodes in (("validation", 30), ("test", 100)):
+        random = RandomPlayer(manege.make_vec_env(ENV, episodes), seed=0)
+        ends[purpose] = [mean_return(player, purpose, episodes) for player in (random, expert)]
 
     def gap_closed(model: Any, purpose: str, episodes: int) -> float:
         worst, best = ends[purpose]

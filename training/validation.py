@@ -36,15 +36,16 @@ class Validation:
             self.venv = stack.enter_context(self.arena.open(min(own_episodes, self.arena.batch_size)))
             check_fits(policy, self.venv, "eval_env")
         if settings.run.video_every and ranks.rank() == 0:
-            self.stage = self.arena.stage(self.venv, stack)
+            self.filmed_venv = self.arena.open_for_filming(self.venv, stack)
 
     def measure(self) -> dict[str, float]:
         return means(play_shared_out(self.policy, self.venv, self.n_episodes, self.seed))
 
     def film(self, folder: RunFolder, step: int) -> None:
+        path = folder.videos / f"step-{step:012d}.mp4"
         caption = f"{self.policy.settings.algorithm}, step {step:,}, {self.arena.simulator} simulator"
         try:
-            film(folder.videos / f"step-{step:012d}.mp4", self.policy, self.stage, self.seed, caption, VIDEO_FRAMES)
+            film(path, self.policy, self.filmed_venv, self.seed, caption, VIDEO_FRAMES)
         except (OSError, RuntimeError) as error:  # a run is worth more than its video
             log.warning(f"No video at step {step:,}: {str(error).strip().splitlines()[0]}")
 

@@ -80,7 +80,7 @@ class Arena(NamedTuple):
         seated.opponent = OtherSeat(policy or RandomPlayer(seated, 0, self.environment.legal_key), deterministic)
         return seated
 
-    def stage(self, venv: VecEnv | None, stack: ExitStack) -> VecEnv:
+    def open_for_filming(self, venv: VecEnv | None, stack: ExitStack) -> VecEnv:
         """Where to film: an environment of its own, unless `venv` holds the servers."""
         if venv is None or not self.servers:
             venv = stack.enter_context(self.open(1, render_mode="rgb_array"))

@@ -130,7 +130,7 @@ def evaluate(
         player, watchers = make_player(policy, venv, environment, start), []
         if video is not None:
             check_video_name(Path(video))
-            stage = arena.stage(venv, stack)
+            filmed_venv = arena.open_for_filming(venv, stack)
         with ExitStack() as recording:
             if record is not None:
                 with as_input_error(DemonstrationError):
@@ -147,8 +147,8 @@ def evaluate(
             caption = ", ".join([who, f"{arena.simulator} simulator", *filter(None, [episodes[0].get("town")])])
             film(
                 Path(video),
-                make_player(policy, stage, environment, start),
-                stage,
+                make_player(policy, filmed_venv, environment, start),
+                filmed_venv,
                 start,
                 caption,
                 deterministic=deterministic,
