@@ -25,9 +25,10 @@ from imitation.util.networks import RunningNorm
 import manege
 from manege.training.evaluation.episodes import play_episodes
 from manege.training.evaluation.players import RandomPlayer
-from manege.training.models import build_callbacks, build_model
+from manege.training.models import build_model
 from manege.training.seeds import first_seed
 from manege.training.settings.resolve import resolve
+from manege.training.teachers import build_callbacks
 
 ENV = "Pendulum-v1"
 CHECK_EVERY = 4096

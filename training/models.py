@@ -1,7 +1,6 @@
-"""From checked settings to SB3 objects: the wrappers that feed a model, the model, and its callbacks."""
+"""From checked settings to SB3 objects: the wrappers that feed a model, and the model."""
 
 import copy
-import logging
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +9,6 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import BaseBuffer
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import is_image_space
@@ -19,30 +17,21 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
 from ..agents import networks
-from ..agents.demos.store import Demonstrations
-from ..agents.gail.callback import GAIL
-from ..agents.gail.discriminator import Discriminator
 from ..agents.mpc.problem import ControlProblem, Forecaster
 from ..agents.spaces import has_images, members
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
 from .plugins import import_class
-from .seeds import generators_untouched
 from .settings.algo import (
     LINEAR,
     ActionNoise,
-    AIRLSettings,
     AlgorithmSettings,
-    GAILSettings,
     PolicySettings,
-    PPOSettings,
 )
 from .settings.run import Settings
-
-log = logging.getLogger(__name__)
+from .teachers import GENERATOR_KEYS, teacher_keys
 
 _NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields, "gan"} - {"policy_kwargs"}
-_GENERATOR_KEYS = ("widths", "projection", "dropout")  # of `algo.gan`; the others are its callback's
 # Keywords whose value is a class: what it must be, and where a bare name is looked for.
 _DRONE, _FOOTBALL = f"{networks.__package__}.tasks.drone", f"{networks.__package__}.tasks.football.networks"
 _BA3C = f"{networks.__package__}.ba3c.networks"
@@ -90,7 +79,7 @@ def _discrete_keys(algo: dict[str, Any]) -> tuple[str | None, ...]:
 
 def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int | None) -> BaseAlgorithm:
     algorithm, algo = find_algorithm(settings.algorithm), settings.algo
-    skipped = _NOT_FOR_THE_CONSTRUCTOR | _teacher_keys(settings)
+    skipped = _NOT_FOR_THE_CONSTRUCTOR | teacher_keys(settings)
     keywords = {key: _python_value(key, value) for key, value in copy.deepcopy(algo).items() if key not in skipped}
     keywords |= _schedules(keywords, algorithm.settings_model())
     model_class = algorithm.load()
@@ -105,7 +94,7 @@ def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int |
         policy = _policy(model_class, algo["policy"], venv.observation_space)
         if algo.get("gan") is not None:
             policy = _camera_policy(policy, algo)
-            keywords["policy_kwargs"]["generator"] = {key: algo["gan"][key] for key in _GENERATOR_KEYS}
+            keywords["policy_kwargs"]["generator"] = {key: algo["gan"][key] for key in GENERATOR_KEYS}
         return model_class(policy, venv, seed=seed, device=device, **keywords)
 
 
@@ -117,70 +106,6 @@ def _camera_policy(chosen: str | type, algo: dict[str, Any]) -> type:
     if isinstance(chosen, type) and not issubclass(chosen, CameraPolicy):
         raise ValueError("algo.gan needs a CameraPolicy. Leave algo.policy at auto, or derive yours from that.")
     return chosen if isinstance(chosen, type) else CameraPolicy
-
-
-def check_callbacks(settings: Settings, model: Any) -> None:
-    """What `build_callbacks` would refuse, before minutes are spent on demonstrations."""
-    algo = settings.algo
-    if hasattr(model, "check_can_learn"):
-        with as_input_error(ValueError):
-            model.check_can_learn()
-        if hasattr(model, "teacher") and not (model.forecaster_steps or settings.run.init_from):
-            raise InputError("The forecaster would never be trained. Raise algo.forecaster_steps, or use --init-from.")
-        if algo["sampler"] == "learned" and settings.run.steps <= model.forecaster_steps:
-            log.warning(
-                f"The run ends within algo.forecaster_steps ({model.forecaster_steps:,}), so its sampler stays "
-                "untrained. Lower that, or resume with more --steps."
-            )
-    if "gail_network" in algo:
-        with (
-            generators_untouched(),
-            as_input_error(ValueError, lead="algo.gail_network does not suit these observations: "),
-        ):
-            Discriminator(model.observation_space, model.action_space, **algo["gail_network"])
-    if find_algorithm(settings.algorithm).settings is AIRLSettings and (
-        not isinstance(model.observation_space, spaces.Box) or is_image_space(model.observation_space)
-    ):
-        raise InputError("imitation's AIRL takes flat observations only. For others, choose ppo_gail.")
-    if (gan := algo.get("gan")) is not None:
-        with as_input_error(ValueError, lead="algo.gan.critic_widths do not suit these observations: "):
-            model.policy.generator.layout.bottom_size(gan["critic_widths"])
-        if not (gan["pretraining_epochs"] or (gan["until"] and "n_steps" in algo) or settings.run.init_from):
-            raise InputError(
-                "The generator would never be trained. Raise algo.gan.pretraining_epochs, or use --init-from."
-            )
-
-
-def build_callbacks(settings: Settings, model: Any, demonstrations: Demonstrations | None) -> dict[str, BaseCallback]:
-    """What teaches the model besides its own loss, by the names under which a checkpoint keeps them."""
-    callbacks = {} if demonstrations is None else _imitation(settings, model, demonstrations)
-    if (gan := settings.algo.get("gan")) is not None:
-        from ..agents.tasks.driving.gan import BirdviewGAN
-
-        keywords = {key: value for key, value in gan.items() if key not in _GENERATOR_KEYS}
-        callbacks["gan"] = BirdviewGAN(model, demonstrations, **keywords)
-    return callbacks
-
-
-def _imitation(settings: Settings, model: Any, demonstrations: Demonstrations) -> dict[str, BaseCallback]:
-    model.demonstrations = demonstrations
-    kind, keys = find_algorithm(settings.algorithm).settings, _teacher_keys(settings)
-    if kind is GAILSettings:
-        return {"gail": GAIL(model, demonstrations, **{key.removeprefix("gail_"): settings.algo[key] for key in keys})}
-    if kind is AIRLSettings:
-        from ..agents.gail.airl import AIRL
-
-        with as_input_error(ValueError):
-            return {
-                "airl": AIRL(model, demonstrations, **{key.removeprefix("airl_"): settings.algo[key] for key in keys})
-            }
-    return {}
-
-
-def _teacher_keys(settings: Settings) -> set[str]:
-    """The keys that an algorithm adds to PPO's. They are its callback's, not its model's."""
-    kind = find_algorithm(settings.algorithm).settings
-    return kind.model_fields.keys() - PPOSettings.model_fields if kind and issubclass(kind, PPOSettings) else set()
 
 
 def _policy(model_class: Any, name: str, observation_space: spaces.Space) -> str | type:

@@ -25,7 +25,7 @@ from .evaluation.evaluate import check_fits
 from .guards import FiniteSteps
 from .machine import find_device, keep_freed_memory, thread_count, torch_threads, train_on
 from .model_state import load_policy_state, policy_state
-from .models import build_callbacks, build_model, check_callbacks, preprocess
+from .models import build_model, preprocess
 from .policy import Policy, load_policy
 from .runs.checkpoint import Checkpoint
 from .runs.curves import draw_curves
@@ -38,6 +38,7 @@ from .settings.curriculum import CurriculumSettings
 from .settings.run import Settings
 from .signals import deferred_signals
 from .supervisor import Supervisor
+from .teachers import build_callbacks, check_callbacks
 from .tracking.account import wandb_mode
 from .tracking.mirror import mirrored
 from .validation import Validation

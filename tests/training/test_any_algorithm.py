@@ -17,8 +17,9 @@ from stable_baselines3.common.vec_env import VecFrameStack
 
 import manege
 from manege.training.algorithms import ALGORITHMS
-from manege.training.models import build_model, check_callbacks
+from manege.training.models import build_model
 from manege.training.settings.resolve import resolve
+from manege.training.teachers import check_callbacks
 
 ON = "algo.n_steps=16 algo.batch_size=16"
 OFF = "algo.learning_starts=20 algo.batch_size=8 algo.buffer_size=100 algo.policy_kwargs.net_arch=[8]"
