@@ -23,7 +23,7 @@ from .models import build_model, preprocess
 from .runs.folder import RunFolder
 from .runs.locate import locate
 from .seeds import generators_untouched
-from .settings.resolve import for_acting
+from .settings.evaluating import for_acting
 from .settings.run import Settings
 from .vec_envs import build_env
 

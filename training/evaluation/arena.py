@@ -14,7 +14,7 @@ from ..environment_kinds import Environment, Simulated
 from ..environments import find_environment
 from ..errors import InputError, as_input_error
 from ..policy import Policy
-from ..settings.resolve import environment_keys
+from ..settings.evaluating import environment_keys, playing_changes
 from ..settings.run import RunSettings, Settings
 from ..vec_envs import Wrappers, build_vec_env, worker_options
 from .players import OtherSeat, RandomPlayer
@@ -114,9 +114,7 @@ def choose_arena(
     wrappers = trained.settings.algo["env_wrapper"] if trained else ()
     base: dict[str, Any] | None = None
     if trained is not None and environment.name == trained.settings.environment and preset is None:
-        settings = trained.settings
-        testing = ({} if opponent else settings.eval_env) | dict(environment.test)
-        base = trained.env_keys(settings.demo_env if for_recording else testing)
+        base = trained.env_keys(playing_changes(trained.settings, for_recording, opponent is not None))
         base |= environment.not_inherited
     keys = environment_keys(environment, base, preset, changes, for_recording, opponent is not None)
     keys_in_play = environment.checked(keys | dict(environment.for_two), "env") if opponent else keys

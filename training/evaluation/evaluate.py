@@ -18,7 +18,7 @@ from ..errors import InputError, RunError, as_input_error
 from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy
 from ..seeds import first_seed
-from ..settings.resolve import split_off_algo_keys
+from ..settings.evaluating import split_off_algo_keys
 from .arena import Arena, Opponent, choose_arena
 from .episodes import play_episodes
 from .players import Expert, Player, RandomPlayer
