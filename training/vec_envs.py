@@ -15,8 +15,10 @@ from ..wrappers.subproc.handle import WorkerError
 from ..wrappers.subproc.vec_env import SubprocVecEnv
 from ..wrappers.turns import is_in_turns
 from ..wrappers.vector_vec_env import VectorVecEnv
-from .environment_kinds import Arcade, Driving, Keys, Simulated
 from .environments import find_environment
+from .environments.atari import Arcade
+from .environments.driving import Driving
+from .environments.kinds import Keys, Simulated
 from .errors import InputError, as_input_error
 from .plugins import import_class
 from .settings.run import RunSettings

@@ -8,6 +8,8 @@ import maps
 import pytest
 from commands import CUE, DRIVE, GAIL, evaluate, files_under, train
 
+import manege
+
 MAIN = "--algo ppo_gail --env carla"
 FILES = {
     "broken.yaml": "algo:\n  gamma: [0.9\nrun: 3",
@@ -162,3 +164,8 @@ def test_quick_answers_import_nothing_heavy(flags, root):
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "argparse" in imported and not imported & {"torch", "numba", "wandb", "matplotlib"}
+
+
+def test_an_unknown_render_mode_is_bad_input_in_a_batch_simulator_too():
+    with pytest.raises(manege.InputError, match="no render mode 'human'"):
+        manege.make_env("drone", render_mode="human")

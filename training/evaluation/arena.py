@@ -10,8 +10,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from ...agents.spaces import mismatch
 from ...wrappers.seated import is_for_two
 from ...wrappers.turns import with_opponent
-from ..environment_kinds import Environment, Simulated
 from ..environments import find_environment
+from ..environments.kinds import Environment, Simulated
 from ..errors import InputError, as_input_error
 from ..policy import Policy
 from ..settings.evaluating import environment_keys, playing_changes

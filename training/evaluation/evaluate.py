@@ -13,7 +13,7 @@ from ...envs.batch import SimulatorGone, SimulatorLost
 from ...wrappers.seated import OpposedVecEnv
 from ...wrappers.subproc.handle import WorkerError
 from ..algorithms import find_algorithm
-from ..environment_kinds import Environment
+from ..environments.kinds import Environment
 from ..errors import InputError, RunError, as_input_error
 from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy

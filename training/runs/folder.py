@@ -13,8 +13,8 @@ from typing import Any
 
 import filelock
 
-from ..environment_kinds import Keys
 from ..environments import find_environment
+from ..environments.kinds import Keys
 from ..errors import InputError
 from ..settings.run import Settings
 from ..settings.text import to_yaml

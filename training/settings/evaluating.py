@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..algorithms import find_algorithm
-from ..environment_kinds import Environment
 from ..environments import find_environment
+from ..environments.kinds import Environment
 from ..errors import InputError, nearest
 from .checking import usual_spelling
 from .layers import Layer, key_paths

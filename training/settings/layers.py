@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..algorithms import find_algorithm
-from ..environment_kinds import Environment
 from ..environments import find_environment
+from ..environments.kinds import Environment
 from ..errors import InputError, nearest, user_path
 from .algo import AlgorithmSettings
 from .checking import check, usual_spelling

@@ -1,0 +1,46 @@
+"""Environments by name: our simulators, and any Gymnasium id. Looking one up imports nothing heavy."""
+
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+
+from ...envs.atari.settings import keys_in_id
+from ..errors import InputError, nearest
+from ..plugins import import_module
+from ..registration import GYM_IDS
+from .atari import ATARI
+from .doudizhu import DOUDIZHU
+from .driving import CARLA
+from .drone import DRONE
+from .football import FOOTBALL
+from .kinds import Environment, Own
+from .leo import ROBOTS
+
+SIMULATED = {environment.name: environment for environment in (CARLA, DRONE, DOUDIZHU)}
+OWN: dict[str, Own] = {**SIMULATED, FOOTBALL.name: FOOTBALL, ATARI.name: ATARI, **ROBOTS}
+
+
+def find_environment(name: str) -> Environment:
+    module, colon, env_id = name.strip().rpartition(":")
+    if module:
+        import_module(module)
+    for environment in OWN.values():
+        if env_id.lower() in (environment.name, GYM_IDS[environment.name].lower()):
+            return environment
+    if not module and (keys := keys_in_id(env_id)):
+        return replace(ATARI, named_keys=keys)
+    matches = (
+        [env_id] if env_id in gym.registry else [known for known in gym.registry if known.lower() == env_id.lower()]
+    )
+    if not matches:
+        raise InputError(
+            f"There is no environment {env_id!r}. {nearest(env_id, [*OWN, *gym.registry])}"
+            f"Choose {', '.join(OWN)} or a Gymnasium id; module:Id imports the module that registers it."
+        )
+    return Environment(module + colon + matches[0])
+
+
+def make_env(name: str, **keys: Any) -> gym.Env:
+    """A `gymnasium.Env`. The keywords are the `env.*` keys, and `render_mode`."""
+    return find_environment(name).make(keys)
