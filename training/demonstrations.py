@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from ..agents.demos.foreign.convert import Source, minari_folder, recognise
 from ..agents.demos.store import DATA, INDEX, DemonstrationError, Demonstrations, Unfitting
 from .algorithms import find_algorithm
-from .environment_kinds import Simulated
 from .environments import find_environment
+from .environments.kinds import Simulated
 from .errors import InputError, as_input_error
 from .evaluation.arena import Arena
 from .evaluation.evaluate import evaluate
@@ -21,7 +21,7 @@ from .evaluation.players import Expert
 from .plugins import require_extra
 from .runs.files import copy_folder
 from .runs.folder import RunFolder
-from .settings.resolve import environment_keys
+from .settings.evaluating import environment_keys
 from .settings.run import SERVER_KEYS, Settings
 from .signals import immediate_signals
 

@@ -16,8 +16,9 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import manege
 from manege.training.machine import torch_threads
-from manege.training.models import build_callbacks, build_model
+from manege.training.models import build_model
 from manege.training.settings.resolve import resolve
+from manege.training.teachers import build_callbacks
 
 from .timing import Row, learning, rates
 

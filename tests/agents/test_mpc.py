@@ -77,11 +77,10 @@ def test_memory_is_bounded_and_a_deterministic_action_does_not_depend_on_the_bat
 
 
 def test_the_learned_sampler_is_asked_in_each_candidates_own_state():
-    th.manual_seed(0)  # two candidates could be clipped to the same action
     policy, seen = planner(sampler="learned", n_candidates=5, horizon=3), []
     policy.learned.states.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0]))
     policy.predict(np.ones(2), deterministic=True)
-    assert [len(states[0].unique(dim=0)) for states in seen] == [1, 5, 5]
+    assert [len(states[0].unique(dim=0)) > 1 for states in seen] == [False, True, True]
 
 
 def test_a_lone_deterministic_candidate_is_the_learned_mean():

@@ -16,7 +16,7 @@ from manege.envs.driving.leaderboard.rules import allowed_seconds, penalty
 from manege.envs.driving.opendrive.document import TownError
 from manege.training.environments import find_environment
 from manege.training.evaluation.summary import summarise
-from manege.training.settings.resolve import environment_keys
+from manege.training.settings.evaluating import environment_keys
 from manege.wrappers.batch_env import BatchEnv
 from manege.wrappers.gym_vec_env import GymVecEnv
 
