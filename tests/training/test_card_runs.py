@@ -9,6 +9,7 @@ from commands import ROOT, evaluate, final_state, place, read_json, train
 
 import manege
 
+MIXED = '[{"env":{"opponent":"random"},"steps":9},{}]'
 SHIPPED = ROOT / "pretrained" / "dmc-doudizhu"
 ACTOR_CRITIC = "--algo recurrent_ppo --n-envs 64 --set algo.batch_size=128 algo.n_steps=16"
 SMALL = "--env doudizhu --set run.threads=1 run.eval_every=0"
@@ -91,6 +92,7 @@ def test_the_end_of_the_input_ends_the_game(monkeypatch, capsys):
         (train, "--algo dmc --env doudizhu --set algo.normalize=true", "norm_obs=false"),
         (train, "--algo dmc --env doudizhu --set algo.side_key=seat", "no single number"),
         (train, "--algo recurrent_ppo --env doudizhu --set algo.policy=auto", "Leave algo.policy"),
+        (train, f"--algo dmc --env doudizhu --set algo.curriculum.stages={MIXED}", "Only some stages"),
         (evaluate, f"{SHIPPED} --opponent random --set env.side=landlord", "env.side has no effect"),
         (evaluate, f"--play {SHIPPED}", "Put the policy before --play"),
         (evaluate, "expert --env drone --play", "policies of Dou Dizhu"),

@@ -21,7 +21,9 @@ from ..evaluation.episodes import play_episodes, play_shared_out
 from ..evaluation.summary import means
 from ..policy import Policy
 from ..seeds import first_seed
+from ..selfplay import has_league
 from ..settings.curriculum import BarSettings, CurriculumSettings
+from ..settings.run import Settings
 
 PROBE_STEPS = 5000
 REWARD_PROBE_STEPS = 20
@@ -56,6 +58,7 @@ def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:
     plan = CurriculumSettings.model_validate(settings.algo["curriculum"])
     if isinstance(model, ARS):
         raise InputError("ars shows its steps to no callback, so it cannot be staged. Choose another algorithm.")
+    _check_seats(settings)
     tester, stages = _Tester(policy, plan, stack), []
     for index, stage in enumerate(plan.stages):
         if (stage.reassess or not stage.buffer) and getattr(model, "replay_buffer", None) is None:
@@ -71,6 +74,14 @@ def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:
     options: dict[str, Any] = {"indicators": indicators, "switch": _switch(plan, indicators), "target": target}
     test = tester if plan.needs_tests else None
     return Curriculum(model, stages, test=test, test_every=plan.test_every, stop=plan.stop, **options)
+
+
+def _check_seats(settings: Settings) -> None:
+    """Who plays the other side is settled when training starts."""
+    for key, for_two in find_environment(settings.environment).for_two.items():
+        usual = for_two if has_league(settings) else settings.env.get(key)
+        if len({changes.get(key, usual) == for_two for changes in settings.stages()}) > 1:
+            raise InputError(f"Only some stages have env.{key}={for_two}. Give that to all of them, or to none.")
 
 
 def _reward_function(policy: Policy, index: int, stack: ExitStack) -> Callable[[np.ndarray], np.ndarray]:
