@@ -16,6 +16,9 @@ CELL_M = 16.0
 CELL_BITS = 22  # for each axis of a key: 33,000 km either side of the origin, so UTM coordinates fit
 TOUCH_M = 0.05  # neighbouring shapes may leave a crack this wide
 
+Point = tuple[float, float]  # a column and a row
+Layer = tuple[int, int]  # a canvas and its channel. A view of the array for each shape would cost more than its pixels.
+
 
 class Shapes(NamedTuple):
     """Convex quadrilaterals in several separate scenes, sorted by grid cell so that near ones are found fast.
@@ -123,57 +126,75 @@ def _transform(view: np.ndarray) -> tuple[float, ...]:
 
 
 @compiled
-def _project(transform: tuple[float, ...], x: float, y: float) -> tuple[float, float]:
+def _project(transform: tuple[float, ...], x: float, y: float) -> Point:
     origin_x, origin_y, cos, sin, column, row = transform
     dx, dy = x - origin_x, y - origin_y
     return column - dx * sin + dy * cos, row - dx * cos - dy * sin
 
 
-def project(view: np.ndarray, x: float, y: float) -> tuple[float, float]:
+def project(view: np.ndarray, x: float, y: float) -> Point:
     """The column and row of a point."""
     return _project(_transform(view), x, y)
 
 
 @compiled
-def _fill(canvas: np.ndarray, points: np.ndarray, value: int) -> None:
-    """Fill the convex quadrilateral `points`, (4, 2) columns and rows."""
-    height, width = canvas.shape
-    top = min(points[0, 1], points[1, 1], points[2, 1], points[3, 1])
-    bottom = max(points[0, 1], points[1, 1], points[2, 1], points[3, 1])
-    for row in range(max(math.ceil(top - 0.5), 0), min(math.ceil(bottom - 0.5), height)):
-        y, left, right = row + 0.5, 1e9, -1e9
-        for corner in range(4):
-            x0, y0 = points[corner, 0], points[corner, 1]
-            x1, y1 = points[(corner + 1) & 3, 0], points[(corner + 1) & 3, 1]
-            if (y0 <= y) != (y1 <= y):
-                x = x0 + (y - y0) * (x1 - x0) / (y1 - y0)
-                left, right = min(left, x), max(right, x)
-        for column in range(max(math.ceil(left - 0.5), 0), min(math.ceil(right - 0.5), width)):
-            canvas[row, column] = max(canvas[row, column], value)
+def _pixels(low: float, high: float, size: int) -> tuple[int, int]:
+    """The first pixel whose centre lies between the two, and the one after the last."""
+    return max(math.ceil(low - 0.5), 0), min(math.ceil(high - 0.5), size)
 
 
 @compiled
-def _line(canvas: np.ndarray, points: np.ndarray, value: int) -> None:
-    """One pixel wide, from `points[0]` to `points[1]`."""
-    height, width = canvas.shape
-    x0, y0, x1, y1 = points[0, 0], points[0, 1], points[1, 0], points[1, 1]
+def _paint(canvases: np.ndarray, layer: Layer, row: int, column: int, value: int) -> None:
+    """Unsigned indices, and not reading what 255 covers anyway, let the compiler paint a whole row in one go."""
+    pixel = np.uint64(layer[0]), np.uint64(layer[1]), np.uint64(row), np.uint64(column)
+    canvases[pixel] = 255 if value == 255 else max(canvases[pixel], np.uint8(value))
+
+
+@compiled
+def _widened(left: float, right: float, y: float, start: Point, end: Point) -> tuple[float, float]:
+    """A range of columns, with that at which this side crosses y, if it does."""
+    (x0, y0), (x1, y1) = start, end
+    if (y0 <= y) == (y1 <= y):
+        return left, right
+    x = x0 + (y - y0) * (x1 - x0) / (y1 - y0)
+    return min(left, x), max(right, x)
+
+
+@compiled
+def _fill(canvases: np.ndarray, layer: Layer, a: Point, b: Point, c: Point, d: Point, value: int) -> None:
+    """Fill a convex quadrilateral."""
+    height, width = canvases.shape[2:]
+    for row in range(*_pixels(min(a[1], b[1], c[1], d[1]), max(a[1], b[1], c[1], d[1]), height)):
+        left, right = _widened(1e9, -1e9, row + 0.5, a, b)
+        left, right = _widened(left, right, row + 0.5, b, c)
+        left, right = _widened(left, right, row + 0.5, c, d)
+        left, right = _widened(left, right, row + 0.5, d, a)
+        for column in range(*_pixels(left, right, width)):
+            _paint(canvases, layer, row, column, value)
+
+
+@compiled
+def _line(canvases: np.ndarray, layer: Layer, start: Point, end: Point, value: int) -> None:
+    """One pixel wide."""
+    height, width = canvases.shape[2:]
+    (x0, y0), (x1, y1) = start, end
     steep = abs(y1 - y0) > abs(x1 - x0)
     if steep:
         x0, y0, x1, y1, height, width = y0, x0, y1, x1, width, height
-    for along in range(max(math.ceil(min(x0, x1) - 0.5), 0), min(math.ceil(max(x0, x1) - 0.5), width)):
+    for along in range(*_pixels(min(x0, x1), max(x0, x1), width)):
         across = math.floor(y0 + (along + 0.5 - x0) * (y1 - y0) / (x1 - x0))
         if 0 <= across < height:
             row, column = (along, across) if steep else (across, along)
-            canvas[row, column] = max(canvas[row, column], value)
+            _paint(canvases, layer, row, column, value)
 
 
 @compiled
-def _disc(canvas: np.ndarray, x: float, y: float, radius: float, value: int) -> None:
-    height, width = canvas.shape
-    for row in range(max(math.ceil(y - radius - 0.5), 0), min(math.ceil(y + radius - 0.5), height)):
+def _disc(canvases: np.ndarray, layer: Layer, centre: Point, radius: float, value: int) -> None:
+    (height, width), (x, y) = canvases.shape[2:], centre
+    for row in range(*_pixels(y - radius, y + radius, height)):
         half = math.sqrt(max(radius**2 - (row + 0.5 - y) ** 2, 0.0))
-        for column in range(max(math.ceil(x - half - 0.5), 0), min(math.ceil(x + half - 0.5), width)):
-            canvas[row, column] = max(canvas[row, column], value)
+        for column in range(*_pixels(x - half, x + half, width)):
+            _paint(canvases, layer, row, column, value)
 
 
 @compiled
@@ -182,7 +203,6 @@ def draw_shapes(
 ) -> None:
     """For each i in `indices`, clear `canvases[i]` (channels, height, width) and draw scene `scenes[i]` on it."""
     height, width = canvases.shape[2:]
-    points = np.empty((4, 2))
     corners, circles, _, kinds, keys, reach = shapes
     for i in indices:
         canvases[i] = 0
@@ -201,14 +221,15 @@ def draw_shapes(
                 margin = circles[shape, 2] * scale + 1
                 if not (-margin < column < width + margin and -margin < row < height + margin):
                     continue
-                for corner in range(4):
-                    points[corner, 0], points[corner, 1] = _project(
-                        transform, corners[shape, corner, 0], corners[shape, corner, 1]
-                    )
+                layer = i, pen.channel[kind]
+                a = _project(transform, corners[shape, 0, 0], corners[shape, 0, 1])
+                b = _project(transform, corners[shape, 1, 0], corners[shape, 1, 1])
                 if pen.is_line[kind]:
-                    _line(canvases[i, pen.channel[kind]], points, pen.value[kind])
+                    _line(canvases, layer, a, b, pen.value[kind])
                 else:
-                    _fill(canvases[i, pen.channel[kind]], points, pen.value[kind])
+                    c = _project(transform, corners[shape, 2, 0], corners[shape, 2, 1])
+                    d = _project(transform, corners[shape, 3, 0], corners[shape, 3, 1])
+                    _fill(canvases, layer, a, b, c, d, pen.value[kind])
 
 
 @compiled
@@ -225,26 +246,22 @@ def draw_ribbons(
 ) -> None:
     """Draw points `first[i]` to `last[i]` of `paths[i]`, rows of x, y and heading, as a band with round ends."""
     height, width = canvases.shape[2:]
-    points = np.empty((4, 2))
     for i in indices:
-        canvas, transform = canvases[i, channel], _transform(views[i])
+        layer, transform = (i, channel), _transform(views[i])
         half = width_m / 2 * views[i, 3]
-        previous = -2
+        previous, last_left, last_right = -2, (0.0, 0.0), (0.0, 0.0)
         for point in range(first[i], last[i] + 1):
             column, row = _project(transform, paths[i, point, 0], paths[i, point, 1])
             if not (-3 * half < column < width + 3 * half and -3 * half < row < height + 3 * half):
                 continue
             if point == first[i] or point == last[i]:
-                _disc(canvas, column, row, half, value)
+                _disc(canvases, layer, (column, row), half, value)
             turn = paths[i, point, 2] - views[i, 2]
             right_column, right_row = half * math.cos(turn), half * math.sin(turn)
-            points[2, 0], points[2, 1] = column + right_column, row + right_row
-            points[3, 0], points[3, 1] = column - right_column, row - right_row
+            left, right = (column - right_column, row - right_row), (column + right_column, row + right_row)
             if previous == point - 1:
-                _fill(canvas, points, value)
-            points[0, 0], points[0, 1] = points[3, 0], points[3, 1]
-            points[1, 0], points[1, 1] = points[2, 0], points[2, 1]
-            previous = point
+                _fill(canvases, layer, last_left, last_right, right, left, value)
+            previous, last_left, last_right = point, left, right
 
 
 @compiled
@@ -260,8 +277,8 @@ def draw_discs(
     """`centres` is (n, n_discs, 2)."""
     for i in indices:
         for disc in range(centres.shape[1]):
-            column, row = _project(_transform(views[i]), centres[i, disc, 0], centres[i, disc, 1])
-            _disc(canvases[i, channel], column, row, radius_m * views[i, 3], value)
+            centre = _project(_transform(views[i]), centres[i, disc, 0], centres[i, disc, 1])
+            _disc(canvases, (i, channel), centre, radius_m * views[i, 3], value)
 
 
 @compiled
@@ -279,7 +296,6 @@ def draw_boxes(
     A box is x, y, the cosine and sine of its heading, half its length and width, an index into `channels`, and a value.
     """
     height, width = canvases.shape[2:]
-    points = np.empty((4, 2))
     for i in indices:
         transform, mine = _transform(views[i]), boxes[i, frames[i]]
         for box in range(counts[i, frames[i]]):
@@ -287,13 +303,12 @@ def draw_boxes(
             column, row = _project(transform, x, y)
             margin = (mine[box, 4] + mine[box, 5]) * views[i, 3]
             if -margin < column < width + margin and -margin < row < height + margin:
-                for corner in range(4):
-                    ahead = mine[box, 4] if corner < 2 else -mine[box, 4]
-                    aside = mine[box, 5] if 0 < corner < 3 else -mine[box, 5]
-                    points[corner, 0], points[corner, 1] = _project(
-                        transform, x + ahead * cos - aside * sin, y + ahead * sin + aside * cos
-                    )
-                _fill(canvases[i, channels[int(mine[box, 6])]], points, int(mine[box, 7]))
+                ahead, aside = mine[box, 4], mine[box, 5]
+                a = _project(transform, x + ahead * cos + aside * sin, y + ahead * sin - aside * cos)
+                b = _project(transform, x + ahead * cos - aside * sin, y + ahead * sin + aside * cos)
+                c = _project(transform, x - ahead * cos - aside * sin, y - ahead * sin + aside * cos)
+                d = _project(transform, x - ahead * cos + aside * sin, y - ahead * sin - aside * cos)
+                _fill(canvases, (i, channels[int(mine[box, 6])]), a, b, c, d, int(mine[box, 7]))
 
 
 @compiled
