@@ -110,22 +110,22 @@ def _add_section(
     n_steps = max(math.ceil(length / n_stretches / SAMPLE_M), 1)
     s = np.linspace(section.start, section.end, n_stretches * n_steps + 1)
     slices = road.slices(section, s)
+    samples = n_steps * np.arange(n_stretches)[:, None] + np.arange(n_steps + 1)
 
-    def cuts(lane: int) -> list[np.ndarray]:
-        """The samples of each stretch, all in driving order."""
-        samples = np.arange(len(s))[:: 1 if road.runs_along_s(lane) else -1]
-        return [samples[k * n_steps : (k + 1) * n_steps + 1] for k in range(n_stretches)]
+    def cuts(lane: int) -> np.ndarray:
+        """The samples of each stretch, a row each, all in driving order."""
+        return samples if road.runs_along_s(lane) else len(s) - 1 - samples
 
     for lane in driving:
         key = LaneKey(road.id, index, lane)
         lanes[key] = range(len(stretches), len(stretches) + n_stretches)
-        centre, width = slices.centre(lane) * TO_CARLA, slices.width(lane)
-        room = np.sum([slices.width(other) for other in driving if other * lane > 0], axis=0)
-        for cut in cuts(lane):
-            length_m = float(np.linalg.norm(np.diff(centre[cut, :2], axis=0), axis=1).sum())
-            is_narrow, is_closed = width[cut].min() < NARROW_M, np.mean(room[cut] < NARROW_M) * length_m > PINCH_M
-            sizes = length_m, float(width[cut].mean())
-            stretches.append(Stretch(key, centre[cut], *sizes, road.junction, bool(is_narrow), bool(is_closed)))
+        room = sum(slices.width(other) for other in driving if other * lane > 0)
+        centres, widths, rooms = (row[cuts(lane)] for row in (slices.centre(lane) * TO_CARLA, slices.width(lane), room))
+        lengths_m = np.linalg.norm(np.diff(centres[:, :, :2], axis=1), axis=2).sum(axis=1)
+        are_narrow, are_closed = widths.min(axis=1) < NARROW_M, (rooms < NARROW_M).mean(axis=1) * lengths_m > PINCH_M
+        columns = (column.tolist() for column in (lengths_m, widths.mean(axis=1), are_narrow, are_closed))
+        for points, length_m, width_m, is_narrow, is_closed in zip(centres, *columns):
+            stretches.append(Stretch(key, points, length_m, width_m, road.junction, is_narrow, is_closed))
             neighbours.append([])
 
     if road.junction is not None or length < SHORTEST_CHANGE_M:

@@ -39,14 +39,17 @@ class Surfaces(NamedTuple):
 
 def build_surfaces(road_map: RoadMap) -> Surfaces:
     strips = [
-        _strip(left * TO_CARLA, right * TO_CARLA, kind)
+        (_strip(left, right), kind)
         for road in road_map.roads.values()
         for section in road.sections
         for left, right, kind in _borders(road, section)
     ]
     if not strips:
         raise TownError("none of its lanes has a width. Export the map again.")
-    return Surfaces(*(np.concatenate(part) for part in zip(*strips)))
+    shapes, kinds = zip(*strips)
+    corners = np.concatenate(shapes) * TO_CARLA
+    kind_of_each = np.repeat(np.array(kinds, np.uint8), list(map(len, shapes)))
+    return Surfaces(corners[:, :, :2].copy(), corners[:, :, 2].mean(axis=1), kind_of_each)
 
 
 def index_towns(towns: Sequence[Surfaces]) -> Shapes:
@@ -72,7 +75,7 @@ def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndar
     """Each lane and each painted line, as the points of its two sides."""
     s = samples_of(section)
     slices = road.slices(section, s)
-    spread = max(np.abs(outer).max() for _, outer in slices.borders.values())
+    spread = np.abs([outer for _, outer in slices.borders.values()]).max()
     if not (spread < WIDEST_M and np.abs(slices.origins).max() < FARTHEST_M):
         raise TownError(
             f"road {road.id} has a lane over {WIDEST_M:g} m from its reference line, or lies over "
@@ -81,7 +84,7 @@ def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndar
     for lane in section.lanes.values():
         inner, outer = slices.borders[lane.id]
         if slices.width(lane.id).max() > TOLERANCE_M:
-            outline = OUTLINE_M * np.sign(lane.id) * lane.is_driving
+            outline = math.copysign(OUTLINE_M, lane.id) * lane.is_driving
             yield slices.points(inner - outline), slices.points(outer + outline), kind_of(lane)
         for start, end, mark in marks_of(road, section, lane):
             line = slices.points(outer)[(s > start - SAMPLE_M) & (s < end + SAMPLE_M)]
@@ -101,11 +104,16 @@ def _borders_driving(section: Section, lane: Lane) -> bool:
     return any(other in section.lanes and section.lanes[other].is_driving for other in beside)
 
 
-def _strip(left: np.ndarray, right: np.ndarray, kind: Kind) -> Surfaces:
+@compiled
+def _strip(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """(n, 4, 3) corners of the shapes that lie between two borders."""
     cuts = straight_cuts(left, right)
-    near, far = cuts[:-1], cuts[1:]
-    corners = np.stack([left[near], left[far], right[far], right[near]], axis=1)
-    return Surfaces(corners[:, :, :2].copy(), corners[:, :, 2].mean(axis=1), np.full(len(near), kind, np.uint8))
+    corners = np.empty((len(cuts) - 1, 4, 3))
+    for i in range(len(corners)):
+        near, far = cuts[i], cuts[i + 1]
+        for axis in range(3):
+            corners[i, :, axis] = left[near, axis], left[far, axis], right[far, axis], right[near, axis]
+    return corners
 
 
 @compiled

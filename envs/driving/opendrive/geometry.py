@@ -7,29 +7,55 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import polynomial
 
+from ...compiling import compiled
+
 Poses = tuple[np.ndarray, np.ndarray, np.ndarray]  # x, y (m) and heading (rad), one of each for every s
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)  # exact to a micrometre over several full turns
 _TABLE_ROWS = 2048
 
 
-def record_at(starts: np.ndarray, s: np.ndarray) -> np.ndarray:
-    """The index of the last record that starts at or before each s, or else of the first."""
-    return np.maximum(np.searchsorted(starts, s, side="right") - 1, 0)
+@compiled
+def _record_at(starts: np.ndarray, s: float) -> int:
+    """The index of the last record that starts at or before s, or else of the first."""
+    low, high = 0, len(starts)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if starts[middle] <= s else (low, middle)
+    return low
+
+
+@compiled
+def _evaluate(records: np.ndarray, s: np.ndarray) -> np.ndarray:
+    values, starts = np.zeros(len(s)), records[:, 0]
+    if records[:, 1:].any():
+        for i in range(len(s)):
+            start, a, b, c, d = records[_record_at(starts, s[i])]
+            ds = s[i] - start
+            values[i] = 0.0 if ds < -1e-3 else a + ds * (b + ds * (c + ds * d))
+    return values
+
+
+@compiled
+def _runs(starts: np.ndarray, s: np.ndarray) -> list[tuple[int, int, int]]:
+    """(record, first, end) for each run `s[first:end]` that lies in one record."""
+    runs, first = [], 0
+    for end in range(1, len(s) + 1):
+        record = _record_at(starts, s[first])
+        if end == len(s) or _record_at(starts, s[end]) != record:
+            runs.append((record, first, end))
+            first = end
+    return runs
 
 
 class Cubics:
     """A function of s given by records of (start, a, b, c, d). It is zero before the first."""
 
     def __init__(self, records: Sequence[Sequence[float]]) -> None:
-        self.records = np.array(sorted(records, key=lambda record: record[0])).reshape(-1, 5)
+        self.records = np.array(sorted(records, key=lambda record: record[0]), float).reshape(-1, 5)
 
     def __call__(self, s: np.ndarray) -> np.ndarray:
-        if not self.records[:, 1:].any():
-            return np.zeros(len(s))
-        start, a, b, c, d = self.records[record_at(self.records[:, 0], s)].T
-        ds = s - start
-        return np.where(ds < -1e-3, 0.0, a + ds * (b + ds * (c + ds * d)))
+        return _evaluate(self.records, s)
 
 
 @dataclass(frozen=True)
@@ -40,6 +66,8 @@ class Arc:
 
     def local(self, s: np.ndarray) -> Poses:
         turn = self.curvature * s
+        if not self.curvature:
+            return s, s * turn, turn
         chord = s * np.sinc(turn / (2 * np.pi))
         return chord * np.cos(turn / 2), chord * np.sin(turn / 2), turn
 
@@ -104,8 +132,6 @@ class Piece:
 def reference_line(pieces: Sequence[Piece], s: np.ndarray) -> np.ndarray:
     """(3, len(s)): x, y and heading. `pieces` are in the order of their s."""
     poses = np.empty((3, len(s)))
-    owners = record_at(np.array([piece.s for piece in pieces]), s)
-    for owner in np.unique(owners):
-        mine = owners == owner
-        poses[:, mine] = pieces[owner].poses(s[mine])
+    for piece, first, end in _runs(np.array([piece.s for piece in pieces]), s):
+        poses[:, first:end] = pieces[piece].poses(s[first:end])
     return poses

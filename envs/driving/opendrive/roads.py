@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiling import compiled
 from .geometry import Cubics, Piece, reference_line
 
 DRIVING_TYPES = frozenset({"driving", "entry", "exit", "onramp", "offramp", "connectingramp"})
@@ -78,6 +79,16 @@ class Signal(NamedTuple):
     share: float  # how far along the lane it stands, in driving order
 
 
+@compiled
+def _moved(points: np.ndarray, directions: np.ndarray, metres: np.ndarray) -> np.ndarray:
+    """NumPy is slow to broadcast over rows of three."""
+    moved = np.empty((len(points), 3))
+    for i in range(len(points)):
+        for axis in range(3):
+            moved[i, axis] = points[i, axis] + metres[i] * directions[i, axis]
+    return moved
+
+
 class Slices(NamedTuple):
     """Cuts across a lane section at several values of s."""
 
@@ -86,7 +97,7 @@ class Slices(NamedTuple):
     borders: dict[int, tuple[np.ndarray, np.ndarray]]  # lane id: metres leftwards of its inner and outer border
 
     def points(self, leftwards_m: np.ndarray) -> np.ndarray:
-        return self.origins + leftwards_m[:, None] * self.leftwards
+        return _moved(self.origins, self.leftwards, leftwards_m)
 
     def centre(self, lane: int) -> np.ndarray:
         inner, outer = self.borders[lane]
