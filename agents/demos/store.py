@@ -7,7 +7,6 @@ packed little-endian.
 """
 
 import errno
-import hashlib
 import json
 import shutil
 import weakref
@@ -22,6 +21,7 @@ import numpy as np
 import zstandard
 from gymnasium import spaces
 
+from ..checksums import checksum
 from ..spaces import as_parts, build_space, describe_space, from_parts, members, mismatch
 
 FORMAT = 1
@@ -79,7 +79,7 @@ class Demonstrations:
             )
 
     def _open(self, index: dict[str, Any]) -> None:
-        if _checksum(self.path / DATA) != index["sha256"]:  # LMDB would crash the process on a cut file
+        if checksum(self.path / DATA) != index["sha256"]:  # LMDB would crash the process on a cut file
             raise ValueError(f"{DATA} does not match its checksum")
         self.observation_space = build_space(index["observation_space"])
         self.action_space = build_space(index["action_space"])
@@ -114,17 +114,17 @@ class Demonstrations:
             )
 
     def _read(self, keys: Sequence[bytes]) -> Steps:
-        records = np.empty(len(keys), self._record)
-        size, raw = self._record.itemsize, records.view(np.uint8).data
-        decompress = zstandard.ZstdDecompressor().decompress
         with self._database.lmdb.begin() as transaction:
-            for row, key in enumerate(keys):
-                frame = transaction.get(key)
-                if frame is None:
-                    raise IndexError(f"There is no step {int.from_bytes(key[1:], 'big')} among {len(self)}.")
-                if zstandard.frame_content_size(frame) != size:
-                    raise ValueError(f"the steps in {DATA} are not those that {INDEX} describes")
-                raw[row * size : (row + 1) * size] = decompress(frame)
+            frames = list(map(transaction.get, keys))
+        if None in frames:
+            missing = int.from_bytes(keys[frames.index(None)][1:], "big")
+            raise IndexError(f"There is no step {missing} among {len(self)}.")
+        # As one stream, the frames are unpacked straight into their rows.
+        records = np.empty(len(keys), self._record)
+        stream = zstandard.ZstdDecompressor().stream_reader(b"".join(frames), read_across_frames=True)
+        sizes = set(map(zstandard.frame_content_size, frames))
+        if sizes - {self._record.itemsize} or stream.readinto(records.view(np.uint8)) != records.nbytes:
+            raise ValueError(f"the steps in {DATA} are not those that {INDEX} describes")
         parts = {key: records[f"observation/{key}"].copy() for key in members(self.observation_space)}
         return Steps(from_parts(parts), records["action"].copy(), records["reward"].copy())
 
@@ -146,7 +146,7 @@ class DemonstrationWriter:
             "source": source,
             "episodes": self._episodes,
         }
-        self._record = np.zeros((), _record_type(observation_space, action_space))
+        self._record = _record_type(observation_space, action_space)
         self._compress = zstandard.ZstdCompressor(level=3).compress
         self.n_steps = 0
         self._draft = self.path.with_name(f".{self.path.name}.partial")
@@ -157,10 +157,21 @@ class DemonstrationWriter:
 
     def pack(self, observation: Any, action: Any = 0, reward: float = 0.0) -> bytes:
         """One step, compressed, for `add_episode`."""
-        for key, part in as_parts(observation).items():
-            self._record[f"observation/{key}"] = part
-        self._record["action"], self._record["reward"] = action, reward
-        return self._compress(self._record.tobytes())
+        return self._compress(self._records((), observation, action, reward).tobytes())
+
+    def pack_rows(self, steps: Steps, rows: Iterable[int]) -> list[bytes]:
+        """`pack` for these rows of a batch."""
+        shape = (len(steps.rewards),)
+        actions = steps.actions.reshape(shape + self._record["action"].shape)  # an expert may give 0.5 for [0.5]
+        records = self._records(shape, steps.observations, actions, steps.rewards)
+        return [self._compress(records[row].tobytes()) for row in rows]
+
+    def _records(self, shape: tuple[int, ...], observations: Any, actions: Any, rewards: Any) -> np.ndarray:
+        records = np.zeros(shape, self._record)
+        for key, part in as_parts(observations).items():
+            records[f"observation/{key}"] = part
+        records["action"], records["reward"] = actions, rewards
+        return records
 
     def add_episode(self, steps: Sequence[bytes], final_observation: Any, episode_return: float | None) -> None:
         items = [(_key(b"s", self.n_steps + offset), step) for offset, step in enumerate(steps)]
@@ -186,7 +197,7 @@ class DemonstrationWriter:
             if error is None:
                 if not self.n_steps:
                     raise DemonstrationError("The demonstrations hold no step. Give at least one episode.")
-                (self._draft / INDEX).write_text(json.dumps(self._index | {"sha256": _checksum(self._draft / DATA)}))
+                (self._draft / INDEX).write_text(json.dumps(self._index | {"sha256": checksum(self._draft / DATA)}))
                 if self.path.exists():
                     self.path.rmdir()
                 self._draft.rename(self.path)
@@ -215,8 +226,3 @@ def _record_type(observation_space: spaces.Space, action_space: spaces.Space) ->
     }
     fields = [(name, np.dtype(space.dtype).newbyteorder("<"), space.shape) for name, space in parts.items()]
     return np.dtype([*fields, ("reward", "<f4")])
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manege.agents.demos.store import DemonstrationError, Demonstrations, DemonstrationWriter
+from manege.agents.demos.store import DemonstrationError, Demonstrations, DemonstrationWriter, Steps
 from manege.agents.spaces import build_space, describe_space
 
 OBSERVATIONS = spaces.Dict(
@@ -41,6 +41,20 @@ def test_steps_are_read_in_any_order(store, indices):
         steps.observations, {key: np.stack([observation(n)[key] for n in indices]) for key in OBSERVATIONS}
     )
     assert steps.actions.tolist() == indices == (2 * steps.rewards).tolist()
+
+
+def test_no_steps_may_be_read_but_none_beyond_the_last(store):
+    assert store.read([]).observations["image"].shape == (0, 3, 40, 40)
+    with pytest.raises(IndexError, match="no step 404 among 404"):
+        store.read([3, 404])
+
+
+def test_the_rows_of_a_batch_are_packed_like_single_steps():
+    observations = {key: np.stack([observation(n)[key] for n in range(4)]) for key in OBSERVATIONS}
+    with DemonstrationWriter("demos", OBSERVATIONS, ACTIONS, {}) as writer:
+        packed = writer.pack_rows(Steps(observations, np.arange(4), np.arange(4) / 2), [3, 1])
+        assert packed == [writer.pack(observation(n), n, n / 2) for n in (3, 1)]
+        writer.add_episode(packed, observation(0), None)
 
 
 def test_the_observation_after_an_episodes_last_step_is_its_own(store):

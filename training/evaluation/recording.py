@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from ...agents.demos.store import DemonstrationWriter
-from .episodes import Step, row
+from ...agents.demos.store import DemonstrationWriter, Steps
+from .episodes import Step
 
 
 class Recorder:
@@ -15,8 +15,10 @@ class Recorder:
         self._returns: defaultdict[int, float] = defaultdict(float)
 
     def __call__(self, step: Step) -> None:
-        for env in step.playing.tolist():
-            self._steps[env].append(self.writer.pack(row(step.observations, env), step.actions[env], step.rewards[env]))
+        playing = step.playing.tolist()
+        packed = self.writer.pack_rows(Steps(step.observations, step.actions, step.rewards), playing)
+        for env, frame in zip(playing, packed):
+            self._steps[env].append(frame)
             self._returns[env] += float(step.rewards[env])
         for env, observation in step.final_observations.items():
             self.writer.add_episode(self._steps.pop(env), observation, self._returns.pop(env))

@@ -1,9 +1,10 @@
 """Writing that a crash cannot leave half done."""
 
-import hashlib
 import os
 import shutil
 from pathlib import Path
+
+from ...agents.checksums import checksum as checksum
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -19,11 +20,6 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 def flush(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def point(link: Path, target: Path) -> None:

@@ -1,0 +1,9 @@
+"""How stored files are checked: demonstrations here, and checkpoints in `training/`."""
+
+import hashlib
+from pathlib import Path
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
