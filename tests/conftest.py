@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import maps
@@ -26,11 +27,16 @@ for name in [name for name in os.environ if name.startswith("WANDB_")]:
 os.environ.update(WANDB_MODE="disabled", OMP_NUM_THREADS="1", PYTHONPATH=str(ROOT / "tests"))
 torch.set_num_threads(1)
 
+# For what runs outside any one test: collection, and the fixtures that tests share.
+_CACHE_HOME = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+os.environ["XDG_CACHE_HOME"] = _CACHE_HOME.name
+
 
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
+    """With an empty cache beside it, since some tests check that nothing is written in it."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", f"{tmp_path}.cache")
 
 
 @pytest.fixture(autouse=True)
@@ -78,6 +84,10 @@ def on_a_straight(tmp_path):
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail where a test would be skipped")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow, as CI does")
+
+
+def pytest_unconfigure():
+    _CACHE_HOME.cleanup()
 
 
 def pytest_collection_modifyitems(config, items):

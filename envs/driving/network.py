@@ -3,8 +3,9 @@
 That frame is left-handed: (x, y, yaw) is OpenDRIVE's (x, -y, -heading), so a rising yaw turns right.
 """
 
+import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +60,19 @@ class RoadNetwork:
 
     def preceding(self, stretch: int) -> list[int]:
         return self.sources[(self.targets == stretch) & (self.vias == self.sources)].tolist()
+
+    def as_arrays(self) -> dict[str, np.ndarray]:
+        rows = json.dumps([(lane, len(points), *rest) for lane, points, *rest in self.stretches])
+        points = np.concatenate([stretch.points for stretch in self.stretches])
+        return vars(self) | {"stretches": np.array(rows), "points": points}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "RoadNetwork":
+        stretches, first = [], 0
+        for lane, n_points, *rest in json.loads(arrays["stretches"].item()):
+            stretches.append(Stretch(LaneKey(*lane), arrays["points"][first : first + n_points], *rest))
+            first += n_points
+        return cls(stretches, *(arrays[field.name] for field in fields(cls)[1:]))
 
 
 def distances_along(points: np.ndarray) -> np.ndarray:

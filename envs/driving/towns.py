@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from ..cache import Cache
 from .generator import generate_town
 from .network import RoadNetwork, build_network
 from .opendrive.document import TownError, read_bytes
@@ -21,14 +22,20 @@ from .surfaces import Surfaces, build_surfaces
 # How many towns each group's name stands for. A group's place here is part of its towns' seeds.
 GROUPS = {"train": 12, "validation": 4, "test": 8}
 _GENERATED = re.compile(rf"({'|'.join(GROUPS)})-(\d{{1,9}})", re.IGNORECASE)
+_CACHE = Cache(Path(__file__).parents[1])
 
 
 @dataclass(frozen=True)
 class Town:
     name: str
-    road_map: RoadMap
     network: RoadNetwork
     surfaces: Surfaces
+    _road_map: RoadMap | None = None
+
+    @cached_property
+    def road_map(self) -> RoadMap:
+        """A generated town from the cache comes without it, since only traffic and cameras need it."""
+        return self._road_map or read_opendrive(town_opendrive(self.name))
 
 
 def load_towns(names: str | Sequence[str]) -> list[Town]:
@@ -36,7 +43,10 @@ def load_towns(names: str | Sequence[str]) -> list[Town]:
     towns = []
     for name in members(names):
         with naming(name):
-            towns.append(build_town(Path(name).name, town_opendrive(name)))
+            if are_generated(name):
+                towns.append(_generated_town(name))
+            else:
+                towns.append(build_town(Path(name).name, town_opendrive(name)))
     return towns
 
 
@@ -45,6 +55,10 @@ def members(names: str | Sequence[str]) -> Iterator[str]:
     for name in [names] if isinstance(names, str) else names:
         group = name.lower()
         yield from [f"{group}-{index}" for index in range(GROUPS[group])] if group in GROUPS else [name]
+
+
+def are_generated(names: str | Sequence[str]) -> bool:
+    return all(map(_GENERATED.fullmatch, members(names)))
 
 
 def is_at_hand(name: str) -> bool:
@@ -83,8 +97,17 @@ def _generated(group: int, index: int) -> bytes:
 
 
 @lru_cache(maxsize=64)
+def _generated_town(name: str) -> Town:
+    if kept := _CACHE.load(name):
+        return Town(name, RoadNetwork.from_arrays(kept), Surfaces(*(kept[field] for field in Surfaces._fields)))
+    town = build_town(name, town_opendrive(name))
+    _CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict())
+    return town
+
+
+@lru_cache(maxsize=64)
 def build_town(name: str, content: bytes) -> Town:
     road_map = read_opendrive(content)
     with np.errstate(all="ignore"):  # absurd numbers overflow on their way to `build_surfaces`, which refuses them
         surfaces = build_surfaces(road_map)
-    return Town(name, road_map, build_network(road_map), surfaces)
+    return Town(name, build_network(road_map), surfaces, road_map)
