@@ -7,25 +7,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..agents.demos.foreign.convert import Source, minari_folder, recognise
 from ..agents.demos.store import DATA, INDEX, DemonstrationError, Demonstrations, Unfitting
+from ..envs.cache import MAX_ENTRY_MB, Cache
 from .algorithms import find_algorithm
 from .environments import find_environment
+from .environments.driving import Driving
 from .environments.kinds import Simulated
 from .errors import InputError, as_input_error
 from .evaluation.arena import Arena
 from .evaluation.evaluate import evaluate
 from .evaluation.players import Expert
 from .plugins import require_extra
-from .runs.files import copy_folder
+from .runs.files import copy_folder, write_folder
 from .runs.folder import RunFolder
 from .settings.evaluating import environment_keys
 from .settings.run import SERVER_KEYS, Settings
 from .signals import immediate_signals
 
 log = logging.getLogger(__name__)
+
+_SOURCES = [Path(__file__).parents[1] / folder for folder in ("envs", "wrappers", "agents", "training")]
+_CACHE = Cache(*_SOURCES, packages=("gymnasium", "stable-baselines3", "lmdb", "zstandard"))
 
 
 def check_demonstrations(settings: Settings, venv: VecEnv) -> None:
@@ -37,9 +43,11 @@ def check_demonstrations(settings: Settings, venv: VecEnv) -> None:
             )
     elif settings.run.demos is None:
         Expert(venv, settings.environment)
-    elif isinstance(source := _find(settings.run.demos, settings, venv), Source):
+    elif isinstance(source := _find(settings.run.demos), Source):
         with _refusals(settings):
             next(source.episodes(venv.observation_space, venv.action_space), None)
+    else:
+        _warn_of_differences(_open(source, settings, venv), settings)
 
 
 def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) -> Demonstrations | None:
@@ -49,13 +57,12 @@ def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) 
         pass
     elif settings.run.demos is None:
         _record(settings, folder)
-    elif isinstance(source := _find(settings.run.demos, settings, venv), Source):
+    elif isinstance(source := _find(settings.run.demos), Source):
         log.info(f"Reading {settings.run.demos} as {source.format}.")
         with _refusals(settings):
             source.convert(folder.demos, venv.observation_space, venv.action_space)
     else:
-        _warn_of_differences(source, settings)
-        copy_folder(source.path, folder.demos)
+        copy_folder(source, folder.demos)
     demonstrations = _open(folder.demos, settings, venv)
     log.info(f"Demonstrations: {len(demonstrations):,} steps in {len(demonstrations.episodes):,} episodes.")
     return demonstrations
@@ -69,7 +76,8 @@ def _warn_of_differences(demonstrations: Demonstrations, settings: Settings) -> 
         log.warning(f"These demonstrations were recorded with {', '.join(different)}, unlike this run's settings.")
 
 
-def _find(name: str, settings: Settings, venv: VecEnv) -> Demonstrations | Source:
+def _find(name: str) -> Path | Source:
+    """The folder of a store of ours, or what reads another format."""
     path = Path(name) if Path(name).exists() else minari_folder(name)
     if path is None:
         raise InputError(
@@ -78,7 +86,7 @@ def _find(name: str, settings: Settings, venv: VecEnv) -> Demonstrations | Sourc
     if path.name in (INDEX, DATA):
         path = path.parent
     if (path / INDEX).exists() or (path / DATA).exists():
-        return _open(path, settings, venv)
+        return path
     with as_input_error(DemonstrationError, OSError):
         source = recognise(path)
     if source.needs:
@@ -125,8 +133,24 @@ def _open(path: Path, settings: Settings, venv: VecEnv) -> Demonstrations:
 
 
 def _record(settings: Settings, folder: RunFolder) -> None:
-    log.info(f"No --demos given: recording {settings.run.demo_episodes} episodes of the expert in {folder.demos}.")
-    keys = folder.with_inputs(settings.environment, settings.env | settings.demo_env)
-    arena = Arena.of_run(settings, keys)
+    n_episodes, seed = settings.run.demo_episodes, settings.run.seed
+    arena = Arena.of_run(settings, folder.with_inputs(settings.environment, settings.env | settings.demo_env))
+    key, is_repeatable = [arena.environment.name, arena.keys, n_episodes, seed], _is_repeatable(arena)
+    if is_repeatable and (kept := _CACHE.load(key)):
+        log.info(f"No --demos given: copying {n_episodes} episodes of the expert from the cache to {folder.demos}.")
+        write_folder(folder.demos, {name: content.tobytes() for name, content in kept.items()})
+        return
+    log.info(f"No --demos given: recording {n_episodes} episodes of the expert in {folder.demos}.")
     with immediate_signals() if arena.servers else nullcontext():  # on servers it may take hours
-        evaluate("expert", "expert", arena, settings.run.demo_episodes, settings.run.seed, record=folder.demos)
+        evaluate("expert", "expert", arena, n_episodes, seed, record=folder.demos)
+    if is_repeatable and (folder.demos / DATA).stat().st_size < MAX_ENTRY_MB << 20:
+        _CACHE.save(key, {name: np.fromfile(folder.demos / name, np.uint8) for name in (INDEX, DATA)})
+
+
+def _is_repeatable(arena: Arena) -> bool:
+    """Whether the keys and our own code decide the episodes: no server, wrapper or file has a part in them."""
+    if not isinstance(arena.environment, Driving) or arena.servers or arena.wrappers:
+        return False
+    from ..envs.driving.towns import are_generated  # only now, since it imports numba
+
+    return are_generated(arena.keys["town"]) and not arena.keys["routes"]

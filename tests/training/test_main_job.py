@@ -8,12 +8,13 @@ import imageio_ffmpeg
 import numpy as np
 import pytest
 import torch as th
-from commands import DRIVE, GAIL, evaluate, final_state, read_json, train
+from commands import DRIVE, GAIL, evaluate, files_under, final_state, read_json, train
 from PIL import Image
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
 from manege.agents import batches
+from manege.agents.checksums import checksum
 from manege.envs.driving.towns import town_opendrive
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.metrics import read_rows
@@ -67,6 +68,40 @@ def test_recorded_demonstrations_come_from_training_towns_and_feed_a_run(capsys)
     assert train(f"--algo bc {DRIVE} algo.batch_size=8 -n 256 --demos demos") == 0
     printed = capsys.readouterr()
     assert "Demonstrations: 300 steps in 6 episodes" in printed.out and "env.time_limit=5.0, unlike" in printed.err
+
+
+def test_given_demonstrations_are_checksummed_once_where_they_are_and_once_in_the_run(monkeypatch):
+    assert evaluate("expert --env carla --town train-0 --episodes 1 --set env.time_limit=2 --record demos") == 0
+    checked = []
+    monkeypatch.setattr("manege.agents.demos.store.checksum", lambda path: checked.append(path) or checksum(path))
+    assert train(f"{GAIL} run.eval_every=0 -n 64 --demos demos --run-dir run") == 0
+    assert [path.absolute() for path in checked] == [Path.cwd() / run / "demos/data.mdb" for run in (".", "run")]
+
+
+def test_demonstrations_from_the_cache_train_alike(capsys):
+    for run, news in (("first", "recording 3 episodes"), ("second", "from the cache")):
+        assert train(f"{GAIL} run.eval_every=0 -n 128 --run-dir {run}") == 0
+        assert news in capsys.readouterr().out
+    first, second = (sorted(files_under(f"{run}/demos").values()) for run in ("first", "second"))
+    assert first == second
+    np.testing.assert_equal(final_state("first"), final_state("second"))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["", "run.seed=1", "run.demo_episodes=2", "env.expert_speed=4", "demo_env.steer_noise=0"],
+        ["--town mine.xodr"] * 2,
+        ["algo.env_wrapper=[OrderEnforcing]"] * 2,
+    ],
+    ids=["other keys", "a town file", "a wrapper"],
+)
+def test_the_expert_is_recorded_again_when_it_might_drive_otherwise(changes, capsys):
+    Path("mine.xodr").write_bytes(town_opendrive("train-0"))
+    for change in changes:
+        flags = GAIL.replace("--town train-0", change) if change.startswith("--") else f"{GAIL} {change}"
+        assert train(f"{flags} run.eval_every=0 -n 64") == 0
+        assert "given: recording" in capsys.readouterr().out
 
 
 def test_training_in_a_test_town_is_warned_of(caplog):

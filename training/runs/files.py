@@ -17,6 +17,18 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def write_folder(path: Path, contents: dict[str, bytes]) -> None:
+    """A new folder with files of these names. It appears whole."""
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        draft.mkdir(exist_ok=True)
+        for name, content in contents.items():
+            write_atomically(draft / name, content)
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 def flush(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
