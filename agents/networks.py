@@ -112,7 +112,7 @@ class FusionExtractor(BaseFeaturesExtractor):
 class ByteImagesPolicy(BasePolicy):
     """A last base of a policy, which hands a `FusionExtractor` its images as bytes."""
 
-    def extract_features(self, obs: Any, features_extractor: BaseFeaturesExtractor) -> th.Tensor:
+    def extract_features(self, obs: Any, features_extractor: Any = None) -> Any:
         if type(features_extractor) is FusionExtractor and self.normalize_images:
             return features_extractor(features_extractor.prepared(as_parts(obs)))
         return super().extract_features(obs, features_extractor)

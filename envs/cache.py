@@ -52,7 +52,7 @@ class Cache:
     def save(self, key: Any, arrays: Arrays) -> None:
         if sum(array.nbytes for array in arrays.values()) > MAX_ENTRY_MB << 20:
             return
-        np.savez(npz := io.BytesIO(), **arrays)
+        np.savez(npz := io.BytesIO(), **arrays)  # type: ignore[arg-type]
         with suppress(OSError, RuntimeError):
             path = self._path(key)
             path.parent.mkdir(parents=True, exist_ok=True)

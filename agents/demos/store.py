@@ -115,7 +115,7 @@ class Demonstrations:
 
     def _read(self, keys: Sequence[bytes]) -> Steps:
         with self._database.lmdb.begin() as transaction:
-            frames = list(map(transaction.get, keys))
+            frames: list[Any] = list(map(transaction.get, keys))
         if None in frames:
             missing = int.from_bytes(keys[frames.index(None)][1:], "big")
             raise IndexError(f"There is no step {missing} among {len(self)}.")

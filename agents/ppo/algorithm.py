@@ -1,14 +1,11 @@
 """SB3's PPO with a Beta policy, a cloning term, an exploration loss and a decaying learning rate."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
 import torch as th
 from stable_baselines3.common.utils import explained_variance, update_learning_rate
-from torch.distributions import Distribution
 
 from .. import ranks
 from ..batches import Pairs, RolloutReader, as_scored, flat, shuffled_rows
@@ -18,19 +15,8 @@ from ..demos.cloning import check_demonstrations, check_spread, cloning_loss
 from ..demos.store import Demonstrations
 from ..packing import PackedRolloutBuffer, is_worth_packing
 from ..rollouts import EndedEpisodesOnly
-from ..updates import Tally, descend, fuse_adam
+from ..updates import Tally, descend, distributions_unchecked, fuse_adam
 from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
-
-
-@contextmanager
-def _distributions_unchecked() -> Iterator[None]:
-    """torch would check every parameter and sample, and on a GPU wait for each answer."""
-    before = Distribution._validate_args
-    Distribution.set_default_validate_args(False)
-    try:
-        yield
-    finally:
-        Distribution.set_default_validate_args(before)
 
 
 class PPO(EndedEpisodesOnly, sb3.PPO):
@@ -112,7 +98,7 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         for rows in (rows for _ in range(self.n_epochs) for rows in shuffled_rows(n_rows, self.batch_size)):
             on_device = rows.to(self.device)
             old = {name: values.index_select(0, on_device) for name, values in targets.items()}
-            with _distributions_unchecked():  # the loss is checked instead
+            with distributions_unchecked():  # the loss is checked instead
                 loss, terms = self._loss(rollout.pairs(rows), old, bc_weight)
             measures = tally.add(terms)
             if (

@@ -133,7 +133,7 @@ def _add_section(
     for lane in driving:
         key = LaneKey(road.id, index, lane)
         lanes[key] = range(len(stretches), len(stretches) + n_stretches)
-        room = sum(slices.width(other) for other in driving if other * lane > 0)
+        room = np.sum([slices.width(other) for other in driving if other * lane > 0], axis=0)
         centres, widths, rooms = (row[cuts(lane)] for row in (slices.centre(lane) * TO_CARLA, slices.width(lane), room))
         lengths_m = np.linalg.norm(np.diff(centres[:, :, :2], axis=1), axis=2).sum(axis=1)
         are_narrow, are_closed = widths.min(axis=1) < NARROW_M, (rooms < NARROW_M).mean(axis=1) * lengths_m > PINCH_M

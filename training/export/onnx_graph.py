@@ -15,6 +15,7 @@ from torch import nn
 from ...agents.recurrent.policy import MlpLstmPolicy
 from ...agents.recurrent.tree import ILLEGAL_LOGIT
 from ...agents.spaces import from_parts, members
+from ...agents.updates import distributions_unchecked
 from ..policy import Policy
 
 
@@ -99,12 +100,11 @@ def _lstm_step(lstm: nn.LSTM, features: th.Tensor, hidden: th.Tensor, cell: th.T
 def write_onnx(policy: Policy, file: io.BytesIO) -> None:
     actor = _Actor(policy).eval()
     examples = {name: example.to(policy.model.device) for name, example in actor.examples().items()}
-    validating, quiet = th.distributions.Distribution._validate_args, logging.getLogger("torch.onnx")
+    quiet = logging.getLogger("torch.onnx")
     level = quiet.level
-    th.distributions.Distribution.set_default_validate_args(False)  # such checks branch on the data
     quiet.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), distributions_unchecked():  # such checks branch on the data
             warnings.simplefilter("ignore")
             program = th.onnx.export(
                 actor,
@@ -116,7 +116,6 @@ def write_onnx(policy: Policy, file: io.BytesIO) -> None:
                 verbose=False,
             )
     finally:
-        th.distributions.Distribution.set_default_validate_args(validating)
         quiet.setLevel(level)
     assert program is not None
     for node in program.model.graph:
