@@ -17,6 +17,8 @@ from typing import Any
 
 import numpy as np
 
+from . import IMPORTED_AT
+
 MAX_MB = 256  # of all entries; those unused for longest go first
 MAX_ENTRY_MB = 64
 
@@ -26,7 +28,8 @@ Arrays = dict[str, np.ndarray]
 class Cache:
     """For what the code in these folders makes with NumPy, numba and these other packages.
 
-    Make it on import, so that the source which it reads is the one that runs. A key is anything that JSON can hold.
+    A key is anything that JSON can hold. Once that code is edited, as beside an open notebook, this process goes
+    without the cache: it would keep what the old code made under the name of the new, or the other way round.
     """
 
     def __init__(self, *folders: Path, packages: tuple[str, ...] = ()) -> None:
@@ -34,12 +37,14 @@ class Cache:
         machine = sys.version, platform.machine(), platform.libc_ver(), np.show_config("dicts").get("SIMD Extensions")
         versions = [found.version for name in ("numpy", "numba", *packages) for found in distributions(name=name)]
         makers = hashlib.sha256(repr([machine, versions]).encode())
-        for folder in folders:
-            for path in sorted(folder.rglob("[!.]*.py")):
-                makers.update(hashlib.sha256(path.read_bytes()).digest())
+        self._sources = [path for folder in folders for path in sorted(folder.rglob("[!.]*.py")) if path.is_file()]
+        for path in self._sources:
+            makers.update(hashlib.sha256(path.read_bytes()).digest())
         self._makers = makers.hexdigest()
 
     def load(self, key: Any) -> Arrays | None:
+        if self._is_edited():
+            return None
         with suppress(OSError, RuntimeError):  # the second if there is no home folder
             path = self._path(key)
             content = path.read_bytes()
@@ -50,7 +55,7 @@ class Cache:
         return None
 
     def save(self, key: Any, arrays: Arrays) -> None:
-        if sum(array.nbytes for array in arrays.values()) > MAX_ENTRY_MB << 20:
+        if sum(array.nbytes for array in arrays.values()) > MAX_ENTRY_MB << 20 or self._is_edited():
             return
         np.savez(npz := io.BytesIO(), **arrays)  # type: ignore[arg-type]
         with suppress(OSError, RuntimeError):
@@ -63,6 +68,11 @@ class Cache:
             finally:
                 draft.unlink(missing_ok=True)
             _trim(path.parent)
+
+    def _is_edited(self) -> bool:
+        with suppress(OSError):
+            return any(path.stat().st_mtime > IMPORTED_AT for path in self._sources)
+        return True
 
     def _path(self, key: Any) -> Path:
         name = hashlib.sha256(json.dumps([self._makers, key]).encode()).hexdigest()

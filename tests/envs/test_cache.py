@@ -1,4 +1,5 @@
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,9 @@ ARRAYS = {"numbers": np.arange(50_000.0), "word": np.array("town")}  # 0.4 MB
 
 
 @pytest.fixture
-def cache(tmp_path):
+def cache(tmp_path, monkeypatch):
     Path("maker.py").write_text("SIZE = 1")
+    monkeypatch.setattr("manege.envs.cache.IMPORTED_AT", time.time() + 600)
     return Cache(tmp_path)
 
 
@@ -27,6 +29,21 @@ def test_an_entry_is_found_only_by_its_key_and_the_source_that_made_it(cache, tm
     assert Cache(tmp_path, packages=("lmdb",)).load(["town", 1]) is None
     Path("maker.py").write_text("SIZE = 2")
     assert Cache(tmp_path).load(["town", 1]) is None
+
+
+@pytest.mark.parametrize("is_made_first", [True, False])
+def test_a_process_whose_source_was_edited_goes_without_the_cache(cache, tmp_path, is_made_first):
+    cache.save("before", ARRAYS)
+    os.utime("maker.py", (0, time.time() + 1200))
+    cache = cache if is_made_first else Cache(tmp_path)
+    cache.save("after", ARRAYS)
+    assert cache.load("before") is None and len(entries()) == 1
+
+
+def test_a_broken_link_among_the_sources_is_no_error(cache, tmp_path):
+    cache.save("town", ARRAYS)
+    Path("moved.py").symlink_to("nowhere.py")
+    assert Cache(tmp_path).load("town")
 
 
 @pytest.mark.parametrize("spoil", [lambda _: b"", lambda old: old[:-1], lambda old: old[:999] + b"?" + old[1000:]])
