@@ -25,6 +25,15 @@ MAX_ENTRY_MB = 64
 Arrays = dict[str, np.ndarray]
 
 
+def cache_folder() -> Path:
+    """A relative `XDG_CACHE_HOME` does not count, as its specification says.
+
+    :raises RuntimeError: if the user has no home folder.
+    """
+    given = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME", "")))
+    return (given if given.is_absolute() else Path.home() / ".cache") / "manege"
+
+
 class Cache:
     """For what the code in these folders makes with NumPy, numba and these other packages.
 
@@ -76,7 +85,7 @@ class Cache:
 
     def _path(self, key: Any) -> Path:
         name = hashlib.sha256(json.dumps([self._makers, key]).encode()).hexdigest()
-        return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "manege" / "made" / name
+        return cache_folder() / "made" / name
 
 
 def _trim(folder: Path) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import manege
 from manege.envs.cache import Cache
 from manege.envs.driving import towns
 
@@ -60,6 +61,20 @@ def test_a_folder_that_cannot_be_written_is_no_error(cache):
     Path(os.environ["XDG_CACHE_HOME"]).touch()
     cache.save("town", ARRAYS)
     assert cache.load("town") is None
+
+
+def test_a_download_with_nowhere_to_go_names_the_cure():
+    Path(os.environ["XDG_CACHE_HOME"]).touch()
+    with pytest.raises(manege.InputError, match="Set XDG_CACHE_HOME"):
+        manege.load_policy("entity/project/run")
+
+
+@pytest.mark.parametrize(("given", "used"), [("", ".cache"), ("relative", ".cache"), ("~/mine", "mine")])
+def test_the_cache_does_not_move_with_the_working_folder(cache, tmp_path, monkeypatch, given, used):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", given)
+    cache.save("town", ARRAYS)
+    assert list(Path().rglob("made")) == [Path("home", used, "manege", "made")]
 
 
 def test_the_entry_unused_for_longest_makes_room_and_a_large_one_is_not_kept(cache, monkeypatch):

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from ...envs.cache import cache_folder
 from ..errors import InputError
 from ..runs.folder import RunFolder
 from .account import LOG_IN, is_logged_in
@@ -61,9 +62,15 @@ class RemoteRun(NamedTuple):
 
     def cached_best(self) -> RunFolder:
         """The run's best checkpoint as it is now, kept in the user's cache for the sake of its town files."""
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "manege"
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        try:
+            (cache := cache_folder()).mkdir(parents=True, exist_ok=True)
+            draft = tempfile.TemporaryDirectory(dir=cache)
+        except (OSError, RuntimeError) as error:
+            raise InputError(
+                f"{'/'.join(self)} is no folder here, and the cache cannot take a download from wandb ({error}). "
+                "Set XDG_CACHE_HOME to a folder that you may write to."
+            ) from None
+        with draft as scratch:
             fresh = self.download(Path(scratch) / "run", "best")
             link = Link.read(fresh.wandb)
             assert link is not None
