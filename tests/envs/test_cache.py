@@ -1,4 +1,5 @@
 import os
+import runpy
 import time
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 import manege
 from manege.envs.cache import Cache
+from manege.envs.compiling import compiled
 from manege.envs.driving import towns
 
 ARRAYS = {"numbers": np.arange(50_000.0), "word": np.array("town")}  # 0.4 MB
@@ -61,6 +63,17 @@ def test_a_folder_that_cannot_be_written_is_no_error(cache):
     Path(os.environ["XDG_CACHE_HOME"]).touch()
     cache.save("town", ARRAYS)
     assert cache.load("town") is None
+
+
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_a_function_compiles_with_or_without_a_place_for_numbas_cache(monkeypatch, is_writable):
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+    if not is_writable:  # files in the way stop root too
+        Path("__pycache__").touch()
+        Path(os.environ["XDG_CACHE_HOME"]).touch()
+    Path("kernel.py").write_text("def double(x): return 2 * x")
+    assert compiled(runpy.run_path("kernel.py", run_name="__main__")["double"])(2) == 4
+    assert bool(list(Path().rglob("*.nbi"))) == is_writable
 
 
 def test_a_download_with_nowhere_to_go_names_the_cure():
