@@ -241,6 +241,13 @@ def test_an_rl_zoo_file_reads_as_it_is():
     assert manege.run_evaluation("run", episodes=1)["episodes"][0]["length"] == 5
 
 
+@pytest.mark.parametrize("key", ["callback", "vec_env_wrapper"])
+def test_a_zoo_key_with_no_counterpart_is_not_taken_for_a_typo(key):
+    Path("ppo.yml").write_text(f"CartPole-v1: {{n_timesteps: 64, policy: MlpPolicy, {key}: mine.Thing}}")
+    with pytest.raises(manege.InputError, match=f"{key} is not supported"):
+        resolve("ppo", "CartPole-v1", config="ppo.yml")
+
+
 @pytest.mark.parametrize(
     "text", ["__import__('os').mkdir('made')", "dict(net_arch=[open('made', 'w')])", "dict(**x)", "dict(a=1"]
 )

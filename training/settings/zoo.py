@@ -5,6 +5,7 @@ from typing import Any
 from ..errors import InputError
 
 _ELSEWHERE = {"n_timesteps": "run.steps", "n_envs": "run.n_envs", "env_kwargs": "env"}
+_UNSUPPORTED = ("callback", "vec_env_wrapper")
 
 
 def is_zoo_file(values: dict[str, Any]) -> bool:
@@ -19,5 +20,10 @@ def from_zoo(values: dict[str, Any], env: str | None) -> dict[str, Any]:
     if entry is None:
         raise InputError(
             f"This rl-zoo3 file has no entry for {env or 'the environment'}. Add one, or name another --env."
+        )
+    if refused := [key for key in _UNSUPPORTED if key in entry]:
+        raise InputError(
+            f"rl-zoo3's {refused[0]} is not supported. Take it out of the entry for {env or 'the environment'}, "
+            "or use it in your own SB3 script."
         )
     return {_ELSEWHERE.get(key, f"algo.{key}"): value for key, value in entry.items()}
