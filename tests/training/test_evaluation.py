@@ -44,6 +44,11 @@ def test_no_two_runs_or_purposes_share_episode_seeds():
     assert np.diff(starts).min() > 10_000
 
 
+def test_the_table_of_one_episode_promises_no_intervals(capsys):
+    assert evaluate("random --env toys:Cue-v0 --episodes 1") == 0
+    assert "One episode from seed 0" in capsys.readouterr().out
+
+
 def test_a_device_may_be_named_in_capitals():
     assert train(f"{CUE} -n 32 --device CPU --run-dir run") == 0
     assert evaluate("run --device CPU --episodes 1") == 0

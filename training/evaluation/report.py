@@ -15,9 +15,11 @@ def results_table(results: list[dict[str, Any]]) -> Table:
     named = {key: value for key in ("town", "objects", "scenario") if (value := first["env_settings"].get(key))}
     place = "".join(f", {key} {', '.join(map(str, np.atleast_1d(value)))}" for key, value in named.items())
     place += f", against {first['opponent']}" if "opponent" in first else ""
+    n_episodes = len(first["episodes"])
+    played = "One episode" if n_episodes == 1 else f"Means [95% intervals] over {n_episodes} episodes"
     table = Table(
         title=Text(f"{first['env']} ({first['simulator']} simulator){place}"),
-        caption=f"Means [95% intervals] over {len(first['episodes'])} episodes from seed {first['seed']}",
+        caption=f"{played} from seed {first['seed']}",
         box=box.SIMPLE_HEAD,
         min_width=60,
     )
