@@ -1,5 +1,7 @@
 """A person's seat at the table, in a terminal."""
 
+import unicodedata
+
 from .moves import PASS
 from .notation import describe, legal_move, read_cards, write_cards, write_move
 from .rules import N_SEATS, SEAT_NAMES
@@ -57,7 +59,7 @@ class Person:
         self._show_table()
         while True:
             try:
-                line = input("> ").strip("\ufeff \t\r").lower()
+                line = unicodedata.normalize("NFKC", input("> ")).strip("\ufeff \t\r").lower()
                 if line in ("quit", "exit"):  # q is a queen
                     raise Quit
                 if line not in commands:

@@ -82,6 +82,12 @@ def test_the_end_of_the_input_ends_the_game(monkeypatch, capsys):
     assert evaluate("expert --play") == 0 and "The leader cannot pass" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("typed", ["hint\xa0", "\u3000hint", "\uff48\uff49\uff4e\uff54"])
+def test_a_command_may_be_pasted_or_typed_in_full_width_as_cards_may(typed, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    assert evaluate("expert --play") == 0 and "Hint: " in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("command", "flags", "words"),
     [
