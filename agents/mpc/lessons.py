@@ -43,6 +43,7 @@ class Lessons(BaseCallback):
                 terms = forecaster.losses(batch, labels[rows].to(device))
                 (require_finite if epoch else tally.add)(terms)
                 descend(optimizer, terms["loss"], max_norm=1.0)
+        optimizer.zero_grad()  # PPO would count a gradient left behind in the norm that it clips
         forecaster.eval()
         return tally
 

@@ -110,10 +110,10 @@ def test_a_killed_run_ends_bit_for_bit_like_one_left_alone():
 def test_so_does_one_that_is_interrupted_twice_in_its_pretraining(monkeypatch):
     flags, learn = f"{CAMERAS} algo.gan.pretraining_epochs=1 -n 64", BirdviewGAN._learn
 
-    def interrupted(gan, observations):
+    def interrupted(gan, *batch):
         if gan.n_batches_done in (2, 5):
             signal.raise_signal(signal.SIGTERM)
-        return learn(gan, observations)
+        return learn(gan, *batch)
 
     assert train(f"{flags} --run-dir alone") == 0
     monkeypatch.setattr(BirdviewGAN, "_learn", interrupted)

@@ -30,7 +30,7 @@ def test_a_run_resumes_exactly_in_each_phase_and_stage():
     flags = f"{SMALL} run.checkpoint_every=32 run.keep_checkpoints=9 run.eval_every=0"
     assert train(flags, stages, "-n", 192, "--run-dir", "run") == 0
     logged = [{key.partition("/")[2] for key in row} for row in learned("run")]
-    assert [("position_error" in keys, "imitation_loss" in keys, "value_loss" in keys) for keys in logged] == [
+    assert [("position_error" in keys, "imitation_loss" in keys, "clip_fraction" in keys) for keys in logged] == [
         *[(True, False, False)] * 2,
         *[(False, True, False)] * 2,
         *[(False, False, True)] * 2,
