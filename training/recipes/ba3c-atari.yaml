@@ -1,5 +1,5 @@
 purpose: Play an Atari game from its pixels, with many environments and one batched actor-critic.
-takes: 30 min
+takes: 31 min
 
 run:
   steps: 1_200_000
