@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,20 @@ def test_an_update_matches_one_process_on_the_joined_batch():
     th.testing.assert_close(first, second, rtol=0, atol=0)
     th.testing.assert_close(first, alone, rtol=1e-4, atol=1e-6, check_dtype=False)
     assert not th.allclose(alone["weights"]["value_net.weight"], _update(range(2))["weights"]["value_net.weight"])
+
+
+def _policies_of_threads():
+    return [os.sched_getscheduler(int(thread.name)) for thread in Path("/proc/self/task").iterdir()]
+
+
+def _join_and_look_at_the_threads():
+    with joined():
+        assert os.SCHED_BATCH in _policies_of_threads() and os.sched_getscheduler(0) == os.SCHED_OTHER
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the scheduling policy is Linux's")
+def test_only_the_threads_of_gloo_wait_their_turn():
+    assert Ranks(_join_and_look_at_the_threads).statuses() == [0, 0], errors(0)
 
 
 def _train_and_show(flags):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -30,14 +30,30 @@ def joined() -> Iterator[None]:
         cause = str(error).strip().splitlines()[0].rstrip(".")
         raise InputError(f"The ranks could not meet at {where} ({cause}). Start each with torchrun.") from None
     try:
-        _patient_group = dist.new_group(timeout=PREPARING)
-        with ranks.sharing(dist.new_group(timeout=SILENCE)):
+        with _threads_that_wait_their_turn():
+            _patient_group, group = dist.new_group(timeout=PREPARING), dist.new_group(timeout=SILENCE)
+        with ranks.sharing(group):
             yield
     except ranks.RankLost as error:
         raise RunError(f"{error} Its own output says why. A run that had begun goes on with --resume.") from None
     finally:
         _patient_group = None
         dist.destroy_process_group()
+
+
+@contextmanager
+def _threads_that_wait_their_turn() -> Iterator[None]:
+    """On Linux, a thread that starts within this does not displace a running one when it wakes.
+
+    gloo's listening thread would displace the one that sends, and then spin on its lock for a whole time slice. With
+    no core to spare, that makes an exchange take four times as long.
+    """
+    with ExitStack() as undo:
+        with suppress(AttributeError, OSError):  # another system, or a sandbox that forbids it
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                undo.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 def gather(tree: Any) -> list[Any]:
