@@ -62,12 +62,13 @@ def errors(rank):
 
 def _update(envs):
     """From a rollout that is the same however it is shared out, and in one minibatch an epoch."""
-    venv = VecNormalize(make_vec_env("Pendulum-v1", len(envs)))
+    venv = VecNormalize(make_vec_env("Pendulum-v1", len(envs), env_kwargs={"max_episode_steps": 6}))
     model = manege.PPO("MlpPolicy", venv, n_steps=16, batch_size=16 * len(envs), n_epochs=3, target_kl=1, seed=envs[0])
     venv.seed(envs[0])
     model.policy.action_dist.sample = model.policy.action_dist.mode
-    model.learn(64, InStep(model))
-    return {"weights": model.policy.state_dict(), "moments": vars(venv.obs_rms), "steps": model.num_timesteps}
+    model.learn(64, InStep(model) if ranks.n_ranks() > 1 else None)
+    moments = [vars(venv.obs_rms), vars(venv.ret_rms)]
+    return {"weights": model.policy.state_dict(), "moments": moments, "steps": model.num_timesteps}
 
 
 def _update_as_a_rank():
@@ -83,13 +84,12 @@ def test_an_update_matches_one_process_on_the_joined_batch():
     assert not th.allclose(alone["weights"]["value_net.weight"], _update(range(2))["weights"]["value_net.weight"])
 
 
-def _policies_of_threads():
-    return [os.sched_getscheduler(int(thread.name)) for thread in Path("/proc/self/task").iterdir()]
-
-
 def _join_and_look_at_the_threads():
+    before = os.sched_getscheduler(0)
     with joined():
-        assert os.SCHED_BATCH in _policies_of_threads() and os.sched_getscheduler(0) == os.SCHED_OTHER
+        policies = [os.sched_getscheduler(int(thread.name)) for thread in Path("/proc/self/task").iterdir()]
+        assert os.sched_getscheduler(0) == before
+        assert (os.SCHED_BATCH if before == os.SCHED_OTHER else before) in policies
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the scheduling policy is Linux's")

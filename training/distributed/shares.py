@@ -11,6 +11,7 @@ from ..environments import find_environment
 from ..errors import InputError
 from ..runs.checkpoint import Checkpoint
 from ..settings.run import Settings
+from .rewards import LateScaling
 
 SPREADING = ("ppo", "ppo_gail", "airl", "recurrent_ppo", "maskable_ppo")
 _BATCH_KEYS = ("batch_size", "bc_batch_size", "gail_batch_size", "airl_batch_size")
@@ -69,9 +70,18 @@ class InStep(BaseCallback):
     def __init__(self, model: Any) -> None:
         super().__init__()
         ranks.keep_in_step(model.policy)
-        for running in running_moments(model.get_vec_normalize_env()).values():
-            ranks.pool_moments(running)
+        normaliser = model.get_vec_normalize_env()
+        for name, running in running_moments(normaliser).items():
+            if name != "return":
+                ranks.pool_moments(running)
+        self._scaling = None if normaliser is None else LateScaling(normaliser)
 
     def _on_step(self) -> bool:
         self.model.num_timesteps += (ranks.n_ranks() - 1) * self.model.n_envs
+        if self._scaling is not None:
+            self._scaling.note_step()
         return True
+
+    def _on_rollout_end(self) -> None:
+        if self._scaling is not None:
+            self._scaling.catch_up(self.model.rollout_buffer)
