@@ -1,7 +1,11 @@
 """SB3's distribution over a few actions, in a fraction of its time."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch as th
 from stable_baselines3.common import distributions
+from stable_baselines3.common.policies import ActorCriticPolicy
 from torch.distributions import Categorical
 
 FEW_ACTIONS = 32
@@ -33,7 +37,13 @@ class FewActions(distributions.CategoricalDistribution):
         return (self._log_probs.exp() / waits.T).max(dim=0).indices
 
 
-def quicken_choices(policy: th.nn.Module) -> None:
-    usual = getattr(policy, "action_dist", None)
-    if type(usual) is distributions.CategoricalDistribution and usual.action_dim <= FEW_ACTIONS:
-        policy.action_dist = FewActions(usual.action_dim)  # type: ignore[assignment]
+@contextmanager
+def quick_choices(policy: ActorCriticPolicy) -> Iterator[None]:
+    """`FewActions` serves acting and PPO's loss, and no more. So a user's policy, or a later use, gets SB3's class."""
+    usual, is_stock = policy.action_dist, type(policy).__module__ == ActorCriticPolicy.__module__
+    if is_stock and type(usual) is distributions.CategoricalDistribution and usual.action_dim <= FEW_ACTIONS:
+        policy.action_dist = FewActions(usual.action_dim)
+    try:
+        yield
+    finally:
+        policy.action_dist = usual

@@ -1,6 +1,6 @@
 """SB3's PPO with a Beta policy, a cloning term, an exploration loss and a decaying learning rate."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import stable_baselines3 as sb3
@@ -10,7 +10,7 @@ from stable_baselines3.common.utils import explained_variance, update_learning_r
 from .. import ranks
 from ..batches import Pairs, RolloutReader, as_scored, flat, shuffled_rows
 from ..beta import BetaDistribution, choose_distribution
-from ..categorical import quicken_choices
+from ..categorical import quick_choices
 from ..demos.cloning import check_demonstrations, check_spread, cloning_loss
 from ..demos.store import Demonstrations
 from ..packing import PackedRolloutBuffer, is_worth_packing
@@ -66,10 +66,13 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         if self.rollout_buffer_class is None and is_worth_packing(self.observation_space, self.n_steps * self.n_envs):
             self.rollout_buffer_class = PackedRolloutBuffer
         super()._setup_model()
-        quicken_choices(self.policy)
         fuse_adam(self.policy.optimizer)
         if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):
             raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")
+
+    def learn(self, *args: Any, **kwargs: Any) -> Self:
+        with quick_choices(self.policy):
+            return super().learn(*args, **kwargs)
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "demonstrations"]

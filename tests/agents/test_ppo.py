@@ -4,6 +4,7 @@ import pytest
 import stable_baselines3 as sb3
 import torch as th
 from scipy import integrate, stats
+from stable_baselines3.common.distributions import kl_divergence
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
@@ -68,6 +69,14 @@ def test_the_distribution_of_a_few_actions_is_torchs_with_the_same_samples():
     th.testing.assert_close(ours.entropy(), torchs.entropy())
     for asked in (actions, th.tensor(2), th.arange(5)[:, None]):
         th.testing.assert_close(ours.log_prob(asked), torchs.log_prob(asked))
+
+
+def test_a_trained_policy_has_sb3s_own_distribution():
+    ours = manege.PPO("MlpPolicy", "toys:Cue-v0", n_steps=16, batch_size=16, n_epochs=1).learn(16)
+    stock = sb3.PPO("MlpPolicy", "toys:Cue-v0")
+    assert kl_divergence(*(model.policy.get_distribution(th.eye(4)) for model in (ours, stock))).shape == (4,)
+    with pytest.raises(ValueError, match="nan"):
+        ours.predict(np.full(4, np.nan, np.float32))
 
 
 def test_every_epoch_gets_the_same_normalised_advantages(monkeypatch):
