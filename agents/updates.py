@@ -12,11 +12,11 @@ from torch.distributions import Distribution
 
 
 def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: float | None = None) -> None:
-    """Only the optimiser's own parameters get a gradient, or count towards its norm."""
+    """Only the optimiser's own parameters count towards the gradient's norm."""
     parameters = [each for group in optimizer.param_groups for each in group["params"] if each.requires_grad]
     for parameter in parameters:
         parameter.grad = None
-    loss.backward(inputs=parameters)
+    loss.backward()
     if max_norm is not None:
         th.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True)
     optimizer.step()
