@@ -117,3 +117,4 @@ def __dir__() -> list[str]:
 
 
 register_with_gymnasium()
+importlib.import_module("manege.envs")  # it notes the time, before any code is read that the cache depends on
