@@ -54,6 +54,8 @@ def load_training_state(model: Any, callbacks: Mapping[str, Any], state: dict[st
     """Call it after `learn` has set up and reset the environments; those episodes go on if the saved ones cannot."""
     for name, part in _parts(model, callbacks).items():
         part.load_state_dict(state["parts"][name])
+        if isinstance(part, th.optim.Optimizer):
+            _lay_out_like_parameters(part)
     for name, value in state["variables"].items():
         recursive_getattr(model, name).data.copy_(value)
     vars(model).update(state["counters"])
@@ -77,6 +79,14 @@ def load_training_state(model: Any, callbacks: Mapping[str, Any], state: dict[st
         model._last_original_obs = model.get_vec_normalize_env().get_original_obs()
     if state["replay_buffer"] is not None:
         _end_stored_episodes(model.replay_buffer)
+
+
+def _lay_out_like_parameters(optimizer: th.optim.Optimizer) -> None:
+    """A checkpoint has every tensor in C order, and a fused step pairs weights and moments by their place in memory."""
+    for parameter, state in optimizer.state.items():
+        for name, moment in state.items():
+            if isinstance(moment, th.Tensor) and moment.shape == parameter.shape and not parameter.is_contiguous():
+                state[name] = th.empty_like(parameter, dtype=moment.dtype).copy_(moment)
 
 
 def _parts(model: Any, callbacks: Mapping[str, Any]) -> dict[str, Any]:

@@ -54,6 +54,14 @@ def test_a_killed_run_ends_bit_for_bit_like_one_left_alone(recipe):
     assert_resumes_exactly_after_a_kill(recipe)
 
 
+@pytest.mark.filterwarnings("ignore:None of the inputs have requires_grad")
+def test_a_users_own_network_resumes_exactly():
+    network = "algo.policy_kwargs.features_extractor_class=networks:Thrifty algo.policy_kwargs.ortho_init=false"
+    flags = f"{CUE} env.shown=image {network} algo.learning_rate=1e-3 run.checkpoint_every=32 run.keep_checkpoints=9"
+    assert train(f"{flags} -n 64 --run-dir run") == 0 and train(f"--resume {place(32)} --run-dir copy") == 0
+    np.testing.assert_equal(final_state("copy")["policy"], final_state("run")["policy"])
+
+
 @pytest.mark.slow
 def test_a_run_in_traffic_does_so_too():
     recipe = next(r for r in all_recipes() if (r.algorithm, r.environment) == ("ppo_gail", "carla"))
