@@ -119,8 +119,9 @@ STAGES = "algo.curriculum: {test_every: 20, stages: [{until: {measure: return, a
         f"{GAIL} {CAMERAS} demo_env.time_limit=2 eval_env.time_limit=2",
         f"--config stages.yaml {CUE} algo.normalize=true run.eval_episodes=3",
         "--algo recurrent_ppo --env doudizhu --n-envs 4 --set algo.n_steps=16 algo.batch_size=32 run.eval_episodes=1",
+        CUE.replace("--algo ppo", "--algo maskable_ppo") + " algo.normalize=true",
     ],
-    ids=["gail and gan", "curriculum", "league"],
+    ids=["gail and gan", "curriculum", "league", "masks"],
 )
 @pytest.mark.slow
 def test_the_ranks_stay_equal_and_resume_exactly(flags):
