@@ -17,10 +17,12 @@ Convolutions = Sequence[Sequence[int]]  # channels, kernel and stride of each la
 SMALL_CONVOLUTIONS = ((16, 6, 6),)
 
 
-def perceptron(n_inputs: int, widths: Sequence[int], layer_norm: bool = False) -> nn.Sequential:
+def perceptron(
+    n_inputs: int, widths: Sequence[int], layer_norm: bool = False, activation: type[nn.Module] = nn.ReLU
+) -> nn.Sequential:
     layers: list[nn.Module] = []
     for before, after in zip((n_inputs, *widths), widths):
-        layers += [nn.Linear(before, after), *([nn.LayerNorm(after)] if layer_norm else []), nn.ReLU()]
+        layers += [nn.Linear(before, after), *([nn.LayerNorm(after)] if layer_norm else []), activation()]
     return nn.Sequential(*layers)
 
 

@@ -22,12 +22,7 @@ from ..agents.spaces import has_images, members
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
 from .plugins import import_class
-from .settings.algo import (
-    LINEAR,
-    ActionNoise,
-    AlgorithmSettings,
-    PolicySettings,
-)
+from .settings.algo import LINEAR, ActionNoise, AlgorithmSettings, PolicySettings
 from .settings.run import Settings
 from .teachers import GENERATOR_KEYS, teacher_keys
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn.functional import softplus
 
+from ..networks import perceptron
 from .planning import Noise, Plans, search
 from .problem import ControlProblem, Forecast
 
@@ -39,9 +40,8 @@ class CrossEntropySampler:
 
 def tanh_layers(n_inputs: int, widths: Sequence[int], n_outputs: int | None = None) -> nn.Sequential:
     """With a last, linear layer if there are `n_outputs`."""
-    sizes = (n_inputs, *widths)
-    layers = [layer for pair in zip(sizes, widths) for layer in (nn.Linear(*pair), nn.Tanh())]
-    return nn.Sequential(*layers, *([] if n_outputs is None else [nn.Linear(sizes[-1], n_outputs)]))
+    layers = perceptron(n_inputs, widths, activation=nn.Tanh)
+    return layers if n_outputs is None else layers.append(nn.Linear((n_inputs, *widths)[-1], n_outputs))
 
 
 class LearnedSampler(nn.Module):

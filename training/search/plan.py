@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from ...envs.words import word
 from ..errors import InputError, user_path
-from ..settings.checking import Section, check, lower_case, usual_spelling
+from ..settings.checking import Section, check, usual_spelling
 from ..settings.curriculum import Bounds
 from ..settings.resolve import resolve
 from ..settings.run import Settings
@@ -69,7 +70,7 @@ def _parameter(value: Any) -> Any:
 
 
 def _lower_keys(value: Any) -> Any:
-    return {lower_case(key): item for key, item in value.items()} if isinstance(value, dict) else value
+    return {word(key): item for key, item in value.items()} if isinstance(value, dict) else value
 
 
 class Target(Bounds):
@@ -89,11 +90,11 @@ class SearchPlan(Section):
     target: Annotated[Target | None, BeforeValidator(_lower_keys)] = Field(
         None, description="A trial whose last value of this measure lies outside these bounds has missed."
     )
-    sampler: Annotated[
-        Literal["tpe", "cmaes", "random"], BeforeValidator(lambda v: lower_case(str(v)).replace("-", ""))
-    ] = "tpe"
+    sampler: Annotated[Literal["tpe", "cmaes", "random"], BeforeValidator(lambda v: word(str(v)).replace("-", ""))] = (
+        "tpe"
+    )
     population: int | None = Field(None, ge=4, le=10_000, description="Of CMA-ES; by default it suits the parameters.")
-    pruner: Annotated[Literal["none", "median", "bound"], BeforeValidator(lambda v: lower_case(v or "none"))] = "none"
+    pruner: Annotated[Literal["none", "median", "bound"], BeforeValidator(lambda v: word(v or "none"))] = "none"
     trials: int = Field(30, gt=0, le=10**6, description="In all, over every machine and every start.")
     parallel: int = Field(1, gt=0, le=1024, description="Trials at a time on this machine.")
     seed: int = Field(0, ge=0, lt=2**31, description="Trial k trains with this seed plus k, unless run.seed is set.")

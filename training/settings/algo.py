@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, create_model, model_validator
 
-from .checking import Section, lower_case
+from ...envs.words import word
+from .checking import Section
 from .curriculum import CurriculumSettings
 
 LINEAR = "lin_"
@@ -39,7 +40,7 @@ PPOBatchSize = Annotated[int, Field(gt=1, le=MAX_BATCH_SIZE)]  # one advantage c
 TaskRewardWeight = Annotated[Share, Field(description="The share of the environment's own reward.")]
 Distribution = Annotated[
     Literal["auto", "beta", "gaussian"],
-    BeforeValidator(lower_case),
+    BeforeValidator(word),
     Field(description="auto is a unimodal Beta for bounded actions; beta is Roach's."),
 ]
 Spread = Annotated[
@@ -68,7 +69,7 @@ class PolicySettings(Section):
 class LeagueSettings(Section):
     snapshot_every: int = Field(50_000, gt=0, description="Steps between snapshots.")
     size: int = Field(32, ge=2, le=1000, description="The most snapshots that are kept.")
-    sampling: Annotated[Literal["recent", "win_rate"], BeforeValidator(lower_case)] = Field(
+    sampling: Annotated[Literal["recent", "win_rate"], BeforeValidator(word)] = Field(
         "recent", description="Half of the matches against the newest ten, or most against those that it does not beat."
     )
     at_once: int = Field(4, gt=0, description="About this many snapshots play at a time, each in one batch.")
@@ -93,7 +94,7 @@ Widths = Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(min_length=
 
 class GANSettings(Section):
     widths: Widths = Field([16, 32, 48, 64], description="The generator's channels at each level.")
-    projection: Annotated[Literal["ground", "stretch"], BeforeValidator(lower_case)] = Field(
+    projection: Annotated[Literal["ground", "stretch"], BeforeValidator(word)] = Field(
         "ground", description="The cameras are laid onto flat ground, or stretched to the birdview's size."
     )
     dropout: float = Field(0.0, ge=0, lt=1, description="At the generator's bottom, while it trains.")
@@ -163,7 +164,7 @@ class DiscriminatorShape(Section):
 
 
 class GAILSettings(PPOSettings):
-    gail_loss: Annotated[Literal["wasserstein", "logistic"], BeforeValidator(lower_case)] = Field(
+    gail_loss: Annotated[Literal["wasserstein", "logistic"], BeforeValidator(word)] = Field(
         "wasserstein", description="The discriminator's loss."
     )
     gail_penalty: NonNegativeFloat = Field(10.0, description="Weight of its gradient penalty.")
@@ -185,7 +186,7 @@ class AIRLSettings(PPOSettings):
 
 
 class ActionNoise(Section):
-    noise_type: Annotated[Literal["normal", "ornstein-uhlenbeck"] | None, BeforeValidator(lower_case)] = Field(
+    noise_type: Annotated[Literal["normal", "ornstein-uhlenbeck"] | None, BeforeValidator(word)] = Field(
         None, description="Noise on the actions of an off-policy algorithm."
     )
     noise_std: float = Field(0.1, gt=0, description="Its deviation, for actions scaled to [-1, 1].")

@@ -14,10 +14,6 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
 
 
-def lower_case(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def usual_spelling(key: str, known: Iterable[str]) -> str:
     """`Learning-Rate` is `learning_rate`. An unknown key stays as it was typed."""
     spelled = key.strip().lower().replace("-", "_")

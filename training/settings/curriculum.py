@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from .checking import Section, lower_case
+from ...envs.words import word
+from .checking import Section
 
 MAX_STAGES = 100
 
@@ -37,9 +38,7 @@ def _stage(stage: Any) -> Any:
 
 
 class BarSettings(Bounds):
-    measure: Annotated[str, BeforeValidator(lower_case)] = Field(
-        "duration", description="One that evaluate.py reports."
-    )
+    measure: Annotated[str, BeforeValidator(word)] = Field("duration", description="One that evaluate.py reports.")
     tests: int = Field(1, gt=0, le=10_000, description="How many of the last tests count.")
 
 
@@ -60,7 +59,7 @@ class StageSettings(Section, coerce_numbers_to_str=True):
 
 
 class SwitchSettings(Section):
-    kind: Annotated[Literal["linear", "recurrent"], BeforeValidator(lower_case)]
+    kind: Annotated[Literal["linear", "recurrent"], BeforeValidator(word)]
     weights: list[float] = Field(max_length=10_000)
 
 

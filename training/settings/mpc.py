@@ -1,26 +1,23 @@
 """The `algo.*` keys of a planner."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
+from ...envs.words import snake_word
 from .algo import AlgorithmSettings, BatchSize, PPOBatchSize, Schedule, Share
 
 ACTING_KEYS = ("horizon", "n_candidates", "sampler", "forecast", "rounds", "elite_share")
-
-
-def _word(value: Any) -> Any:
-    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
 
 
 class MPCSettings(AlgorithmSettings):
     problem_class: str | None = Field(None, description="Its dynamics and cost: a ControlProblem, as module:Class.")
     horizon: int = Field(10, gt=0, le=1000, description="Steps that a candidate looks ahead.")
     n_candidates: int = Field(1000, gt=0, le=10**7, description="Action sequences that one decision rolls out.")
-    sampler: Annotated[Literal["uniform", "learned", "cross_entropy"], BeforeValidator(_word)] = Field(
+    sampler: Annotated[Literal["uniform", "learned", "cross_entropy"], BeforeValidator(snake_word)] = Field(
         "cross_entropy", description="Where the candidates come from."
     )
-    forecast: Annotated[Literal["motion", "position", "kalman"], BeforeValidator(_word)] = Field(
+    forecast: Annotated[Literal["motion", "position", "kalman"], BeforeValidator(snake_word)] = Field(
         "motion",
         description="A moving target is rolled out; or it is taken to stay where it is seen, or filtered to be.",
     )
@@ -31,7 +28,7 @@ class MPCSettings(AlgorithmSettings):
     forecaster_learning_rate: float = Field(1e-3, gt=0, description="Its step size, which falls to zero over those.")
     forecaster_batch_size: BatchSize = Field(128, description="Steps in one of its gradient steps.")
     forecaster_epochs: int = Field(1, gt=0, description="Its passes over each rollout.")
-    forecaster_optimizer: Annotated[Literal["adam", "sgd"], BeforeValidator(_word)] = "adam"
+    forecaster_optimizer: Annotated[Literal["adam", "sgd"], BeforeValidator(snake_word)] = "adam"
 
     imitation_steps: int = Field(
         0, ge=0, description="The next steps, in which the sampler copies the planner's picks."

@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from .checking import Section, lower_case
+from ...envs.words import word
+from .checking import Section
 
 # YAML reads a bare `off` as false.
 WandbMode = Annotated[
     Literal["auto", "online", "offline", "off"],
-    BeforeValidator(lambda mode: {False: "off", True: "online"}[mode] if isinstance(mode, bool) else lower_case(mode)),
+    BeforeValidator(lambda mode: {False: "off", True: "online"}[mode] if isinstance(mode, bool) else word(mode)),
 ]
 
 
@@ -22,7 +23,7 @@ class RunSettings(Section, coerce_numbers_to_str=True):
         120.0, gt=0, le=1e6, description="Seconds after which a silent worker counts as hung."
     )
     worker_restarts: int = Field(10, ge=0, description="Times that each worker may be restarted.")
-    device: Annotated[str, BeforeValidator(lower_case)] = Field("auto", description="auto, cpu, cuda, cuda:N or mps.")
+    device: Annotated[str, BeforeValidator(word)] = Field("auto", description="auto, cpu, cuda, cuda:N or mps.")
     threads: int = Field(0, ge=0, le=1024, description="Threads for torch; 0 is one a core for images, and else one.")
     demos: str | None = Field(None, description="Demonstrations to learn from; by default the expert records some.")
     demo_episodes: int = Field(64, gt=0, description="Episodes that the expert records when none are given.")
