@@ -3,8 +3,9 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from commands import GAIL, assert_resumes_exactly_after_a_kill, evaluate, train
+from commands import GAIL, assert_resumes_exactly_after_a_kill, evaluate, final_state, train
 from imitation.data import serialize, types
+from two_ranks import assert_the_ranks_end_equal
 
 import manege
 from manege.training.settings.recipes import all_recipes
@@ -21,6 +22,16 @@ def test_airl_teaches_with_no_reward(continuous):
 
 def test_airl_resumes_exactly():
     assert_resumes_exactly_after_a_kill(next(recipe for recipe in all_recipes() if recipe.algorithm == "airl"))
+
+
+def test_airl_stays_in_step_on_two_ranks():
+    assert_the_ranks_end_equal(
+        "--algo airl --env toys:Cue-v0 -n 256 --set algo.n_steps=16 algo.batch_size=32 --run-dir run"
+    )
+    first = final_state("run")["training"]
+    ours, theirs = (state["parts"]["callback/airl"] for state in (first, *first["other_ranks"]))
+    for name in ours.keys() - {"imitation_scaler", "task_scaler"}:
+        np.testing.assert_equal(ours[name], theirs[name])
 
 
 def test_airl_refuses_observations_that_are_not_flat(capsys):

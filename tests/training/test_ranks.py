@@ -2,17 +2,16 @@
 
 import os
 import signal
-import socket
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch as th
-import torch.distributed as dist
-from commands import CUE, FORKS, GAIL, final_state, learned, place, read_json, train, wait_for
+from commands import CUE, GAIL, final_state, learned, place, read_json, train, wait_for
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
+from two_ranks import Ranks, assert_the_ranks_end_equal, errors
 
 import manege
 from manege.agents import ranks
@@ -20,44 +19,10 @@ from manege.training.distributed.group import joined
 from manege.training.distributed.shares import InStep
 from manege.training.runs.metrics import read_rows
 from manege.training.runs.tree import load_tree, save_tree
-from manege.training.supervisor import Supervisor
 
 ENDLESS = (
     f"{CUE} algo.learning_rate=1e-3 run.eval_every=0 run.checkpoint_every=64 run.log_every=32 -n 1e9 --run-dir run"
 )
-
-
-def _as_rank(rank, port, function, arguments):
-    variables = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": 2, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
-    variables |= {"TORCHELASTIC_USE_AGENT_STORE": True, "GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]}
-    os.environ.update({name: str(value) for name, value in variables.items()})
-    with Path(f"errors-{rank}").open("w") as file:
-        os.dup2(file.fileno(), 2)
-        raise SystemExit(function(*arguments))
-
-
-class Ranks:
-    """What torchrun does, but its own store would listen on every interface."""
-
-    def __init__(self, function, *arguments):
-        listener = socket.create_server(("127.0.0.1", 0))
-        port = listener.getsockname()[1]
-        self.store = dist.TCPStore(
-            "127.0.0.1", port, None, True, wait_for_workers=False, master_listen_fd=listener.detach()
-        )
-        self.processes = [FORKS.Process(target=_as_rank, args=(rank, port, function, arguments)) for rank in (0, 1)]
-        for process in self.processes:
-            process.start()
-
-    def statuses(self):
-        for process in self.processes:
-            process.join(120)
-            process.kill()
-        return [process.exitcode for process in self.processes]
-
-
-def errors(rank):
-    return Path(f"errors-{rank}").read_text()
 
 
 def _update(envs):
@@ -97,18 +62,6 @@ def test_only_the_threads_of_gloo_wait_their_turn():
     assert Ranks(_join_and_look_at_the_threads).statuses() == [0, 0], errors(0)
 
 
-def _train_and_show(flags):
-    """Each rank leaves its last weights."""
-    end = Supervisor._on_training_end
-
-    def show(self):
-        save_tree(Path(f"weights-{ranks.rank()}"), self.model.policy.state_dict())
-        end(self)
-
-    Supervisor._on_training_end = show
-    return train(flags)
-
-
 CAMERAS = "--preset cameras --set env.camera_width=32 env.camera_height=18 algo.gan.widths=[4] algo.gan.batch_size=16"
 STAGES = "algo.curriculum: {test_every: 20, stages: [{until: {measure: return, at_least: -1}}, {networks: false}]}"
 
@@ -127,8 +80,7 @@ STAGES = "algo.curriculum: {test_every: 20, stages: [{until: {measure: return, a
 def test_the_ranks_stay_equal_and_resume_exactly(flags):
     Path("stages.yaml").write_text(STAGES)
     flags += " run.checkpoint_every=128 run.eval_every=128 run.keep_checkpoints=9 -n 256 --run-dir run"
-    assert Ranks(_train_and_show, flags).statuses() == [0, 0], errors(0) + errors(1)
-    th.testing.assert_close(load_tree(Path("weights-0")), load_tree(Path("weights-1")), rtol=0, atol=0)
+    assert_the_ranks_end_equal(flags)
     first = final_state("run")["training"]
     (second,) = first["other_ranks"]
     for state in (first, second):
