@@ -1,5 +1,5 @@
 purpose: Learn to drive by copying the expert's actions, without ever driving.
-takes: 1.5 min
+takes: 1 min
 
 run:
   steps: 600_000             # demonstrated steps drawn: about twelve passes

@@ -1,5 +1,5 @@
 purpose: Learn to drive from the Valeo reward, with no demonstrations.
-takes: 2 min
+takes: 1 min
 
 run:
   steps: 300_000

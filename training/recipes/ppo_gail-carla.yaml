@@ -1,5 +1,5 @@
 purpose: Learn to drive from an expert's demonstrations.
-takes: 3 min
+takes: 2 min
 
 run:
   steps: 300_000
