@@ -1,4 +1,5 @@
 purpose: The imitation library's AIRL, on flat observations, from --demos. Needs the imitation extra.
+takes: 1 min on Pendulum
 
 run: {steps: 200_000, n_envs: 8, demo_episodes: 10}
 
