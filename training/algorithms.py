@@ -6,16 +6,10 @@ from typing import Any
 
 from .errors import InputError, nearest
 from .plugins import import_class, require_extra
-from .settings.algo import (
-    AIRLSettings,
-    BCSettings,
-    GAILSettings,
-    PolicySettings,
-    PPOSettings,
-    settings_from_constructor,
-)
+from .settings.algo import BCSettings, PolicySettings, PPOSettings, settings_from_constructor
 from .settings.ba3c import BA3CSettings
 from .settings.dmc import DMCSettings
+from .settings.imitation import AIRLSettings, GAILSettings
 from .settings.mpc import ACTING_KEYS, MPCSettings
 
 _AGENTS = f"{__package__.rpartition('.')[0]}.agents"

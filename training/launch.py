@@ -1,7 +1,5 @@
 """`run_training`: start a run, or find one and go on with it."""
 
-import logging
-import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,18 +8,17 @@ from typing import Any
 from .console import showing_messages
 from .environments import find_environment
 from .errors import InputError, user_path
+from .fetching import fetch
+from .new_settings import new_settings
 from .runs.checkpoint import Checkpoint
 from .runs.files import copy_folder, write_atomically
 from .runs.folder import RUNS, RunFolder
 from .runs.locate import Located, last_run, locate
 from .runs.metrics import read_rows, write_rows
 from .runs.shelf import merit
-from .settings.resolve import amend, as_stored, continued, refuse_fixed_changes, resolve
-from .settings.run import ENV_SECTIONS, Settings
-from .tracking.link import Link
+from .settings.resolve import amend, as_stored, refuse_fixed_changes, resolve
+from .settings.run import Settings
 from .tracking.remote import RemoteRun
-
-log = logging.getLogger(__name__)
 
 
 def run_training(
@@ -45,28 +42,11 @@ def run_training(
         if resume is False:
             return _start(new_settings(algo, env, preset, config, changes), target, stack)
         if remote := RemoteRun.named(str(resume)):
-            located, target = _fetch(remote, target or RunFolder(RUNS / remote.id), stack)
+            located, target = fetch(remote, target or RunFolder(RUNS / remote.id), stack)
         else:
             located = locate(last_run() if resume is True else resume)
         settings = resumed_settings(located, algo, env, preset, config, changes)
         return _resume(located, settings, target, stack, keeps_link=remote is not None)
-
-
-def new_settings(
-    algo: str | None, env: str | None, preset: str | None, config: str | Path | None, changes: Mapping[str, Any] | None
-) -> Settings:
-    """A run that names only where it starts from takes its algorithm, its task and their keys from there."""
-    teacher = (changes or {}).get("run.init_from")
-    if teacher and not (algo or env or preset or config):
-        located = locate(teacher)
-        theirs = located.policy_checkpoint().settings
-        if folder := located.folder:  # its own copies of town files, since the originals may be on another machine
-            copies = {key: folder.with_inputs(theirs.environment, getattr(theirs, key)) for key in ENV_SECTIONS}
-            theirs = theirs.model_copy(update=copies, deep=True)
-            for stage in (theirs.algo.get("curriculum") or {}).get("stages", ()):
-                stage["env"] = folder.with_inputs(theirs.environment, stage["env"])
-        return continued(theirs, changes or {})
-    return resolve(algo, env, preset, config, changes)
 
 
 def resumed_settings(
@@ -106,31 +86,6 @@ def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Pa
     with trainer.folder.created():
         trainer.train()
     return trainer.folder.path
-
-
-def _fetch(remote: RemoteRun, target: RunFolder, stack: ExitStack) -> tuple[Located, RunFolder]:
-    """Where to resume a wandb run from: a download, or the target if it holds that run already."""
-    link = Link.read(target.wandb)
-    is_here = link is not None and target.config.exists() and (link.project, link.id) == (remote.project, remote.id)
-    if not is_here:
-        target.require_empty()
-    try:
-        fetched = remote.download(Path(stack.enter_context(tempfile.TemporaryDirectory())), "best", "latest")
-    except InputError:
-        if not is_here:
-            raise
-        log.warning(f"wandb gave no checkpoint of {'/'.join(remote)}. Going on from its folder here, {target.path}.")
-        return Located(target, None), target
-    if not is_here:
-        return Located(fetched, None), target
-    with target.locked():  # another machine may have taken the run further
-        here = max((checkpoint.step for checkpoint in target.checkpoints.survey()[0]), default=-1)
-        if newer := [checkpoint for checkpoint in fetched.checkpoints.survey()[0] if checkpoint.step > here]:
-            for checkpoint in newer:
-                copy_folder(checkpoint.path, target.checkpoints.place_for(checkpoint.step))
-            for name in ("metrics", "config", "wandb"):
-                write_atomically(getattr(target, name), getattr(fetched, name).read_bytes())
-    return Located(target, None), target
 
 
 def _resume(located: Located, settings: Settings, target: RunFolder | None, stack: ExitStack, keeps_link: bool) -> Path:

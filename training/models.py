@@ -1,4 +1,4 @@
-"""From checked settings to SB3 objects: the wrappers that feed a model, and the model."""
+"""From checked settings to an SB3 model."""
 
 import copy
 from contextlib import suppress
@@ -11,14 +11,13 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import BaseBuffer
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import VecEnv
 
 from ..agents import networks
 from ..agents.mpc.problem import ControlProblem, Forecaster
-from ..agents.spaces import has_images, members
+from ..agents.spaces import has_images
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
 from .plugins import import_class
@@ -43,33 +42,6 @@ _CLASSES: dict[str, tuple[type, list[str]]] = {
     "rollout_buffer_class": (BaseBuffer, ["stable_baselines3.common.buffers"]),
 }
 _REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
-
-
-def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:
-    with as_input_error(
-        *_REFUSALS, KeyError, lead="algo.frame_stack or algo.normalize does not suit these observations: "
-    ):
-        if algo.get("frame_stack", 1) > 1:
-            venv = VecFrameStack(venv, algo["frame_stack"])
-        if algo.get("normalize") is not None:
-            options = {key: value for key, value in algo["normalize"].items() if value is not None}
-            parts = members(venv.observation_space).items()
-            boxes = {
-                key: part for key, part in parts if isinstance(part, spaces.Box) and key not in _discrete_keys(algo)
-            }
-            vectors = [key for key, part in boxes.items() if not is_image_space(part)]
-            options["norm_obs"] &= bool(vectors)
-            if isinstance(venv.observation_space, spaces.Dict):
-                options.setdefault("norm_obs_keys", vectors)
-            venv = VecNormalize(venv, **{"gamma": algo.get("gamma", 0.99)} | options)
-    return venv
-
-
-def _discrete_keys(algo: dict[str, Any]) -> tuple[str | None, ...]:
-    """The parts of an observation whose exact values matter."""
-    if "side_key" in algo:
-        return algo["side_key"], algo["policy_kwargs"].get("mask_key", "action_mask")
-    return (algo.get("mask_key"),)
 
 
 def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int | None) -> BaseAlgorithm:

@@ -19,7 +19,8 @@ from .environments import find_environment
 from .errors import as_input_error
 from .machine import find_device
 from .model_state import load_policy_state, policy_state
-from .models import build_model, preprocess
+from .models import build_model
+from .preprocessing import preprocess
 from .runs.folder import RunFolder
 from .runs.locate import locate
 from .seeds import generators_untouched

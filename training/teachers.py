@@ -13,7 +13,8 @@ from ..agents.gail.discriminator import Discriminator
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error
 from .seeds import generators_untouched
-from .settings.algo import AIRLSettings, GAILSettings, PPOSettings
+from .settings.algo import PPOSettings
+from .settings.imitation import AIRLSettings, GAILSettings
 from .settings.run import Settings
 
 log = logging.getLogger(__name__)

@@ -21,12 +21,12 @@ from .distributed.group import from_first, gather
 from .distributed.shares import InStep, check_ranks, own_share
 from .environments import find_environment
 from .errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error
-from .evaluation.evaluate import check_fits
 from .guards import FiniteSteps
+from .init_from import take_networks
 from .machine import find_device, keep_freed_memory, thread_count, torch_threads, train_on
-from .model_state import load_policy_state, policy_state
-from .models import build_model, preprocess
-from .policy import Policy, load_policy
+from .models import build_model
+from .policy import Policy
+from .preprocessing import preprocess
 from .runs.checkpoint import Checkpoint
 from .runs.curves import draw_curves
 from .runs.folder import RunFolder
@@ -87,30 +87,11 @@ class Trainer:
         seed = first_seed(run.seed, "restart", self.first_step) if self.first_step else first_seed(run.seed, "training")
         self.venv.seed(seed + ranks.rank() * run.n_envs)
         if run.init_from and checkpoint is None:
-            self._take_networks(run.init_from)
+            take_networks(self.model, self.venv, settings, run.init_from)
         self.validation = Validation(Policy(self.model, settings, folder), stack)
         self.curriculum = {"curriculum": build_curriculum(self.validation.policy, stack)} if settings.stages() else {}
         self.league = {"league": build_league(self.model, settings)} if has_league(settings) else {}
         gather(None)  # nothing is written until every rank has passed its checks
-
-    def _take_networks(self, run: str) -> None:
-        teacher = load_policy(run)
-        check_fits(teacher, self.venv, self.settings.environment)
-        theirs, mine = policy_state(teacher.model), policy_state(self.model)
-        for part in ("weights", "normaliser"):
-            shapes = [
-                {name: getattr(value, "shape", None) for name, value in state[part].items() if name != "return"}
-                for state in (theirs, mine)
-            ]
-            if different := [
-                name for name in shapes[0] | shapes[1] if shapes[0].get(name, 0) != shapes[1].get(name, 0)
-            ]:
-                raise InputError(
-                    f"The networks of {run} do not fit this run: they differ in {part}, first at {different[0]}. "
-                    "Use its kind of algorithm, its algo.policy_kwargs and its algo.normalize."
-                )
-        theirs["normaliser"].pop("return", None)  # this run's rewards may be of another scale
-        load_policy_state(self.model, theirs)
 
     def train(self) -> None:
         """The folder must be locked."""

@@ -13,7 +13,7 @@ import pytest
 from commands import DRIVE, ROOT, evaluate, read_json, train
 
 import manege
-from manege.training.launch import new_settings
+from manege.training.new_settings import new_settings
 from manege.training.settings.resolve import resolve
 
 pytest.importorskip("carla")

@@ -1,15 +1,12 @@
 """`evaluate.py` and `manege-evaluate`."""
 
 import argparse
-import json
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, user_path
-from ..evaluation.comparison import PLOT_ENDINGS, draw_comparison
 from .common import Parser, changes_from, count, run_command
+from .outputs import check_outputs, write_outputs
 
 EXAMPLES = """examples:
   %(prog)s runs/last --video drive.mp4
@@ -68,23 +65,6 @@ def parser() -> Parser:
     return parser
 
 
-def _check_outputs(arguments: argparse.Namespace) -> None:
-    """Before the episodes are played, not after."""
-    for flag in ("video", "record", "export"):
-        if getattr(arguments, flag) and len(arguments.policies) > 1:
-            raise InputError(f"--{flag} takes one policy, not {len(arguments.policies)}. Run the command for each.")
-    if arguments.plot and arguments.plot.suffix.lower() not in PLOT_ENDINGS:
-        raise InputError(f"--plot {arguments.plot} has no known ending. End its name in {', '.join(PLOT_ENDINGS)}.")
-    paths = {flag: getattr(arguments, flag) for flag in ("json", "video", "plot", "export", "record")}
-    for flag, path in paths.items():
-        if path:
-            if list(paths.values()).count(path) > 1:
-                raise InputError(f"Two outputs would be written to {path}. Give --{flag} another name.")
-            home = next(parent for parent in path.absolute().parents if parent.exists())
-            if (path.is_dir() and flag != "record") or not home.is_dir() or not os.access(home, os.W_OK):
-                raise InputError(f"--{flag} {path} cannot be written. Name a place in a folder that you may write to.")
-
-
 def _play(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
     outputs = [
         flag for flag in ("json", "video", "record", "plot", "export", "opponent", "preset") if getattr(arguments, flag)
@@ -107,16 +87,13 @@ def _evaluate(argv: Sequence[str] | None) -> None:
     )
     if arguments.play:
         return _play(arguments, changes)
-    if len(arguments.policies) > 1 and arguments.plot is None:
-        arguments.plot = arguments.json.with_suffix(".png") if arguments.json else Path("comparison.png")
-    _check_outputs(arguments)
+    check_outputs(arguments)
     from ..console import console, showing_messages
     from ..evaluation.arena import choose_arena
     from ..evaluation.evaluate import apply_algo_keys, evaluate, open_opponent, open_policy
     from ..evaluation.report import groups_table, results_table, routes_table
-    from ..export.formats import check_export, export_policy
+    from ..export.formats import check_export
     from ..machine import find_device
-    from ..runs.files import write_atomically
 
     with showing_messages(always=True):
         find_device(arguments.device)
@@ -140,18 +117,7 @@ def _evaluate(argv: Sequence[str] | None) -> None:
     console.print(results_table(results), soft_wrap=False)
     if "remark" in results[0]:
         print(results[0]["remark"])
-    if arguments.json:
-        arguments.json.parent.mkdir(parents=True, exist_ok=True)
-        content = json.dumps(
-            results[0] if len(results) == 1 else results, indent=1, default=lambda value: value.tolist()
-        )
-        write_atomically(arguments.json, content + "\n")
-    if arguments.plot:
-        draw_comparison(arguments.plot, results)
-    if arguments.export and trained is not None:
-        export_policy(trained, arguments.export)
-    for written in filter(None, (arguments.json, arguments.plot, arguments.video, arguments.record, arguments.export)):
-        print(f"Wrote {written}")
+    write_outputs(arguments, results, trained)
     return None
 
 

@@ -108,7 +108,8 @@ def _train(argv: Sequence[str] | None) -> None:
     if arguments.search is not None:
         return _search(arguments)
     from ..console import showing_messages
-    from ..launch import new_settings, resumed_settings, run_training
+    from ..launch import resumed_settings, run_training
+    from ..new_settings import new_settings
     from ..runs.locate import last_run, locate
     from ..settings.text import to_yaml
 

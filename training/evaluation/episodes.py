@@ -31,6 +31,7 @@ class Step(NamedTuple):
     rewards: np.ndarray
     final_observations: dict[int, Any]  # by environment, for the episodes that this step ended
     following: Any  # the observations after it
+    terminated: np.ndarray  # bool: the task ended the episode, and no time limit did
 
 
 def play_episodes(
@@ -93,8 +94,9 @@ def _play_batch(
         returns, length = returns + rewards, length + 1
         ended = np.flatnonzero(playing & (dones | (length >= max_steps))).tolist()
         finals = {env: infos[env]["terminal_observation"] if dones[env] else row(following, env) for env in ended}
+        terminated = dones & ~np.array([info.get("TimeLimit.truncated", False) for info in infos])
         for watcher in watchers:
-            watcher(Step(np.flatnonzero(playing), observations, actions, rewards, finals, following))
+            watcher(Step(np.flatnonzero(playing), observations, actions, rewards, finals, following, terminated))
         for env in ended:
             crash = {"worker_restarted": True} if infos[env].get("worker_restarted") else {}
             success = {"success": bool(infos[env]["is_success"])} if "is_success" in infos[env] else {}

@@ -1,0 +1,40 @@
+"""Bringing a run from wandb into a folder, to resume it."""
+
+import logging
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from .errors import InputError
+from .runs.files import copy_folder, write_atomically
+from .runs.folder import RunFolder
+from .runs.locate import Located
+from .tracking.link import Link
+from .tracking.remote import RemoteRun
+
+log = logging.getLogger(__name__)
+
+
+def fetch(remote: RemoteRun, target: RunFolder, stack: ExitStack) -> tuple[Located, RunFolder]:
+    """Where to resume a wandb run from: a download, or the target if it holds that run already."""
+    link = Link.read(target.wandb)
+    is_here = link is not None and target.config.exists() and (link.project, link.id) == (remote.project, remote.id)
+    if not is_here:
+        target.require_empty()
+    try:
+        fetched = remote.download(Path(stack.enter_context(tempfile.TemporaryDirectory())), "best", "latest")
+    except InputError:
+        if not is_here:
+            raise
+        log.warning(f"wandb gave no checkpoint of {'/'.join(remote)}. Going on from its folder here, {target.path}.")
+        return Located(target, None), target
+    if not is_here:
+        return Located(fetched, None), target
+    with target.locked():  # another machine may have taken the run further
+        here = max((checkpoint.step for checkpoint in target.checkpoints.survey()[0]), default=-1)
+        if newer := [checkpoint for checkpoint in fetched.checkpoints.survey()[0] if checkpoint.step > here]:
+            for checkpoint in newer:
+                copy_folder(checkpoint.path, target.checkpoints.place_for(checkpoint.step))
+            for name in ("metrics", "config", "wandb"):
+                write_atomically(getattr(target, name), getattr(fetched, name).read_bytes())
+    return Located(target, None), target
