@@ -173,7 +173,14 @@ class DemonstrationWriter:
         records["action"], records["reward"] = actions, rewards
         return records
 
-    def add_episode(self, steps: Sequence[bytes], final_observation: Any, episode_return: float | None) -> None:
+    def add_episode(
+        self,
+        steps: Sequence[bytes],
+        final_observation: Any,
+        episode_return: float | None,
+        terminated: bool | None = None,
+    ) -> None:
+        """`terminated` is Gymnasium's: True if the task ended the episode, False for a time-out, None if unknown."""
         items = [(_key(b"s", self.n_steps + offset), step) for offset, step in enumerate(steps)]
         items.append((_key(b"f", len(self._episodes)), self.pack(final_observation)))
         while True:
@@ -183,7 +190,8 @@ class DemonstrationWriter:
                 break
             except lmdb.MapFullError:
                 self._lmdb.set_mapsize(2 * self._lmdb.info()["map_size"])
-        self._episodes.append({"length": len(steps), "return": episode_return})
+        ending = {} if terminated is None else {"terminated": bool(terminated)}
+        self._episodes.append({"length": len(steps), "return": episode_return, **ending})
         self.n_steps += len(steps)
 
     def __enter__(self) -> "DemonstrationWriter":
