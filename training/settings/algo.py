@@ -33,6 +33,12 @@ def _switch(value: Any) -> Any:
     return {} if value is True else None if value is False else value
 
 
+def _listed(value: Any) -> Any:
+    """One item stands for a list of one, and null for an empty list."""
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+Wrappers = Annotated[list[str | dict[str, dict[str, Any] | None]], BeforeValidator(_listed)]
 Schedule = Annotated[float | str, BeforeValidator(_schedule)]
 Share = Annotated[float, Field(ge=0, le=1)]
 BatchSize = Annotated[int, Field(gt=0, le=MAX_BATCH_SIZE)]
@@ -54,15 +60,27 @@ class Normalisation(Section):
     clip_obs: float = Field(10.0, gt=0)
     clip_reward: float = Field(10.0, gt=0)
     gamma: Share | None = None
+    epsilon: float = Field(1e-8, gt=0)
     norm_obs_keys: list[str] | None = None
+
+
+class MonitorSettings(Section):
+    """The keywords of SB3's Monitor, but for `filename`: a run writes only inside its own folder."""
+
+    info_keywords: Annotated[list[str], BeforeValidator(_listed)] = []
+    reset_keywords: Annotated[list[str], BeforeValidator(_listed)] = []
+    allow_early_resets: bool = True
+    override_existing: bool = True
 
 
 class PolicySettings(Section):
     policy: str = Field("auto", description="One of SB3's names, or module:Class; auto goes by the observations.")
     policy_kwargs: dict[str, Any] = Field({}, description="The policy's keywords, with classes by name.")
-    env_wrapper: Annotated[
-        list[str | dict[str, dict[str, Any] | None]], BeforeValidator(lambda v: v if isinstance(v, list) else [v])
-    ] = Field([], description="Gymnasium wrappers, each module.Class or {module.Class: keywords}.")
+    env_wrapper: Wrappers = Field([], description="Gymnasium wrappers, each module.Class or {module.Class: keywords}.")
+    vec_env_wrapper: Wrappers = Field(
+        [], description="SB3 VecEnv wrappers, written like env_wrapper. They come before frame_stack and normalize."
+    )
+    monitor_kwargs: MonitorSettings = Field(MonitorSettings(), description="Keywords of SB3's Monitor.")
 
 
 class LeagueSettings(Section):

@@ -16,7 +16,7 @@ from .text import parse_python_literal, read_yaml
 from .zoo import from_zoo, is_zoo_file
 
 NAMES = ("algorithm", "environment", "preset")
-_PYTHON_VALUED = ("policy_kwargs", "normalize", "replay_buffer_kwargs", "rollout_buffer_kwargs")
+_PYTHON_VALUED = ("policy_kwargs", "normalize", "monitor_kwargs", "replay_buffer_kwargs", "rollout_buffer_kwargs")
 _GROUPS = ("curriculum", "gan", "gail_network", "league")  # of algo keys that are all ours
 Layer = Mapping[str, Any]
 

@@ -5,7 +5,7 @@ from typing import Any
 from ..errors import InputError
 
 _ELSEWHERE = {"n_timesteps": "run.steps", "n_envs": "run.n_envs", "env_kwargs": "env"}
-_UNSUPPORTED = ("callback", "vec_env_wrapper")
+_UNSUPPORTED = ("callback",)
 
 
 def is_zoo_file(values: dict[str, Any]) -> bool:
