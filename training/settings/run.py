@@ -32,6 +32,11 @@ class RunSettings(Section, coerce_numbers_to_str=True):
         None, ge=0, description="Steps between validations; null is a tenth of the run, 0 never."
     )
     eval_episodes: int = Field(10, gt=0, description="Episodes in one validation.")
+    best_by: Annotated[Literal["task", "likeness", "auto"], BeforeValidator(word)] = Field(
+        "task",
+        description="What picks the best checkpoint: the task's measures, or likeness to the demonstrations. "
+        "auto is likeness where no task reward is learned from.",
+    )
     checkpoint_every: int | None = Field(
         None, gt=0, description="Steps between checkpoints; null is a tenth of the run."
     )
@@ -52,7 +57,7 @@ SERVER_KEYS = ("server", "server_timeout", "server_patience", "server_restart", 
 CHANGEABLE = frozenset(
     f"run.{key}"
     for key in RunSettings.model_fields
-    if key not in ("seed", "n_envs", "demos", "demo_episodes", "init_from", "eval_episodes")
+    if key not in ("seed", "n_envs", "demos", "demo_episodes", "init_from", "eval_episodes", "best_by")
 ) | {f"{section}.{key}" for section in ENV_SECTIONS for key in SERVER_KEYS}
 SECTIONS = ("algo", *ENV_SECTIONS, "run")
 
