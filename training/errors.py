@@ -31,6 +31,17 @@ def nearest(name: str, known: Iterable[str], prefix: str = "") -> str:
     return f"Did you mean {prefix}{by_lower[matches[0]]}? " if matches else ""
 
 
+def write_failure(error: OSError, what: object = None) -> str:
+    """Why `what`, or else the error's own file, cannot be written; and the cure, if the cause tells it."""
+    cures = {
+        errno.ENOSPC: " Make room on the disk.",
+        errno.EDQUOT: " Make room within your quota on the disk.",
+        errno.EFBIG: " Raise the limit on a file's size (ulimit -f), or make room on a disk that allows larger files.",
+    }
+    subject = what or error.filename or "A file"
+    return f"{subject} cannot be written ({error.strerror or error}).{cures.get(error.errno or 0, '')}"
+
+
 def user_path(name: str | os.PathLike) -> Path:
     """A path as the user typed it, which the shell may not have expanded."""
     path = Path(os.path.expanduser(name))

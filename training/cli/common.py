@@ -7,10 +7,10 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from types import FrameType
 from typing import Any, NoReturn
 
-from ..errors import DISK_FULL, InputError, Interrupted, RunError, nearest
+from ..errors import DISK_FULL, InputError, RunError, nearest, write_failure
+from ..signals import immediate_signals, outliving_the_terminal
 
 # Between two collections of garbage. At Python's 700, torch's objects are walked again and again while they load.
 YOUNG_OBJECTS = 50_000
@@ -65,28 +65,23 @@ def changes_from(arguments: argparse.Namespace, keys: Mapping[str, str]) -> dict
 
 
 def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[str] | None) -> int:
-    """0 done; 2 bad input; 1 failed; 130 or 143 interrupted. An unforeseen error keeps its traceback."""
+    """0 done; 2 bad input; 1 failed; 128 + N stopped by signal N. An unforeseen error keeps its traceback."""
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     gc.set_threshold(YOUNG_OBJECTS)
-
-    def terminate(number: int, _: FrameType | None) -> None:
-        raise Interrupted(number)
-
-    before = signal.signal(signal.SIGTERM, terminate)
-    try:
-        command(argv)
-    except (InputError, RunError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
-    except OSError as error:
-        if error.errno not in DISK_FULL:
-            raise
-        print(f"error: A file cannot be written ({error.strerror}). Make room on the disk.", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt as interruption:
-        print(str(interruption) or "Interrupted.", file=sys.stderr)
-        return getattr(interruption, "exit_status", 128 + signal.SIGINT)
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with outliving_the_terminal():
+        try:
+            with immediate_signals("Interrupted."):
+                command(argv)
+        except (InputError, RunError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 2 if isinstance(error, InputError) else 1
+        except OSError as error:
+            if error.errno not in DISK_FULL:
+                raise
+            print(f"error: {write_failure(error)}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt as interruption:
+            print(str(interruption) or "Interrupted.", file=sys.stderr)
+            return getattr(interruption, "exit_status", 128 + signal.SIGINT)
     return 0

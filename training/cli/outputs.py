@@ -1,50 +1,81 @@
 """The files that `evaluate.py` writes."""
 
 import argparse
+import itertools
 import json
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..evaluation.comparison import PLOT_ENDINGS, draw_comparison
-from ..runs.files import write_atomically
+from ..user_files import STDOUT, check_output, check_place, is_open_as, is_stream, write_output
 
 if TYPE_CHECKING:
     from ..policy import Policy
 
+FLAGS = ("json", "plot", "video", "record", "export")
+
+
+@contextmanager
+def checked_outputs(arguments: argparse.Namespace) -> Iterator[None]:
+    """Around an evaluation. If an output goes to stdout, it has that to itself, and the tables go to stderr."""
+    check_outputs(arguments)
+    takes_stdout = any(is_open_as(path, STDOUT) for path in _named(arguments).values())
+    with redirect_stdout(sys.stderr) if takes_stdout else nullcontext():
+        yield
+
 
 def check_outputs(arguments: argparse.Namespace) -> None:
     """Before the episodes are played, not after."""
-    if len(arguments.policies) > 1 and arguments.plot is None:
-        arguments.plot = arguments.json.with_suffix(".png") if arguments.json else Path("comparison.png")
     for flag in ("video", "record", "export"):
         if getattr(arguments, flag) and len(arguments.policies) > 1:
             raise InputError(f"--{flag} takes one policy, not {len(arguments.policies)}. Run the command for each.")
     if arguments.plot and arguments.plot.suffix.lower() not in PLOT_ENDINGS:
         raise InputError(f"--plot {arguments.plot} has no known ending. End its name in {', '.join(PLOT_ENDINGS)}.")
-    paths = {flag: getattr(arguments, flag) for flag in ("json", "video", "plot", "export", "record")}
-    for flag, path in paths.items():
-        if path:
-            if list(paths.values()).count(path) > 1:
-                raise InputError(f"Two outputs would be written to {path}. Give --{flag} another name.")
-            home = next(parent for parent in path.absolute().parents if parent.exists())
-            if (path.is_dir() and flag != "record") or not home.is_dir() or not os.access(home, os.W_OK):
-                raise InputError(f"--{flag} {path} cannot be written. Name a place in a folder that you may write to.")
+    for flag, path in _named(arguments).items():
+        (check_place if flag == "record" else check_output)(path, f"--{flag}")
+    paths = _named(arguments) | ({"plot": plot} if (plot := _plot_path(arguments)) else {})
+    targets = [os.path.realpath(path) for path in paths.values()]
+    for (flag, path), target in zip(paths.items(), targets):
+        if targets.count(target) > 1:
+            raise InputError(f"Two outputs would be written to {path}. Give --{flag} another name.")
 
 
 def write_outputs(arguments: argparse.Namespace, results: list[dict[str, Any]], trained: "Policy | None") -> None:
     from ..export.formats import export_policy
 
     if arguments.json:
-        arguments.json.parent.mkdir(parents=True, exist_ok=True)
         content = json.dumps(
             results[0] if len(results) == 1 else results, indent=1, default=lambda value: value.tolist()
         )
-        write_atomically(arguments.json, content + "\n")
-    if arguments.plot:
-        draw_comparison(arguments.plot, results)
+        write_output(arguments.json, content + "\n")
+    if plot := _plot_path(arguments):
+        draw_comparison(plot, results)
     if arguments.export and trained is not None:
         export_policy(trained, arguments.export)
-    for written in filter(None, (arguments.json, arguments.plot, arguments.video, arguments.record, arguments.export)):
+    for written in filter(None, (arguments.json, plot, arguments.video, arguments.record, arguments.export)):
         print(f"Wrote {written}")
+
+
+def _named(arguments: argparse.Namespace) -> dict[str, Path]:
+    return {flag: path for flag in FLAGS if (path := getattr(arguments, flag))}
+
+
+def _plot_path(arguments: argparse.Namespace) -> Path | None:
+    """Several policies are drawn even with no --plot, under a name that no file has, if there is a place for it."""
+    if arguments.plot or len(arguments.policies) == 1:
+        return arguments.plot
+    beside = arguments.json or Path("comparison")
+    if arguments.json and is_stream(arguments.json):
+        return None
+    names = (beside.with_name(f"{beside.stem}{f'-{n}' if n > 1 else ''}.png") for n in itertools.count(1))
+    path = next(name for name in names if not os.path.lexists(name))
+    try:
+        check_output(path)
+    except InputError:  # the user did not ask for it, so that is no reason to refuse the command
+        return None
+    return path

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ..runs.figures import save_figure, titled_figure
+from ..runs.figures import figure_bytes, titled_figure
+from ..user_files import write_output
 
 MAX_PANELS = 6
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
@@ -28,5 +29,4 @@ def draw_comparison(path: Path, results: list[dict[str, Any]]) -> None:
         axes.grid(axis="x", alpha=0.3)
     panels[0].set_yticks(range(len(results)), [result["policy"][-40:] for result in results], parse_math=False)
     panels[0].set_ylim(len(results) - 0.5, -0.5)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save_figure(path, figure, dpi=110)
+    write_output(path, figure_bytes(figure, path, dpi=110))

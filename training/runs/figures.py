@@ -30,8 +30,13 @@ def panel_grid(title: str, n_panels: int) -> tuple["Figure", list["Axes"]]:
     return figure, [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(n_panels)]
 
 
-def save_figure(path: Path, figure: "Figure", dpi: int = 100) -> None:
-    """In the format that the name ends in. The file appears whole."""
+def figure_bytes(figure: "Figure", path: Path, dpi: int = 100) -> bytes:
+    """In the format that the name ends in."""
     picture = io.BytesIO()
     figure.savefig(picture, format=path.suffix[1:].lower(), dpi=dpi)
-    write_atomically(path, picture.getvalue())
+    return picture.getvalue()
+
+
+def save_figure(path: Path, figure: "Figure", dpi: int = 100) -> None:
+    """One of a run's own pictures. The file appears whole."""
+    write_atomically(path, figure_bytes(figure, path, dpi))
