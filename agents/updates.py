@@ -18,7 +18,7 @@ def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: float | No
         parameter.grad = None
     loss.backward()
     if max_norm is not None:
-        th.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True)
+        th.nn.utils.clip_grad_norm_(parameters, max_norm)
     optimizer.step()
 
 

@@ -1,6 +1,7 @@
 """Joining the other ranks, and exchanging plain data with them."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
@@ -24,7 +25,10 @@ def joined() -> Iterator[None]:
     """By gloo, which serves the CPU and GPUs alike."""
     global _patient_group
     try:
-        dist.init_process_group("gloo", timeout=JOINING)
+        store, rank, n_ranks = next(dist.rendezvous("env://", timeout=JOINING))
+        # torchrun keeps its store when it restarts the ranks, and with it the addresses that the dead ones listened on.
+        store = dist.PrefixStore(f"manege/attempt-{_agree_on_attempt(store, rank, n_ranks)}", store)
+        dist.init_process_group("gloo", timeout=JOINING, store=store, rank=rank, world_size=n_ranks)
     except (ValueError, RuntimeError) as error:
         where = f"{os.environ.get('MASTER_ADDR')}:{os.environ.get('MASTER_PORT')}"
         cause = str(error).strip().splitlines()[0].rstrip(".")
@@ -39,6 +43,28 @@ def joined() -> Iterator[None]:
     finally:
         _patient_group = None
         dist.destroy_process_group()
+
+
+def _agree_on_attempt(store: dist.Store, rank: int, n_ranks: int) -> int:
+    """A number that these ranks share, and that none before them had.
+
+    torchrun's own count of restarts can differ between nodes. So each rank draws a new ticket, and rank 0 answers all
+    tickets, those of dead ranks too, until every living one has confirmed.
+    """
+    if rank:
+        attempt = int(store.get(f"manege/answer-{store.add('manege/tickets', 1)}"))
+        store.add(f"manege/confirmed-{attempt}", 1)
+        return attempt
+    attempt, answered = store.add("manege/attempts", 1), 0
+    deadline = time.monotonic() + JOINING.total_seconds()
+    while (missing := n_ranks - 1 - store.add(f"manege/confirmed-{attempt}", 0)) > 0:
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"{missing} of {n_ranks} did not come")
+        while answered < store.add("manege/tickets", 0):
+            answered += 1
+            store.set(f"manege/answer-{answered}", str(attempt))
+        time.sleep(0.01)
+    return attempt
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 from stable_baselines3.common.vec_env.util import dict_to_obs
 
@@ -45,14 +45,18 @@ class _Host:
             self.venv.buf_obs = self.shared  # type: ignore[assignment]
 
     def reset(self, seeds: list[int | None], options: list[dict]) -> list[dict]:
-        self.venv._seeds, self.venv._options = seeds, options
+        if not isinstance(self.venv, VecEnvWrapper):
+            self.venv._seeds = seeds
+        elif seeds[0] is not None:  # a wrapper passes on only the first seed, from which the others count up
+            self.venv.seed(seeds[0])
+        self.venv.set_options(options)
         self._publish(self.venv.reset())
-        return self.venv.reset_infos
+        return self.venv.unwrapped.reset_infos
 
     def step(self, actions: np.ndarray) -> tuple:
         observations, rewards, dones, infos = self.venv.step(actions)
         self._publish(observations)
-        return rewards, dones, infos, self.venv.reset_infos
+        return rewards, dones, infos, self.venv.unwrapped.reset_infos
 
     def call(self, method: str, args: tuple, kwargs: dict) -> Any:
         return getattr(self.venv, method)(*args, **kwargs)
@@ -72,7 +76,7 @@ class _Host:
 
 def serve(connection: Connection, env_fns: CloudpickleWrapper) -> None:
     # A scheduler signals every process. The parent decides when to stop: it may want to save first.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if os.name == "posix" else [])):
         signal.signal(number, lambda *_: None)  # not SIG_IGN, which the simulator's own children would inherit
     _die_with_parent()
     host = None
@@ -101,7 +105,7 @@ def _die_with_parent() -> None:
     if os.name == "posix":
         os.setsid()
         # The parent's end closes this pipe. A healthy worker then has a second to close its environments.
-        reaper = ["sh", "-c", "trap '' INT TERM; read _; sleep 1; kill -9 0"]
+        reaper = ["sh", "-c", "trap '' HUP INT TERM; read _; sleep 1; kill -9 0"]
         subprocess.Popen(reaper, stdin=parent.sentinel, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         return
 
