@@ -42,8 +42,11 @@ class BatchSimulator(ABC):
     remark: str = ""  # what a reader of its results should know
 
     @abstractmethod
-    def reset(self, index: int, seed: int | None = None) -> None:
-        """Start an episode in one environment. With no seed, its generator goes on."""
+    def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> dict[str, Any] | None:
+        """Start an episode in one environment. With no seed, its generator goes on.
+
+        `options` and the result, if any, are the options and the `info` of Gymnasium's `reset`.
+        """
 
     @abstractmethod
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:

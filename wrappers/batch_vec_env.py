@@ -19,8 +19,9 @@ class BatchVecEnv(WholeBatchVecEnv):
         self._outcome = Outcome.empty(self.num_envs)
 
     def reset(self) -> VecEnvObs:
-        for index, seed in enumerate(self._seeds):
-            self.simulator.reset(index, seed)
+        for index, (seed, options) in enumerate(zip(self._seeds, self._options)):
+            keywords = {"options": options} if options else {}
+            self.reset_infos[index] = self.simulator.reset(index, seed, **keywords) or {}
         self._reset_seeds()
         self._reset_options()
         return self._observations()
@@ -36,7 +37,9 @@ class BatchVecEnv(WholeBatchVecEnv):
                 "terminal_observation": {key: rows[index].copy() for key, rows in observations.items()},
                 "TimeLimit.truncated": not terminated[index],
             }
-            self.simulator.reset(index)
+            if self.draws_terminal_frame:
+                infos[index]["terminal_frame"] = self.simulator.render(index)
+            self.reset_infos[index] = self.simulator.reset(index) or {}
         if len(ended):
             self.simulator.observe(ended, observations)
         return observations, rewards.copy(), dones, infos

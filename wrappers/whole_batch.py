@@ -9,7 +9,13 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 
 
 class WholeBatchVecEnv(VecEnv):
-    """Attributes and methods are the simulator's, so they belong to all its environments at once."""
+    """Attributes and methods are the simulator's, so they belong to all its environments at once.
+
+    After `set_attr("draws_terminal_frame", True)`, an episode's last info has "terminal_frame": a picture of its last
+    state, which `render` cannot give, since the next episode has begun by then.
+    """
+
+    draws_terminal_frame = False
 
     def __init__(
         self, simulator: Any, n_envs: int, observation_space: spaces.Space, action_space: spaces.Space, fps: int
@@ -32,7 +38,7 @@ class WholeBatchVecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if len(set(self._get_indices(indices))) < self.num_envs:
             raise ValueError(f"The environments of a batch share {attr_name}. Set it with indices=None.")
-        setattr(self.simulator, attr_name, value)
+        setattr(self if attr_name == "draws_terminal_frame" else self.simulator, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Call the simulator's method once. It returns a row for each environment, or None. `render` draws one."""

@@ -38,7 +38,7 @@ class DouDizhu(BatchSimulator):
             self.side_key = SIDE_KEY
         self.sides = np.arange(1, n_envs + 1) % 2  # the caller's; a deal changes it first
 
-    def reset(self, index: int, seed: int | None = None) -> None:
+    def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> None:
         if seed is not None:
             self.games.generators[index] = int(seed) % 2**64  # the modulus overflows a NumPy integer
         in_turn = 1 - self.sides[index] if seed is None else seed % 2

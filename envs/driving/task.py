@@ -59,7 +59,7 @@ class DrivingTask(BatchSimulator):
         self._rngs = Rngs(self.n_envs)
         self.observation_space, self.action_space = self.observer.space, action_space(settings.acc_as_action)
 
-    def reset(self, index: int, seed: int | None = None) -> None:
+    def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> None:
         self._rngs.seed(index, seed)
         for tries_left in reversed(range(START_TRIES)):
             town, route = self.itinerary.choose(index, seed, self._rngs[index])

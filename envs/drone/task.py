@@ -67,7 +67,7 @@ class DroneTask(BatchSimulator):
         self.log = Log(np.zeros(n, np.int64), np.zeros((n, 3)), np.zeros((n, 3)), frames, poses, paths)
         self._rngs = Rngs(n)
 
-    def reset(self, index: int, seed: int | None = None) -> None:
+    def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> None:
         self._rngs.seed(index, seed)
         self.log.frame[index] = self.log.velocity[index] = self.log.thrust[index] = 0
         self.flight.aim[index] = 0, FIRST_PITCH_RAD
