@@ -1,11 +1,12 @@
 """A Beta distribution over bounded actions, and the policies that use it."""
 
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.policies import ActorCriticCnnPolicy, ActorCriticPolicy, MultiInputActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
@@ -130,3 +131,19 @@ def choose_distribution(model: Any, distribution: str) -> None:
     elif distribution == "beta" and not issubclass(model.policy_class, BetaPolicy):
         name = model.policy_class.__name__
         warnings.warn(f"{name} keeps its own distribution. For a Beta, make BetaPolicy its first base.", stacklevel=1)
+
+
+class LoadsSavedPolicy(BaseAlgorithm):
+    """The first base of an algorithm that calls `choose_distribution`, so that `load` does not choose again.
+
+    A `.zip` names the class that its weights belong to: ours name the Beta form, and SB3's own a Gaussian policy.
+    """
+
+    distribution: str
+
+    @classmethod
+    def load(cls, *args: Any, **kwargs: Any) -> Self:
+        model = super().load(*args, **kwargs | {"distribution": "gaussian"})  # which leaves any class as it is
+        if isinstance(model.policy, BetaPolicy):
+            model.distribution = "auto" if model.policy.unimodal else "beta"
+        return model

@@ -41,6 +41,7 @@ _CLASSES: dict[str, tuple[type, list[str]]] = {
     "replay_buffer_class": (BaseBuffer, ["stable_baselines3", "stable_baselines3.common.buffers"]),
     "rollout_buffer_class": (BaseBuffer, ["stable_baselines3.common.buffers"]),
 }
+_UNSET = [(key, None) for key in _CLASSES]  # null asks for the default class
 _REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
 
 
@@ -99,7 +100,7 @@ def _policy(model_class: Any, name: str, observation_space: spaces.Space) -> str
 
 def _python_value(key: str, value: Any) -> Any:
     if isinstance(value, dict):
-        return {inner: _python_value(inner, item) for inner, item in value.items()}
+        return {inner: _python_value(inner, item) for inner, item in value.items() if (inner, item) not in _UNSET}
     if key in _CLASSES and isinstance(value, str):
         for short in ("torch.", "th.", "nn.", "optim."):
             value = value.removeprefix(short)

@@ -9,7 +9,7 @@ from stable_baselines3.common.utils import explained_variance, update_learning_r
 
 from .. import ranks
 from ..batches import Pairs, RolloutReader, as_scored, flat, shuffled_rows
-from ..beta import BetaDistribution, choose_distribution
+from ..beta import BetaDistribution, LoadsSavedPolicy, choose_distribution
 from ..categorical import quick_choices
 from ..demos.cloning import check_demonstrations, check_spread, cloning_loss
 from ..demos.store import Demonstrations
@@ -19,7 +19,7 @@ from ..updates import Tally, descend, distributions_unchecked, fuse_adam
 from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
 
 
-class PPO(EndedEpisodesOnly, sb3.PPO):
+class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
     """loss = g * cloning + (1 - g) * clipped policy + vf_coef * value - ent_coef * entropy + explore_coef * exploration
 
     Advantages are normalised once for the whole rollout, and a large one keeps its images compressed.
@@ -30,6 +30,7 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
     :param bc_weight: g at the first update. It is multiplied by `bc_decay` after each.
     :param bc_batch_size: expert steps beside each minibatch; by default `batch_size`.
     :param bc_spread: clone by the squared error of the most likely action, in units of this, not by likelihood.
+    :param normalize_each_minibatch: normalise the advantages in each minibatch instead, as SB3 does.
     :param lr_decay: multiplies the learning rate after each update, down to the share `lr_floor` of it.
     :param explore_coef: pulls the `explore_steps` before an episode's end towards the Beta (alpha, beta) pairs
         that the environment gave in `info["exploration_prior"]`, one for each action dimension.
@@ -46,6 +47,7 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         bc_decay: float = 1.0,
         bc_batch_size: int | None = None,
         bc_spread: float | None = None,
+        normalize_each_minibatch: bool = False,
         lr_decay: float = 1.0,
         lr_floor: float = 0.1,
         explore_coef: float = 0.0,
@@ -56,6 +58,7 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         self.bc_weight, self.bc_decay, self.bc_batch_size = bc_weight, bc_decay, bc_batch_size
         self.bc_spread, self.lr_decay, self.lr_floor = bc_spread, lr_decay, lr_floor
         self.explore_coef, self.explore_steps = explore_coef, explore_steps
+        self.normalize_each_minibatch = normalize_each_minibatch
         self._endings: list[tuple[int, int, Any]] = []
         super().__init__(policy, env, **kwargs)
 
@@ -125,7 +128,7 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         """What the loss needs of each step of the rollout, besides its observation and action."""
         buffer = self.rollout_buffer
         advantages = buffer.advantages
-        if self.normalize_advantage:
+        if self.normalize_advantage and not self.normalize_each_minibatch:
             mean, deviation = advantages.mean(), advantages.std()
             if ranks.n_ranks() > 1:
                 mean, variance, _ = ranks.moments(advantages.ravel())
@@ -154,9 +157,12 @@ class PPO(EndedEpisodesOnly, sb3.PPO):
         actions = as_scored(actions, self.action_space)
         values, log_probs, entropy = self.policy.evaluate_actions(observations, actions)
         log_ratio = log_probs - old["log_probs"]
+        advantages = old["advantages"]
+        if self.normalize_advantage and self.normalize_each_minibatch and len(advantages) > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
 
         terms = {
-            "policy_loss": clipped_policy_loss(log_ratio, old["advantages"], clip=clip),
+            "policy_loss": clipped_policy_loss(log_ratio, advantages, clip=clip),
             "value_loss": value_loss(values.flatten(), old["values"], old["returns"], clip=value_clip),
             "entropy": -log_probs.mean() if entropy is None else entropy.mean(),
             "approx_kl": (log_ratio.detach().expm1() - log_ratio.detach()).mean(),

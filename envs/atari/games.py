@@ -51,8 +51,8 @@ class AtariGames:
         self._scores, self._lengths, self._frames = np.zeros((3, n_envs), np.int64)
         self._began = time.time()
 
-    def reset(self, *, seed: int | None = None) -> tuple[np.ndarray, dict]:
-        """Environment i gets `seed + i`."""
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
+        """Environment i gets `seed + i`. The games have no options."""
         seeds = None if seed is None else (seed + np.arange(self.num_envs)) % (2**31 - 1)  # the emulator's are int32
         if seeds is not None:
             self._generators = [np.random.default_rng(own) for own in seeds]
@@ -96,8 +96,11 @@ class AtariGames:
         return np.moveaxis(frames, -1, 2).reshape(self.num_envs, -1, SIZE, SIZE) if self.settings.colour else frames
 
     def render(self, index: int) -> np.ndarray:
-        """The newest frame, as the policy sees it."""
-        channels = self._newest[index, -3:] if self.settings.colour else self._newest[index, -1:].repeat(3, axis=0)
+        return self.draw(self._newest[index])
+
+    def draw(self, observation: np.ndarray) -> np.ndarray:
+        """The newest frame of one observation, as the policy sees it."""
+        channels = observation[-3:] if self.settings.colour else observation[-1:].repeat(3, axis=0)
         return np.moveaxis(channels, 0, -1).repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)
 
     def close(self) -> None:
@@ -119,7 +122,8 @@ class AtariGame(gym.Env):
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
         opening, self._opening, self._has_started = self._opening, None, True
-        return opening if opening is not None and seed is None else self.games.reset(seed=seed)[0][0], {}
+        self._shown = opening if opening is not None and seed is None else self.games.reset(seed=seed)[0][0]
+        return self._shown, {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
         if not self._has_started:
@@ -127,10 +131,11 @@ class AtariGame(gym.Env):
         (frames,), (reward,), (terminated,), (truncated,), info = self.games.step(np.asarray(action)[None])
         self._opening = frames if info else None
         frames, last_info = (info["final_obs"][0], info["final_info"][0]) if info else (frames, {})
+        self._shown = frames
         return frames, float(reward), bool(terminated), bool(truncated), last_info
 
     def render(self) -> Any:
-        return self.games.render(0)
+        return self.games.draw(self._shown)  # after a game's end, `games` already shows the next one
 
     def close(self) -> None:
         self.games.close()

@@ -9,7 +9,7 @@ from ...envs.atari.settings import keys_in_id
 from ..errors import InputError, nearest
 from ..plugins import import_module
 from ..registration import GYM_IDS
-from .atari import ATARI
+from .atari import ALE, ATARI, gymnasium_atari_id
 from .doudizhu import DOUDIZHU
 from .driving import CARLA
 from .drone import DRONE
@@ -21,7 +21,10 @@ SIMULATED = {environment.name: environment for environment in (CARLA, DRONE, DOU
 OWN: dict[str, Own] = {**SIMULATED, FOOTBALL.name: FOOTBALL, ATARI.name: ATARI, **ROBOTS}
 
 
-def find_environment(name: str) -> Environment:
+def find_environment(name: str, like: str = "") -> Environment:
+    """`like` is the environment of the run in hand. If that is a bare Atari game, then an Atari id means one too."""
+    if like.startswith(f"{ALE}:"):
+        name = gymnasium_atari_id(name) or name
     module, colon, env_id = name.strip().rpartition(":")
     if module:
         import_module(module)
@@ -30,6 +33,8 @@ def find_environment(name: str) -> Environment:
             return environment
     if not module and (keys := keys_in_id(env_id)):
         return replace(ATARI, named_keys=keys)
+    if game := gymnasium_atari_id(name):  # such as Pong-v4
+        return Environment(game)
     matches = (
         [env_id] if env_id in gym.registry else [known for known in gym.registry if known.lower() == env_id.lower()]
     )

@@ -1,14 +1,36 @@
 """`--env atari`, and the ids that name a game."""
 
+import importlib.util
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
 
-from ...envs.atari.settings import AtariSettings
+from ...envs.atari.settings import AtariSettings, keys_in_id
 from ..errors import as_input_error
-from ..plugins import require_extra
+from ..plugins import import_module, require_extra
 from .kinds import Keys, Own
+
+ALE = "ale_py"  # importing it registers the games with Gymnasium
+
+
+def gymnasium_atari_id(name: str) -> str | None:
+    """`module:ID`, if the name is one of Gymnasium's Atari ids. That is the bare emulator, with no preprocessing."""
+    module, _, env_id = name.strip().rpartition(":")
+    if not module and keys_in_id(env_id):
+        require_extra(ALE, "atari", f"--env {name}")
+    if module:
+        import_module(module)
+    elif env_id not in gym.registry and importlib.util.find_spec(ALE):
+        import_module(ALE)
+    games = (known for known, spec in gym.registry.items() if "AtariEnv" in str(spec.entry_point))
+    return next((f"{module or ALE}:{known}" for known in games if known.lower() == env_id.lower()), None)
+
+
+def preprocesses_frames(wrappers: Iterable[str]) -> bool:
+    """Whether one of these classes is SB3's or Gymnasium's own preprocessing, which needs the bare emulator."""
+    return any("atari_wrappers" in name or name.endswith(("AtariWrapper", "AtariPreprocessing")) for name in wrappers)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +58,7 @@ class Arcade(Own):
             return AtariGames(settings, n_envs)
 
     def _checked_for_making(self, keys: Keys) -> tuple[Any, str | None]:
-        require_extra("ale_py", "atari", "--env atari")
+        require_extra(ALE, "atari", "--env atari")
         return self.settings_and_mode({**self.named_keys, **keys})
 
 

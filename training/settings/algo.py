@@ -3,6 +3,7 @@
 import inspect
 import math
 import typing
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, create_model, model_validator
@@ -38,8 +39,19 @@ def _listed(value: Any) -> Any:
     return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
+def _off_if_negative(value: Any) -> Any:
+    """rl-zoo3 writes -1 for no clipping."""
+    return None if isinstance(value, int | float) and value < 0 else value
+
+
+def wrapper_names(wrappers: Iterable[str | dict[str, Any]]) -> list[str]:
+    """The classes that `algo.env_wrapper` or `algo.vec_env_wrapper` names."""
+    return [name for entry in wrappers for name in ([entry] if isinstance(entry, str) else entry)]
+
+
 Wrappers = Annotated[list[str | dict[str, dict[str, Any] | None]], BeforeValidator(_listed)]
 Schedule = Annotated[float | str, BeforeValidator(_schedule)]
+ValueClip = Annotated[Schedule | None, BeforeValidator(_off_if_negative)]
 Share = Annotated[float, Field(ge=0, le=1)]
 BatchSize = Annotated[int, Field(gt=0, le=MAX_BATCH_SIZE)]
 PPOBatchSize = Annotated[int, Field(gt=1, le=MAX_BATCH_SIZE)]  # one advantage cannot be standardised
@@ -67,15 +79,17 @@ class Normalisation(Section):
 class MonitorSettings(Section):
     """The keywords of SB3's Monitor, but for `filename`: a run writes only inside its own folder."""
 
-    info_keywords: Annotated[list[str], BeforeValidator(_listed)] = []
-    reset_keywords: Annotated[list[str], BeforeValidator(_listed)] = []
+    info_keywords: Annotated[list[str], BeforeValidator(_listed)] = Field([])
+    reset_keywords: Annotated[list[str], BeforeValidator(_listed)] = Field([])
     allow_early_resets: bool = True
     override_existing: bool = True
 
 
 class PolicySettings(Section):
     policy: str = Field("auto", description="One of SB3's names, or module:Class; auto goes by the observations.")
-    policy_kwargs: dict[str, Any] = Field({}, description="The policy's keywords, with classes by name.")
+    policy_kwargs: Annotated[dict[str, Any], BeforeValidator(lambda keywords: {} if keywords is None else keywords)] = (
+        Field({}, description="The policy's keywords, with classes by name.")
+    )
     env_wrapper: Wrappers = Field([], description="Gymnasium wrappers, each module.Class or {module.Class: keywords}.")
     vec_env_wrapper: Wrappers = Field(
         [], description="SB3 VecEnv wrappers, written like env_wrapper. They come before frame_stack and normalize."
@@ -152,14 +166,16 @@ class PPOSettings(AlgorithmSettings):
     gamma: Share = Field(0.99, description="The discount.")
     gae_lambda: Share = Field(0.95, description="Trades the bias of advantages for variance.")
     clip_range: Schedule = Field(0.2, description="How far a probability ratio may leave 1.")
-    clip_range_vf: Schedule | None = Field(None, description="How far a value may move in one update.")
+    clip_range_vf: ValueClip = Field(None, description="How far a value may move in one update; null or -1: no limit.")
     normalize_advantage: bool = Field(True, description="Standardise each rollout's advantages.")
+    normalize_each_minibatch: bool = Field(False, description="Do so in each minibatch instead, as SB3 does.")
     ent_coef: NonNegativeFloat = Field(0.0, description="Weight of the entropy, summed over action dimensions.")
     vf_coef: NonNegativeFloat = Field(0.5, description="Weight of the value loss.")
     max_grad_norm: float = Field(0.5, gt=0, description="Gradients are scaled down to this norm.")
     target_kl: float | None = Field(None, gt=0, description="An update stops at 1.5 times this divergence.")
     use_sde: bool = Field(False, description="SB3's state-dependent exploration, with a Gaussian policy.")
     sde_sample_freq: int = Field(-1, ge=-1, description="Steps between draws of that noise; -1 is once a rollout.")
+    stats_window_size: int = Field(100, gt=0, description="Episodes over which the training curves are averaged.")
     distribution: Distribution = "auto"
     explore_coef: NonNegativeFloat = Field(0.0, description="Weight of Roach's exploration loss.")
     explore_steps: int = Field(100, gt=0, description="Steps before a failure to which that loss applies.")
@@ -176,7 +192,7 @@ class ActionNoise(Section):
     noise_type: Annotated[Literal["normal", "ornstein-uhlenbeck"] | None, BeforeValidator(word)] = Field(
         None, description="Noise on the actions of an off-policy algorithm."
     )
-    noise_std: float = Field(0.1, gt=0, description="Its deviation, for actions scaled to [-1, 1].")
+    noise_std: float = Field(0.1, ge=0, description="Its deviation, for actions scaled to [-1, 1].")
 
 
 class _Derived(AlgorithmSettings):
@@ -200,7 +216,7 @@ _RANGES: dict[str, Any] = {
     "critic_rate_ratio": Annotated[float, Field(gt=0)],
     "noise_decay": Share,
     "batch_size": PositiveInt | None,
-    "clip_range_vf": Schedule | None,
+    "clip_range_vf": ValueClip,
     "exploration_fraction": Annotated[float, Field(gt=0, le=1)],
     "train_freq": PositiveInt | tuple[PositiveInt, Literal["step", "episode"]],
 }

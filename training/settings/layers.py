@@ -1,7 +1,10 @@
 """Reading layers of keys, in any of their spellings, and merging them into checked `Settings`."""
 
+import copy
+import logging
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +14,18 @@ from ..environments.kinds import Environment
 from ..errors import InputError, nearest, user_path
 from .algo import AlgorithmSettings
 from .checking import check, usual_spelling
+from .class_keywords import drop_replaced_keywords
 from .run import SECTIONS, SERVER_KEYS, RunSettings, Settings
 from .text import parse_python_literal, read_yaml
 from .zoo import from_zoo, is_zoo_file
+
+log = logging.getLogger(__name__)
 
 NAMES = ("algorithm", "environment", "preset")
 _PYTHON_VALUED = ("policy_kwargs", "normalize", "monitor_kwargs", "replay_buffer_kwargs", "rollout_buffer_kwargs")
 _GROUPS = ("curriculum", "gan", "gail_network", "league")  # of algo keys that are all ours
 Layer = Mapping[str, Any]
+Known = Mapping[str, Collection[str]]  # each section's keys
 
 
 class ConfigFile(NamedTuple):
@@ -29,8 +36,8 @@ class ConfigFile(NamedTuple):
 
 def read_config(config: str | Path | None, env: str | None) -> ConfigFile:
     content = {} if config is None else read_yaml(user_path(config))
-    if is_zoo_file(content):
-        return ConfigFile({}, from_zoo(content, env), is_zoo=True)
+    if config is not None and is_zoo_file(content):
+        return ConfigFile({}, from_zoo(content, env, user_path(config)), is_zoo=True)
     names, values = {}, {}
     for key, value in content.items():
         spelled = usual_spelling(key, (*NAMES, *SECTIONS))
@@ -43,8 +50,8 @@ def read_config(config: str | Path | None, env: str | None) -> ConfigFile:
     return ConfigFile(names, values)
 
 
-def settle(names: dict[str, str], layers: list[Layer]) -> Settings:
-    """Each layer outranks those before it."""
+def settle(names: dict[str, str], inherited: Sequence[Layer], own: Sequence[Layer] = ()) -> Settings:
+    """Each layer outranks those before it. `inherited` come from a recipe or a stored run, and `own` from the user."""
     environment, algo_model = (
         find_environment(names["environment"]),
         find_algorithm(names["algorithm"]).settings_model(),
@@ -53,26 +60,7 @@ def settle(names: dict[str, str], layers: list[Layer]) -> Settings:
         "algo": algo_model.model_fields,
         "run": RunSettings.model_fields,
     }
-    values: dict[str, Any] = {section: {} for section in SECTIONS}
-    for layer in layers:
-        for path, value in key_paths(layer):
-            section = usual_spelling(path[0], SECTIONS)
-            if section not in SECTIONS or len(path) == 1:
-                everything = [f"{section}.{key}" for section in ("algo", "env", "run") for key in known[section]]
-                exact = [key for key in everything if key.endswith(f".{path[-1].lower()}")]
-                raise InputError(
-                    f"There is no setting {'.'.join(path)}. {nearest('.'.join(path), exact or everything)}"
-                    f"Every key stands under one of {', '.join(SECTIONS)}, as in algo.gamma."
-                )
-            key = usual_spelling(path[1], known[section])
-            if section == "algo" and key in _PYTHON_VALUED and len(path) == 2 and isinstance(value, str):
-                value = parse_python_literal(value, f"algo.{key}")
-            for inner in reversed(path[2:]):
-                value = {inner: value}
-            if section == "algo" and key in _GROUPS:
-                value = _respelled(value, environment.keys)
-            values[section] = _merged(values[section], {key: value})
-
+    values = _merged_layers(inherited, own, known)
     algo = check(algo_model, values["algo"], "algo")
     env = environment.checked(values["env"], "env")
     for section in ("eval_env", "demo_env"):
@@ -97,6 +85,43 @@ def settle(names: dict[str, str], layers: list[Layer]) -> Settings:
             "Demonstrations hold single frames, so algo.frame_stack must be 1. Stack them in the environment instead."
         )
     return settings
+
+
+def _merged_layers(inherited: Sequence[Layer], own: Sequence[Layer], known: Known) -> dict[str, Any]:
+    values: dict[str, Any] = {section: {} for section in SECTIONS}
+    users_algo: dict[str, Any] = {}
+    for index, layer in enumerate([*inherited, *own]):
+        changes = [_change(path, value, known) for path, value in key_paths(layer)]
+        layers_algo: dict[str, Any] = reduce(_merged, (change for section, change in changes if section == "algo"), {})
+        values["algo"], users_algo = copy.deepcopy(values["algo"]), copy.deepcopy(users_algo)  # or layers would change
+        notes = drop_replaced_keywords(values["algo"], users_algo, layers_algo)
+        for section, change in changes:
+            values[section] = _merged(values[section], change)
+        if index >= len(inherited):
+            users_algo = _merged(users_algo, layers_algo)
+            for note in notes:
+                log.info(note)
+    return values
+
+
+def _change(path: list[str], value: Any, known: Known) -> tuple[str, dict[str, Any]]:
+    """One key's section, and what it changes there as nested maps, in the usual spelling."""
+    section = usual_spelling(path[0], SECTIONS)
+    if section not in SECTIONS or len(path) == 1:
+        everything = [f"{section}.{key}" for section in ("algo", "env", "run") for key in known[section]]
+        exact = [key for key in everything if key.endswith(f".{path[-1].lower()}")]
+        raise InputError(
+            f"There is no setting {'.'.join(path)}. {nearest('.'.join(path), exact or everything)}"
+            f"Every key stands under one of {', '.join(SECTIONS)}, as in algo.gamma."
+        )
+    key = usual_spelling(path[1], known[section])
+    if section == "algo" and key in _PYTHON_VALUED and len(path) == 2 and isinstance(value, str):
+        value = parse_python_literal(value, f"algo.{key}")
+    for inner in reversed(path[2:]):
+        value = {inner: value}
+    if section == "algo" and key in _GROUPS:
+        value = _respelled(value, known["env"])
+    return section, {key: value}
 
 
 def _check_stages(settings: Settings, environment: Environment) -> None:

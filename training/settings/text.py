@@ -13,6 +13,7 @@ from ..errors import InputError
 
 MAX_FILE_KB = 1024
 MAX_DEPTH = 32
+MAX_REPEATS = 100  # of a list, as in [256] * 3
 MAX_VALUES = 100_000  # with every YAML alias expanded
 
 _DIGITS = r"[0-9][0-9_]*"
@@ -96,6 +97,10 @@ def parse_python_literal(text: str, key: str) -> Any:
                 return {ast.literal_eval(k): value(v) for k, v in zip(keys, values) if k}
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 return [value(item) for item in items]
+            case ast.BinOp(left=ast.List() as row, op=ast.Mult(), right=ast.Constant(value=int(count))):
+                if count > MAX_REPEATS or not all(isinstance(item, ast.Constant) for item in row.elts):
+                    raise ValueError
+                return value(row) * count
             case ast.Name(id=name):
                 return {"true": True, "false": False}.get(name, name)
             case ast.Attribute(value=ast.Name() | ast.Attribute() as owner, attr=name):
