@@ -1,18 +1,21 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+SCRIPTS := Scripts
+else
 PYTHON ?= python3
-BIN := .venv/bin
-PIP := -m pip install --quiet --constraint constraints.txt
+SCRIPTS := bin
+endif
+BIN := .venv/$(SCRIPTS)
+PIP := -m pip install --constraint constraints.txt
+# torch's build on Linux: auto, cpu or cuda.
+TORCH_BUILD ?= auto
 
 .PHONY: setup football train test test-gpu test-imitation bench lint
 
 setup: .venv/.ready
 
-# torch goes first and alone, so that a CPU build is kept where there is one. `carla` has wheels for few platforms.
 .venv/.ready: setup.cfg constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/python $(PIP) torch
-	$(BIN)/python $(PIP) --editable ".[dev,atari,demos,mujoco,onnx,search,thor]"
-	$(BIN)/python $(PIP) --only-binary carla --editable ".[carla]" || echo "Going on without the carla extra."
-	touch $@
+	$(PYTHON) scripts/make_venv.py --torch $(TORCH_BUILD)
 
 football: .venv/.football
 
@@ -31,22 +34,17 @@ test: setup
 test-gpu: setup
 	$(BIN)/python -m pytest tests/gpu $(PYTEST_ARGS)
 
-# highway-env is installed here alone. OpenCV, which SB3's Atari wrappers need, comes with the thor extra.
+# highway-env is installed here alone.
 bench: football
 	$(BIN)/python $(PIP) highway-env
 	$(BIN)/python benchmarks/run_all.py $(ARGS)
 
 # The imitation extra holds Gymnasium at 0.29, so it has an environment of its own.
 .venv-imitation/.ready: setup.cfg constraints.txt
-	$(PYTHON) -m venv .venv-imitation
-	grep -v '^gymnasium==' constraints.txt > .venv-imitation/constraints.txt
-	.venv-imitation/bin/python -m pip install --quiet --constraint .venv-imitation/constraints.txt torch
-	.venv-imitation/bin/python -m pip install --quiet --constraint .venv-imitation/constraints.txt \
-		--editable ".[imitation]" pytest hypothesis
-	touch $@
+	$(PYTHON) scripts/make_venv.py --torch $(TORCH_BUILD) --imitation
 
 test-imitation: .venv-imitation/.ready
-	.venv-imitation/bin/python -m pytest tests/imitation_extra $(PYTEST_ARGS)
+	.venv-imitation/$(SCRIPTS)/python -m pytest tests/imitation_extra $(PYTEST_ARGS)
 
 # mypy takes a package's name from its folder, so it is shown the checkout under the name `manege`.
 lint: setup

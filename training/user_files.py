@@ -17,15 +17,13 @@ STDOUT, STDERR = 1, 2
 
 def check_output(path: Path, label: str = "The file") -> None:
     """Refuse a path that cannot be written, before the work that would fill it. `label` is such as "--json"."""
-    if path.is_dir():
+    if os.path.isdir(path):
         raise InputError(f"{label} {path} cannot be written: it is a folder. Name a file.")
     check_place(path, label)
 
 
 def check_place(path: Path, label: str) -> None:
     """As `check_output`, for a path that may be a folder."""
-    if is_stream(path):
-        return
     target = Path(os.path.realpath(path))
     for step in (path.absolute(), *path.absolute().parents):
         for run in enclosing_runs(Path(os.path.realpath(step.parent))) if os.path.islink(step) else ():
@@ -34,6 +32,8 @@ def check_place(path: Path, label: str) -> None:
     for run in enclosing_runs(target.parent):
         if is_own(run, target):
             raise InputError(f"{label} {path} would change the run's own files in {run}. Choose another name.")
+    if is_stream(path):
+        return
     if os.path.islink(target):
         raise InputError(f"{label} {path} cannot be written: its links form a loop. Choose another name.")
     home = next(parent for parent in target.parents if os.path.lexists(parent))
