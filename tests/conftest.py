@@ -1,3 +1,4 @@
+import itertools
 import os
 import tempfile
 from pathlib import Path
@@ -30,6 +31,8 @@ torch.set_num_threads(1)
 # For what runs outside any one test: collection, and the fixtures that tests share.
 _CACHE_HOME = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 os.environ["XDG_CACHE_HOME"] = _CACHE_HOME.name
+# Where trust is remembered. All tests are one user, since they share runs; `stranger` makes a test another one.
+os.environ["XDG_CONFIG_HOME"] = f"{_CACHE_HOME.name}/config"
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +49,13 @@ def _workers_start_quickly(request, monkeypatch):
 
     if request.path.name != "test_subproc.py":
         monkeypatch.setattr("manege.wrappers.subproc.vec_env.START_METHOD", FORKS.get_start_method())
+
+
+@pytest.fixture
+def stranger(tmp_path, monkeypatch):
+    """Call it to become a user who has made no run and trusted none."""
+    numbers = itertools.count()
+    return lambda: monkeypatch.setenv("XDG_CONFIG_HOME", f"{tmp_path}.cache/user-{next(numbers)}")
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,11 @@
 """`run_training`: start a run, or find one and go on with it."""
 
+import logging
+import shlex
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .console import showing_messages
 from .environments import find_environment
@@ -13,12 +15,24 @@ from .new_settings import new_settings
 from .runs.checkpoint import Checkpoint
 from .runs.files import copy_folder, write_atomically
 from .runs.folder import RUNS, RunFolder
-from .runs.locate import Located, last_run, locate
+from .runs.locate import Located, last_run, locate, unfinished_runs
 from .runs.metrics import read_rows, write_rows
 from .runs.shelf import merit
+from .settings.layers import read_config
 from .settings.resolve import amend, as_stored, refuse_fixed_changes, resolve
 from .settings.run import Settings
+from .settings.text import read_yaml
+from .settings.zoo import is_zoo_file
 from .tracking.remote import RemoteRun
+from .trust.gate import consent
+from .trust.starting import Given, Resumption, remember_as_own
+
+if TYPE_CHECKING:
+    from .trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+MAX_NAMED_RUNS = 10
 
 
 def run_training(
@@ -30,23 +44,30 @@ def run_training(
     changes: Mapping[str, Any] | None = None,
     run_dir: str | Path | None = None,
     resume: str | Path | bool = False,
+    trust: bool = False,
 ) -> Path:
     """Train as `train.py` does, and return the run folder.
 
     :param changes: settings by their keys, such as {"run.steps": 1e5, "algo.gamma": 0.98}.
     :param resume: a RUN to continue, or True for the last one. With `run_dir`, a copy continues there.
+    :param trust: let the code, commands, servers and paths that someone else's run names take effect.
     :raises InputError: for bad input, before anything is written.
     """
     target = None if run_dir is None else RunFolder(user_path(run_dir))
-    with showing_messages(), ExitStack() as stack:
+    with showing_messages(), consent(trust), ExitStack() as stack:
         if resume is False:
             return _start(new_settings(algo, env, preset, config, changes), target, stack)
         if remote := RemoteRun.named(str(resume)):
             located, target = fetch(remote, target or RunFolder(RUNS / remote.id), stack)
         else:
             located = locate(last_run() if resume is True else resume)
-        settings = resumed_settings(located, algo, env, preset, config, changes)
-        return _resume(located, settings, target, stack, keeps_link=remote is not None)
+        if resume is True:
+            _name_unfinished_runs()
+        is_copied = not _is_in_place(located, target)
+        settings, resumption = resumed_settings(
+            located, algo, env, preset, config, changes, remote=remote, is_copied=is_copied
+        )
+        return _resume(located, settings, target, stack, resumption, keeps_link=remote is not None)
 
 
 def resumed_settings(
@@ -56,7 +77,14 @@ def resumed_settings(
     preset: str | None,
     config: str | Path | None,
     changes: Mapping[str, Any] | None,
-) -> Settings:
+    *,
+    remote: RemoteRun | None = None,
+    is_copied: bool = False,
+) -> tuple[Settings, Resumption]:
+    """The stored settings after the command's changes. Those that need trust and lack it are refused."""
+    given = Given(algo, env, [_file_values(config), changes or {}], remote)
+    resumption = Resumption(located, given, keeps_link=remote is None and not is_copied)
+    resumption.admit_code()
     if located.folder is not None and located.folder.config.exists():
         stored = as_stored(located.folder.config)
     else:
@@ -67,7 +95,33 @@ def resumed_settings(
         refuse_fixed_changes(stored, stored.model_copy(update=names))
     wanted = amend(stored, changes or {}, config)
     refuse_fixed_changes(stored, wanted)
-    return wanted
+    resumption.admit(wanted)
+    return wanted, resumption
+
+
+def _file_values(config: str | Path | None) -> Mapping[str, Any]:
+    """Those of --config. An rl-zoo3 file holds no key that may change on resuming."""
+    return {} if config is None or is_zoo_file(read_yaml(user_path(config))) else read_config(config, None).values
+
+
+def _name_unfinished_runs() -> None:
+    if paths := unfinished_runs():
+        commands = "; ".join(f"--resume {shlex.quote(str(path))}" for path in paths[:MAX_NAMED_RUNS])
+        more = f"; and {len(paths) - MAX_NAMED_RUNS} older ones" if len(paths) > MAX_NAMED_RUNS else ""
+        log.warning(f"This resumes the last run. Others have not finished; to go on with one: {commands}{more}")
+
+
+def _is_in_place(located: Located, target: RunFolder | None) -> bool:
+    source = located.folder
+    return source is not None and (target is None or target.path.resolve() == source.path.resolve())
+
+
+def _trainer(settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack) -> "Trainer":
+    from .trainer import Trainer  # only now, so that bad input does not wait for torch
+
+    # Of the run that it starts from, a run takes the networks, and neither the task nor the wrappers.
+    with consent(environment=settings.environment, env_wrapper=settings.algo["env_wrapper"]):
+        return Trainer(settings, folder, checkpoint, stack)
 
 
 def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Path:
@@ -77,21 +131,27 @@ def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Pa
         raise InputError(reason)
     if folder is not None:
         folder.require_empty()
-    from .trainer import Trainer  # only now, so that bad input does not wait for torch
-
     name = f"{settings.algorithm}-{settings.environment}"
-    trainer = Trainer(settings, folder or RunFolder.unused(name), None, stack)
+    trainer = _trainer(settings, folder or RunFolder.unused(name), None, stack)
     if folder is None:  # another run may have taken the name meanwhile
         trainer.folder = RunFolder.unused(name)
     with trainer.folder.created():
+        remember_as_own(settings)
         trainer.train()
     return trainer.folder.path
 
 
-def _resume(located: Located, settings: Settings, target: RunFolder | None, stack: ExitStack, keeps_link: bool) -> Path:
+def _resume(
+    located: Located,
+    settings: Settings,
+    target: RunFolder | None,
+    stack: ExitStack,
+    resumption: Resumption,
+    keeps_link: bool,
+) -> Path:
     """A copy of a local run gets a wandb run of its own, unless it `keeps_link`."""
     source = located.folder
-    if source is not None and (target is None or target.path.resolve() == source.path.resolve()):
+    if source is not None and _is_in_place(located, target):
         folder = source
         if not any(checkpoint.has("training") for checkpoint in folder.checkpoints.survey()[0]):
             _starting_point(located, settings)  # a shipped policy is refused before its folder is touched
@@ -116,9 +176,8 @@ def _resume(located: Located, settings: Settings, target: RunFolder | None, stac
             f"{checkpoint.path} is not the newest checkpoint, and going on from it would overwrite the later ones. "
             "Add --run-dir DIR to continue in a copy."
         )
-    from .trainer import Trainer
-
-    trainer = Trainer(settings, folder, checkpoint, stack)
+    trainer = _trainer(settings, folder, checkpoint, stack)
+    resumption.remember()
     folder.checkpoints.set_aside(damaged)
     folder.checkpoints.tidy(settings.run.keep_checkpoints)
     trainer.train()

@@ -2,11 +2,15 @@
 
 import importlib
 import importlib.util
+import os
+import sys
 from collections.abc import Sequence
 from types import ModuleType
 from typing import TypeGuard
 
 from .errors import InputError, nearest
+
+_LIBRARIES = (__name__.partition(".")[0], "ale_py", "gymnasium", "sb3_contrib", "stable_baselines3", "torch")
 
 
 def require_extra(module: str, extra: str, user: str) -> None:
@@ -22,6 +26,10 @@ def import_module(name: str) -> ModuleType:
             f"{name!r} is not the name of a module. For the file my_tasks/maze.py, write my_tasks.maze, "
             "and work in the folder above it or put that on PYTHONPATH."
         )
+    # Only now, and not at the start of a command: the working folder may be someone else's run, and libraries try to
+    # import optional packages by name.
+    if name.partition(".")[0] not in _LIBRARIES and os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
     try:
         return importlib.import_module(name)
     except ImportError as error:

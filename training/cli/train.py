@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from ..distributed.restarts import run_of_earlier_attempt
 from ..errors import InputError
 from .common import Parser, changes_from, count, run_command
 
@@ -42,11 +43,12 @@ def parser() -> Parser:
     add("--seed", type=count, metavar="N")
     add("--n-envs", type=count, metavar="N", help="environments that step together")
     add("--workers", type=count, metavar="N", help="processes that share them; 0 stays in this one")
-    add("--device", metavar="D", help="auto, cpu, cuda, cuda:N or mps")
+    add("--device", metavar="D", help="auto, cpu, cuda or cuda:N")
     add("--run-dir", metavar="DIR", help="by default a new folder in runs/")
     add("--demos", metavar="PATH", help="demonstrations; by default the expert records some")
     add("--init-from", metavar="RUN", help="start from this run's networks; with no --algo, from its settings too")
     add("--resume", nargs="?", const=True, default=False, metavar="RUN", help="continue this run, or the last one")
+    add("--trust", action="store_true", help="let someone else's run use the code, servers and files that it names")
     add("--town", metavar="T", help="where to train: a built-in name, an .xodr file or a server's map")
     add("--eval-town", metavar="T", help="where to pick the best checkpoint")
     parser.add_servers("--server", "train on these CARLA servers, an environment on each")
@@ -83,7 +85,9 @@ def _search(arguments: argparse.Namespace) -> None:
 
     run_dir = arguments.resume if isinstance(arguments.resume, str) else arguments.run_dir
     with showing_messages(always=True):
-        folder = run_search(arguments.search, changes=changes_from(arguments, KEYS), run_dir=run_dir)
+        folder = run_search(
+            arguments.search, changes=changes_from(arguments, KEYS), run_dir=run_dir, trust=arguments.trust
+        )
     best = shlex.quote(str(folder / "best.yaml"))
     print(f"\nFinished. See {folder / 'search.png'}. To train with the best settings: --config {best}")
 
@@ -107,21 +111,25 @@ def _train(argv: Sequence[str] | None) -> None:
         return _list()
     if arguments.search is not None:
         return _search(arguments)
+    if earlier := run_of_earlier_attempt():  # torchrun has restarted this command
+        arguments = parser().parse_args(["--resume", earlier, *(["--trust"] if arguments.trust else [])])
     from ..console import showing_messages
     from ..launch import resumed_settings, run_training
     from ..new_settings import new_settings
     from ..runs.locate import last_run, locate
     from ..settings.text import to_yaml
+    from ..tracking.remote import RemoteRun
+    from ..trust.gate import consent
 
     names = arguments.algo, arguments.env
     options = {"preset": arguments.preset, "config": arguments.config, "changes": changes_from(arguments, KEYS)}
     if arguments.print_config:
-        if arguments.resume is False:
-            settings = new_settings(*names, **options)
-        else:
-            settings = resumed_settings(
-                locate(last_run() if arguments.resume is True else arguments.resume), *names, **options
-            )
+        with consent(arguments.trust):
+            if arguments.resume is False:
+                settings = new_settings(*names, **options)
+            else:
+                run = last_run() if arguments.resume is True else arguments.resume
+                settings, _ = resumed_settings(locate(run), *names, **options, remote=RemoteRun.named(str(run)))
         return print(to_yaml(settings.model_dump()), end="")
 
     with showing_messages(always=True), ExitStack() as stack:
@@ -131,7 +139,8 @@ def _train(argv: Sequence[str] | None) -> None:
             stack.enter_context(joined())
             if int(os.environ["RANK"]):
                 return _follow(stack)
-        folder = str(run_training(*names, **options, run_dir=arguments.run_dir, resume=arguments.resume))
+        options |= {"run_dir": arguments.run_dir, "resume": arguments.resume, "trust": arguments.trust}
+        folder = str(run_training(*names, **options))
     evaluate = "python evaluate.py" if Path(sys.argv[0]).name == "train.py" else "manege-evaluate"
     print(f"\nFinished. Test the best checkpoint:\n\n    {evaluate} {shlex.quote(folder)}\n\nor load it in Python:\n")
     print(f"    import manege\n    policy = manege.load_policy({folder!r})")

@@ -13,6 +13,7 @@ from ..runs.folder import RunFolder
 from ..settings.run import Settings
 from ..signals import deferred_signals
 from ..trainer import Trainer, failure_cause
+from ..trust.gate import consent
 from .group import from_first
 
 STALE_S = 90  # for which a network file system may go on saying that a new file is not there
@@ -22,7 +23,9 @@ def follow(stack: ExitStack) -> None:
     stored, path, checkpoint = from_first()
     settings = Settings.model_validate(stored)
     resumed = None if checkpoint is None else Checkpoint(_once_visible(Path(checkpoint)))
-    trainer = Trainer(settings, RunFolder(Path(path)), resumed, stack)
+    # The first rank has admitted the run that this one starts from, and may remember that on another machine.
+    with consent(False, settings.environment, settings.algo["env_wrapper"], is_inherited=True):
+        trainer = Trainer(settings, RunFolder(Path(path)), resumed, stack)
     with deferred_signals() as signals:
         trainer.folder = folder = RunFolder(Path(from_first()))  # a new run's name is settled only now
         _once_visible(folder.demos if find_algorithm(settings.algorithm).imitates(settings.algo) else folder.config)

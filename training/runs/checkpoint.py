@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from ..errors import InputError
 from ..settings.run import Settings
-from .files import checksum, flush
+from .files import checksum, draft_for, flush
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -33,6 +36,8 @@ class Checkpoint:
             is_newer = self.manifest["format"] > FORMAT
             if not is_newer and self.manifest.pop("checksum") != _digest(self.manifest):
                 raise ValueError("it does not match its checksum")
+            if not is_newer:
+                _check_facts(self.manifest)
         except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
             raise DamagedCheckpoint(path, f"{MANIFEST} cannot be read ({error})") from None
         if is_newer:
@@ -48,8 +53,7 @@ class Checkpoint:
         """A tree may also be the path of one that is saved already."""
         from .tree import save_tree
 
-        draft = path.with_name(f".{path.name}.partial")
-        shutil.rmtree(draft, ignore_errors=True)
+        draft = draft_for(path)
         try:
             draft.mkdir(parents=True)
             for part, tree in trees.items():
@@ -75,7 +79,12 @@ class Checkpoint:
 
     @property
     def settings(self) -> Settings:
-        return Settings.model_validate(self.manifest["settings"])
+        """As stored. Nothing that they name may take effect before `trust.gate.Gate` has admitted it."""
+        try:
+            return Settings.model_validate(self.manifest.get("settings"))
+        except ValidationError as error:
+            place = ".".join(["settings", *map(str, error.errors()[0]["loc"])])
+            raise DamagedCheckpoint(self.path, f"{place} in its {MANIFEST} is not valid") from None
 
     def has(self, part: str) -> bool:
         return f"{part}.safetensors" in self.manifest["files"]
@@ -93,6 +102,17 @@ class Checkpoint:
 
         self.verify(part)
         return load_tree(self.path / f"{part}.safetensors")
+
+
+def _check_facts(manifest: dict[str, Any]) -> None:
+    """Anyone can work out a checksum, and these become paths."""
+    if type(manifest["step"]) is not int or manifest["step"] < 0:
+        raise ValueError("its step is no whole number")
+    if not all(isinstance(number, int | float) for number in manifest["score"] or ()):
+        raise ValueError("its score is no list of numbers")
+    files = manifest["files"]
+    if not isinstance(files, dict) or not all(re.fullmatch(r"[\w-]+\.safetensors", name) for name in files):
+        raise ValueError("it lists a file that is not one of a checkpoint's own")
 
 
 def _digest(manifest: dict[str, Any]) -> str:

@@ -6,8 +6,7 @@ import itertools
 import json
 import os
 import re
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +17,14 @@ from ..environments.kinds import Keys
 from ..errors import InputError
 from ..settings.run import Settings
 from ..settings.text import to_yaml
-from .files import follow, point, write_atomically
+from .files import follow, point, remove, unshare, write_atomically
+from .links import refuse_links_out, remove_drafts
 from .shelf import Shelf
 
 RUNS = Path("runs")
 SEARCH_MARK = "machine.txt"  # in the folder of a search
 LAST = RUNS / "last"
+UNFINISHED = RUNS / ".unfinished"  # lists the runs outside runs/ that had not finished when a later one started
 LOCK = ".lock"
 
 
@@ -68,8 +69,10 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """The system lets go of the lock when the process ends, however it ends."""
         lock = filelock.FileLock(self.path / LOCK)
+        refuse_links_out(self.path)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
+            unshare(self.path / LOCK)
             lock.acquire(timeout=0)
         except filelock.Timeout:
             raise InputError(
@@ -80,6 +83,7 @@ class RunFolder:
                 f"The run folder {self.path} cannot be written ({error.strerror}). Choose another --run-dir."
             ) from None
         try:
+            remove_drafts(self.path)
             yield
         finally:
             lock.release()
@@ -90,12 +94,14 @@ class RunFolder:
         made = list(itertools.takewhile(lambda path: not path.exists(), [self.path, *self.path.absolute().parents]))
         with self.locked():
             self.require_empty()
-            _remove(self._contents())
+            for path in self._contents():
+                remove(path)
             found = set(self.path.iterdir()) - {self.path / LOCK}
             try:
                 yield
             except InputError:
-                _remove(set(self.path.iterdir()) - found)
+                for path in set(self.path.iterdir()) - found:
+                    remove(path)
                 for path in made:
                     with contextlib.suppress(OSError):
                         path.rmdir()
@@ -107,6 +113,16 @@ class RunFolder:
     def write_status(self, status: str, **facts: Any) -> None:
         write_atomically(self.status, json.dumps({"status": status, **facts}, indent=1) + "\n")
 
+    def has_finished(self) -> bool:
+        try:
+            return bool(json.loads(self.status.read_bytes())["status"] == "finished")
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
+
+    def is_unfinished_run(self) -> bool:
+        """A shipped policy has no status, and cannot be resumed."""
+        return self.config.is_file() and self.status.is_file() and not self.has_finished()
+
     @contextlib.contextmanager
     def marked_as_last(self) -> Iterator[None]:
         """Point `runs/last` here. If the block then finds bad input, point it back."""
@@ -115,14 +131,18 @@ class RunFolder:
             yield
             return
         before, had_runs = follow(LAST), RUNS.exists()
+        listed = listed_as_unfinished()
         with contextlib.suppress(OSError, ValueError):  # only a convenience
             RUNS.mkdir(exist_ok=True)
             point(LAST, self.path)
+            elsewhere = {path for path in (*listed, before) if path.parent != RUNS.resolve()} - {self.path.resolve()}
+            _list_as_unfinished(sorted(path for path in elsewhere if RunFolder(path).is_unfinished_run()))
         try:
             yield
         except InputError:
             with contextlib.suppress(OSError, ValueError):
                 LAST.unlink() if before == LAST else point(LAST, before)
+                _list_as_unfinished(listed)
                 if not had_runs:
                     RUNS.rmdir()
             raise
@@ -142,14 +162,30 @@ class RunFolder:
 
     def with_inputs(self, environment: str, keys: Keys) -> dict[str, Any]:
         """The keys, with this run's copy in place of each file that it has one of."""
-        return find_environment(environment).with_files(
-            keys, lambda name: str(self._copy_of(name).absolute()) if os.path.isfile(self._copy_of(name)) else name
-        )
+        return find_environment(environment).with_files(keys, self.input_for)
+
+    def input_for(self, name: str) -> str:
+        """The path of this run's copy of a file; or the name itself, if it has none."""
+        return str(self._copy_of(name).absolute()) if os.path.isfile(self._copy_of(name)) else name
+
+    def is_input(self, path: str) -> bool:
+        """Whether the path is that of one of this run's copies."""
+        places = {self.inputs.absolute(), Path(os.path.abspath(self.inputs))}
+        return Path(path).parent.parent in places and Path(path).parent.name != ".." and os.path.isfile(path)
 
     def _copy_of(self, name: str) -> Path:
         return self.inputs / hashlib.sha256(name.encode()).hexdigest()[:12] / re.split(r"[\\/]", name)[-1]
 
 
-def _remove(paths: Iterable[Path]) -> None:
-    for path in paths:
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+def listed_as_unfinished() -> list[Path]:
+    try:
+        return [(RUNS / name).resolve() for name in json.loads(UNFINISHED.read_bytes())]
+    except (OSError, ValueError, TypeError):
+        return []
+
+
+def _list_as_unfinished(paths: list[Path]) -> None:
+    if paths:
+        write_atomically(UNFINISHED, json.dumps([os.path.relpath(path, RUNS.resolve()) for path in paths]))
+    else:
+        UNFINISHED.unlink(missing_ok=True)

@@ -7,12 +7,18 @@ from ..errors import InputError, nearest, user_path
 from ..tracking.remote import RemoteRun
 from .checkpoint import MANIFEST, Checkpoint
 from .files import follow
-from .folder import LAST, RunFolder
+from .folder import LAST, RUNS, RunFolder, listed_as_unfinished
+from .links import refuse_links_out
 
 
 class Located(NamedTuple):
     folder: RunFolder | None  # None for a checkpoint that lies outside its run
     checkpoint: Path | None  # None where the whole run was named
+
+    @property
+    def path(self) -> Path:
+        """The checkpoint or the run, whichever was named."""
+        return self.checkpoint or (self.folder.path if self.folder else Path())
 
     @property
     def is_latest(self) -> bool:
@@ -33,14 +39,40 @@ def last_run() -> Path:
     return LAST
 
 
+def unfinished_runs() -> list[Path]:
+    """Those that were started from the working folder, but for the last one. The newest comes first."""
+    paths = {path.parent.resolve() for path in RUNS.glob("*/status.json")} | set(listed_as_unfinished())
+    folders = [folder for path in paths - {follow(LAST)} if (folder := RunFolder(path)).is_unfinished_run()]
+    folders.sort(key=lambda folder: folder.status.stat().st_mtime, reverse=True)
+    return [_shortened(folder.path) for folder in folders]
+
+
 def locate(run: str | Path) -> Located:
+    """It refuses a folder with links that lead out of it."""
     if remote := RemoteRun.named(str(run)):
         return Located(remote.cached_best(), None)
+    named = user_path(run).absolute()
+    for path in (named, named.parent):  # before a link such as RUN/checkpoints/best is followed
+        if path.parent.name == "checkpoints" and (path.name in ("best", "latest") or path.name.startswith("step-")):
+            refuse_links_out(_shortened(path.parents[1]))
+    located = _local(run)
+    if located.folder is not None:
+        refuse_links_out(located.folder.path)
+    if located.checkpoint is not None:
+        refuse_links_out(located.checkpoint)
+    return located
+
+
+def _shortened(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _local(run: str | Path) -> Located:
     path = follow(user_path(run))
     if path.is_file() and (path.name in (MANIFEST, "config.yaml") or path.suffix == ".safetensors"):
         path = path.parent
-    if path.is_absolute() and path.is_relative_to(Path.cwd()) and not Path(run).is_absolute():
-        path = path.relative_to(Path.cwd())
+    if not Path(run).is_absolute():
+        path = _shortened(path)
     if (path / MANIFEST).exists() or (path.is_dir() and path.parent.name == "checkpoints"):
         folder = RunFolder(path.absolute().parents[1] if len(path.parts) < 3 else path.parents[1])
         return Located(

@@ -3,10 +3,11 @@
 import json
 import math
 import numbers
+import sys
 from pathlib import Path
 from typing import Any
 
-from .files import write_atomically
+from .files import unshare, write_atomically
 
 Row = dict[str, float]
 
@@ -17,22 +18,27 @@ def append_row(path: Path, step: int, values: dict[str, Any]) -> Row:
     for key, value in sorted(values.items()):
         if isinstance(value, numbers.Real) and math.isfinite(value):
             row[key] = int(value) if isinstance(value, numbers.Integral) else float(f"{value:.7g}")
+    unshare(path)
     with path.open("a", encoding="utf-8") as file:
         file.write(json.dumps(row) + "\n")
     return row
 
 
 def read_rows(path: Path) -> list[Row]:
-    """A line that a crash cut short is passed over."""
+    """A line that a crash cut short is passed over. Only numbers are kept: wandb would take a map for a file."""
     rows = []
     for line in path.read_bytes().splitlines() if path.exists() else ():
         try:
             row = json.loads(line)
-        except ValueError:
+        except (ValueError, RecursionError):
             continue
-        if isinstance(row, dict) and "global_step" in row:
-            rows.append(row)
+        if isinstance(row, dict) and _is_finite(row.get("global_step")):
+            rows.append({key: value for key, value in row.items() if _is_finite(value)})
     return rows
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, int | float) and abs(value) <= sys.float_info.max
 
 
 def last_step(path: Path) -> int:

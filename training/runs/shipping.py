@@ -6,10 +6,12 @@ from pathlib import Path
 
 from .checkpoint import Checkpoint
 from .folder import RunFolder
+from .links import refuse_links_out
 
 
 def ship(run: RunFolder, target: RunFolder) -> None:
     target.require_empty()
+    refuse_links_out(run.path)
     best = run.checkpoints.best()
     facts = {key: value for key, value in best.manifest.items() if key != "files"}
     best.verify("policy")

@@ -9,15 +9,21 @@ from ..console import showing_messages
 from ..errors import InputError, user_path
 from ..plugins import require_extra
 from ..runs.folder import LOCK, RUNS, SEARCH_MARK, RunFolder
+from ..trust.gate import consent
 from .plan import read_plan
 
 
 def run_search(
-    file: str | Path, *, changes: Mapping[str, Any] | None = None, run_dir: str | Path | None = None
+    file: str | Path,
+    *,
+    changes: Mapping[str, Any] | None = None,
+    run_dir: str | Path | None = None,
+    trust: bool = False,
 ) -> Path:
     """Search as `train.py --search` does, or go on with the search in the folder, which this returns.
 
     :param changes: keys that every trial gets.
+    :param trust: let what the stored trials of someone else's search name take effect.
     """
     plan = read_plan(file, changes or {})
     for module in ("optuna", "cmaes"):
@@ -28,7 +34,7 @@ def run_search(
     if path.is_file() or (path.is_dir() and not {p.name for p in path.iterdir()} <= {LOCK} and not _is_search(path)):
         raise InputError(f"{path} holds something other than a search. Choose another --run-dir.")
     made = [folder for folder in (path, *path.parents) if not folder.exists()]
-    with showing_messages(), ExitStack() as stack:
+    with showing_messages(), consent(trust), ExitStack() as stack:
         try:
             with ExitStack() as opening:
                 opening.enter_context(RunFolder(path).locked())

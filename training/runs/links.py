@@ -1,0 +1,59 @@
+"""Keeping what is read from a run folder, and written to it, inside that folder. Trust does not change this."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ..errors import InputError
+from .contents import CHECKPOINT_FILES, RUN_FILES, SEARCH_FILES
+from .files import follow, remove
+
+_OUR_NAMES = [pattern for pattern in (*RUN_FILES, *CHECKPOINT_FILES, *SEARCH_FILES) if "/" not in pattern]
+
+
+def refuse_links_out(folder: Path) -> None:
+    """Of a run, a checkpoint or a search. What else the user keeps there is never opened, and may be anything."""
+    root = Path(os.path.realpath(folder))
+    ours = [entry for entry in _entries(folder) if any(fnmatchcase(entry.name.lower(), name) for name in _OUR_NAMES)]
+    checked = [root / entry.name for entry in ours]
+    for path, mode in _walk(ours):
+        if stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and follow(path) != path):
+            target = Path(os.path.realpath(follow(path)))
+            is_inside = any(map(target.is_relative_to, checked)) or (target.is_relative_to(root) and target.is_file())
+            if not is_inside:
+                raise InputError(
+                    f"{path} is a link that leads out of {folder}, to {str(target)!r}, and those are never followed. "
+                    "Remove it; if what it leads to is part of the run, put that in its place."
+                )
+        elif not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+            raise InputError(f"{path} is a pipe or a device, and a run holds only files. Remove it.")
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed process has left, or that came with the folder. It must be locked."""
+    for draft in folder.glob(".*.partial"):
+        remove(draft)
+
+
+def _walk(paths: list[Path]) -> Iterator[tuple[Path, int]]:
+    """These and all that lies in them, each with its st_mode. No link is followed."""
+    waiting = list(paths)
+    while waiting:
+        with suppress(FileNotFoundError):  # a run that is training prunes its checkpoints meanwhile
+            mode = (path := waiting.pop()).lstat().st_mode
+            yield path, mode
+            # A link inside a folder of wandb's client is the client's own, and nothing reads it.
+            if stat.S_ISDIR(mode) and not (path.name.startswith(".wandb-") and path.parents[1].name == "trials"):
+                waiting += _entries(path)
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise InputError(f"The folder {folder} cannot be read ({error.strerror}). Check its permissions.") from None

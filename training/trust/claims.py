@@ -1,0 +1,161 @@
+"""Finding the stored settings that need trust, without importing, opening or dialling what they name.
+
+The settings may be unchecked, as a manifest holds them, so any value may have any type. Numbers and switches name
+nothing; text needs trust unless `known` allows it in its place.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, get_origin
+
+from ..environments.kinds import Own
+from ..settings.run import RunSettings
+from . import known
+from .memory import Claim
+
+CODE, COMMAND, SERVER, WANDB = "code to import", "a command to run", "a server", "a place on wandb"
+FILE, PATH, KEYWORD = "a file outside the run", "a path outside the run", "a keyword that may name a file or a program"
+KeyPath = tuple[str, ...]
+_WRAPPER_KEYS = ("env_wrapper", "vec_env_wrapper")
+
+
+def all_claims(settings: Mapping[str, Any]) -> list[Claim]:
+    claims = code_claims(settings)
+    for path, keys in _env_sections(settings):
+        claims += env_claims(settings.get("environment"), keys, path)
+    return claims + _run_claims(_mapping(settings.get("run")))
+
+
+def code_claims(settings: Mapping[str, Any]) -> list[Claim]:
+    """What is imported or called to check these settings, and to build their policy and its wrappers."""
+    algorithm, algo = settings.get("algorithm") or "", _mapping(settings.get("algo"))
+    claims = environment_claims(settings.get("environment"))
+    if ":" in str(algorithm) and not known.is_class(str(algorithm)):
+        claims.append(Claim(("algorithm",), algorithm, CODE))
+    texts = []
+    for key, value in algo.items():
+        if key in _WRAPPER_KEYS:
+            claims += _wrapper_claims(("algo", key), value)
+        elif key == "monitor_kwargs":
+            claims += _wrapper_keyword_claims(("algo", key), value)
+        elif not re.fullmatch(r"[a-z0-9_]+", key):  # another spelling, which might be read as one of the keys above
+            claims += [Claim(("algo", key), value, KEYWORD)] if list(_texts((), value)) else []
+        elif key != "curriculum":  # whose stages hold the task's keys, and otherwise only names for the curves
+            texts += _texts(("algo", key), value)
+    unknown = [(path, text) for path, text in texts if not (known.is_word(text) or _is_known_class(path, text))]
+    claims += [Claim(path, text, CODE if _names_a_class(path) else KEYWORD) for path, text in unknown]
+    # The user's own classes may take even a plain word for a file's name.
+    has_own_algorithm = any(claim.path == ("algorithm",) for claim in claims)
+    for path, text in texts:
+        is_handed_to_own_class = has_own_algorithm or (unknown and path[1].endswith("_kwargs"))
+        if is_handed_to_own_class and (path, text) not in unknown and not (_names_a_class(path) or _is_number(text)):
+            claims.append(Claim(path, text, KEYWORD))
+    return claims
+
+
+def environment_claims(environment: Any) -> list[Claim]:
+    is_known = not environment or known.own_task(str(environment)) or known.is_gymnasium_id(str(environment))
+    return [] if is_known else [Claim(("environment",), environment, CODE)]
+
+
+def env_claims(environment: Any, keys: Mapping[str, Any], section: KeyPath = ("env",)) -> list[Claim]:
+    """Those among the keys of one task."""
+    task, is_gymnasiums = known.own_task(str(environment)), known.is_gymnasium_id(str(environment))
+    found: list[tuple[KeyPath, Any, str]] = []
+    for key, value in keys.items():
+        if task is not None:
+            found += _own_key_claims(task, key, value)
+        elif is_gymnasiums:
+            allowed = known.GYMNASIUM_TEXT_KEYWORDS.get(key, "")
+            found += [(*at, KEYWORD) for at in _texts((key,), value) if not re.fullmatch(allowed, at[1])]
+        else:  # nothing is known of this task's keywords: a number may be a port
+            found += [(*at, KEYWORD) for at in _leaves((key,), value)]
+    return [Claim((*section, *path), value, kind, path) for path, value, kind in found]
+
+
+def _own_key_claims(task: Own, key: str, value: Any) -> list[tuple[KeyPath, Any, str]]:
+    items = [] if value is None else value if isinstance(value, list) else [value]
+    if key in task.file_keys:
+        return [((key,), name, FILE) for name in items if not known.is_generated_town(str(name))]
+    if key == "server":
+        return [((key,), address, SERVER) for address in items]
+    if key == "server_restart":
+        return [((key,), value, COMMAND)] if items else []
+    if isinstance(value, Mapping):  # keywords for another package
+        return [(*at, KEYWORD) for at in _leaves((key,), value)]
+    texts = [text for _, text in _texts((), value)]
+    is_default = key in task.keys and value == task.settings.model_fields[key].default
+    is_known = not texts or is_default or (key in known.OWN_TEXT_KEYS and all(map(known.is_word, texts)))
+    return [] if is_known else [((key,), value, KEYWORD)]
+
+
+def _run_claims(run: Mapping[str, Any]) -> list[Claim]:
+    choices = [key for key, field in RunSettings.model_fields.items() if get_origin(field.annotation) is Literal]
+    return [
+        Claim(("run", key), value, WANDB if key.startswith("wandb") else PATH)
+        for key, value in run.items()
+        if isinstance(value, str) and key not in ("device", *choices)
+    ]
+
+
+def _wrapper_claims(path: KeyPath, wrappers: Any) -> list[Claim]:
+    claims = []
+    for index, entry in enumerate(wrappers if isinstance(wrappers, list) else [wrappers] if wrappers else []):
+        named = entry if isinstance(entry, Mapping) else {str(entry): None}
+        if not all(map(known.is_wrapper, named)):
+            claims.append(Claim((*path, str(index)), entry, CODE))
+        else:
+            for name, keywords in named.items():
+                claims += _wrapper_keyword_claims((*path, str(index), name), keywords)
+    return claims
+
+
+def _wrapper_keyword_claims(path: KeyPath, keywords: Any) -> list[Claim]:
+    return [
+        Claim((*path, key), value, KEYWORD)
+        for key, value in _mapping(keywords).items()
+        if key not in known.WRAPPER_TEXT_KEYWORDS and list(_texts((), value))
+    ]
+
+
+def _env_sections(settings: Mapping[str, Any]) -> Iterator[tuple[KeyPath, Mapping[str, Any]]]:
+    for section in ("env", "eval_env", "demo_env"):
+        yield (section,), _mapping(settings.get(section))
+    stages = _mapping(_mapping(settings.get("algo")).get("curriculum")).get("stages")
+    for index, stage in enumerate(stages if isinstance(stages, list) else []):
+        yield ("algo", "curriculum", "stages", str(index), "env"), _mapping(_mapping(stage).get("env"))
+
+
+def _names_a_class(path: KeyPath) -> bool:
+    return path[-1] == "policy" or path[-1].endswith(("_class", "_fn"))
+
+
+def _is_known_class(path: KeyPath, text: str) -> bool:
+    return _names_a_class(path) and known.is_class(text)
+
+
+def _is_number(text: str) -> bool:
+    return re.fullmatch(r"lin_[\d.e+-]+", text) is not None
+
+
+def _leaves(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, Any]]:
+    """Maps are taken apart, since a command may replace one of their keys and leave the others."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _leaves((*path, str(key)), item)
+    else:
+        yield path, value
+
+
+def _texts(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, Mapping | list | tuple):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            if isinstance(key, str) and not known.is_word(key):  # as a wrapper's name is a key
+                yield path, key
+            yield from _texts((*path, str(key)), item)
+
+
+def _mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}

@@ -1,0 +1,137 @@
+"""The check that a stored run passes before any of its settings takes effect."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import InputError
+from ..runs.folder import RunFolder
+from ..settings.layers import Layer, key_paths
+from ..settings.run import ENV_SECTIONS, Settings
+from .claims import COMMAND, FILE, all_claims, code_claims, env_claims, environment_claims
+from .memory import Claim, is_remembered, remember
+
+log = logging.getLogger(__name__)
+
+
+class _Consent(NamedTuple):
+    trust: bool = False
+    environment: str | None = None
+    env_wrapper: list[Any] | None = None
+    is_inherited: bool = False
+
+
+_CONSENT = ContextVar("consent", default=_Consent())  # noqa: B039 (it is immutable)
+
+
+@contextmanager
+def consent(
+    trust: bool = False,
+    environment: str | None = None,
+    env_wrapper: list[Any] | None = None,
+    is_inherited: bool = False,
+) -> Iterator[None]:
+    """What a command says of every run that is read inside the block.
+
+    :param environment: the task that it names. A policy's own then needs no trust, since this takes its place.
+    :param env_wrapper: likewise, the wrappers that take the place of a policy's own.
+    :param is_inherited: the process that started this one has admitted those runs. Nothing more is remembered.
+    """
+    outer = _CONSENT.get()
+    token = _CONSENT.set(_Consent(trust or outer.trust, environment, env_wrapper, is_inherited or outer.is_inherited))
+    try:
+        yield
+    finally:
+        _CONSENT.reset(token)
+
+
+class Gate:
+    """Admits the settings of one run or checkpoint, or refuses them with a list of what needs trust.
+
+    :param source: the run or checkpoint, for messages.
+    :param folder: the run's folder, which may hold its own copies of the files that it names.
+    :param given: layers of keys that this command gives. They replace stored values, and need no trust.
+    """
+
+    def __init__(
+        self, source: Path, folder: RunFolder | None, trust: bool = False, given: Iterable[Layer] = ()
+    ) -> None:
+        self.source, self.folder, self.trust = source, folder, trust or _CONSENT.get().trust
+        self._given = [path for layer in given for keys, value in key_paths(layer) for path in _paths(keys, value)]
+        self.named: list[Claim] = []  # stored values that the command names as well
+        self._environment: str | None = None
+        self._claims: list[Claim] = []  # all that the admitted policy's settings hold
+
+    def policy_settings(self, settings: Settings) -> Settings:
+        """A checkpoint's settings, once the code that they name may be imported."""
+        if not (self.trust or is_remembered(code_claims(settings.model_dump()))):
+            settings = _without_replaced_code(settings, _CONSENT.get())
+        stored = settings.model_dump()
+        self._environment, self._claims = settings.environment, all_claims(stored)
+        self.require(code_claims(stored), self._claims)
+        return settings
+
+    def check_env(self, keys: Mapping[str, Any]) -> None:
+        """Before a policy's task is built with these of its `env_keys`. Leave out those that the caller gave."""
+        claims = env_claims(self._environment, keys)
+        needed = [claim for claim in claims if claim.kind != COMMAND or keys.get("server")]  # it restarts a server
+        if needed := [claim for claim in needed if not self.is_at_hand(claim, by_stored_name=False)]:
+            self.require(environment_claims(self._environment) + needed, self._claims)
+
+    def require(self, needed: list[Claim], others: Iterable[Claim] = ()) -> None:
+        """`needed` are about to take effect. A refusal lists the run's `others` too, since --trust covers them."""
+        if _CONSENT.get().is_inherited or is_remembered(self.not_given(needed)):
+            return
+        unique = {claim.digest(): claim for claim in self.not_given([*needed, *others])}
+        listed = [claim for claim in unique.values() if claim in needed or not self.is_at_hand(claim)]
+        if not self.trust:
+            raise InputError(
+                f"{self.source} names what you have not trusted on this machine: {'; '.join(map(str, listed))}. "
+                "If you trust all of that, add --trust (in Python, trust=True), which is remembered."
+            )
+        log.info(f"Trusting {self.source}: {'; '.join(map(str, listed))}.")
+        remember(listed)
+
+    def not_given(self, claims: Iterable[Claim]) -> list[Claim]:
+        return [
+            claim
+            for claim in claims
+            if claim not in self.named and not any(claim.path[: len(path)] == path for path in self._given)
+        ]
+
+    def is_at_hand(self, claim: Claim, by_stored_name: bool = True) -> bool:
+        """Whether the claim is of a file that is read from the run's own folder, or of a server's map.
+
+        :param by_stored_name: the run's copy will be looked up by this name. Otherwise the name is opened as it is.
+        """
+        if claim.kind != FILE or not isinstance(claim.value, str):
+            return False
+        is_map = re.fullmatch(r"\w+", claim.value) is not None and not os.path.lexists(claim.value)
+        if is_map or self.folder is None:
+            return is_map
+        return self.folder.is_input(self.folder.input_for(claim.value) if by_stored_name else claim.value)
+
+
+def _without_replaced_code(settings: Settings, given: _Consent) -> Settings:
+    """The command's own task and wrappers, in place of stored ones that would need trust."""
+    claimed = {claim.path[:2] for claim in code_claims(settings.model_dump())}
+    if given.environment and ("environment",) in claimed:
+        blank: dict[str, Any] = {section: {} for section in ENV_SECTIONS}
+        settings = settings.model_copy(update={"environment": given.environment, **blank})
+    if given.env_wrapper is not None and ("algo", "env_wrapper") in claimed:
+        settings = settings.model_copy(update={"algo": settings.algo | {"env_wrapper": given.env_wrapper}})
+    return settings
+
+
+def _paths(keys: list[str], value: Any) -> Iterator[tuple[str, ...]]:
+    """The places that a given value fills. A map is merged into the stored one, so it fills only its own keys."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _paths([*keys, str(key)], item)
+    elif not (isinstance(value, str) and len(keys) == 2 and keys[1].lower().endswith("kwargs")):  # "dict(...)" is a map
+        yield (*(key.strip().lower().replace("-", "_") for key in keys[:2]), *keys[2:])

@@ -1,0 +1,71 @@
+"""What this user has made or trusted, kept in their configuration folder as hashes.
+
+Settings that were trusted together form a group. Each setting has a folder, named by its hash, with an empty file for
+each of its groups. So a part of a group is trusted too, but not a mix of two groups: a file of one run must not be
+sent to the server of another. Nothing is ever rewritten, so processes need no lock.
+"""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import platformdirs
+
+log = logging.getLogger(__name__)
+
+
+class Claim(NamedTuple):
+    """One stored setting that needs trust."""
+
+    path: tuple[str, ...]  # such as ("algo", "policy_kwargs", "activation_fn")
+    value: Any
+    kind: str  # what it names, in words for the user
+    env_key: tuple[str, ...] = ()  # the end of `path`, for a key of the task, which means the same in every section
+
+    def digest(self) -> str:
+        return _digest([("env", *self.env_key) if self.env_key else self.path, self.value])
+
+    def __str__(self) -> str:
+        # As JSON, so that a stranger's text cannot steer the terminal.
+        return f"{json.dumps('.'.join(self.path))[1:-1]}={json.dumps(self.value)} ({self.kind})"
+
+
+def remember(claims: Iterable[Claim]) -> None:
+    digests = sorted({claim.digest() for claim in claims})
+    group = _digest(digests)
+    try:
+        for digest in digests:
+            (_folder() / digest).mkdir(parents=True, exist_ok=True)
+            (_folder() / digest / group).touch()
+    except OSError as error:
+        log.warning(
+            f"{_folder()} cannot be written ({error.strerror}), so this run will need --trust each time. "
+            "Set XDG_CONFIG_HOME to a folder that you may write to."
+        )
+
+
+def is_remembered(claims: Iterable[Claim]) -> bool:
+    """Whether all of these were trusted together. True if there are none."""
+    groups = [{file.name for file in (_folder() / claim.digest()).glob("*")} for claim in claims]
+    return not groups or bool(set.intersection(*groups))
+
+
+def remember_wandb_run(entity: str | None, project: str, run_id: str) -> None:
+    """One that this user's own training has made or goes on with, or that they have named."""
+    remember([wandb_run_claim(entity, project, run_id)])
+
+
+def wandb_run_claim(entity: str | None, project: str, run_id: str) -> Claim:
+    """The wandb run that a folder's wandb.json names."""
+    return Claim(("wandb.json",), [entity, project, run_id], "a place on wandb")
+
+
+def _folder() -> Path:
+    return platformdirs.user_config_path("manege", appauthor=False) / "trusted"
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
