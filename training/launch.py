@@ -19,7 +19,7 @@ from .runs.locate import Located, last_run, locate, unfinished_runs
 from .runs.metrics import read_rows, write_rows
 from .runs.shelf import merit
 from .settings.layers import read_config
-from .settings.resolve import amend, as_stored, refuse_fixed_changes, resolve
+from .settings.resolve import as_stored, refuse_fixed_changes, resumed
 from .settings.run import Settings
 from .settings.text import read_yaml
 from .settings.zoo import is_zoo_file
@@ -89,12 +89,7 @@ def resumed_settings(
         stored = as_stored(located.folder.config)
     else:
         stored = located.policy_checkpoint().settings
-    if algo or env or preset:
-        named = resolve(algo or stored.algorithm, env or stored.environment, preset or stored.preset)
-        names = {name: getattr(named, name) for name in ("algorithm", "environment", "preset")}
-        refuse_fixed_changes(stored, stored.model_copy(update=names))
-    wanted = amend(stored, changes or {}, config)
-    refuse_fixed_changes(stored, wanted)
+    wanted = resumed(stored, algo, env, preset, config, changes or {})
     resumption.admit(wanted)
     return wanted, resumption
 
