@@ -31,6 +31,11 @@ class _Silent(HierarchicalLogger):
         self._cached_loggers = {"disc": self.default_logger}
 
 
+def _transitions(before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> dict[str, np.ndarray]:
+    """None is `done`: the library would drop the shaping term there, as if all that follows an ending were worth 0."""
+    return {"obs": before, "acts": actions, "next_obs": after, "dones": np.zeros(len(before), bool)}
+
+
 class AIRL(LearnedReward):
     def __init__(
         self,
@@ -42,10 +47,10 @@ class AIRL(LearnedReward):
         updates: int = 8,
         task_reward_weight: float = 0.0,
     ) -> None:
-        super().__init__(model, task_reward_weight)
+        super().__init__(model, demonstrations, task_reward_weight)
         if not isinstance(model.observation_space, spaces.Box) or is_image_space(model.observation_space):
             raise ValueError("imitation's AIRL takes flat observations only. For others, choose ppo_gail.")
-        self.demonstrations, self.batch_size, self.updates = demonstrations, batch_size, updates
+        self.batch_size, self.updates = batch_size, updates
         self.reward_net = BasicShapedRewardNet(
             model.observation_space, model.action_space, discount_factor=model.gamma, normalize_input_layer=RunningNorm
         )
@@ -67,12 +72,10 @@ class AIRL(LearnedReward):
         for env in np.flatnonzero(dones):
             following[env] = self.locals["infos"][env]["terminal_observation"]
         actions = self.locals["clipped_actions"]
-        self._steps.append(
-            {"obs": np.array(self.model._last_obs), "acts": actions, "next_obs": following, "dones": dones}
-        )
+        self._steps.append(_transitions(np.array(self.model._last_obs), actions, following))
         return super()._on_step()
 
-    def _rollout_rewards(self) -> np.ndarray:
+    def _rollout_rewards(self, ending_log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rollout = {key: np.concatenate([step[key] for step in self._steps]) for key in self._steps[0]}
         self._steps = []
         with training(self.reward_net):
@@ -83,13 +86,15 @@ class AIRL(LearnedReward):
         ranks.copy_from_first(self.reward_net)  # for the statistics of its inputs, which no gradient carries
         self.logger.record("gail/discriminator_loss", statistics["disc_loss"])
         rewards = self.reward_net.predict(rollout["obs"], rollout["acts"], rollout["next_obs"], rollout["dones"])
-        return rewards.reshape(self.model.rollout_buffer.rewards.shape)
+        rewards = rewards.reshape(ending_log_odds.shape)
+        # These rewards are log-odds with no floor. An ending that is never the expert's is as bad as the worst step.
+        return rewards, np.maximum(rewards + ending_log_odds, rewards.min())
 
     def _expert_steps(self) -> dict[str, np.ndarray]:
         rows = np.random.randint(len(self.demonstrations), size=self.batch_size)
-        steps, (following, is_last) = self.demonstrations.read(rows), self.demonstrations.read_following(rows)
+        steps, (following, _) = self.demonstrations.read(rows), self.demonstrations.read_following(rows)
         before, after = (model_inputs(self.model, raw).cpu().numpy() for raw in (steps.observations, following))
-        return {"obs": before, "acts": steps.actions, "next_obs": after, "dones": is_last}
+        return _transitions(before, steps.actions, after)
 
     def _parts(self) -> dict[str, Any]:
         return super()._parts() | {"reward_net": self.reward_net, "optimizer": self.trainer._disc_opt}

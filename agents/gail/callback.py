@@ -9,7 +9,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from .. import ranks
 from ..batches import RolloutReader, random_batches
-from ..demos.cloning import check_demonstrations, expert_pairs
+from ..demos.cloning import expert_pairs
 from ..demos.store import Demonstrations
 from ..updates import Tally, descend
 from .discriminator import Discriminator
@@ -23,6 +23,8 @@ SCORING_BATCH = 256
 
 class GAIL(LearnedReward):
     """Makes any on-policy SB3 algorithm imitate: `model.learn(steps, callback=GAIL(model, demonstrations))`.
+
+    The reward pays neither for staying alive nor for dying: the state after an episode's end is rewarded too.
 
     :param loss: "wasserstein" or "logistic".
     :param penalty: the weight of the gradient penalty.
@@ -47,23 +49,25 @@ class GAIL(LearnedReward):
         constant_reward: bool = False,
         network: dict[str, Any] | None = None,
     ) -> None:
-        super().__init__(model, task_reward_weight)
-        check_demonstrations(model, demonstrations)
+        super().__init__(model, demonstrations, task_reward_weight)
         if loss not in LOSSES:
             raise ValueError(f"There is no GAIL loss {loss!r}. Choose {' or '.join(LOSSES)}.")
-        self.demonstrations, self.loss, self.penalty = demonstrations, LOSSES[loss], penalty
+        self.loss, self.penalty = LOSSES[loss], penalty
         self.batch_size, self.epochs = batch_size, epochs
         self.constant_reward = constant_reward
         self.discriminator = Discriminator(model.observation_space, model.action_space, **(network or {}))
         ranks.keep_in_step(self.discriminator.to(model.device))
         self.optimizer = th.optim.Adam(self.discriminator.parameters(), learning_rate, eps=1e-5, fused=True)
 
-    def _rollout_rewards(self) -> np.ndarray:
+    def _rollout_rewards(self, ending_log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.constant_reward:
-            return np.ones_like(self.model.rollout_buffer.rewards)
+            return np.ones_like(ending_log_odds), np.zeros_like(ending_log_odds)
         rollout = RolloutReader(self.model.rollout_buffer, self.model.device)
         self._train_discriminator(rollout)
-        return self._score_rollout(rollout)
+        scores = self._score_rollout(rollout)
+        # The last step's score tells the expert's kind of ending from others, such as a goal from a crash.
+        absorbing_scores = scores + th.from_numpy(ending_log_odds)
+        return imitation_reward(scores).numpy(), imitation_reward(absorbing_scores).numpy()
 
     def _train_discriminator(self, rollout: RolloutReader) -> None:
         model, discriminator, tally = self.model, self.discriminator, Tally()
@@ -87,13 +91,13 @@ class GAIL(LearnedReward):
         tally.record(self.logger, "gail")
 
     @th.no_grad()
-    def _score_rollout(self, rollout: RolloutReader) -> np.ndarray:
+    def _score_rollout(self, rollout: RolloutReader) -> th.Tensor:
         buffer, discriminator = self.model.rollout_buffer, self.discriminator
         scores = [
             discriminator(discriminator.inputs(*rollout.pairs(rows)))
             for rows in th.arange(buffer.rewards.size).split(SCORING_BATCH)
         ]
-        return imitation_reward(th.cat(scores)).cpu().numpy().reshape(buffer.rewards.shape)
+        return th.cat(scores).cpu().reshape(buffer.rewards.shape)
 
     def _parts(self) -> dict[str, Any]:
         return super()._parts() | {"discriminator": self.discriminator, "optimizer": self.optimizer}

@@ -43,5 +43,5 @@ def gradient_penalty(discriminator: Discriminator, expert: Parts, policy: Parts)
 
 
 def imitation_reward(scores: th.Tensor) -> th.Tensor:
-    """-log(1 - D), capped. It is always positive, so it also pays for staying alive."""
+    """-log(1 - D), capped. It is always positive, so the absorbing state must get it too: see `absorbing.py`."""
     return softplus(scores).clamp(max=MAX_REWARD)

@@ -18,6 +18,6 @@ algo:
   gail_penalty: 0.1          # with less, some seeds learn a policy that works only while it samples
   gail_learning_rate: 3e-3
   gail_epochs: 4
+  normalize: {norm_obs: true, norm_reward: false}
   policy_kwargs:
-    activation_fn: ReLU
     optimizer_kwargs: {eps: 1e-5, fused: true}
