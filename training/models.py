@@ -1,6 +1,7 @@
 """From checked settings to an SB3 model."""
 
 import copy
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -41,6 +42,7 @@ _CLASSES: dict[str, tuple[type, list[str]]] = {
     "replay_buffer_class": (BaseBuffer, ["stable_baselines3", "stable_baselines3.common.buffers"]),
     "rollout_buffer_class": (BaseBuffer, ["stable_baselines3.common.buffers"]),
 }
+_TORCH_SHORTHAND = re.compile(r"(?:th\.)?(?:nn|optim)[.:](\w+)")  # as in nn.ReLU; these are not modules to import
 _UNSET = [(key, None) for key in _CLASSES]  # null asks for the default class
 _REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
 
@@ -102,9 +104,8 @@ def _python_value(key: str, value: Any) -> Any:
     if isinstance(value, dict):
         return {inner: _python_value(inner, item) for inner, item in value.items() if (inner, item) not in _UNSET}
     if key in _CLASSES and isinstance(value, str):
-        for short in ("torch.", "th.", "nn.", "optim."):
-            value = value.removeprefix(short)
-        return import_class(value, *_CLASSES[key])
+        short = _TORCH_SHORTHAND.fullmatch(value)
+        return import_class(short[1] if short else value, *_CLASSES[key])
     return tuple(value) if key == "train_freq" and isinstance(value, list) else value
 
 

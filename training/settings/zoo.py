@@ -20,7 +20,7 @@ _REQUIRED = {"n_timesteps", "policy"}
 _NULL_IS_ABSENT = ("frame_stack", "callback", "monitor_kwargs")
 _ZOO_PACKAGE = "rl_zoo3"
 _REEXPORTED = {f"{_ZOO_PACKAGE}.wrappers.TimeFeatureWrapper": "sb3_contrib.common.wrappers.TimeFeatureWrapper"}
-_IMITATION_PREFIXES = ("gail_", "airl_", "bc_")
+_IMITATION_KEYS = ("algo.gail_", "algo.airl_", "algo.bc_", "run.demo_", "run.best_by")  # how their names start
 
 
 def is_zoo_file(values: dict[str, Any]) -> bool:
@@ -86,8 +86,11 @@ def under_zoo_entry(recipe: Sequence[Mapping[str, Any]], kind: type[PolicySettin
     Only what an entry cannot speak of remains: how to imitate, and the task that a chosen preset sets.
     """
     layers: list[dict[str, Any]] = [
-        {f"algo.{key}": value for key, value in layer.get("algo", {}).items() if key.startswith(_IMITATION_PREFIXES)}
+        {f"{section}.{key}": value}
         for layer in recipe
+        for section in ("algo", "run")
+        for key, value in layer.get(section, {}).items()
+        if f"{section}.{key}".startswith(_IMITATION_KEYS)
     ]
     layers += [{key: preset[key] for key in ENV_SECTIONS if key in preset} for preset in recipe[1:]]
     if "distribution" in kind.model_fields:

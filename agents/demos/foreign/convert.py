@@ -12,10 +12,11 @@ from gymnasium import spaces
 
 from ...spaces import as_parts, from_parts
 from ..store import DemonstrationError, DemonstrationWriter, Unfitting
-from .episode import Episode, fitted
+from .episode import Episode, Flaw, Mismatch, fitted
 from .hgail import episode_folders, hgail_episodes
 from .imitation import arrow_episodes, npz_episodes
 from .minari import hdf5_episodes, table_episodes
+from .repairs import Repairs
 
 _PICKLE_CURE = (
     "If you trust the file, convert it where imitation is installed, and pass the folder that this makes: "
@@ -41,27 +42,45 @@ class Source(NamedTuple):
     read: Callable[[spaces.Space, spaces.Space], Iterator[Episode]]
 
     def episodes(self, observation_space: spaces.Space, action_space: spaces.Space) -> Iterator[Episode]:
+        """Those that have a step, fitted to the spaces."""
         try:
             for episode in self.read(observation_space, action_space):
-                if len(episode.actions):
-                    yield fitted(episode, observation_space, action_space)
-        except DemonstrationError as error:
-            raise Unfitting(
-                f"The demonstrations in {self.path} {error}. Give ones that were recorded in this environment."
-            ) from None
+                if isinstance(episode.actions, dict) or len(episode.actions):
+                    yield self._fitted(episode, observation_space, action_space)
+        except DemonstrationError:
+            raise
+        except Flaw as error:
+            raise DemonstrationError(f"{self.path} has {error}") from None
         except _READING_ERRORS as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise DemonstrationError(
                 f"{self.path} cannot be read as {self.format}: {cause}. Copy or export it again."
             ) from None
 
+    def _fitted(self, episode: Episode, observation_space: spaces.Space, action_space: spaces.Space) -> Episode:
+        lead = f"In the demonstrations {self.path}, {episode.name} has"
+        try:
+            return fitted(episode, observation_space, action_space)
+        except Mismatch as error:
+            raise Unfitting(f"{lead} {error}. Give ones that were recorded in this environment.") from None
+        except Flaw as error:
+            raise DemonstrationError(f"{lead} {error}") from None
+
+    def check(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+        """Read every episode and write nothing, so that a fault in any of them is found before a run starts."""
+        if not sum(1 for _ in self.episodes(observation_space, action_space)):
+            raise DemonstrationError(f"The demonstrations {self.path} hold no step. Give at least one episode.")
+
     def convert(self, target: Path, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+        repairs = Repairs(observation_space, action_space)
         with DemonstrationWriter(target, observation_space, action_space, {"format": self.format}) as writer:
-            for observations, actions, rewards in self.episodes(observation_space, action_space):
-                parts = as_parts(observations)
+            for episode in map(repairs.apply, self.episodes(observation_space, action_space)):
+                parts, actions, rewards = as_parts(episode.observations), episode.actions, episode.rewards
                 rows = [from_parts(dict(zip(parts, row))) for row in zip(*parts.values())]
                 steps = list(map(writer.pack, rows, actions, np.zeros(len(actions)) if rewards is None else rewards))
-                writer.add_episode(steps, rows[-1], None if rewards is None else float(np.sum(rewards)))
+                episode_return = None if rewards is None else float(np.sum(rewards))
+                writer.add_episode(steps, rows[-1], episode_return, episode.terminated)
+        repairs.report()
 
 
 def minari_folder(name: str) -> Path | None:
@@ -80,13 +99,13 @@ def recognise(path: Path) -> Source:
         if start.startswith(b"PK"):
             return Source(path, "imitation's .npz", None, lambda *_: npz_episodes(path))
         if start.startswith(b"\x89HDF"):
-            return Source(path, "a Minari data set", "h5py", lambda space, _: hdf5_episodes(path, space))
+            return Source(path, "a Minari data set", "h5py", lambda *both: hdf5_episodes(path, *both))
     elif (path / "state.json").is_file():
         return Source(path, "imitation's Arrow folder", "pyarrow", lambda *_: arrow_episodes(path))
     elif data := next((folder for folder in (path / "data", path) if (folder / "metadata.json").is_file()), None):
         if (data / "main_data.hdf5").is_file():
             return recognise(data / "main_data.hdf5")
-        return Source(path, "a Minari data set", "pyarrow", lambda space, _: table_episodes(data, space))
+        return Source(path, "a Minari data set", "pyarrow", lambda *both: table_episodes(data, *both))
     elif episode_folders(path):
         return Source(path, "hGAIL's folders", None, lambda *both: hgail_episodes(path, *both))
     raise DemonstrationError(

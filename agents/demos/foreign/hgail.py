@@ -52,7 +52,7 @@ def hgail_episodes(path: Path, observation_space: spaces.Space, action_space: sp
         if "cameras" in shapes and (folder / CAMERAS[0]).is_dir():
             check_size((len(steps), *shapes["cameras"]), np.dtype(np.uint8))
             observations["cameras"] = np.stack([_cameras(folder, int(step), *shapes["cameras"][-2:]) for step in steps])
-        yield Episode(observations, actions, None)
+        yield Episode(f"episode {folder.parent.name}/{folder.name}", observations, actions, None)
 
 
 def _cameras(folder: Path, step: int, height: int, width: int) -> np.ndarray:

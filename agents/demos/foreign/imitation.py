@@ -1,5 +1,6 @@
 """The `imitation` library's two layouts: an `.npz` file, and a folder of Arrow streams."""
 
+import itertools
 import json
 import zipfile
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .episode import Episode, check_size
+from .episode import Episode, Flaw, check_size
 
 
 class _Rows:
@@ -41,23 +42,53 @@ def npz_episodes(path: Path) -> Iterator[Episode]:
         observations, actions, cuts = (_Rows(archive, name) for name in ("obs", "acts", "indices"))
         rewards = _Rows(archive, "rews") if "rews.npy" in archive.namelist() else None
         lengths = np.diff([0, *cuts.take(cuts.shape[0]).astype(int), actions.shape[0]])
-        if lengths.min() < 0 or observations.shape[0] != actions.shape[0] + len(lengths):
-            raise ValueError("its indices do not cut it into episodes that have one observation more than actions")
-        for length in lengths.tolist():
-            yield Episode(
-                observations.take(length + 1), actions.take(length), rewards.take(length) if rewards else None
+        n_steps, n_finals = actions.shape[0], observations.shape[0] - actions.shape[0]
+        if lengths.min() < 0:
+            raise Flaw(f"indices that fall, or pass its {n_steps} actions. Give each episode's end, but for the last.")
+        if n_finals not in (0, len(lengths)):  # the arrays cannot tell which episode is at fault
+            raise Flaw(
+                f"{observations.shape[0]} observations, but its {n_steps} actions, which its indices cut into "
+                f"{len(lengths)} episodes, need {n_steps + len(lengths)}. "
+                "Keep the observation before each action, and the one after the last action of every episode."
             )
+        if rewards and rewards.shape[0] != n_steps:
+            raise Flaw(f"{rewards.shape[0]} rewards for {n_steps} actions. Keep one for each, or leave out rews.")
+        terminal = _terminal_flags(archive, len(lengths))
+        for number, length in enumerate(lengths.tolist()):
+            yield Episode(
+                f"episode {number}",
+                observations.take(length + 1 if n_finals else length),
+                actions.take(length),
+                rewards.take(length) if rewards else None,
+                _terminated(terminal[number]),
+            )
+
+
+def _terminal_flags(archive: zipfile.ZipFile, n_episodes: int) -> list[bool]:
+    flags = _Rows(archive, "terminal") if "terminal.npy" in archive.namelist() else None
+    return flags.take(n_episodes).tolist() if flags and flags.shape == (n_episodes,) else [True] * n_episodes
+
+
+def _terminated(terminal: bool) -> bool | None:
+    """imitation's `terminal` is true for a time-out too, so only its False says anything."""
+    return None if terminal else False
 
 
 def arrow_episodes(path: Path) -> Iterator[Episode]:
     import pyarrow as pa
 
+    numbers = itertools.count()
     for shard in json.loads((path / "state.json").read_bytes())["_data_files"]:
         with pa.memory_map(str(path / Path(shard["filename"]).name)) as file:
             for batch in pa.ipc.open_stream(file):
                 for row in range(batch.num_rows):
-                    rewards = dense(batch["rews"][row].values) if "rews" in batch.schema.names else None
-                    yield Episode(dense(batch["obs"][row].values), dense(batch["acts"][row].values), rewards)
+                    yield Episode(
+                        f"episode {next(numbers)}",
+                        dense(batch["obs"][row].values),
+                        dense(batch["acts"][row].values),
+                        dense(batch["rews"][row].values) if "rews" in batch.schema.names else None,
+                        _terminated("terminal" not in batch.schema.names or batch["terminal"][row].as_py()),
+                    )
 
 
 def dense(column: Any) -> np.ndarray:
