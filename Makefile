@@ -7,15 +7,13 @@ SCRIPTS := bin
 endif
 BIN := .venv/$(SCRIPTS)
 PIP := -m pip install --constraint constraints.txt
-# torch's build on Linux: auto, cpu or cuda.
-TORCH_BUILD ?= auto
 
 .PHONY: setup football train test test-gpu test-imitation bench lint
 
 setup: .venv/.ready
 
 .venv/.ready: setup.cfg constraints.txt
-	$(PYTHON) scripts/make_venv.py --torch $(TORCH_BUILD)
+	$(PYTHON) scripts/make_venv.py
 
 football: .venv/.football
 
@@ -41,7 +39,7 @@ bench: football
 
 # The imitation extra holds Gymnasium at 0.29, so it has an environment of its own.
 .venv-imitation/.ready: setup.cfg constraints.txt
-	$(PYTHON) scripts/make_venv.py --torch $(TORCH_BUILD) --imitation
+	$(PYTHON) scripts/make_venv.py --imitation
 
 test-imitation: .venv-imitation/.ready
 	.venv-imitation/$(SCRIPTS)/python -m pytest tests/imitation_extra $(PYTEST_ARGS)

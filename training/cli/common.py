@@ -3,7 +3,6 @@
 import argparse
 import gc
 import math
-import os
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -66,8 +65,6 @@ def changes_from(arguments: argparse.Namespace, keys: Mapping[str, str]) -> dict
 
 def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[str] | None) -> int:
     """0 done; 2 bad input; 1 failed; 128 + N stopped by signal N. An unforeseen error keeps its traceback."""
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
     gc.set_threshold(YOUNG_OBJECTS)
     with outliving_the_terminal():
         try:

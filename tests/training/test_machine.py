@@ -1,0 +1,59 @@
+"""Choosing a device, among GPUs that are only described."""
+
+import pytest
+import torch as th
+from commands import CUE, train
+
+from manege import InputError
+from manege.agents.updates import descend
+from manege.training.machine import find_device
+
+BUILD = ["sm_75", "sm_80", "sm_90", "sm_100", "compute_120"]
+
+
+@pytest.fixture
+def with_gpus(monkeypatch):
+    def describe(*capabilities, build=BUILD):
+        monkeypatch.setattr(th.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(th.cuda, "device_count", lambda: len(capabilities))
+        monkeypatch.setattr(th.cuda, "get_arch_list", lambda: build)
+        monkeypatch.setattr(th.cuda, "get_device_capability", lambda index: capabilities[index])
+        monkeypatch.setattr(th.cuda, "get_device_name", lambda index: f"Card {index}")
+
+    return describe
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "build", "device"),
+    [
+        ([(7, 5)], BUILD, "cuda"),
+        ([(8, 9)], BUILD, "cuda"),  # sm_80 serves all of 8.x
+        ([(13, 0)], BUILD, "cuda"),  # compute_120 is compiled for whatever comes later
+        ([(7, 0)], BUILD, "cpu"),
+        ([(12, 0)], ["sm_80", "sm_90"], "cpu"),
+        ([(6, 1), (8, 6)], BUILD, "cuda:1"),
+        ([(9, 4)], ["gfx90a", "gfx942"], "cuda"),
+    ],
+)
+def test_auto_takes_only_a_gpu_that_torch_has_kernels_for(with_gpus, capabilities, build, device, caplog):
+    with_gpus(*capabilities, build=build)
+    assert find_device("auto") == th.device(device)
+    assert ("Using the CPU. The GPU Card 0 has compute capability" in caplog.text) == (device == "cpu")
+
+
+@pytest.mark.parametrize("name", ["cuda", "cuda:0"])
+def test_an_old_gpu_that_is_named_is_refused_with_the_reason(with_gpus, name):
+    with_gpus((6, 1))
+    with pytest.raises(InputError, match=r"capability 6\.1, and torch .* was built for 7\.5, 8\.0"):
+        find_device(name)
+
+
+def test_mps_is_refused_even_where_torch_has_it(monkeypatch, capsys):
+    monkeypatch.setattr(th.backends.mps, "is_available", lambda: True)
+    assert train(f"{CUE} --device mps") == 2 and "(mps) are not supported" in capsys.readouterr().err
+
+
+def test_a_gradient_is_clipped_on_a_device_with_no_foreach_kernels():
+    layer = th.nn.Linear(2, 1, device="meta")
+    descend(th.optim.SGD(layer.parameters()), layer(th.ones(2, device="meta")).sum(), max_norm=0.5)
+    assert layer.weight.grad.is_meta
