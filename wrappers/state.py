@@ -31,9 +31,9 @@ def load_episodes_state(venv: VecEnv, state: dict[str, Any]) -> None:
 def _places(venv: VecEnv) -> Iterator[tuple[object, str]]:
     """Every attribute of a wrapper that belongs to the running episodes."""
     while isinstance(venv, VecEnvWrapper):
-        for name in _EPISODE_ATTRIBUTES.get(type(venv), ()):
-            if hasattr(venv, name):
-                yield venv, name
+        for kind, names in _EPISODE_ATTRIBUTES.items():
+            if isinstance(venv, kind):
+                yield from ((venv, name) for name in names if hasattr(venv, name))
         if isinstance(venv, VecFrameStack):
             stacks = getattr(venv.stacked_obs, "sub_stacked_observations", {"": venv.stacked_obs})
             yield from ((stack, "stacked_obs") for stack in stacks.values())

@@ -1,0 +1,115 @@
+"""Saving the episode of an environment that cannot save itself, as the means to play it again."""
+
+import copy
+import zlib
+from contextlib import suppress
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from .gym_vec_env import _can_save, _layers
+
+MAX_STEPS = 200_000  # a longer episode is not kept, so that a task that never ends takes bounded memory
+
+
+def replayable(env: gym.Env) -> gym.Env:
+    """The environment itself if all its layers can save their state, and else under `EpisodeReplay`."""
+    is_nondeterministic = env.unwrapped.spec is not None and env.unwrapped.spec.nondeterministic
+    return env if is_nondeterministic or all(map(_can_save, _layers(env))) else EpisodeReplay(env)
+
+
+class EpisodeReplay(gym.Wrapper):
+    """Its state is the RNG state from before the episode's reset, and the actions since. Loading plays them again.
+
+    That restores any environment whose episodes depend only on `np_random` and the actions, as Gymnasium's own do.
+    The first and last observations, the return and the RNG state are compared with the saved ones. If any differs,
+    `state_dict` gives None until the next reset, and no action is played after a first observation that differs.
+    """
+
+    saves_inner_state = True
+
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env)
+        # Layers with a state of their own may carry it from one episode to the next, which no replay would restore.
+        self._stateful = [layer for layer in _layers(env) if hasattr(type(layer), "state_dict")]
+        self._start: dict[str, Any] | None = None  # None: this episode cannot be replayed
+        self._actions: list[np.ndarray] = []
+        self._observation: Any = None
+        self._return = 0.0
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
+        layers = self._first_layer_states() if self._observation is None else self._layer_states()
+        start = {"seed": seed, "rng": self._rng_state() if seed is None else None, "layers": layers}
+        self._observation, info = self.env.reset(seed=seed, options=options)
+        self._start = None if options else start | {"observation": _checksum(self._observation)}
+        self._actions, self._return = [], 0.0
+        return self._observation, info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
+        if len(self._actions) < MAX_STEPS:
+            self._actions.append(np.array(action))
+        else:
+            self._start = None
+        result = self.env.step(action)
+        self._observation = result[0]
+        self._return += float(np.sum(result[1])) if isinstance(result[1], np.ndarray) else float(result[1])
+        return result
+
+    def state_dict(self) -> dict[str, Any] | None:
+        if self._start is None:
+            return None
+        actions, layers = np.array(self._actions), self._layer_states()
+        if actions.dtype == object or any(state is None for state in layers):  # such as a simulator on a server
+            return None
+        return {"start": self._start, "actions": actions, "end": self._outcome(), "layers": layers}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        try:
+            is_restored = self._replay(state["start"], state["actions"]) and self._outcome() == state["end"]
+        except Exception:  # an episode that goes another way may refuse an action, with any error
+            is_restored = False
+        if is_restored:
+            self._load_layers(state["layers"])
+        self._start = state["start"] if is_restored else None
+
+    def _replay(self, start: dict[str, Any], actions: np.ndarray) -> bool:
+        self._load_layers(start["layers"])
+        if start["rng"] is not None:
+            self.unwrapped.np_random.bit_generator.state = start["rng"]
+        observation, _ = self.reset(seed=start["seed"])
+        if _checksum(observation) != start["observation"]:
+            return False
+        return not any(any(self.step(action)[2:4]) for action in actions.copy())
+
+    def _outcome(self) -> list[int]:
+        return [_checksum(part) for part in (self._observation, self._return, self._rng_state())]
+
+    def _rng_state(self) -> dict[str, Any] | None:
+        rng = self.unwrapped.np_random
+        return dict(rng.bit_generator.state) if isinstance(rng, np.random.Generator) else None
+
+    def _layer_states(self) -> list[Any]:
+        return [copy.deepcopy(layer.state_dict()) for layer in self._stateful]
+
+    def _first_layer_states(self) -> list[Any]:
+        """Before the first reset: None for the simulator, which the seed fixes, and for a wrapper with no state yet."""
+        states: list[Any] = [None] * len(self._stateful)
+        for index, layer in enumerate(self._stateful):
+            if layer is not self.unwrapped:
+                with suppress(AttributeError):
+                    states[index] = copy.deepcopy(layer.state_dict())
+        return states
+
+    def _load_layers(self, states: list[Any]) -> None:
+        for layer, state in zip(self._stateful, states):
+            if state is not None:
+                layer.load_state_dict(copy.deepcopy(state))
+
+
+def _checksum(value: Any) -> int:
+    """Of an observation of any space."""
+    if isinstance(value, dict | tuple):
+        value = [_checksum(part) for part in (value.values() if isinstance(value, dict) else value)]
+    array = np.asarray(value)
+    return zlib.crc32(repr(value).encode() if array.dtype == object else array.tobytes())
