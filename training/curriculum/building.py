@@ -57,7 +57,10 @@ def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:
     settings, model = policy.settings, policy.model
     plan = CurriculumSettings.model_validate(settings.algo["curriculum"])
     if isinstance(model, ARS):
-        raise InputError("ars shows its steps to no callback, so it cannot be staged. Choose another algorithm.")
+        raise InputError(
+            "ars cannot follow a curriculum, since it compares candidates whose episodes must all be of one task. "
+            "Choose another algorithm."
+        )
     _check_seats(settings)
     tester, stages = _Tester(policy, plan, stack), []
     for index, stage in enumerate(plan.stages):
