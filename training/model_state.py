@@ -2,15 +2,15 @@
 
 import logging
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import torch as th
 from stable_baselines3.common.save_util import recursive_getattr
 
 from ..agents import ranks
 from ..wrappers.state import episodes_state, load_episodes_state, load_normaliser_state, normaliser_state
+from .buffer_state import buffer_state, end_stored_episodes, load_buffer_state
 
 log = logging.getLogger(__name__)
 
@@ -39,46 +39,68 @@ def load_policy_state(model: Any, state: dict[str, Any]) -> None:
 def training_state(model: Any, callbacks: Mapping[str, Any]) -> dict[str, Any]:
     """The rest. A model or a callback adds state of its own by offering `state_dict` and `load_state_dict`."""
     variables = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[1]}
+    buffer = getattr(model, "replay_buffer", None)
     return {
         "parts": {name: part.state_dict() for name, part in _parts(model, callbacks).items()},
         "variables": {name: value for name, value in variables.items() if value is not None},
         "counters": {name: getattr(model, name) for name in _COUNTERS if hasattr(model, name)},
         "episode_logs": {name: list(getattr(model, name) or ()) for name in _EPISODE_LOGS},
         "action_space": model.action_space.np_random.bit_generator.state,
-        "replay_buffer": _buffer_state(getattr(model, "replay_buffer", None)),
+        "replay_buffer": None if buffer is None else buffer_state(buffer),
         "episodes": _episodes(model),
     }
 
 
 def load_training_state(model: Any, callbacks: Mapping[str, Any], state: dict[str, Any]) -> None:
-    """Call it after `learn` has set up and reset the environments; those episodes go on if the saved ones cannot."""
+    """Call it after `learn` has set up and reset the environments."""
     for name, part in _parts(model, callbacks).items():
         part.load_state_dict(state["parts"][name])
         if isinstance(part, th.optim.Optimizer):
             _lay_out_like_parameters(part)
-    for name, value in state["variables"].items():
+    for name, value in _listed(state["variables"], model._get_torch_save_params()[1]).items():
         recursive_getattr(model, name).data.copy_(value)
-    vars(model).update(state["counters"])
-    for name, rows in state["episode_logs"].items():
+    vars(model).update(_listed(state["counters"], _COUNTERS))
+    for name, rows in _listed(state["episode_logs"], _EPISODE_LOGS).items():
         setattr(model, name, deque(rows, maxlen=model._stats_window_size))
     model.action_space.np_random.bit_generator.state = state["action_space"]
     if state["replay_buffer"] is not None:
-        _load_buffer(model.replay_buffer, state["replay_buffer"])
+        load_buffer_state(model.replay_buffer, state["replay_buffer"])
 
-    episodes = state["episodes"]
-    has_changed = episodes is not None and episodes["layout"] != _layout(model)
-    if not ranks.total(episodes is None or has_changed):  # all go on or none does, since a reset involves all
-        _load_episodes(model, episodes)
-        return
-    reason = "--workers has changed" if has_changed else "The simulator or a wrapper of it could not save its state"
-    log.warning(f"{reason}, so the episodes restart. The run goes on, but not bit for bit as it would have.")
-    # The first observations were scaled by empty statistics, or are of the first stage.
-    if model.get_vec_normalize_env() is not None or "curriculum" in callbacks:
-        model._last_obs = model.env.reset()
+    if reason := _continue_episodes(model, state["episodes"]):
+        log.warning(f"{reason}, so the episodes restart. The run goes on, but not bit for bit as it would have.")
+        _restart_episodes(model)
+
+
+def _listed(saved: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """A checkpoint may be someone else's, so it does not choose which attributes are set."""
+    return {name: saved[name] for name in names if name in saved}
+
+
+def _continue_episodes(model: Any, state: dict[str, Any] | None) -> str | None:
+    """None if the saved episodes go on, or else why not. Those of all ranks do or none, since a reset involves all."""
+    if ranks.total(state is None) or state is None:
+        return "The simulator or a wrapper of it could not save its state"
+    if ranks.total(state["layout"] != _layout(model)):
+        return "--workers has changed"
+    load_episodes_state(model.env, state["environments"])
+    if ranks.total(episodes_state(model.env) is None):
+        return "The environment has no state_dict(), and the same np_random and actions gave another episode"
+    vars(model).update(_listed(state["attributes"], _IN_EPISODES))
+    for noise, previous in zip(_noises(model), state["noises"]):
+        noise.noise_prev = previous
+    if state["lstm"] is not None:
+        pairs = (tuple(th.as_tensor(part, device=model.device) for part in pair) for pair in state["lstm"])
+        model._last_lstm_states = type(model._last_lstm_states)(*pairs)
+    return None
+
+
+def _restart_episodes(model: Any) -> None:
+    # `learn` has reset them already, but with empty statistics and in a curriculum's first stage.
+    model._last_obs = model.env.reset()
     if model.get_vec_normalize_env() is not None:
         model._last_original_obs = model.get_vec_normalize_env().get_original_obs()
-    if state["replay_buffer"] is not None:
-        _end_stored_episodes(model.replay_buffer)
+    if getattr(model, "replay_buffer", None) is not None:
+        end_stored_episodes(model.replay_buffer)
 
 
 def _lay_out_like_parameters(optimizer: th.optim.Optimizer) -> None:
@@ -115,47 +137,3 @@ def _episodes(model: Any) -> dict[str, Any] | None:
         "noises": [noise.noise_prev for noise in _noises(model)],
         "lstm": getattr(model, "_last_lstm_states", None),
     }
-
-
-def _load_episodes(model: Any, state: dict[str, Any]) -> None:
-    load_episodes_state(model.env, state["environments"])
-    vars(model).update(state["attributes"])
-    for noise, previous in zip(_noises(model), state["noises"]):
-        noise.noise_prev = previous
-    if state["lstm"] is not None:
-        pairs = (tuple(th.as_tensor(part, device=model.device) for part in pair) for pair in state["lstm"])
-        model._last_lstm_states = type(model._last_lstm_states)(*pairs)
-
-
-def _buffer_arrays(buffer: Any) -> dict[str, np.ndarray]:
-    arrays = {}
-    for name, value in vars(buffer).items():
-        for key, array in value.items() if isinstance(value, dict) else [("", value)]:
-            if isinstance(array, np.ndarray) and array.dtype != object:
-                arrays[f"{name}/{key}"] = array
-    return arrays
-
-
-def _buffer_state(buffer: Any) -> dict[str, Any] | None:
-    if buffer is None:
-        return None
-    # One row beyond `pos`, where `optimize_memory_usage` keeps the newest observation.
-    rows = None if buffer.full else buffer.pos + 1
-    arrays = {name: a[:rows] if len(a) == buffer.buffer_size else a for name, a in _buffer_arrays(buffer).items()}
-    return {"pos": buffer.pos, "full": buffer.full, "arrays": arrays}
-
-
-def _load_buffer(buffer: Any, state: dict[str, Any]) -> None:
-    buffer.pos, buffer.full = state["pos"], state["full"]
-    for name, array in _buffer_arrays(buffer).items():
-        saved = state["arrays"][name]
-        array[: len(saved)] = saved
-
-
-def _end_stored_episodes(buffer: Any) -> None:
-    """Mark the newest stored steps as time-outs, so that no return runs on into a restarted episode."""
-    if hasattr(buffer, "truncate_last_trajectory"):
-        buffer.truncate_last_trajectory()
-    elif buffer.handle_timeout_termination and buffer.size():
-        running = buffer.dones[buffer.pos - 1] == 0
-        buffer.dones[buffer.pos - 1, running] = buffer.timeouts[buffer.pos - 1, running] = 1

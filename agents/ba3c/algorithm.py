@@ -9,13 +9,13 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import update_learning_rate
 
 from ..batches import as_scored, flat, rollout_pairs, shuffled_rows
-from ..beta import choose_distribution
+from ..beta import LoadsSavedPolicy, choose_distribution
 from ..rollouts import EndedEpisodesOnly
 from ..updates import Tally
 from .losses import cap_gradients, importance_weight, policy_loss, value_at
 
 
-class BA3C(EndedEpisodesOnly, sb3.A2C):
+class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
     """loss = -w (R - V) log pi + vf_coef (R - V)^2 - ent_coef H, with w = min(pi / the actor's pi, max_weight)
 
     One batched prediction serves all environments, and each step is learned from once. So the actor is never more than

@@ -24,6 +24,7 @@ from manege.training.teachers import check_callbacks
 ON = "algo.n_steps=16 algo.batch_size=16"
 OFF = "algo.learning_starts=20 algo.batch_size=8 algo.buffer_size=100 algo.policy_kwargs.net_arch=[8]"
 BOX = "env.continuous=true"
+HER = "env.shown=goal algo.replay_buffer_class=HerReplayBuffer algo.train_freq=4"
 LSTM = "algo.n_epochs=1 algo.policy_kwargs.lstm_hidden_size=8 algo.policy_kwargs.n_lstm_layers=2"
 OFTEN = "run.checkpoint_every=26 run.keep_checkpoints=99 run.eval_every=192 run.threads=1"
 CASES = {
@@ -42,7 +43,10 @@ CASES = {
     "ddpg": f"{OFF} {BOX} algo.noise_type=ornstein-uhlenbeck algo.normalize=true",
     "td3": f"{OFF} {BOX} algo.noise_type=normal algo.noise_std=0.3",
     "sac": f"{OFF} {BOX} algo.use_sde=true algo.train_freq=4",
-    "sac+her": f"{OFF} {BOX} env.shown=goal algo.replay_buffer_class=HerReplayBuffer algo.train_freq=4",
+    "sac+her": f"{OFF} {BOX} {HER}",
+    "td3+infos": f"{OFF} {BOX} {HER} algo.replay_buffer_kwargs.copy_info_dict=true algo.env_wrapper=extras:Bonus",
+    "sac+prioritised": f"{OFF} {BOX} algo.replay_buffer_class=extras:PrioritisedBuffer algo.train_freq=4",
+    "dqn+lean": f"{OFF} algo.optimize_memory_usage=true algo.replay_buffer_kwargs.handle_timeout_termination=false",
     "tqc": f"{OFF} {BOX} algo.train_freq=4",
     "crossq": f"{OFF} {BOX} algo.train_freq=4",
 }
@@ -112,14 +116,14 @@ def test_the_exported_zip_gives_the_same_actions_in_sb3(case, trained):
         for kind in (*type(policy.model).__mro__, sb3.PPO)
         if kind in vars(sb3).values() or kind in vars(sb3_contrib).values()
     )
-    model, state = algorithm.load("model.zip", env=policy.model.env if "her" in case else None), None
+    model, state = algorithm.load("model.zip"), None
     for observations, starts, masks, expected in episodes_of(policy):
         actions, state = model.predict(observations, state, starts, deterministic=True, **masks)
         np.testing.assert_allclose(actions, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
-    "case", [case for case in CASES if case not in ("trpo", "td3", "tqc", "a2c")]
+    "case", [case for case in CASES if not case.startswith(("trpo", "td3", "tqc", "a2c", "dqn+", "sac+p"))]
 )  # alike in acting
 def test_the_exported_onnx_gives_the_same_actions(case, trained):
     onnxruntime = pytest.importorskip("onnxruntime")
@@ -239,13 +243,6 @@ def test_an_rl_zoo_file_reads_as_it_is():
     assert type(model.policy.optimizer).__name__ == "AdamW" and not model.get_vec_normalize_env().norm_reward
     assert (model.gamma, model.distribution) == (0.99, "gaussian")
     assert manege.run_evaluation("run", episodes=1)["episodes"][0]["length"] == 5
-
-
-@pytest.mark.parametrize("key", ["callback", "vec_env_wrapper"])
-def test_a_zoo_key_with_no_counterpart_is_not_taken_for_a_typo(key):
-    Path("ppo.yml").write_text(f"CartPole-v1: {{n_timesteps: 64, policy: MlpPolicy, {key}: mine.Thing}}")
-    with pytest.raises(manege.InputError, match=f"{key} is not supported"):
-        resolve("ppo", "CartPole-v1", config="ppo.yml")
 
 
 @pytest.mark.parametrize(

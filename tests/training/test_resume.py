@@ -235,13 +235,27 @@ def test_nan_stops_the_run_with_its_cause_and_the_last_good_checkpoint_stays(fla
     assert np.isfinite(manege.load_policy("run/checkpoints/latest").model.policy.parameters_to_vector()).all()
 
 
-@pytest.mark.parametrize("flags", ["--env CartPole-v1", "--set algo.env_wrapper=TimeAwareObservation"])
-def test_a_simulator_that_cannot_save_itself_restarts_its_episodes_and_says_so(flags, caplog):
-    assert train(f"{CUE} -n 64 {flags}") == 0
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--env CartPole-v1",
+        "--env Pendulum-v1 --set env.max_episode_steps=11 algo.frame_stack=2",
+        "--env FrozenLake-v1",
+        "--set algo.env_wrapper=TimeAwareObservation env.max_episode_steps=7",
+        pytest.param("--env Acrobot-v1 --workers 2", marks=pytest.mark.slow),
+    ],
+)
+def test_an_environment_that_cannot_save_itself_resumes_exactly_by_replay(flags, caplog):
+    assert train(f"{CUE} run.checkpoint_every=32 run.eval_every=0 -n 128 --run-dir run {flags}") == 0
+    assert train(f"--resume {place(64)} --run-dir copy") == 0
+    np.testing.assert_equal(final_state("copy"), final_state("run"))
+    assert "restart" not in caplog.text
+
+
+def test_episodes_that_cannot_be_replayed_restart_and_the_log_says_so(caplog):
+    assert train(f"{CUE} run.eval_every=0 algo.env_wrapper=extras:GlobalNoise -n 64") == 0
     assert train("--resume -n 128") == 0
-    assert (
-        "could not save its state, so the episodes restart" in caplog.text and final_state("runs/last")["step"] == 128
-    )
+    assert "gave another episode, so the episodes restart" in caplog.text and final_state("runs/last")["step"] == 128
 
 
 @pytest.mark.slow
@@ -260,4 +274,4 @@ def test_init_from_takes_the_networks_and_nothing_else(capsys):
     np.testing.assert_equal(pupil, teacher)
     assert not start.read("training")["parts"]["policy.optimizer"]["state"]
     assert train(f"{GAIL} --init-from teacher --set algo.policy_kwargs.net_arch=[8]") == 2
-    assert "mlp_extractor" in capsys.readouterr().err
+    assert "algo.policy_kwargs.net_arch" in capsys.readouterr().err

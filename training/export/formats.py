@@ -3,10 +3,10 @@
 import io
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, user_path
 from ..plugins import require_extra
 from ..policy import Policy
-from ..runs.files import write_atomically
+from ..user_files import check_output, write_output
 
 
 def check_export(policy: Policy | str, path: Path) -> None:
@@ -18,13 +18,14 @@ def check_export(policy: Policy | str, path: Path) -> None:
         raise InputError("This policy scores a list of legal actions, which has no export. Use manege.load_policy.")
     if path.suffix.lower() not in (".zip", ".onnx"):
         raise InputError(f"--export {path} has no known ending. End its name in .zip, for SB3, or .onnx.")
+    check_output(path, "--export")
     if path.suffix.lower() == ".onnx":
         require_extra("onnxscript", "onnx", "Exporting to .onnx")
 
 
 def export_policy(policy: Policy, path: str | Path) -> None:
     """Write an SB3 `.zip` or an `.onnx` file that gives the policy's deterministic actions."""
-    path, content = Path(path), io.BytesIO()
+    path, content = user_path(path), io.BytesIO()
     check_export(policy, path)
     policy = policy.on_cpu()
     if path.suffix.lower() == ".zip":
@@ -35,5 +36,4 @@ def export_policy(policy: Policy, path: str | Path) -> None:
         from .onnx_graph import write_onnx
 
         write_onnx(policy, content)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, content.getvalue())
+    write_output(path, content.getvalue())

@@ -35,8 +35,7 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
             )
         model.policy.load_state_dict(policy.model.policy.state_dict())
         model.num_timesteps = policy.model.num_timesteps
-    if hasattr(model, "buffer_size"):  # `load_policy` shrank it
-        model.buffer_size = policy.settings.algo["buffer_size"]
+    _drop_training_state(model, policy.settings.algo)
     if moments := policy.observation_moments():
         model.policy_class = _normalising(model.policy_class, moments)
 
@@ -49,6 +48,15 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
     finally:
         for module in carried:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+def _drop_training_state(model: Any, algo: dict[str, Any]) -> None:
+    """Leave SB3's plain buffers in place of the run's. HER's would need an environment to load, a user's its module."""
+    if hasattr(model, "replay_buffer_class"):
+        model.replay_buffer_class, model.replay_buffer_kwargs, model.optimize_memory_usage = None, {}, False
+        model.buffer_size = algo.get("buffer_size", model.buffer_size)  # `load_policy` shrank it
+    if hasattr(model, "rollout_buffer_class"):
+        model.rollout_buffer_class, model.rollout_buffer_kwargs = None, {}
 
 
 def _camera_modules() -> tuple[ModuleType, ...]:
