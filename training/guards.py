@@ -1,12 +1,16 @@
-"""Finding where a NaN came from, before it can reach a checkpoint."""
+"""Noticing that training has gone wrong: a NaN before it can reach a checkpoint, or a run with no update."""
 
+import logging
 import math
+import zlib
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from ..agents.spaces import as_parts
+
+log = logging.getLogger(__name__)
 
 
 class FiniteSteps(BaseCallback):
@@ -31,3 +35,18 @@ def require_finite_weights(model: Any) -> None:
     for name, weights in model.policy.named_parameters():
         if not weights.isfinite().all():
             raise FloatingPointError(f"The weights {name} are NaN or infinite.")
+
+
+def weights_checksum(model: Any) -> list[int]:
+    return [zlib.crc32(weights.detach().cpu().numpy().tobytes()) for weights in model.policy.parameters()]
+
+
+def warn_if_never_updated(model: Any, first_weights: list[int]) -> None:
+    """The weights are compared too, since not every algorithm counts its updates."""
+    if model._n_updates or weights_checksum(model) != first_weights:
+        return
+    if (warm_up := getattr(model, "learning_starts", 0)) >= model.num_timesteps:
+        cure = f"Updates begin after algo.learning_starts ({warm_up:,}). Resume with more --steps, or start with less."
+    else:
+        cure = "Resume with more --steps."
+    log.warning(f"Nothing was learned: the run made no update in its {model.num_timesteps:,} steps. {cure}")

@@ -1,8 +1,10 @@
 """What happens between two updates, where a model's state is whole: logging, validating, saving and stopping."""
 
+import gc
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,14 @@ from ..agents.spaces import describe_space
 from .console import PLAIN_LINE_S
 from .distributed.group import gather
 from .environments import find_environment
-from .errors import Interrupted, RunError
-from .guards import require_finite_losses, require_finite_weights
+from .errors import Interrupted, RunError, write_failure
+from .guards import require_finite_losses, require_finite_weights, warn_if_never_updated, weights_checksum
+from .init_from import act_from_first_step
 from .model_state import load_policy_state, load_training_state, policy_state, training_state
 from .runs.checkpoint import Checkpoint
 from .runs.folder import RunFolder
 from .runs.metrics import append_row
+from .schedules import Progress, describe_new_total
 from .seeds import global_generators, set_global_generators
 from .settings.run import Settings
 from .validation import Validation, score
@@ -27,6 +31,10 @@ from .validation import Validation, score
 log = logging.getLogger(__name__)
 
 CURVES_S = 45.0  # the least time between two drawings of the curves, which take about a second
+
+
+class TargetReached(Exception):
+    """Ends `learn` between two updates, after the last checkpoint. SB3 itself can stop only after another step."""
 
 
 class Supervisor(BaseCallback):
@@ -60,16 +68,34 @@ class Supervisor(BaseCallback):
         self._saving_s = 0.0
         self._draw_curves, self._drawn_at = draw_curves, time.monotonic()
         self.opening = _AtRolloutStart(self._open_rollout)  # comes before all other callbacks, as this comes after
+        # `learn` begins with a reset, which must not move the statistics that came with another run's networks.
+        normaliser = validation.policy.model.get_vec_normalize_env()
+        self._paused = normaliser if settings.run.init_from and normaliser and normaliser.training else None
+        if self._paused is not None:
+            self._paused.training = False
 
     def _on_training_start(self) -> None:
         self.model.set_logger(Logger(None, [_RowWriter(self._write_row)] if self.writes else []))
+        self.progress = Progress(self.model, self.settings.run.steps)
+        if self._paused is not None:
+            self._paused.training = True
+        if self.settings.run.init_from:
+            act_from_first_step(self.model)
         if self.checkpoint is not None:
-            load_policy_state(self.model, self.checkpoint.read("policy"))
-            state = self.checkpoint.read("training")
-            state = [state, *state.get("other_ranks", ())][ranks.rank()]
-            load_training_state(self.model, self.callbacks, state)
-            self._generators = state["generators"]
-            self.model._num_timesteps_at_start = self.checkpoint.step
+            self._resume(self.checkpoint)
+        self._first_weights = weights_checksum(self.model)
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        load_policy_state(self.model, checkpoint.read("policy"))
+        state = checkpoint.read("training")
+        state = [state, *state.get("other_ranks", ())][ranks.rank()]
+        load_training_state(self.model, self.callbacks, state)
+        self.progress.load_state_dict(state.get("progress", {}))
+        self._generators = state["generators"]
+        self.model._num_timesteps_at_start = checkpoint.step
+        old_total = checkpoint.settings.run.steps
+        if old_total != self.settings.run.steps > checkpoint.step:
+            log.info(describe_new_total(self.model, self.settings, old_total))
 
     def _open_rollout(self) -> None:
         if self._generators is not None:
@@ -96,17 +122,26 @@ class Supervisor(BaseCallback):
         return int(ranks.total(np.eye(ranks.n_ranks())[ranks.rank()] * (self.signals or [0])[0]).max())
 
     def _on_rollout_start(self) -> None:
+        if any(getattr(callback, "ends_run", False) for callback in self.callbacks.values()):
+            log.info(f"The run ends at step {self.model.num_timesteps:,}, since its target is reached.")
+            for callback in (*self.callbacks.values(), self):
+                callback.on_training_end()
+            raise TargetReached
+        self.progress.start_rollout()
         self._review(is_last=False)
         if self.model.use_sde:  # SB3 drew this noise just before the checkpoint, which does not hold it
             getattr(self.model, "actor", self.model.policy).reset_noise(self.model.n_envs)
 
     def _on_step(self) -> bool:
+        self.progress.step()
         self.show_progress(self.num_timesteps, False)
         return True
 
     def _on_training_end(self) -> None:
         self.show_progress(self.model.num_timesteps, True)
         self._review(is_last=True)
+        if self.model.num_timesteps > self.model._num_timesteps_at_start:
+            warn_if_never_updated(self.model, self._first_weights)
 
     def _review(self, is_last: bool) -> None:
         step, previous, run = self.model.num_timesteps, self.reviewed_step, self.settings.run
@@ -136,7 +171,8 @@ class Supervisor(BaseCallback):
         if saving:
             self._save(step, score(means) if means else None)
         if saving and time.monotonic() - self._drawn_at > CURVES_S:
-            self._draw_curves()
+            with _garbage_collected():
+                self._draw_curves()
             self._drawn_at = time.monotonic()
         if stopping:
             raise Interrupted(signal, f"Saved at step {step:,}. To go on: --resume {self.folder.path}")
@@ -157,7 +193,8 @@ class Supervisor(BaseCallback):
             "observation_space": describe_space(policy.observation_space),
             "action_space": describe_space(policy.action_space),
         }
-        training = training_state(self.model, self.callbacks) | {"generators": global_generators()}
+        training = training_state(self.model, self.callbacks)
+        training |= {"generators": global_generators(), "progress": self.progress.state_dict()}
         if others := gather(None if self.writes else training)[1:]:
             facts["ranks"], training["other_ranks"] = ranks.n_ranks(), others
         if not self.writes:
@@ -167,10 +204,25 @@ class Supervisor(BaseCallback):
                 facts, {"policy": policy_state(self.model), "training": training}, self.settings.run.keep_checkpoints
             )
         except OSError as error:
-            raise RunError(
-                f"The checkpoint of step {step:,} cannot be written ({error}). Make room on the disk."
-            ) from error
+            raise RunError(write_failure(error, f"The checkpoint of step {step:,}")) from error
         self._saving_s += time.monotonic() - began
+
+
+@contextmanager
+def _garbage_collected() -> Iterator[None]:
+    """Free the reference cycles that are made inside, such as a matplotlib figure's several megabytes.
+
+    Left to Python, they would reach its oldest generation, which a process with this many objects hardly ever collects.
+    Kept in the youngest, they are freed in milliseconds.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()
 
 
 class _AtRolloutStart(BaseCallback):

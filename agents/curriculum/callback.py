@@ -9,7 +9,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from .. import ranks
 from .indicators import NAMES, Indicators
-from .inheritance import RewardInputs, renew_networks
+from .inheritance import RewardInputs, empty_buffer, renew_networks
 from .stages import Bar, Measures, Stage
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,12 @@ class Curriculum(BaseCallback):
             self.damage += not (infos[env].get("TimeLimit.truncated") or infos[env].get("is_success"))
             self.untested_episodes += 1
             self.stragglers[env] = False
-        return not (self.stop and self.damage_to_target is not None)
+        return not self.ends_run
+
+    @property
+    def ends_run(self) -> bool:
+        """Whether training should stop. It becomes true at the start of a rollout."""
+        return self.stop and self.damage_to_target is not None
 
     def _on_rollout_start(self) -> None:
         is_test_due = self.test is not None and self.untested_episodes >= self.test_every
@@ -135,7 +140,7 @@ class Curriculum(BaseCallback):
             if self.indicators is not None:
                 self.indicators.rebase()
         if self.buffer is not None and not stage.buffer:
-            self.buffer.reset()
+            empty_buffer(self.buffer)
         if self.inputs is not None and stage.reassess is not None:
             self.inputs.reassess(stage.reassess, np.arange(self.inputs.buffer.size()))
 

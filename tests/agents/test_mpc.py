@@ -11,6 +11,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
+from manege.agents.curriculum.inheritance import renew_networks
 from manege.agents.mpc import planning
 from manege.agents.mpc.motion import extrapolate, kalman_step
 
@@ -185,6 +186,21 @@ def test_the_forecaster_learns_first_and_is_frozen_while_the_sampler_learns(imit
 class Shapeless(Cart):
     def cost(self, states, actions, targets):
         return actions**2
+
+
+def test_a_stage_with_new_networks_leaves_the_forecaster_its_optimiser():
+    keys = {
+        "forecaster_steps": 16,
+        "n_steps": 8,
+        "batch_size": 8,
+        "sampler": "learned",
+        "n_candidates": 4,
+        "horizon": 1,
+    }
+    model = manege.MPC("MPCPolicy", make_vec_env(Riddle, 2, seed=0), problem_class=Reaching, **keys).learn(32)
+    assert model.teacher.state and model.policy.optimizer.state
+    renew_networks(model)
+    assert len(model.teacher.state) == 2 and not model.policy.optimizer.state
 
 
 class ShortSighted(manege.Forecaster):

@@ -179,3 +179,12 @@ def test_keys_in_any_letter_case_read_alike():
     assert resolve("sac", "leo", changes=typed) == resolve("sac", "leo", changes=clean)
     typed["algo.Curriculum"]["Stages"][0] = {"steps": 100, "env.task": "balancing_tf"}
     assert resolve("sac", "leo", changes=typed) == resolve("sac", "leo", changes=clean)
+
+
+def test_a_run_that_stops_at_its_target_takes_no_further_step_then_or_when_resumed():
+    target = "algo.curriculum={test_every: 1, target: {measure: length, at_least: 4, tests: 2}, stop: true}"
+    assert train(LEDGE, target, "-n", 200, "--run-dir", "run") == 0
+    before = final_state("run")
+    assert before["step"] == 8 and learned("run")[-1]["curriculum/reached"] == 1  # two episodes of four steps
+    assert train("--resume run") == 0 and read_json("run/status.json")["status"] == "finished"
+    np.testing.assert_equal(final_state("run"), before)

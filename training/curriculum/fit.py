@@ -10,10 +10,10 @@ import numpy as np
 
 from ..cli.common import Parser, count, run_command
 from ..errors import InputError, user_path
-from ..runs.files import write_atomically
 from ..runs.folder import RunFolder
 from ..settings.run import Settings
 from ..settings.text import to_yaml
+from ..user_files import check_output, write_output
 
 BEST_SHARE = 0.3
 LEAST_RUNS = 2  # one to learn from, and one to hold out
@@ -48,6 +48,7 @@ def _fit(argv: Sequence[str] | None) -> None:
     out = user_path(arguments.out)
     if out.exists():
         raise InputError(f"{out} exists. Give --out a new file.")
+    check_output(out, "--out")
     runs = _successful_runs([user_path(name) for name in arguments.runs])
     if len(runs) < LEAST_RUNS:
         raise InputError(
@@ -71,8 +72,7 @@ def _fit(argv: Sequence[str] | None) -> None:
         **{key: curriculum[key] for key in ("test_every", "test_episodes")},
     }
     names = {name: getattr(settings, name) for name in ("algorithm", "environment", "preset")}
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(out, to_yaml(names | {"algo": {"curriculum": keys}}))
+    write_output(out, to_yaml(names | {"algo": {"curriculum": keys}}))
     print(f"Fitted to the best {len(best)} of {len(runs)} runs. Balanced accuracy on those held out: {accuracy:.0%}.")
     print(f"Wrote {out}, for train.py --config.")
 

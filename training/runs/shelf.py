@@ -1,4 +1,4 @@
-"""A run's `checkpoints/` folder: the newest few and the best, with `latest` and `best` pointing at them."""
+"""A run's `checkpoints/` folder: the newest few, the best and the finished ones, with `latest` and `best` pointing at them."""
 
 import logging
 import shutil
@@ -13,8 +13,13 @@ log = logging.getLogger(__name__)
 
 
 def merit(checkpoint: Checkpoint) -> tuple[list[float], int]:
-    """A tie goes to the later one. So does the title, as long as none has been validated."""
+    """The later one wins a tie. Until a checkpoint has been validated, the newest counts as the best."""
     return checkpoint.score or [], checkpoint.step
+
+
+def is_finished(checkpoint: Checkpoint) -> bool:
+    """Whether the run had reached its total there. Figures may rest on it, so it stays if the run is extended."""
+    return checkpoint.step >= checkpoint.manifest["settings"]["run"]["steps"]
 
 
 class Shelf:
@@ -54,7 +59,8 @@ class Shelf:
         point(self.path / "latest", checkpoints[-1].path)
         point(self.path / "best", best.path)
         for old in checkpoints[:-keep]:
-            if old is not best:  # renamed first, so that a crash leaves no half of a checkpoint on the shelf
+            if old is not best and not is_finished(old):
+                # Renamed first, so that a crash leaves no half of a checkpoint under its name.
                 old.path.rename(self.path / f".{old.path.name}.old")
         for leftover in self.path.glob(".step-*"):
             shutil.rmtree(leftover, ignore_errors=True)
