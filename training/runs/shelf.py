@@ -12,9 +12,11 @@ from .files import follow, point
 log = logging.getLogger(__name__)
 
 
-def merit(checkpoint: Checkpoint) -> tuple[list[float], int]:
+def merit(checkpoint: Checkpoint) -> tuple[int, list[float], int]:
     """The later one wins a tie. Until a checkpoint has been validated, the newest counts as the best."""
-    return checkpoint.score or [], checkpoint.step
+    score = checkpoint.score or []
+    # A task that reports only its wins has no leading "success" in the score of a validation with none.
+    return len(score), score, checkpoint.step
 
 
 def is_finished(checkpoint: Checkpoint) -> bool:
