@@ -58,10 +58,20 @@ class Artifact:
     state: str = "PENDING"
     version: int | None = None
     aliases: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    registries: list[str] = field(default_factory=list)  # the collections that a user has linked it to
 
     @property
     def collection(self) -> tuple[str, str]:
         return self.spec["projectName"], self.spec["artifactCollectionName"]
+
+    @property
+    def run(self) -> str:
+        return f"{self.spec['projectName']}/{self.spec['runName']}"
+
+
+class Refusal(Exception):
+    """Its arguments are an HTTP status and the message of a GraphQL error."""
 
 
 def _project(name: str) -> Json:
@@ -85,6 +95,8 @@ class WandbServer:
         self.artifacts: dict[str, Artifact] = {}
         self.blobs: dict[str, bytes] = {}  # keyed by URL path
         self.requests: list[tuple[str, int]] = []  # (operation name or "METHOD /path", status)
+        self.received: list[tuple[str, int]] = []  # (URL path, bytes) of every upload, kept or not
+        self.deleted_runs: set[str] = set()
         self.unknown: list[str] = []
         self.uploads_flow = threading.Event()  # while it is clear, uploads of artifact files hang
         self.uploads_flow.set()
@@ -160,6 +172,24 @@ class WandbServer:
         with self._lock:
             self._fault = (status, count, match)
 
+    def delete_run(self, key: str) -> None:
+        """As a user would, with its artifacts. The id can never be used again."""
+        with self._lock:
+            del self.runs[key]
+            self.deleted_runs.add(key)
+            for artifact in self.artifacts.values():
+                if artifact.run == key:
+                    self._delete(artifact)
+
+    def stored_bytes(self) -> int:
+        with self._lock:
+            return sum(map(len, self.blobs.values()))
+
+    def _delete(self, artifact: Artifact) -> None:
+        artifact.state, artifact.aliases = "DELETED", []
+        folders = (f"/artifact/{artifact.id}/", f"/manifest/{artifact.id}/")
+        self.blobs = {path: blob for path, blob in self.blobs.items() if not f"{path}/".startswith(folders)}
+
     def _handle(self, method: str, path: str, body: bytes) -> tuple[int, Json | bytes]:
         message = json.loads(body) if method == "POST" and body else {}
         named = re.search(r"(?:query|mutation)\s+(\w+)", message.get("query", ""))
@@ -169,9 +199,11 @@ class WandbServer:
         if count > 0 and match in label:
             self._fault, reply = (status, count - 1, match), {"error": "injected fault"}
         elif named:
-            status, data = 200, self._graphql(label, message.get("variables") or {})
-            reply = {"data": data} if data else {"errors": [{"message": f"unsupported: {label}"}]}
-        elif stream := re.fullmatch(r"/files/[^/]+/(.+)/file_stream", path):
+            try:
+                status, reply = 200, {"data": self._graphql(label, message.get("variables") or {})}
+            except Refusal as refusal:
+                status, reply = refusal.args[0], {"errors": [{"message": refusal.args[1]}]}
+        elif (stream := re.fullmatch(r"/files/[^/]+/(.+)/file_stream", path)) and stream[1] in self.runs:
             status, run = 200, self.runs[stream[1]]
             for name, chunk in (message.get("files") or {}).items():
                 run.streams.setdefault(name, {}).update(enumerate(chunk["content"], chunk["offset"]))
@@ -179,6 +211,7 @@ class WandbServer:
                 run.state = "failed" if message.get("exitcode") else "finished"
         elif method == "PUT":
             status, self.blobs[path] = 200, body
+            self.received.append((path, len(body)))
         else:
             status, reply = (200, self.blobs[path]) if path in self.blobs else (404, {})
         self.requests.append((label, status))
@@ -213,14 +246,15 @@ class WandbServer:
             "artifactType": {"name": a.spec["artifactTypeName"]}, "digest": a.spec["digest"],
             **{key: a.spec.get(key) for key in ("description", "metadata", "historyStep")},
             "aliases": [{"id": x, "alias": x, "artifactCollection": home} for x in a.aliases],
-            "ttlDurationSeconds": -2, "ttlIsInherited": False, "tags": [], "commitHash": a.id,
+            "ttlDurationSeconds": -2, "ttlIsInherited": False, "commitHash": a.id,
+            "tags": [{"id": tag, "name": tag} for tag in a.tags],
             "size": sum(f["sizeBytes"] for f in files), "fileCount": len(files),
             "createdAt": TIME, "updatedAt": TIME,
             "files": _page(files), "filesByManifestEntries": _page(files),
             "currentManifest": {"file": {"directUrl": f"{self.url}/manifest/{a.id}"}},
         }  # fmt: skip
 
-    def _graphql(self, operation: str, variables: Json) -> Json | None:
+    def _graphql(self, operation: str, variables: Json) -> Json:
         v = {**variables, **(variables.get("input") or {})}
         key = f"{v.get('project')}/{v.get('run') or v.get('name')}"
         run = self.runs.get(key)
@@ -234,6 +268,8 @@ class WandbServer:
                 return {"serverInfo": {"features": []}}
             case "UpsertBucket":
                 project = v.get("project") or "uncategorized"
+                if f"{project}/{v['name']}" in self.deleted_runs:
+                    raise Refusal(409, f"run {v['name']} was previously created and deleted; try a new run id")
                 run = self.runs.setdefault(f"{project}/{v['name']}", Run(v["name"], project))
                 run.state = "running"
                 kept = ("config", "displayName", "tags", "notes", "jobType")
@@ -252,6 +288,8 @@ class WandbServer:
                 return {"project": {"run": {"fileCount": len(files), "files": _page(files)}}}
             case "CreateArtifact":
                 new = Artifact(f"a{len(self.artifacts)}", v)
+                if new.run in self.deleted_runs:
+                    raise Refusal(404, f"run {new.run} not found")
                 self.artifacts[new.id] = new
                 return {"createArtifact": {"artifact": self._artifact(new)}}
             case "CreateArtifactManifest" if artifact:
@@ -272,8 +310,20 @@ class WandbServer:
                 artifact.state, artifact.aliases = "COMMITTED", aliases
                 return {"commitArtifact": {"artifact": self._artifact(artifact)}}
             case "DeleteArtifact" if artifact:
-                artifact.state = "DELETED"
+                if artifact.aliases and not v.get("deleteAliases"):
+                    raise Refusal(400, "cannot delete artifact with existing alias")
+                self._delete(artifact)
                 return {"result": {"artifact": {"id": artifact.id}}}
+            case "FetchLinkedArtifacts" if artifact:
+                homes = dict.fromkeys(artifact.registries, "ArtifactPortfolio")
+                homes[artifact.collection[1]] = "ArtifactSequence"
+                home = {"project": _project(artifact.collection[0])}
+                memberships = [
+                    {"versionIndex": 0, "createdAt": TIME, "aliases": []}
+                    | {"artifactCollection": home | {"__typename": kind, "name": name}}
+                    for name, kind in homes.items()
+                ]
+                return {"artifact": {"artifactMemberships": _page(memberships)}}
             case "UseArtifact" if artifact:
                 return {"useArtifact": {"artifact": {"id": artifact.id}}}
             case "ArtifactMembershipByName" | "ArtifactType":
@@ -292,13 +342,9 @@ class WandbServer:
                 home["artifactMembership"] = self._artifact(found) if found else None
                 return {"project": {"artifactCollection": home}}
             case "RunOutputArtifacts":
-                logged = [
-                    self._artifact(a)
-                    for a in self.artifacts.values()
-                    if f"{a.collection[0]}/{a.spec['runName']}" == key and a.state == "COMMITTED"
-                ]
-                return {"project": {"run": {"artifacts": _page(logged)}}}
+                logged = [self._artifact(a) for a in self.artifacts.values() if a.run == key and a.state == "COMMITTED"]
+                return {"project": {"run": run and {"artifacts": _page(logged)}}}
             case _ if artifact and re.match("(Fetch)?Artifact(ByID|Manifest|FileURLs)", operation):
                 return {"artifact": self._artifact(artifact)}
         self.unknown.append(operation)
-        return None
+        raise Refusal(200, f"unsupported: {operation}")

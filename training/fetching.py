@@ -22,7 +22,7 @@ def fetch(remote: RemoteRun, target: RunFolder, stack: ExitStack) -> tuple[Locat
     if not is_here:
         target.require_empty()
     try:
-        fetched = remote.download(Path(stack.enter_context(tempfile.TemporaryDirectory())), "best", "latest")
+        fetched = remote.download(Path(stack.enter_context(tempfile.TemporaryDirectory())), "resume")
     except InputError:
         if not is_here:
             raise
@@ -35,6 +35,7 @@ def fetch(remote: RemoteRun, target: RunFolder, stack: ExitStack) -> tuple[Locat
         if newer := [checkpoint for checkpoint in fetched.checkpoints.survey()[0] if checkpoint.step > here]:
             for checkpoint in newer:
                 copy_folder(checkpoint.path, target.checkpoints.place_for(checkpoint.step))
-            for name in ("metrics", "config", "wandb"):
+            for name in ("metrics", "config"):
                 write_atomically(getattr(target, name), getattr(fetched, name).read_bytes())
+        write_atomically(target.wandb, fetched.wandb.read_bytes())  # the command named this wandb run, as it is now
     return Located(target, None), target

@@ -23,7 +23,7 @@ class RunSettings(Section, coerce_numbers_to_str=True):
         120.0, gt=0, le=1e6, description="Seconds after which a silent worker counts as hung."
     )
     worker_restarts: int = Field(10, ge=0, description="Times that each worker may be restarted.")
-    device: Annotated[str, BeforeValidator(word)] = Field("auto", description="auto, cpu, cuda, cuda:N or mps.")
+    device: Annotated[str, BeforeValidator(word)] = Field("auto", description="auto, cpu, cuda or cuda:N.")
     threads: int = Field(0, ge=0, le=1024, description="Threads for torch; 0 is one a core for images, and else one.")
     demos: str | None = Field(None, description="Demonstrations to learn from; by default the expert records some.")
     demo_episodes: int = Field(64, gt=0, description="Episodes that the expert records when none are given.")
@@ -46,9 +46,11 @@ class RunSettings(Section, coerce_numbers_to_str=True):
         0, ge=0, description="Steps between videos of a validation episode, and one at the end; 0 never."
     )
     wandb: WandbMode = Field("auto", description="auto is online if you are logged in, and else off.")
-    wandb_project: str | None = Field(None, description="By default WANDB_PROJECT, or else manege.")
+    wandb_project: str | None = Field(None, description="By default that of `wandb init`, or else manege.")
     wandb_entity: str | None = Field(None, description="By default the one of your login.")
-    wandb_timeout: float = Field(60.0, ge=0, description="Seconds that the end of a run waits for uploads.")
+    wandb_timeout: float = Field(
+        60.0, ge=0, description="Seconds that the end of a run waits for uploads; for each 100 MB of a larger buffer."
+    )
 
 
 ENV_SECTIONS = ("env", "eval_env", "demo_env")

@@ -6,21 +6,25 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
-
-from .account import without_key
+from pathlib import Path
 
 
 class Helper:
-    """The parent's side. `on_report` is called from another thread, and a last time with ("ended", "")."""
+    """The parent's side. `on_report` is called from another thread, and a last time with ("ended", "").
 
-    def __init__(self, module: str, arguments: list[str], on_report: Callable[[str, str], None]) -> None:
+    :param scratch: a folder for the client's cache, logs and staged copies, which it never clears by itself.
+    """
+
+    def __init__(
+        self, module: str, arguments: list[str], on_report: Callable[[str, str], None], scratch: Path | None = None
+    ) -> None:
+        folders = {} if scratch is None else dict.fromkeys(("WANDB_CACHE_DIR", "WANDB_DATA_DIR"), str(scratch))
         self.process = subprocess.Popen(
             [sys.executable, "-c", _START, json.dumps(sys.path), f"{__package__}.{module}", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"WANDB_SILENT": "true"},
+            env=os.environ | folders | {"WANDB_SILENT": "true"},
             start_new_session=True,  # out of reach of Ctrl-C, so that it can still upload the last checkpoint
         )
         self._reader = threading.Thread(target=self._read, args=(on_report,), daemon=True)
@@ -29,8 +33,8 @@ class Helper:
     def _read(self, on_report: Callable[[str, str], None]) -> None:
         assert self.process.stdout is not None
         for line in self.process.stdout:
-            if line.startswith(_MARK):
-                on_report(*json.loads(line.removeprefix(_MARK)))
+            if line.startswith(MARK):
+                on_report(*json.loads(line.removeprefix(MARK)))
         on_report("ended", "")
 
     def tell(self, line: str) -> None:
@@ -53,26 +57,9 @@ class Helper:
             self.process.stdin.close()
 
 
-_MARK = b"manege:"
+MARK = b"manege:"
 # With the parent's path, and not the working folder first: that often holds a data folder called wandb.
 _START = (
     "import sys, json, importlib; sys.path[:] = json.loads(sys.argv[1]); "
     "importlib.import_module(sys.argv[2]).main(*sys.argv[3:])"
 )
-
-
-def report(kind: str, text: Any = "") -> None:
-    """The helper's side."""
-    line = json.dumps([kind, without_key(" ".join(str(text).split()))[:500]])
-    os.write(1, b"\n" + _MARK + line.encode() + b"\n")
-
-
-def listen(on_line: Callable[[str], None]) -> None:
-    """The helper's side: pass on what the parent tells, and end the process when the parent is gone."""
-
-    def read() -> None:
-        while told := os.read(0, 4096):
-            on_line(told.decode().strip())
-        os._exit(1)
-
-    threading.Thread(target=read, daemon=True).start()

@@ -1,11 +1,14 @@
 """`wandb.json`: which wandb run mirrors a run folder, and how much of it is there."""
 
 import json
+import re
 import secrets
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ..runs.files import write_atomically
+
+NAME = r"\w[\w .@+-]*"  # of an entity, a project or a run
 
 
 @dataclass
@@ -15,7 +18,8 @@ class Link:
     entity: str | None = None  # known once the server has answered
     mode: str = "online"  # of what follows
     logged_step: int = 0
-    uploaded: dict[str, str] = field(default_factory=dict)  # "latest", "best", "demos", "video": what was sent last
+    # What was sent last, under "latest", "best", "training", "demos", "video" and "league".
+    uploaded: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def new(cls, project: str, entity: str | None, mode: str) -> "Link":
@@ -24,7 +28,8 @@ class Link:
     @classmethod
     def read(cls, path: Path) -> "Link | None":
         try:
-            return cls(**json.loads(path.read_bytes()))
+            link = cls(**json.loads(path.read_bytes()))
+            return link if re.fullmatch(NAME, link.id) else None  # the id becomes a part of paths
         except (OSError, ValueError, TypeError):
             return None
 
@@ -38,6 +43,10 @@ class Link:
     @property
     def checkpoint_artifact(self) -> str:
         return f"{self.id}-checkpoint"
+
+    @property
+    def training_artifact(self) -> str:
+        return f"{self.id}-training"
 
     @property
     def demos_artifact(self) -> str:

@@ -1,53 +1,121 @@
 """The training process's side of the mirror: start the uploader, pass on its news, and wait for it at the end."""
 
 import logging
-import os
+import shutil
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 from ..runs.folder import RunFolder
 from ..runs.metrics import last_step
-from ..settings.run import Settings
-from .account import wandb_mode
+from ..settings.run import RunSettings, Settings
+from .account import LOG_IN, find_account, wandb_mode
+from .contents import best_and_latest, large_training_bytes
 from .helper import Helper
 from .link import Link
 
 log = logging.getLogger(__name__)
 
 HURRIED_S = 20.0  # after a signal: schedulers often kill a job 30 s later
+BYTES_PER_TIMEOUT = 100e6  # `run.wandb_timeout` is allowed for each so many bytes of the last training state
 MAX_RESTARTS = 5
+SCRATCH = ".wandb-"  # begins the name of the uploader's folder, which is in the run folder so that hard links work
 
 
-@contextmanager
-def mirrored(folder: RunFolder, settings: Settings, first_step: int) -> Iterator[None]:
-    mode = wandb_mode(settings.run.wandb)
-    if mode == "off":
-        yield
-        return
-    _link(folder, settings, mode).write(folder.wandb)
-    mirror, patience_s = _Mirror(folder, first_step), settings.run.wandb_timeout
-    try:
-        yield
-    except KeyboardInterrupt:
-        patience_s = min(patience_s, HURRIED_S)
-        raise
-    finally:
-        if not mirror.finish(patience_s):
-            log.warning(
-                f"wandb does not have all of this run yet; nothing is lost. To upload the rest: --resume {folder.path}"
-            )
+class Mirror:
+    """Making one writes nothing. It asks the wandb client in the background, while the caller builds its model."""
+
+    def __init__(self, run: RunSettings) -> None:
+        self._run = run
+        asking = ThreadPoolExecutor(1)
+        self._account = asking.submit(find_account, run.wandb)
+        asking.shutdown(wait=False)
+        if run.wandb == "online":  # without a login, that is bad input
+            self._mode()
+
+    def _mode(self) -> str:
+        return wandb_mode(self._run.wandb, self._account.result())
+
+    def introduction(self, folder: RunFolder) -> str:
+        """One line that says whether the run is mirrored, and where to or why not."""
+        account, mode = self._account.result(), self._mode()
+        if mode != "off":
+            how = "mirrored to" if mode == "online" else "recorded offline, for"
+            return f"wandb: {how} the project {self._link(folder).project}."
+        if self._run.wandb == "off":
+            return "wandb: not mirrored, since run.wandb is off."
+        if account.mode == "disabled":
+            return "wandb: not mirrored, since WANDB_MODE or 'wandb disabled' has turned it off."
+        return f"wandb: not mirrored, since {account.login_problem}. {LOG_IN}"
+
+    @contextmanager
+    def running(self, folder: RunFolder, first_step: int) -> Iterator[None]:
+        for leftover in folder.path.glob(f"{SCRATCH}*"):  # of a run that was killed
+            shutil.rmtree(leftover, ignore_errors=True)
+        if self._mode() == "off":
+            yield
+            return
+        self._link(folder).write(folder.wandb)
+        scratch = tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder.path.absolute(), ignore_cleanup_errors=True)
+        with scratch:
+            uploader = _RestartedUploader(folder, first_step, Path(scratch.name), self._mode() == "online")
+            is_hurried = False
+            try:
+                yield
+            except KeyboardInterrupt:
+                is_hurried = True
+                raise
+            finally:
+                if not uploader.finish(self._patience_s(folder, is_hurried)):
+                    log.warning(
+                        "wandb does not have all of this run yet; nothing is lost. "
+                        f"To upload the rest: --resume {folder.path}"
+                    )
+
+    def _patience_s(self, folder: RunFolder, is_hurried: bool) -> float:
+        if is_hurried:
+            return min(self._run.wandb_timeout, HURRIED_S)
+        size = max(map(large_training_bytes, best_and_latest(folder) or ()), default=0)
+        if size <= BYTES_PER_TIMEOUT:
+            return self._run.wandb_timeout
+        log.info(f"wandb: waiting for the last checkpoint, of {size / 1e6:,.0f} MB. Ctrl-C leaves it to --resume.")
+        return self._run.wandb_timeout * size / BYTES_PER_TIMEOUT
+
+    def _link(self, folder: RunFolder) -> Link:
+        """The wandb run that this folder had, unless the settings now name another place."""
+        run, link, mode = self._run, Link.read(folder.wandb), self._mode()
+        if (
+            link is None
+            or run.wandb_project not in (None, link.project)
+            or run.wandb_entity not in (None, link.entity or run.wandb_entity)
+        ):
+            return Link.new(run.wandb_project or self._account.result().project or "manege", run.wandb_entity, mode)
+        if link.mode != mode:  # what went into offline files may never have been synced
+            return Link(link.id, link.project, link.entity or run.wandb_entity, mode)
+        return link
 
 
-class _Mirror:
-    def __init__(self, folder: RunFolder, first_step: int) -> None:
+def mirrored(folder: RunFolder, settings: Settings, first_step: int) -> AbstractContextManager[None]:
+    return Mirror(settings.run).running(folder, first_step)
+
+
+class _RestartedUploader:
+    """The uploader's process, which is started again if it ends early."""
+
+    def __init__(self, folder: RunFolder, first_step: int, scratch: Path, is_online: bool) -> None:
+        self._scratch, self._is_online = scratch, is_online
         self._folder, self._restarts, self._lock = folder, 0, threading.Lock()
         self._is_finishing = self._is_complete = False
         with self._lock:
             self._start(first_step)
 
     def _start(self, step: int) -> None:
-        self._uploader = Helper("uploader", [str(self._folder.path.absolute()), str(step)], self._hear)
+        arguments = [str(self._folder.path.absolute()), str(step), str(self._scratch)]
+        # An offline folder has a link to a log in the client's cache, which must outlast the run.
+        self._uploader = Helper("uploader", arguments, self._hear, self._scratch if self._is_online else None)
 
     def _hear(self, kind: str, text: str) -> None:
         self._is_complete |= kind == "complete"
@@ -66,18 +134,3 @@ class _Mirror:
         self._uploader.tell("finish")
         self._uploader.stop(patience_s)
         return self._is_complete
-
-
-def _link(folder: RunFolder, settings: Settings, mode: str) -> Link:
-    """The wandb run that this folder had, unless the settings now name another place."""
-    run, link = settings.run, Link.read(folder.wandb)
-    if (
-        link is None
-        or run.wandb_project not in (None, link.project)
-        or run.wandb_entity not in (None, link.entity or run.wandb_entity)
-    ):
-        project = run.wandb_project or os.environ.get("WANDB_PROJECT") or "manege"
-        return Link.new(project, run.wandb_entity, mode)
-    if link.mode != mode:  # what went into offline files may never have been synced
-        return Link(link.id, link.project, link.entity, mode)
-    return link

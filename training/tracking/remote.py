@@ -7,21 +7,23 @@ import shutil
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from ...envs.cache import cache_folder
 from ..errors import InputError
 from ..runs.folder import RunFolder
-from .account import LOG_IN, is_logged_in
+from .account import LOG_IN
 from .helper import Helper
-from .link import Link
+from .link import NAME
 
 ANSWER_S = 45.0  # for the server's first answer; the download itself takes as long as it takes
 
-_PART = r"(\w[\w .@+-]*)"
+_PART = f"({NAME})"
 # A URL's host is not used: the key goes only to the server that the user logged in to.
 _FORMS = (
     re.compile(rf"{_PART}/{_PART}/(?:runs/)?{_PART}/?"),
-    re.compile(rf"https?://[^/]+/{_PART}/{_PART}/runs/{_PART}(?:[/?#].*)?"),
+    # forge.coreweave.com has /wandb before the entity. The page of a run may be reached through its group or sweep.
+    re.compile(rf"https?://[^/]+(?:/wandb)??/{_PART}/{_PART}/(?:(?:groups|sweeps)/[^/]+/)?runs/{_PART}(?:[/?#].*)?"),
 )
 
 
@@ -33,26 +35,28 @@ class RemoteRun(NamedTuple):
     @classmethod
     def named(cls, text: str) -> "RemoteRun | None":
         """None for what is, or looks like, a path on this machine."""
-        match = next(filter(None, (form.fullmatch(text.replace("%20", " ")) for form in _FORMS)), None)
+        match = next(filter(None, (form.fullmatch(unquote(text)) for form in _FORMS)), None)
         if match is None or os.path.exists(Path(text).parent) or match[1] == "runs":
             return None
         return cls(*match.groups())
 
-    def download(self, path: Path, *aliases: str) -> RunFolder:
-        """Fill an empty folder with these checkpoints; with "latest" come the demonstrations."""
+    def download(self, path: Path, purpose: str) -> RunFolder:
+        """Fill an empty folder. `purpose` is `best`, for that checkpoint alone, or `resume`."""
         name = "/".join(self)
-        if not is_logged_in():
-            raise InputError(f"{name} is no folder here, and you are not logged in to look for it on wandb. {LOG_IN}")
         reports: queue.Queue[tuple[str, str]] = queue.Queue()
-        downloader = Helper("downloader", [*self, str(path.absolute()), *aliases], lambda *heard: reports.put(heard))
-        try:
-            kind, text = reports.get(timeout=ANSWER_S)
-            if kind == "found":
-                kind, text = reports.get()
-        except queue.Empty:
-            kind, text = "problem", f"no answer within {ANSWER_S:g} s"
-        finally:
-            downloader.stop(0)
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            arguments = [*self, str(path.absolute()), purpose, scratch]
+            downloader = Helper("downloader", arguments, lambda *heard: reports.put(heard), Path(scratch))
+            try:
+                kind, text = reports.get(timeout=ANSWER_S)
+                if kind == "found":
+                    kind, text = reports.get()
+            except queue.Empty:
+                kind, text = "problem", f"no answer within {ANSWER_S:g} s"
+            finally:
+                downloader.stop(0)
+        if kind == "login_problem":
+            raise InputError(f"{name} is no folder here, and {text}. {LOG_IN}")
         if kind != "complete":
             raise InputError(
                 f"{name} is no folder here, and wandb gave no checkpoint of that run ({text or 'its client ended'}). "
@@ -63,17 +67,19 @@ class RemoteRun(NamedTuple):
     def cached_best(self) -> RunFolder:
         """The run's best checkpoint as it is now, kept in the user's cache for the sake of its town files."""
         try:
-            (cache := cache_folder()).mkdir(parents=True, exist_ok=True)
+            (cache := cache_folder() / "wandb").mkdir(parents=True, exist_ok=True)
             draft = tempfile.TemporaryDirectory(dir=cache)
         except (OSError, RuntimeError) as error:
             raise InputError(
                 f"{'/'.join(self)} is no folder here, and the cache cannot take a download from wandb ({error}). "
                 "Set XDG_CACHE_HOME to a folder that you may write to."
             ) from None
+        kept = RunFolder(cache.joinpath(*self))
         with draft as scratch:
             fresh = self.download(Path(scratch) / "run", "best")
-            link = Link.read(fresh.wandb)
-            assert link is not None
-            kept = cache / f"{self.id}-{link.uploaded['best']}"
-            shutil.copytree(fresh.path, kept, dirs_exist_ok=True, copy_function=os.replace)
-        return RunFolder(kept)
+            names = {checkpoint.name for checkpoint in fresh.checkpoints.path.glob("*")}
+            shutil.copytree(fresh.path, kept.path, dirs_exist_ok=True, copy_function=os.replace)
+        for checkpoint in kept.checkpoints.path.glob("*"):
+            if checkpoint.name not in names:  # an earlier best
+                shutil.rmtree(checkpoint, ignore_errors=True)
+        return kept

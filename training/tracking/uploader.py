@@ -1,7 +1,8 @@
 """The helper process that copies a run folder to wandb. Whatever fails is tried again from the folder."""
 
 import json
-import tempfile
+import shlex
+import shutil
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,43 +11,67 @@ from typing import Any
 
 import wandb
 
-from ..runs.checkpoint import MANIFEST, Checkpoint
+from ..runs.files import checksum
 from ..runs.folder import RunFolder
-from ..runs.metrics import read_rows, write_rows
-from ..runs.shelf import merit
+from ..runs.metrics import last_step, read_rows
 from ..settings.text import read_yaml
-from .helper import listen, report
+from .artifacts import ArtifactSender, RunMissing, aliased_versions, places
+from .client import listen, report
+from .contents import is_own_file, require_own_file
 from .link import Link
+from .offline import OfflineSender
 
 POLL_S = 1.0
 LONGEST_PAUSE_S = 60.0
 LAST_TRIES = 3  # once the run has ended
+CONNECTING_S = 30.0  # for one try
 
 
 class Uploader:
-    def __init__(self, folder: RunFolder, first_step: int) -> None:
+    """One connection to one wandb run. `finishing` is set when training has ended."""
+
+    def __init__(self, folder: RunFolder, first_step: int, scratch: Path, finishing: threading.Event) -> None:
         link = Link.read(folder.wandb)
         assert link is not None
         self.folder, self.link, self.first_step = folder, link, first_step
+        self.scratch, self.finishing = scratch, finishing
         self.run: Any = None
+        self.has_lost_its_run = False
         self._read_bytes = -1
+        self._noting = threading.Lock()
 
-    def connect(self) -> None:
-        if self.run is not None:
-            return
+    def mirror(self) -> bool:
+        """Until training has ended, or the wandb run is deleted. Whether wandb has everything."""
+        if not self._keep_doing("Connecting", lambda _: self._connect(), forever=False):
+            return False
+        sender: ArtifactSender | OfflineSender = (
+            ArtifactSender(self.folder, self.link, self.run, self.scratch, self._note)
+            if self.link.mode == "online"
+            else OfflineSender(self.folder, self.run)
+        )
+        # Two threads, so that the curves stay live while a checkpoint crawls up a slow link.
+        results: list[bool] = []
+        charts = threading.Thread(target=lambda: results.append(self._keep_doing("Logging", self._send_charts)))
+        charts.start()
+        results.append(self._keep_doing("The upload of a checkpoint", sender.send))
+        charts.join()
+        status = json.loads(require_own_file(self.folder, self.folder.status).read_bytes())["status"]
+        self.run.summary["status"] = status
+        self.run.finish(exit_code=0 if status == "finished" else 1)
+        return all(results)
+
+    def _connect(self) -> None:
         is_online = self.link.mode == "online"
         if is_online and self.link.entity:
-            self._leave_if_overtaken()
+            self._compare_with_wandb()
+        try:
+            self._open_run()
+        except wandb.Error as error:
+            if "previously created and deleted" not in str(error):
+                raise
+            self._replace_deleted_run()
+            self._open_run()
         link = self.link
-        self.run = wandb.init(
-            id=link.id,
-            project=link.project,
-            entity=link.entity,
-            mode="online" if is_online else "offline",
-            resume="allow" if is_online else None,
-            config=read_yaml(self.folder.config),
-            settings=wandb.Settings(console="off", save_code=False, disable_git=True),
-        )
         # wandb drops a row whose own step goes back, as it does on resuming. So the x axis is a plain metric.
         self.run.define_metric("*", step_metric="global_step")
         if is_online:  # rows that were handed to the client may never have arrived
@@ -55,32 +80,56 @@ class Uploader:
                 link.uploaded = {}
         link.logged_step = min(link.logged_step, self.first_step)
         self._note()
-        report(
-            "news",
-            f"{link.name} at {self.run.url}"
-            if is_online
-            else f"offline; to upload: wandb sync {Path(self.run.dir).parent}",
+        if is_online:
+            report("news", f"{link.name} at {self.run.url}")
+        else:
+            report("news", f"to upload, here or elsewhere: wandb sync {shlex.quote(str(Path(self.run.dir).parent))}")
+
+    def _open_run(self) -> None:
+        is_online = self.link.mode == "online"
+        self.run = wandb.init(
+            id=self.link.id,
+            project=self.link.project,
+            entity=self.link.entity,
+            mode="online" if is_online else "offline",
+            resume="allow" if is_online else None,
+            dir=self.scratch if is_online else None,  # online, the client's folder only repeats the run folder
+            config=read_yaml(require_own_file(self.folder, self.folder.config)),
+            settings=wandb.Settings(console="off", save_code=False, disable_git=True, init_timeout=CONNECTING_S),
         )
 
-    def _leave_if_overtaken(self) -> None:
-        """If a copy of this folder took the wandb run further, mirroring there would replace its later work."""
+    def _compare_with_wandb(self) -> None:
+        """Since this folder was last mirrored, its wandb run may have been deleted, emptied or taken further."""
         link = self.link
         try:
-            theirs = wandb.Api().artifact(f"{link.entity}/{link.project}/{link.checkpoint_artifact}:latest").metadata
-        except wandb.errors.CommError as error:
-            if "not found" in str(error):
-                return
-            raise
-        if theirs["step"] > self.first_step and theirs["identity"] != link.uploaded.get("latest"):
-            self.link = Link.new(link.project, link.entity, link.mode)
-            report(
-                "problem",
+            versions = aliased_versions(link)
+        except RunMissing:
+            if link.uploaded or link.logged_step:  # the client would retry the refusal until its time is up
+                self._replace_deleted_run()
+            return
+        for key in places(link).keys() - versions.keys():
+            link.uploaded.pop(key, None)
+        theirs = versions["latest"].metadata if "latest" in versions else None
+        if theirs and theirs["step"] > self.first_step and theirs["identity"] != link.uploaded.get("latest"):
+            self._start_another_run(
                 f"{link.name} is at step {theirs['step']:,}, ahead of this folder, which gets a wandb run of its own. "
-                f"To go on with that one: --resume {link.name}",
+                f"To go on with that one: --resume {link.name}"
             )
 
-    def send_rows(self) -> None:
-        size = self.folder.metrics.stat().st_size
+    def _replace_deleted_run(self) -> None:
+        self._start_another_run(f"The run {self.link.id} is gone from wandb, so this folder gets a new one.")
+
+    def _start_another_run(self, reason: str) -> None:
+        self.link = Link.new(self.link.project, self.link.entity, self.link.mode)
+        report("problem", reason)
+
+    def _send_charts(self, is_last: bool) -> None:
+        self._send_rows()
+        self._send_videos()
+        self._send_league(is_last)
+
+    def _send_rows(self) -> None:
+        size = require_own_file(self.folder, self.folder.metrics).stat().st_size
         if size != self._read_bytes:
             for row in read_rows(self.folder.metrics):
                 if row["global_step"] > self.link.logged_step:
@@ -89,109 +138,68 @@ class Uploader:
             self._read_bytes = size
             self._note()
 
-    def send_videos(self) -> None:
+    def _send_videos(self) -> None:
         for video in sorted(self.folder.videos.glob("step-*.mp4")):
-            step = int(video.stem.removeprefix("step-"))
-            if video.name > self.link.uploaded.get("video", "") and step <= self.link.logged_step:
+            is_new = video.name > self.link.uploaded.get("video", "") and is_own_file(self.folder, video)
+            if is_new and int(video.stem.removeprefix("step-")) <= self.link.logged_step:
                 self.run.log(
                     {"global_step": self.link.logged_step, "eval/video": wandb.Video(str(video), format="mp4")}
                 )
                 self._note(video=video.name)
 
-    def send_checkpoints(self) -> None:
-        """Only the best and the newest, so a slow link skips the ones between."""
-        checkpoints = self.folder.checkpoints.survey()[0]
-        if not checkpoints:
+    def _send_league(self, is_last: bool) -> None:
+        """wandb keeps every logged image. So the table is a file that is replaced, and an image only at the end."""
+        picture = self.folder.league
+        if not is_own_file(self.folder, picture):
             return
-        if (
-            self.folder.demos.exists() and "demos" not in self.link.uploaded
-        ):  # first: no checkpoint resumes without them
-            artifact = wandb.Artifact(self.link.demos_artifact, "dataset")
-            artifact.add_dir(str(self.folder.demos), skip_cache=True)
-            self._upload(artifact, ["latest"])
-            self._note(demos=self.link.demos_artifact)
-        # The best goes first, since wandb calls whatever came last `latest`.
-        for alias, checkpoint in (
-            ("best", max(checkpoints, key=merit)),
-            ("latest", max(checkpoints, key=lambda c: c.step)),
-        ):
-            if self.link.uploaded.get(alias) != checkpoint.identity:
-                aliases = sorted({"latest", alias})
-                self._upload(self._artifact(checkpoint), aliases)
-                self._note(**dict.fromkeys(aliases, checkpoint.identity))
-
-    def _artifact(self, checkpoint: Checkpoint) -> wandb.Artifact:
-        """A small run folder: this checkpoint, the settings, the metrics up to it and the town files."""
-        metadata = {
-            "step": checkpoint.step,
-            "identity": checkpoint.identity,
-            "score": checkpoint.score,
-            "demos": self.folder.demos.exists(),
-        }
-        artifact = wandb.Artifact(self.link.checkpoint_artifact, "model", metadata=metadata)
-        files = [checkpoint.path / name for name in (MANIFEST, *checkpoint.manifest["files"])]
-        for file in (*files, self.folder.config, *self.folder.inputs.glob("*/*")):
-            artifact.add_file(str(file), file.relative_to(self.folder.path).as_posix(), skip_cache=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            metrics = Path(scratch) / self.folder.metrics.name
-            write_rows(metrics, read_rows(self.folder.metrics), checkpoint.step)
-            artifact.add_file(str(metrics), skip_cache=True)
-        return artifact
-
-    def _upload(self, artifact: wandb.Artifact, aliases: list[str]) -> None:
-        logged = self.run.log_artifact(artifact, aliases=aliases)
-        if self.link.mode == "online":
-            logged.wait()  # the only way to learn that it failed
+        if (digest := checksum(picture)) != self.link.uploaded.get("league"):
+            for file in (picture, picture.with_suffix(".json")):
+                if is_own_file(self.folder, file):
+                    copy = Path(self.run.dir, file.name)
+                    shutil.copyfile(file, self.scratch / file.name)
+                    shutil.move(self.scratch / file.name, copy)
+                    self.run.save(copy, base_path=self.run.dir, policy="now", glob=False)
+            self._note(league=digest)
+        if is_last:
+            self.run.log({"global_step": self.link.logged_step, "league/table": wandb.Image(str(picture))})
 
     def _note(self, **uploaded: str) -> None:
-        with _NOTING, suppress(OSError):  # on a full disk, something is merely sent twice
+        with self._noting, suppress(OSError):  # on a full disk, something is merely sent twice
             self.link.uploaded |= uploaded
             self.link.write(self.folder.wandb)
 
-    def finish(self) -> None:
-        status = json.loads(self.folder.status.read_bytes())["status"]
-        self.run.summary["status"] = status
-        self.run.finish(exit_code=0 if status == "finished" else 1)
+    def _keep_doing(self, what: str, job: Callable[[bool], None], forever: bool = True) -> bool:
+        """Until a pass that began after the run's end has succeeded, or the last tries are spent.
+
+        `job` is told whether the run has ended.
+        """
+        failures = late_failures = 0
+        while late_failures < LAST_TRIES and not self.has_lost_its_run:
+            is_last = self.finishing.is_set()
+            try:
+                job(is_last)
+            except RunMissing:
+                self.has_lost_its_run = True
+            except Exception as error:
+                if not failures:
+                    report("problem", f"{what} failed, and will be tried again: {error}")
+                failures, late_failures = failures + 1, late_failures + is_last
+            else:
+                if failures:
+                    report("news", f"{what} has caught up.")
+                if is_last or not forever:
+                    return True
+                failures = 0
+            self.finishing.wait(min(POLL_S * 2 ** min(failures, 10), LONGEST_PAUSE_S))
+        return False
 
 
-_NOTING = threading.Lock()
-
-
-def _keep_doing(what: str, jobs: list[Callable[[], None]], finishing: threading.Event, forever: bool = True) -> bool:
-    """Until a pass that began after the run's end has succeeded, or the last tries are spent."""
-    failures = late_failures = 0
-    while late_failures < LAST_TRIES:
-        is_last = finishing.is_set()
-        try:
-            for job in jobs:
-                job()
-        except Exception as error:
-            if not failures:
-                report("problem", f"{what} failed, and will be tried again: {error}")
-            failures, late_failures = failures + 1, late_failures + is_last
-        else:
-            if failures:
-                report("news", f"{what} has caught up.")
-            if is_last or not forever:
-                return True
-            failures = 0
-        finishing.wait(min(POLL_S * 2 ** min(failures, 10), LONGEST_PAUSE_S))
-    return False
-
-
-def main(path: str, first_step: str) -> None:
-    finishing = threading.Event()
-    listen(lambda _: finishing.set())
-    uploader = Uploader(RunFolder(Path(path)), int(first_step))
-    if not _keep_doing("Connecting", [uploader.connect], finishing, forever=False):
-        return
-    # Two threads, so that the curves stay live while a checkpoint crawls up a slow link.
-    results: list[bool] = []
-    logging_jobs = [uploader.send_rows, uploader.send_videos]
-    metrics = threading.Thread(target=lambda: results.append(_keep_doing("Logging", logging_jobs, finishing)))
-    metrics.start()
-    results.append(_keep_doing("The upload of a checkpoint", [uploader.send_checkpoints], finishing))
-    metrics.join()
-    uploader.finish()
-    if all(results):
-        report("complete")
+def main(path: str, first_step: str, scratch: str) -> None:
+    folder, finishing = RunFolder(Path(path)), threading.Event()
+    listen(lambda _: finishing.set(), lambda: shutil.rmtree(scratch, ignore_errors=True))
+    uploader = Uploader(folder, int(first_step), Path(scratch), finishing)
+    while not uploader.mirror():
+        if not uploader.has_lost_its_run:
+            return
+        uploader = Uploader(folder, last_step(folder.metrics), Path(scratch), finishing)
+    report("complete")

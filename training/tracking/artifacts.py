@@ -1,0 +1,185 @@
+"""Checkpoints as wandb Artifacts, of which only the versions that have an alias are kept.
+
+`<id>-checkpoint` has the aliases `best` and `latest`. A large training state is left out of it. That goes to
+`<id>-training`, less often, as a run folder that resumes by itself.
+"""
+
+import math
+import re
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import wandb
+from wandb.sdk.artifacts.artifact_state import ArtifactState
+
+from ..runs.checkpoint import Checkpoint
+from ..runs.folder import RunFolder
+from .client import report
+from .contents import (
+    TRAINING,
+    best_and_latest,
+    checkpoint_files,
+    files_in,
+    large_training_bytes,
+    link_files,
+    make_small_run,
+)
+from .link import Link
+
+LARGE_BYTES_PER_S = 100_000  # the mean rate at which large training states are sent: 60 MB every ten minutes
+
+
+class RunMissing(Exception):
+    """The server has no run of this name."""
+
+
+def find_run(name: str) -> Any:
+    try:
+        return wandb.Api().run(name)
+    except wandb.errors.CommError as error:
+        if "Could not find run" in str(error):
+            raise RunMissing(name) from None
+        raise
+
+
+def places(link: Link) -> dict[str, str]:
+    """The Artifact and alias for each key of `Link.uploaded`."""
+    return {
+        "best": f"{link.checkpoint_artifact}:best",
+        "latest": f"{link.checkpoint_artifact}:latest",
+        "training": f"{link.training_artifact}:latest",
+        "demos": f"{link.demos_artifact}:latest",
+    }
+
+
+def aliased_versions(link: Link) -> dict[str, wandb.Artifact]:
+    """What wandb holds now, by the keys of `places`."""
+    found = {f"{_collection(version)}:{alias}": version for version in _own_versions(link) for alias in version.aliases}
+    return {key: found[place] for key, place in places(link).items() if place in found}
+
+
+def _own_versions(link: Link) -> list[wandb.Artifact]:
+    """Those that this wandb run logged, and that the mirror names."""
+    names = (link.checkpoint_artifact, link.training_artifact, link.demos_artifact)
+    logged = find_run(link.name).logged_artifacts()
+    return [v for v in logged if _collection(v) in names and v.state == ArtifactState.COMMITTED.value]
+
+
+def _collection(version: wandb.Artifact) -> str:
+    return version.name.partition(":")[0]
+
+
+def _is_in_a_registry(version: wandb.Artifact) -> bool:
+    try:
+        return bool(version.linked_artifacts)
+    except Exception as error:
+        if re.search("Cannot query field|unsupported", str(error)):  # a server that has no registries
+            return False
+        raise
+
+
+class _Version(NamedTuple):
+    """One that is due to be sent."""
+
+    key: str  # best, latest or training
+    checkpoint: Checkpoint
+    files: dict[str, Path]
+    is_policy_only: bool = False
+
+
+class ArtifactSender:
+    """`note` records in the link what has arrived. Files wait for their upload in `scratch`."""
+
+    def __init__(self, folder: RunFolder, link: Link, run: Any, scratch: Path, note: Callable[..., None]) -> None:
+        self.folder, self.link, self.run, self.scratch, self.note = folder, link, run, scratch, note
+        self._training_sent_at = -math.inf
+        self._may_have_old_versions = True
+        self._has_warned = False
+
+    def send(self, is_last: bool) -> None:
+        """Only the best and the newest, so a slow link skips the ones between."""
+        if due := self._due(is_last):
+            with tempfile.TemporaryDirectory(dir=self.scratch) as drafts:
+                try:
+                    for version in due:
+                        make_small_run(self.folder, version.files, version.checkpoint.step, Path(drafts, version.key))
+                except FileNotFoundError:
+                    if all(file.parent.exists() for version in due for file in version.files.values()):
+                        raise
+                    return  # training has just pruned one of them, so the next pass finds a newer one
+                find_run(self.link.name)  # an upload to a deleted run would be retried for minutes
+                has_demos = self._send_demos(Path(drafts))  # first: no checkpoint resumes without them
+                for version in due:
+                    self._send_version(version, Path(drafts, version.key), has_demos)
+        if self._may_have_old_versions:
+            self._delete_old_versions()
+
+    def _due(self, is_last: bool) -> list[_Version]:
+        if (pair := best_and_latest(self.folder)) is None:
+            return []
+        (best, latest), sent = pair, self.link.uploaded
+        large_bytes = max(map(large_training_bytes, pair))
+
+        def version(key: str, checkpoint: Checkpoint) -> _Version:
+            is_whole = not large_bytes and (checkpoint.path / TRAINING).exists()
+            return _Version(key, checkpoint, checkpoint_files(checkpoint, is_whole), not is_whole)
+
+        # The best goes before the newest, since wandb calls whatever came last `latest`.
+        due = [version("best", best)] if sent.get("best") != best.identity else []
+        if (best.identity if due else sent.get("latest")) != latest.identity:
+            due.append(version("latest", latest))
+        has_waited = time.monotonic() - self._training_sent_at >= large_bytes / LARGE_BYTES_PER_S
+        if large_bytes and sent.get("training") != latest.identity and (is_last or has_waited):
+            training = _Version("training", latest, checkpoint_files(best, False) | checkpoint_files(latest, True))
+            # The quick uploads go first, except the first time: then they replace the only version that resumes.
+            due = [*due, training] if "training" in sent else [training, *due]
+        return due
+
+    def _send_demos(self, drafts: Path) -> bool:
+        """Whether the run has any."""
+        files = files_in(self.folder, self.folder.demos)
+        if files and "demos" not in self.link.uploaded:
+            link_files(self.folder, files, drafts)
+            self._upload(wandb.Artifact(self.link.demos_artifact, "dataset"), RunFolder(drafts).demos, ["latest"])
+            self.note(demos=self.link.demos_artifact)
+        return bool(files)
+
+    def _send_version(self, version: _Version, draft: Path, has_demos: bool) -> None:
+        checkpoint = version.checkpoint
+        metadata = {
+            "step": checkpoint.step,
+            "identity": checkpoint.identity,
+            "score": checkpoint.score,
+            "demos": has_demos,
+            "policy_only": version.is_policy_only,
+        }
+        if version.key == "training":
+            self._upload(wandb.Artifact(self.link.training_artifact, "run", metadata=metadata), draft, ["latest"])
+            self.note(training=checkpoint.identity)
+            self._training_sent_at = time.monotonic()
+        else:
+            aliases = sorted({"latest", version.key})
+            self._upload(wandb.Artifact(self.link.checkpoint_artifact, "model", metadata=metadata), draft, aliases)
+            self.note(**dict.fromkeys(aliases, checkpoint.identity))
+
+    def _upload(self, artifact: wandb.Artifact, draft: Path, aliases: list[str]) -> None:
+        artifact.add_dir(str(draft), skip_cache=True, policy="immutable")  # or else the client keeps two copies
+        self.run.log_artifact(artifact, aliases=aliases).wait()  # waiting is the only way to learn that it failed
+        self._may_have_old_versions = True
+
+    def _delete_old_versions(self) -> None:
+        """An alias, a tag or a link to a registry keeps a version. A failure waits for the next upload."""
+        self._may_have_old_versions = False
+        try:
+            for version in _own_versions(self.link):
+                if not (version.aliases or version.tags or _is_in_a_registry(version)):
+                    version.delete(delete_aliases=False)  # so the server refuses, if a user has just added one
+        except RunMissing:
+            raise
+        except Exception as error:
+            if not self._has_warned:
+                report("problem", f"Older checkpoints could not be deleted, and still take up storage: {error}")
+            self._has_warned = True
