@@ -18,14 +18,12 @@ from .runs.folder import RUNS, RunFolder
 from .runs.locate import Located, last_run, locate, unfinished_runs
 from .runs.metrics import read_rows, write_rows
 from .runs.shelf import merit
-from .settings.layers import read_config
-from .settings.resolve import as_stored, refuse_fixed_changes, resumed
+from .settings.resolve import refuse_fixed_changes
 from .settings.run import Settings
-from .settings.text import read_yaml
-from .settings.zoo import is_zoo_file
 from .tracking.remote import RemoteRun
 from .trust.gate import consent
-from .trust.starting import Given, Resumption, remember_as_own
+from .trust.resuming import Given, Resumption, resumed_settings
+from .trust.starting import remember_as_own
 
 if TYPE_CHECKING:
     from .trainer import Trainer
@@ -63,40 +61,9 @@ def run_training(
             located = locate(last_run() if resume is True else resume)
         if resume is True:
             _name_unfinished_runs()
-        is_copied = not _is_in_place(located, target)
-        settings, resumption = resumed_settings(
-            located, algo, env, preset, config, changes, remote=remote, is_copied=is_copied
-        )
+        given = Given(algo, env, preset, config, changes, remote)
+        settings, resumption = resumed_settings(located, given, is_copied=not _is_in_place(located, target))
         return _resume(located, settings, target, stack, resumption, keeps_link=remote is not None)
-
-
-def resumed_settings(
-    located: Located,
-    algo: str | None,
-    env: str | None,
-    preset: str | None,
-    config: str | Path | None,
-    changes: Mapping[str, Any] | None,
-    *,
-    remote: RemoteRun | None = None,
-    is_copied: bool = False,
-) -> tuple[Settings, Resumption]:
-    """The stored settings after the command's changes. Those that need trust and lack it are refused."""
-    given = Given(algo, env, [_file_values(config), changes or {}], remote)
-    resumption = Resumption(located, given, keeps_link=remote is None and not is_copied)
-    resumption.admit_code()
-    if located.folder is not None and located.folder.config.exists():
-        stored = as_stored(located.folder.config)
-    else:
-        stored = located.policy_checkpoint().settings
-    wanted = resumed(stored, algo, env, preset, config, changes or {})
-    resumption.admit(wanted)
-    return wanted, resumption
-
-
-def _file_values(config: str | Path | None) -> Mapping[str, Any]:
-    """Those of --config. An rl-zoo3 file holds no key that may change on resuming."""
-    return {} if config is None or is_zoo_file(read_yaml(user_path(config))) else read_config(config, None).values
 
 
 def _name_unfinished_runs() -> None:

@@ -114,12 +114,13 @@ def _train(argv: Sequence[str] | None) -> None:
     if earlier := run_of_earlier_attempt():  # torchrun has restarted this command
         arguments = parser().parse_args(["--resume", earlier, *(["--trust"] if arguments.trust else [])])
     from ..console import showing_messages
-    from ..launch import resumed_settings, run_training
+    from ..launch import run_training
     from ..new_settings import new_settings
     from ..runs.locate import last_run, locate
     from ..settings.text import to_yaml
     from ..tracking.remote import RemoteRun
     from ..trust.gate import consent
+    from ..trust.resuming import Given, resumed_settings
 
     names = arguments.algo, arguments.env
     options = {"preset": arguments.preset, "config": arguments.config, "changes": changes_from(arguments, KEYS)}
@@ -129,7 +130,7 @@ def _train(argv: Sequence[str] | None) -> None:
                 settings = new_settings(*names, **options)
             else:
                 run = last_run() if arguments.resume is True else arguments.resume
-                settings, _ = resumed_settings(locate(run), *names, **options, remote=RemoteRun.named(str(run)))
+                settings, _ = resumed_settings(locate(run), Given(*names, **options, remote=RemoteRun.named(str(run))))
         return print(to_yaml(settings.model_dump()), end="")
 
     with showing_messages(always=True), ExitStack() as stack:

@@ -101,7 +101,10 @@ class Checkpoint:
         from .tree import load_tree
 
         self.verify(part)
-        return load_tree(self.path / f"{part}.safetensors")
+        try:
+            return load_tree(self.path / f"{part}.safetensors")
+        except ValueError as error:
+            raise DamagedCheckpoint(self.path, f"{part}.safetensors cannot be read ({error})") from None
 
 
 def _check_facts(manifest: dict[str, Any]) -> None:

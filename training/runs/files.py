@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -89,8 +90,11 @@ def follow(link: Path) -> Path:
     return link
 
 
-def copy_folder(source: Path, target: Path) -> None:
-    """For folders that never change. The copy appears whole, and costs no space where files can be linked."""
+def copy_folder(source: Path, target: Path, names: Sequence[str] = ()) -> None:
+    """For folders that never change. The copy appears whole, and costs no space where files can be linked.
+
+    :param names: the only files to copy; by default all.
+    """
 
     def link_or_copy(old: Path, new: Path) -> None:
         try:
@@ -101,7 +105,8 @@ def copy_folder(source: Path, target: Path) -> None:
     draft = draft_for(target)
     try:
         draft.mkdir(parents=True)
-        for path in sorted(source.rglob("*")):  # not copytree, whose errors lose their errno
+        # Not shutil.copytree, whose errors lose their errno.
+        for path in [source / name for name in names] or sorted(source.rglob("*")):
             copy = draft / path.relative_to(source)
             copy.mkdir() if path.is_dir() else link_or_copy(path, copy)
         draft.rename(target)

@@ -1,6 +1,7 @@
 """Nested state as one safetensors file: arrays under their paths, and the rest as JSON in its header."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,18 +10,29 @@ import numpy as np
 import safetensors.numpy
 import torch as th
 
+from ..errors import RunError
+
 
 def save_tree(path: Path, tree: Any) -> None:
     skeleton, arrays = _encoded(tree)
     try:
         safetensors.numpy.save_file(arrays, path, metadata={"tree": skeleton})
-    except safetensors.SafetensorError as error:  # its own wrapper of a failed write
-        raise OSError(str(error)) from error
+    except safetensors.SafetensorError as error:
+        path.unlink(missing_ok=True)
+        # It reports a failed write only in Rust's words, as in "I/O error: File too large (os error 27)".
+        if failure := re.search(r"([^:]*) \(os error (\d+)\)", str(error)):
+            number = int(failure[2])  # on Windows a winerror, from which OSError works out the errno
+            raise OSError(number, failure[1].strip(), str(path), number) from error
+        raise RunError(f"safetensors cannot store this run's state ({error}).") from error
 
 
 def load_tree(path: Path) -> Any:
-    with safetensors.safe_open(path, framework="numpy") as file:
-        return _decoded(file.metadata()["tree"], file.get_tensor)
+    """:raises ValueError: for a file that `save_tree` did not write."""
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            return _decoded(file.metadata()["tree"], file.get_tensor)
+    except (safetensors.SafetensorError, KeyError, TypeError, RecursionError) as error:
+        raise ValueError(str(error)) from error
 
 
 def tree_to_bytes(tree: Any) -> bytes:

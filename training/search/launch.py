@@ -10,6 +10,7 @@ from ..errors import InputError, user_path
 from ..plugins import require_extra
 from ..runs.folder import LOCK, RUNS, SEARCH_MARK, RunFolder
 from ..trust.gate import consent
+from .admitting import admit_starting_points
 from .plan import read_plan
 
 
@@ -35,10 +36,11 @@ def run_search(
         raise InputError(f"{path} holds something other than a search. Choose another --run-dir.")
     made = [folder for folder in (path, *path.parents) if not folder.exists()]
     with showing_messages(), consent(trust), ExitStack() as stack:
+        admit_starting_points(plan)
         try:
             with ExitStack() as opening:
                 opening.enter_context(RunFolder(path).locked())
-                search = Search(plan, path, opening)
+                search = Search(plan, path, opening, trust)
                 stack.push(opening.pop_all())
         except InputError:
             with suppress(OSError):

@@ -126,6 +126,17 @@ class SearchPlan(Section):
         kept = {key: value for key, value in changes.items() if key not in self.changes(drawn)}
         return resolve(self.algorithm, self.environment, self.preset, changes=kept | self.changes(drawn))
 
+    def example(self) -> Settings:
+        """The settings of some trial that could start."""
+        refusals = []
+        # A mistyped key fails at all of these, and a corner that is ruled out does not. None is whole by luck.
+        for share in (math.pi / 6, math.pi / 12, math.pi / 4):
+            try:
+                return self.settings({key: parameter.at(share) for key, parameter in self.parameters.items()}, 0)
+            except InputError as error:
+                refusals.append(error)
+        raise refusals[0]
+
 
 def read_plan(path: str | Path, changes: Mapping[str, Any]) -> SearchPlan:
     """`changes` are to the keys of every trial."""
@@ -135,13 +146,8 @@ def read_plan(path: str | Path, changes: Mapping[str, Any]) -> SearchPlan:
     plan = plan.model_copy(update={"set": plan.set | dict(changes), "name": plan.name or Path(path).stem})
     if plan.measure == "curriculum/damage_to_target" and plan.target is None:  # which a miss never logs
         plan = plan.model_copy(update={"target": Target(measure="curriculum/reached", at_least=1)})
-    refusals = []
-    # A mistyped key fails at all of these, and a corner that is ruled out does not. None gives a whole number by luck.
-    for share in (math.pi / 6, math.pi / 12, math.pi / 4):
-        try:
-            plan.settings({key: parameter.at(share) for key, parameter in plan.parameters.items()}, 0)
-        except InputError as error:
-            refusals.append(error)
-        else:
-            return plan
-    raise InputError(f"No trial of {path} could start. {refusals[0]}")
+    try:
+        plan.example()
+    except InputError as error:
+        raise InputError(f"No trial of {path} could start. {error}") from None
+    return plan

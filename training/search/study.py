@@ -12,13 +12,15 @@ from optuna.trial import TrialState
 
 from ..console import progress_bar
 from ..errors import InputError, RunError
-from ..runs.files import write_atomically
+from ..runs.files import unshare, write_atomically
 from ..runs.folder import SEARCH_MARK, RunFolder
-from .choosing import next_trial, pruner
+from ..signals import immediate_signals
+from .admitting import admit_stored_trial
+from .choosing import distribution, next_trial, pruner
 from .plan import SearchPlan
 from .results import draw_search, successes, write_best
 from .scores import FAILED, signed
-from .trial import Trial, UnknownMeasure
+from .trial import INTERRUPTED, Trial, UnknownMeasure
 
 log = logging.getLogger(__name__)
 
@@ -29,20 +31,25 @@ HOPELESS_TRIALS = 5  # if so many fail and none runs to its end, the fault is no
 class Search:
     """Its folder must be locked."""
 
-    def __init__(self, plan: SearchPlan, path: Path, stack: ExitStack) -> None:
-        self.plan, self.path = plan, path
+    def __init__(self, plan: SearchPlan, path: Path, stack: ExitStack, trust: bool) -> None:
+        self.plan, self.path, self.trust = plan, path, trust
         self.study = _open_study(plan, path, stack)
         if not (mark := path / SEARCH_MARK).exists():  # tells this folder's trials from other machines'
             write_atomically(mark, uuid.uuid4().hex)
         self.machine = mark.read_text().strip()
         mine = [trial for trial in self._trials() if trial.user_attrs.get("machine") == self.machine]
-        if {run.stem for run in path.glob("trials/*.log")} - {f"{trial.number:04d}" for trial in mine}:
+        if {run.stem for run in path.glob("trials/[0-9]*")} - {f"{trial.number:04d}" for trial in mine}:
             raise InputError(
                 f"{path} holds trials that this database does not know. Put storage and name back as they were, "
                 "or choose another --run-dir."
             )
         self.unfinished = [optuna.Trial(self.study, t._trial_id) for t in mine if t.state == TrialState.RUNNING]
+        for trial in self.unfinished:
+            admit_stored_trial(plan, trial.params, trial.number, self._folder(trial))
         self._n_ended_before = self._n_ended()
+
+    def _folder(self, trial: optuna.Trial) -> RunFolder:
+        return RunFolder(self.path / "trials" / f"{trial.number:04d}")
 
     def _trials(self, *states: TrialState) -> list[optuna.trial.FrozenTrial]:
         return self.study.get_trials(deepcopy=False, states=states or None)
@@ -54,7 +61,7 @@ class Search:
         running: list[Trial] = []
         log.info(f"Search folder: {self.path}. {self._n_ended()} of {self.plan.trials} trials have ended.")
         try:
-            with progress_bar(self._n_ended(), self.plan.trials, unit="trials") as show:
+            with immediate_signals(INTERRUPTED), progress_bar(self._n_ended(), self.plan.trials, unit="trials") as show:
                 while running := running + self._more(self.plan.parallel - len(running)):
                     outcomes = [trial.advance() for trial in running]
                     for trial, outcome in zip(running, outcomes):
@@ -67,6 +74,8 @@ class Search:
         except UnknownMeasure as error:
             raise RunError(f"{error} Mend the search file, and start it again.") from None
         finally:
+            for trial in running:  # all save at once, since a scheduler may not wait long
+                trial.ask_to_stop()
             for trial in running:
                 trial.stop()
             draw_search(self.path / "search.png", self.plan, self._trials())
@@ -89,7 +98,7 @@ class Search:
                 self._refuse_if_all_failed()
             trials.append(next_trial(self.plan, self.study, int(self.machine, 16) if self.plan.storage else 0))
             trials[-1].set_user_attr("machine", self.machine)
-        return [Trial(self.plan, trial, RunFolder(self.path / "trials" / f"{trial.number:04d}")) for trial in trials]
+        return [Trial(self.plan, trial, self._folder(trial), self.trust) for trial in trials]
 
     def _refuse_if_all_failed(self) -> None:
         ended = self._trials(TrialState.COMPLETE, TrialState.PRUNED)
@@ -112,8 +121,11 @@ def _open_study(plan: SearchPlan, path: Path, stack: ExitStack) -> optuna.Study:
     stack.callback(optuna.logging.set_verbosity, optuna.logging.get_verbosity())
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     local = sqlalchemy.URL.create("sqlite", database=str(path.absolute() / "search.db")).render_as_string()
+    for file in path.glob("search.db*"):
+        unshare(file)
     try:
-        storage = optuna.storages.RDBStorage(plan.storage or local)
+        # A server may drop a connection that was idle during a long trial. The ping finds that, and opens a new one.
+        storage = optuna.storages.RDBStorage(plan.storage or local, engine_kwargs={"pool_pre_ping": True})
         stack.callback(storage.engine.dispose)
         name = plan.name if plan.storage else "search"
         study = optuna.create_study(storage=storage, study_name=name, pruner=pruner(plan), load_if_exists=True)
@@ -128,9 +140,14 @@ def _open_study(plan: SearchPlan, path: Path, stack: ExitStack) -> optuna.Study:
     # Until a trial has been judged by it, a mistyped measure can be mended and nothing is lost.
     free = [*(() if successes(ended) else ("minimise", "maximise")), *(() if ended else ("target",))]
     changed = [key for key in before | now if before.get(key) != now.get(key) and key not in free]
-    if before and study.trials and changed:
+    # The database may be someone else's, and only numbers in the file's own ranges may reach a trial's settings.
+    ranges = {key: distribution(parameter) for key, parameter in plan.parameters.items()}
+    trials = study.get_trials(deepcopy=False)
+    is_foreign = any(ranges.get(key) != drawn for trial in trials for key, drawn in trial.distributions.items())
+    if (before and trials and changed) or is_foreign:
         raise InputError(
-            f"This search has begun with other {', '.join(changed)}. Put that back, or start a new one with "
+            f"This search has begun with other {', '.join(changed or ['parameters'])}. "
+            "Put that back, or start a new one with "
             + ("another name and --run-dir." if plan.storage else "another --run-dir.")
         )
     study.set_user_attr("plan", now)

@@ -1,6 +1,5 @@
 """One trial: an ordinary run in a folder of its own, trained by a process of its own."""
 
-import json
 import subprocess
 import sys
 
@@ -8,23 +7,25 @@ import filelock
 import optuna
 from optuna.trial import TrialState
 
-from ..errors import InputError, nearest
-from ..runs.files import write_atomically
+from ..errors import InputError, Interrupted, nearest
+from ..runs.files import unshare, write_atomically
 from ..runs.folder import LOCK, RunFolder
 from ..runs.metrics import read_rows
 from ..settings.text import to_yaml
+from ..signals import stop_signals
 from .choosing import REPORTS
 from .plan import SearchPlan
 from .scores import FAILED, MISSED, cost, last_value, signed
 
-_TRAIN = f"import sys; from {__name__.rsplit('.', 2)[0]}.cli.train import main; sys.exit(main())"
+INTERRUPTED = "Interrupted. The same command goes on with the search."
+_TRAIN = f"import sys; from {__package__}.child import main; sys.exit(main())"
 
 
 class Trial:
     """It goes on from whatever its folder holds, so one that was killed loses only the steps since its checkpoint."""
 
-    def __init__(self, plan: SearchPlan, trial: optuna.Trial, folder: RunFolder) -> None:
-        self.plan, self.trial, self.folder = plan, trial, folder
+    def __init__(self, plan: SearchPlan, trial: optuna.Trial, folder: RunFolder, trust: bool) -> None:
+        self.plan, self.trial, self.folder, self.trust = plan, trial, folder, trust
         self.log = folder.path.with_suffix(".log")
         self.process: subprocess.Popen | None = None
         self._reports, self._metrics_size = 0, 0
@@ -35,14 +36,19 @@ class Trial:
             return self._start()
         if self.process.poll() is None:
             return self._prune()
-        if self.process.returncode in (130, 143):  # as when Ctrl-C reaches it first
-            raise KeyboardInterrupt
+        self.ask_to_stop()  # which closes the pipe
+        if self.process.returncode - 128 in stop_signals():  # as when Ctrl-C reaches it first
+            raise Interrupted(self.process.returncode - 128, INTERRUPTED)
         return self._judge() if self.process.returncode == 0 else self._fail(self._last_words())
 
+    def ask_to_stop(self) -> None:
+        """It saves a checkpoint first. See `child`."""
+        if self.process is not None and self.process.stdin is not None:
+            self.process.stdin.close()
+
     def stop(self) -> None:
-        """It saves a checkpoint first."""
+        self.ask_to_stop()
         if self.process is not None:
-            self.process.terminate()
             self.process.wait()
 
     def _start(self) -> str | None:
@@ -52,20 +58,22 @@ class Trial:
             return self._fail(str(error))
         self.log.parent.mkdir(parents=True, exist_ok=True)
         if self.folder.path.exists():
+            unshare(self.folder.path / LOCK)
             try:
                 with filelock.FileLock(self.folder.path / LOCK, timeout=0):
                     pass
-            except filelock.Timeout:  # its process has outlived a search that was killed
+            except filelock.Timeout:  # the search was killed, and this trial is still saving its checkpoint
                 return None
-        if self.folder.status.exists() and json.loads(self.folder.status.read_text())["status"] == "finished":
+        if self.folder.has_finished():
             return self._judge()
         flags = ["--resume", str(self.folder.path)]
         if not self.folder.config.exists():
             write_atomically(config := self.log.with_suffix(".yaml"), to_yaml(self.settings.model_dump()))
             flags = ["--config", str(config), "--run-dir", str(self.folder.path)]
+        unshare(self.log)
         with self.log.open("ab") as log:
-            command = [sys.executable, "-P", "-c", _TRAIN, *flags]
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=subprocess.STDOUT)
+            command = [sys.executable, "-P", "-c", _TRAIN, *flags, *(["--trust"] if self.trust else [])]
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=subprocess.STDOUT)
         return None
 
     def _prune(self) -> str | None:

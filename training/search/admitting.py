@@ -1,0 +1,33 @@
+"""What a search admits on behalf of its trials, so that a refusal comes once, and before any of them starts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import InputError
+from ..runs.folder import RunFolder
+from ..runs.locate import Located, locate
+from ..trust.gate import Gate, consent
+from ..trust.resuming import Given, resumed_settings
+from .plan import SearchPlan
+
+
+def admit_starting_points(plan: SearchPlan) -> None:
+    """The runs whose networks the trials start from."""
+    settings = plan.example()
+    varied = plan.parameters.get("run.init_from")
+    for run in filter(None, varied.choices or () if varied else [settings.run.init_from]):
+        located = locate(str(run))
+        with consent(environment=settings.environment, env_wrapper=settings.algo["env_wrapper"]):
+            Gate(located.path, located.folder).policy_settings(located.policy_checkpoint().settings)
+
+
+def admit_stored_trial(plan: SearchPlan, drawn: Mapping[str, Any], number: int, folder: RunFolder) -> None:
+    """One that is to be resumed. What the search's file gives it needs no trust, since the command names that file."""
+    if not folder.config.exists() or folder.has_finished():
+        return
+    try:
+        given = Given(settings=plan.settings(drawn, number))
+    except InputError:  # the trial fails with this message, and is never started
+        return
+    _, resumption = resumed_settings(Located(folder, None), given)
+    resumption.remember()
