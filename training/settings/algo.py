@@ -149,6 +149,9 @@ GAN = Annotated[
 
 
 class BCSettings(PolicySettings):
+    normalize: Annotated[Normalisation | None, BeforeValidator(_switch)] = Field(
+        None, description="true, or VecNormalize's keywords. Its statistics are those of the demonstrations."
+    )
     learning_rate: Schedule = Field(1e-3, description="Adam's step size.")
     batch_size: BatchSize = Field(256, description="Demonstrated steps in one gradient step.")
     bc_spread: Spread = None

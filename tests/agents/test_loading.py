@@ -1,0 +1,61 @@
+"""`load` of our algorithms, on their own `.zip` files and on those of the SB3 classes that they derive from."""
+
+import copy
+
+import numpy as np
+import pytest
+import sb3_contrib
+import stable_baselines3 as sb3
+
+import manege
+
+OBSERVATIONS = np.random.default_rng(0).uniform(-1, 1, (8, 3)).astype(np.float32)
+NETWORK = {"net_arch": [8, 8]}
+ON_POLICY = {"n_steps": 16, "policy_kwargs": NETWORK}
+PPO = ON_POLICY | {"batch_size": 8, "n_epochs": 1}
+LSTM = PPO | {"policy_kwargs": NETWORK | {"lstm_hidden_size": 4}}
+OFF_POLICY = {"buffer_size": 64, "learning_starts": 8, "batch_size": 8, "policy_kwargs": NETWORK}
+
+
+def actions(model):
+    return model.predict(OBSERVATIONS, deterministic=True)[0]
+
+
+@pytest.mark.parametrize(
+    ("saver", "loader", "keywords"),
+    [
+        (sb3.PPO, manege.PPO, PPO),
+        (sb3.PPO, manege.PPO, PPO | {"use_sde": True}),
+        (sb3.PPO, manege.BC, PPO),
+        (sb3.PPO, manege.BC, PPO | {"use_sde": True}),
+        (sb3.A2C, manege.BA3C, ON_POLICY),
+        (sb3.DDPG, manege.DDPG, OFF_POLICY),
+        (sb3_contrib.RecurrentPPO, manege.RecurrentPPO, LSTM),
+        *((manege.PPO, manege.PPO, PPO | {"distribution": name}) for name in ("auto", "beta", "gaussian")),
+        (manege.PPO, sb3.PPO, PPO),
+        (manege.PPO, manege.BC, PPO),
+        (manege.BA3C, manege.BA3C, ON_POLICY),
+        (manege.DDPG, manege.DDPG, OFF_POLICY),
+        (manege.RecurrentPPO, manege.RecurrentPPO, LSTM),
+    ],
+    ids=lambda value: f"{value.__module__.partition('.')[0]}.{value.__name__}" if isinstance(value, type) else "",
+)
+def test_a_loaded_model_acts_as_the_saved_one_and_goes_on_learning(saver, loader, keywords):
+    policy = "MlpLstmPolicy" if keywords is LSTM else "MlpPolicy"
+    saved = saver(policy, "Pendulum-v1", seed=0, **copy.deepcopy(keywords)).learn(16)  # SB3 adds to policy_kwargs
+    saved.save("model.zip")
+    loaded = loader.load("model.zip", env=saved.env)
+    np.testing.assert_equal(actions(loaded), actions(saved))
+    assert type(loaded.policy) is type(saved.policy)
+    if "distribution" in keywords:
+        assert loaded.distribution == keywords["distribution"]
+    if loader is not manege.BC:  # which would need demonstrations
+        assert (actions(loaded.learn(32)) != actions(saved)).any()
+
+
+@pytest.mark.parametrize("distribution", ["auto", "gaussian"])
+def test_a_cloned_policy_loads_into_bc_and_into_ppo(distribution):
+    saved = manege.BC("MlpPolicy", "Pendulum-v1", distribution=distribution, seed=0)
+    saved.save("model.zip")
+    for loader in (manege.BC, manege.PPO):
+        np.testing.assert_equal(actions(loader.load("model.zip")), actions(saved))
