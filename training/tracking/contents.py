@@ -17,7 +17,7 @@ OFFLINE_COPY = "run-folder"  # among the files of a wandb run that was recorded 
 _PART = r"(?!\.\.?(?:/|$))[^/\\\0]+"  # one component of a path, other than . and ..
 _RUN_FILE = re.compile(
     rf"config\.yaml|metrics\.jsonl|inputs/\w+/{_PART}|demos(?:/{_PART})+"
-    r"|checkpoints/(?:step-\d+|best|latest)/(?:manifest\.json|\w+\.safetensors)"
+    r"|checkpoints/(?:step-\d+|best|latest)/(?:manifest\.json|[\w-]+\.safetensors)"
 )
 
 

@@ -42,9 +42,9 @@ def main(entity: str, project: str, run_id: str, path: str, purpose: str, scratc
         report("found")
         if purpose == "resume":
             _download_to_resume(stored, folder)
+            link.write(folder.wandb)
         else:
             _best(stored).download(folder)
-        link.write(folder.wandb)
     except Exception as error:
         report("problem", error)
     else:
@@ -63,8 +63,8 @@ def _download_to_resume(stored: list[Stored], folder: RunFolder) -> None:
 
 
 def _best(stored: list[Stored]) -> Stored:
-    """A run that was mirrored both online and offline has two."""
-    return max(stored, key=lambda one: (one.key == "best", one.score, one.step))
+    """Ranked as in a run folder. A run that was mirrored both online and offline has two."""
+    return max(stored, key=lambda one: (one.key == "best", len(one.score), one.score, one.step))
 
 
 def _in_artifacts(link: Link) -> list[Stored]:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ..runs.files import write_atomically
+from ..trust.memory import remember_wandb_run
 
 NAME = r"\w[\w .@+-]*"  # of an entity, a project or a run
 
@@ -34,6 +35,8 @@ class Link:
             return None
 
     def write(self, path: Path) -> None:
+        """Only for a wandb run that this user has made or named, since it is trusted from then on."""
+        remember_wandb_run(self.entity, self.project, self.id)
         write_atomically(path, json.dumps(asdict(self), indent=1) + "\n")
 
     @property

@@ -1,14 +1,14 @@
 """The training process's side of the mirror: start the uploader, pass on its news, and wait for it at the end."""
 
 import logging
-import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from ..runs.files import remove
 from ..runs.folder import RunFolder
 from ..runs.metrics import last_step
 from ..settings.run import RunSettings, Settings
@@ -54,7 +54,8 @@ class Mirror:
     @contextmanager
     def running(self, folder: RunFolder, first_step: int) -> Iterator[None]:
         for leftover in folder.path.glob(f"{SCRATCH}*"):  # of a run that was killed
-            shutil.rmtree(leftover, ignore_errors=True)
+            with suppress(OSError):  # its uploader may be removing it too
+                remove(leftover)
         if self._mode() == "off":
             yield
             return
