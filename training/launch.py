@@ -52,7 +52,7 @@ def run_training(
     :raises InputError: for bad input, before anything is written.
     """
     target = None if run_dir is None else RunFolder(user_path(run_dir))
-    with showing_messages(), consent(trust), ExitStack() as stack:
+    with showing_messages(), consent(trust, env), ExitStack() as stack:
         if resume is False:
             return _start(new_settings(algo, env, preset, config, changes), target, stack)
         if remote := RemoteRun.named(str(resume)):

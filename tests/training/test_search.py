@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from manege.training.settings.resolve import resolve
 
 optuna = pytest.importorskip("optuna")
 from manege.training.search import choosing  # noqa: E402
+from manege.training.search.study import _open_study  # noqa: E402
 
 RUN = """
 algo: a2c
@@ -159,3 +161,43 @@ def test_a_bad_file_is_refused_before_anything_is_written(text, words, capsys):
     Path("s.yaml").write_text(text)
     assert train("--search s.yaml") == 2
     assert words in capsys.readouterr().err and not Path("runs").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])
+def test_a_trial_saves_and_ends_with_its_search(number):
+    Path("s.yaml").write_text(WAGES.replace("run.steps: 40", "run.steps: 1e9") + "trials: 1\n")
+    trial = Path("runs/search-s/trials/0000")
+    process = launch("--search s.yaml", start_new_session=True, preexec_fn=_heed_hangups)
+    try:
+        wait_for(lambda: (trial / "checkpoints/latest").exists(), process)
+        process.send_signal(number)
+        process.communicate()
+        assert process.returncode == (-number if number == signal.SIGKILL else 128 + number)
+        wait_for(lambda: read_json(trial / "status.json")["status"] == "interrupted", seconds=60)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def _heed_hangups():
+    """The tests may run under nohup."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def test_a_connection_that_the_database_has_dropped_is_opened_again(tmp_path):
+    Path("s.yaml").write_text(WAGES)
+    with ExitStack() as stack:
+        study = _open_study(read_plan("s.yaml", {}), tmp_path, stack)
+        with study._storage._backend.engine.connect() as connection:
+            idle = connection.connection.driver_connection
+        idle.close()
+        study.tell(study.ask(), 1.0)
+        assert study.best_value == 1.0
+
+
+def test_a_database_cannot_give_a_trial_values_outside_the_file(tmp_path, capsys):
+    Path("s.yaml").write_text(WAGES)
+    study = optuna.create_study(storage=f"sqlite:///{tmp_path}/search.db", study_name="search")
+    study.ask({"env.wage": optuna.distributions.CategoricalDistribution(["/a/path"])})
+    assert train("--search s.yaml --run-dir .") == 2 and "begun with other parameters" in capsys.readouterr().err

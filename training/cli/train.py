@@ -125,7 +125,7 @@ def _train(argv: Sequence[str] | None) -> None:
     names = arguments.algo, arguments.env
     options = {"preset": arguments.preset, "config": arguments.config, "changes": changes_from(arguments, KEYS)}
     if arguments.print_config:
-        with consent(arguments.trust):
+        with consent(arguments.trust, arguments.env):
             if arguments.resume is False:
                 settings = new_settings(*names, **options)
             else:

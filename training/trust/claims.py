@@ -30,7 +30,7 @@ def code_claims(settings: Mapping[str, Any]) -> list[Claim]:
     """What is imported or called to check these settings, and to build their policy and its wrappers."""
     algorithm, algo = settings.get("algorithm") or "", _mapping(settings.get("algo"))
     claims = environment_claims(settings.get("environment"))
-    if ":" in str(algorithm) and not known.is_class(str(algorithm)):
+    if ":" in str(algorithm) and not known.is_class(str(algorithm), "algorithm"):
         claims.append(Claim(("algorithm",), algorithm, CODE))
     texts = []
     for key, value in algo.items():
@@ -42,13 +42,17 @@ def code_claims(settings: Mapping[str, Any]) -> list[Claim]:
             claims += [Claim(("algo", key), value, KEYWORD)] if list(_texts((), value)) else []
         elif key != "curriculum":  # whose stages hold the task's keys, and otherwise only names for the curves
             texts += _texts(("algo", key), value)
-    unknown = [(path, text) for path, text in texts if not (known.is_word(text) or _is_known_class(path, text))]
+    unknown = [(path, text) for path, text in texts if not _is_known_text(path, text)]
     claims += [Claim(path, text, CODE if _names_a_class(path) else KEYWORD) for path, text in unknown]
     # The user's own classes may take even a plain word for a file's name.
     has_own_algorithm = any(claim.path == ("algorithm",) for claim in claims)
     for path, text in texts:
         is_handed_to_own_class = has_own_algorithm or (unknown and path[1].endswith("_kwargs"))
-        if is_handed_to_own_class and (path, text) not in unknown and not (_names_a_class(path) or _is_number(text)):
+        if (
+            is_handed_to_own_class
+            and (path, text) not in unknown
+            and not (_names_a_class(path) or known.is_number(text))
+        ):
             claims.append(Claim(path, text, KEYWORD))
     return claims
 
@@ -130,12 +134,8 @@ def _names_a_class(path: KeyPath) -> bool:
     return path[-1] == "policy" or path[-1].endswith(("_class", "_fn"))
 
 
-def _is_known_class(path: KeyPath, text: str) -> bool:
-    return _names_a_class(path) and known.is_class(text)
-
-
-def _is_number(text: str) -> bool:
-    return re.fullmatch(r"lin_[\d.e+-]+", text) is not None
+def _is_known_text(path: KeyPath, text: str) -> bool:
+    return known.is_class(text, path[-1]) if _names_a_class(path) else known.is_word(text)
 
 
 def _leaves(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, Any]]:

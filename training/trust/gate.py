@@ -62,7 +62,8 @@ class Gate:
         self, source: Path, folder: RunFolder | None, trust: bool = False, given: Iterable[Layer] = ()
     ) -> None:
         self.source, self.folder, self.trust = source, folder, trust or _CONSENT.get().trust
-        self._given = [path for layer in given for keys, value in key_paths(layer) for path in _paths(keys, value)]
+        values = [(keys, value) for layer in given for keys, value in key_paths(layer) if len(keys) > 1]
+        self._given = [path for keys, value in values for path in _paths(keys, value)]
         self.named: list[Claim] = []  # stored values that the command names as well
         self._environment: str | None = None
         self._claims: list[Claim] = []  # all that the admitted policy's settings hold

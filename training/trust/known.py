@@ -51,14 +51,21 @@ _GENERATED_TOWN = re.compile(r"(train|validation|test)(-\d{1,9})?", re.IGNORECAS
 
 
 def is_word(text: str) -> bool:
-    """A name with no module or folder in it, or a number that is written as text, such as lin_2.5e-4."""
-    return re.fullmatch(r"[\w -]*|(lin_|auto_)?[\d_]*\.\d*(e[-+]?\d+)?", text, re.IGNORECASE) is not None
+    """A name with no module or folder in it, or a number that is written as text."""
+    return re.fullmatch(r"[\w -]*", text) is not None or is_number(text)
 
 
-def is_class(name: str) -> bool:
-    """An algorithm, a policy, a layer, an optimiser or a buffer, of torch, SB3 or ours."""
-    is_of_torch = re.fullmatch(r"((torch|th)\.)?((nn|optim)\.)?\w+", name) is not None
-    return is_of_torch or _is_inside(_split(name)[0], _LIBRARIES)
+def is_number(text: str) -> bool:
+    """Such as 2.1, lin_2.5e-4 or auto_0.1."""
+    return re.fullmatch(r"([a-z]+_)?(\d[\d_]*\.?\d*|\.\d+)(e[-+]?\d+)?", text, re.IGNORECASE) is not None
+
+
+def is_class(name: str, key: str) -> bool:
+    """An algorithm, a policy, a layer, an optimiser or a buffer, of torch, SB3 or ours. `key` is its setting's name."""
+    module, _ = _split(name)
+    if key in ("activation_fn", "optimizer_class") and re.fullmatch(r"((torch|th)\.)?(nn|optim)\.\w+", name):
+        return True
+    return name.isidentifier() or _is_inside(module, _LIBRARIES)  # a bare name is looked up among those
 
 
 def is_wrapper(name: str) -> bool:

@@ -3,7 +3,7 @@
 from ..runs.locate import Located
 from ..settings.layers import Layer
 from ..settings.run import Settings
-from .claims import all_claims, code_claims
+from .claims import all_claims
 from .gate import Gate
 from .memory import remember
 
@@ -15,11 +15,7 @@ def remember_as_own(settings: Settings) -> None:
 
 def settings_to_inherit(source: Located, changes: Layer) -> Settings:
     """Those of the run that a new one starts from, once the code that they name may be imported."""
-    theirs = source.policy_checkpoint().settings
-    stored = theirs.model_dump()
-    inherited = [claim for claim in all_claims(stored) if claim.path[0] != "run"]
-    Gate(source.path, source.folder, given=[changes]).require(code_claims(stored), inherited)
-    return theirs
+    return Gate(source.path, source.folder, given=[changes]).policy_settings(source.policy_checkpoint().settings)
 
 
 def admit_inherited(settings: Settings, source: Located, changes: Layer) -> Settings:
