@@ -52,6 +52,12 @@ def _workers_start_quickly(request, monkeypatch):
 
 
 @pytest.fixture
+def no_curves(monkeypatch):
+    """Drawing them is most of the time that a tiny run takes."""
+    monkeypatch.setattr("manege.training.trainer.draw_curves", lambda *_: None)
+
+
+@pytest.fixture
 def stranger(tmp_path, monkeypatch):
     """Call it to become a user who has made no run and trusted none."""
     numbers = itertools.count()

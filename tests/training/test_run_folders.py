@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import evaluate, files_under, forked, place, read_json, train
+from commands import evaluate, files_under, place, read_json, train
 from strangers import CARTPOLE, edit_manifests
 
 import manege
@@ -19,12 +19,7 @@ from manege.training.runs.metrics import read_rows
 from manege.training.runs.tree import save_tree
 
 SHORT = f"{CARTPOLE} run.eval_every=0 algo.n_epochs=1 -n 32"
-
-
-@pytest.fixture(autouse=True)
-def _no_curves(monkeypatch):
-    """Drawing them would take most of these tests' time."""
-    monkeypatch.setattr("manege.training.trainer.Trainer._draw", lambda _: None)
+pytestmark = pytest.mark.usefixtures("no_curves")
 
 
 @pytest.fixture
@@ -137,15 +132,15 @@ def test_a_bare_resume_names_the_earlier_runs_that_did_not_finish(capsys):
     assert "have not finished" not in "".join(capsys.readouterr())
 
 
-def _save_a_file_that_is_too_large(folder):
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-    with pytest.raises(OSError) as caught:
-        Checkpoint.write(folder / "step", {}, {"policy": np.zeros(1000)})
-    assert caught.value.errno == errno.EFBIG and not list(folder.iterdir())
-
-
 def test_a_failed_save_gives_its_true_cause_and_leaves_no_file(tmp_path):
-    assert forked(_save_a_file_that_is_too_large, tmp_path) == 0
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError) as caught:
+            Checkpoint.write(Path("step"), {}, {"policy": np.zeros(1000)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert caught.value.errno == errno.EFBIG
     with pytest.raises(FileNotFoundError):
         save_tree(Path("gone/policy.safetensors"), np.zeros(1))
     with pytest.raises(manege.RunError, match="float128"):

@@ -199,5 +199,6 @@ def test_a_connection_that_the_database_has_dropped_is_opened_again(tmp_path):
 def test_a_database_cannot_give_a_trial_values_outside_the_file(tmp_path, capsys):
     Path("s.yaml").write_text(WAGES)
     study = optuna.create_study(storage=f"sqlite:///{tmp_path}/search.db", study_name="search")
+    study.set_user_attr("plan", read_plan("s.yaml", {}).identity())
     study.ask({"env.wage": optuna.distributions.CategoricalDistribution(["/a/path"])})
     assert train("--search s.yaml --run-dir .") == 2 and "begun with other parameters" in capsys.readouterr().err

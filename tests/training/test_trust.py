@@ -48,12 +48,11 @@ def trained(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _received(trained, stranger, monkeypatch):
-    """A new user has the runs `run` and `driving`. Nothing is drawn, which would take most of the time."""
+def _received(trained, stranger, no_curves, monkeypatch):
+    """A new user has the runs `run` and `driving`."""
     shutil.copytree(trained / "cartpole", "run", symlinks=True)
     shutil.copytree(trained / "driving", "driving", symlinks=True)
     Path("run/planted.py").write_text(PLANTED)
-    monkeypatch.setattr("manege.training.trainer.Trainer._draw", lambda _: None)
     monkeypatch.setattr(sys, "path", [os.getcwd(), *sys.path])
     stranger()
     yield
@@ -206,6 +205,7 @@ def test_no_recipe_preset_or_shipped_run_needs_trust():
         ("CartPole-v1", {"env": {"render_mode": "human"}}),
         ("CartPole-v1", {"algo": {"policy": "nn.Policy"}}),
         ("CartPole-v1", {"algo": {"policy": "lin_2.5"}}),
+        ("CartPole-v1", {"algo": {"env_wrapper": ["manege.runs.theirs.FlattenAction"]}}),
         ("CartPole-v1", {"algo": {"policy": "stable_baselines3_extras:Policy"}}),
     ],
     ids=str,

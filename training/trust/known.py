@@ -11,9 +11,10 @@ from ..environments import find_environment
 from ..environments.kinds import Own
 from ..errors import InputError
 
+_PACKAGE = __name__.partition(".")[0]  # not all of it is allowed: in a checkout, runs/ lies inside it
 # Importing any module of these does nothing but define classes, and their algorithms, policies, layers and buffers
 # only compute. Their wrappers may write files, so those are allowed one by one.
-_LIBRARIES = ("stable_baselines3", "sb3_contrib", f"{__package__.rsplit('.', 2)[0]}.agents")
+_LIBRARIES = ("stable_baselines3", "sb3_contrib", f"{_PACKAGE}.agents")
 _ATARI_MODULE = "ale_py"  # registers the games' ids
 _ENTRY_POINTS = ("gymnasium.envs.", "ale_py.", "shimmy.atari_env")
 
@@ -28,8 +29,8 @@ _SB3_WRAPPERS = """
     AtariWrapper ClipRewardEnv EpisodicLifeEnv FireResetEnv MaxAndSkipEnv Monitor NoopResetEnv StickyActionEnv
     TimeFeatureWrapper WarpFrame VecCheckNan VecExtractDictObs VecFrameStack VecMonitor VecNormalize VecTransposeImage
 """
-_WRAPPERS = frozenset((_GYMNASIUM_WRAPPERS + _SB3_WRAPPERS).split())
-_WRAPPER_HOMES = ("gymnasium.wrappers", *_LIBRARIES)
+_WRAPPERS = frozenset((*_GYMNASIUM_WRAPPERS.split(), *_SB3_WRAPPERS.split(), "FlattenAction"))
+_WRAPPER_HOMES = ("gymnasium.wrappers", f"{_PACKAGE}.wrappers", *_LIBRARIES)
 # The keywords of those wrappers that take text, none of which is a path.
 WRAPPER_TEXT_KEYWORDS = (
     *("channels_order", "dict_time_key", "dtype", "filter_keys", "info_keywords", "key", "norm_obs_keys", "obs_key"),
@@ -63,14 +64,15 @@ def is_number(text: str) -> bool:
 def is_class(name: str, key: str) -> bool:
     """An algorithm, a policy, a layer, an optimiser or a buffer, of torch, SB3 or ours. `key` is its setting's name."""
     module, _ = _split(name)
-    if key in ("activation_fn", "optimizer_class") and re.fullmatch(r"((torch|th)\.)?(nn|optim)\.\w+", name):
-        return True
-    return name.isidentifier() or _is_inside(module, _LIBRARIES)  # a bare name is looked up among those
+    if key in ("activation_fn", "optimizer_class") and module in ("nn", "optim", "th.nn", "th.optim"):
+        return re.fullmatch(r"(th\.)?(nn|optim)[.:]\w+", name) is not None  # shorthand, which is not imported
+    # A bare name is looked up among these.
+    return name.isidentifier() or _is_inside(module, (*_LIBRARIES, "torch.nn", "torch.optim"))
 
 
 def is_wrapper(name: str) -> bool:
     module, attribute = _split(name)
-    return attribute in _WRAPPERS and (not module or _is_inside(module, _WRAPPER_HOMES))
+    return attribute in _WRAPPERS and (module in ("", _PACKAGE) or _is_inside(module, _WRAPPER_HOMES))
 
 
 def is_generated_town(name: str) -> bool:
