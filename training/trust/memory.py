@@ -68,4 +68,5 @@ def _folder() -> Path:
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    as_stored = json.loads(json.dumps(value))  # in which a map's keys are text, and sort as text
+    return hashlib.sha256(json.dumps(as_stored, sort_keys=True).encode()).hexdigest()
