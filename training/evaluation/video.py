@@ -1,40 +1,34 @@
 """Filming the first episode of an evaluation."""
 
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
-import imageio_ffmpeg
 import numpy as np
 from PIL import Image, ImageDraw
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..errors import InputError
-from ..seeds import generators_untouched
+from ..runs.files import write_atomically
+from ..user_files import check_output
+from .encoding import FORMATS, Encoder
 from .episodes import Step, play_episodes, row
 from .players import Player
 
 MAX_FRAMES = 3000
-_CODECS: dict[str, dict[str, Any]] = {
-    ".mp4": {"codec": "libx264", "output_params": ["-preset", "veryfast", "-crf", "22"]},
-    ".webm": {"codec": "libvpx-vp9", "output_params": ["-deadline", "realtime"]},
-    ".gif": {
-        "codec": "gif",
-        "pix_fmt_out": "pal8",
-        "output_params": ["-filter_complex", "split[a][b];[a]palettegen=48[p];[b][p]paletteuse=dither=none"],
-    },
-}
 
 
 def check_video_name(path: Path) -> None:
-    if path.suffix.lower() not in _CODECS:
-        raise InputError(f"The video {path} has no known ending. End its name in {', '.join(_CODECS)}.")
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"The video {path} has no known ending. End its name in {', '.join(FORMATS)}.")
+    check_output(path, "The video")
 
 
 def check_can_draw(venv: VecEnv, name: str) -> None:
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")  # pygame would print an error while it looks for a screen
     try:
         venv.reset()
         frame = venv.env_method("render", indices=[0])[0]
@@ -46,6 +40,11 @@ def check_can_draw(venv: VecEnv, name: str) -> None:
         raise InputError(f"{name} gives no picture in the render mode rgb_array. Ask for no video.")
 
 
+def _write_in_run(path: Path, video: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, video)
+
+
 def film(
     path: Path,
     player: Player,
@@ -54,28 +53,37 @@ def film(
     caption: str,
     max_frames: int = MAX_FRAMES,
     deterministic: bool = True,
+    write: Callable[[Path, bytes], None] = _write_in_run,
 ) -> None:
-    """Play the episode of this seed in the first environment of `venv`. The video runs at its `render_fps`."""
-    fps = venv.get_attr("metadata")[0].get("render_fps") or 30
-    with _encoder(path, fps) as send:
+    """Play the episode of this seed in the first environment of `venv`, with a frame after each step, the last too.
 
-        def shoot(observations: Any) -> None:
-            frame = venv.env_method("render", indices=[0])[0]
-            if hasattr(player, "illustrate"):
-                frame = player.illustrate(frame, row(observations, 0))
-            send(_captioned(frame, caption))
+    The video runs at the environment's `render_fps`. For a file that a user has named, `write` is `write_output`.
+    """
+    with Encoder(path.suffix, venv.get_attr("metadata")[0].get("render_fps") or 30) as encoder:
 
         def watch(step: Step) -> None:
-            if not step.final_observations:  # or else the environment already shows its next episode
-                shoot(step.following)
+            if getattr(step, "infos", [{}])[0].get("worker_restarted"):  # the state was lost with the simulator
+                return
+            # Where an episode has ended, the environment already shows the next one.
+            frame = getattr(step, "infos", [{}])[0].get("terminal_frame") if 0 in step.final_observations else None
+            if frame is None:
+                frame = venv.env_method("render", indices=[0])[0]
+            if hasattr(player, "illustrate"):
+                frame = player.illustrate(frame, step.final_observations.get(0, row(step.following, 0)))
+            encoder.add(_captioned(frame, caption))
 
-        (episode,) = play_episodes(
-            player, venv, 1, seed, deterministic=deterministic, watchers=[watch], max_steps=max_frames + 1
+        venv.set_attr("draws_terminal_frame", True)
+        play_episodes(
+            player,
+            venv,
+            1,
+            seed,
+            deterministic=deterministic,
+            watchers=[watch],
+            max_steps=max_frames,
         )
-        if episode["length"] == 1:  # only its start can be shown
-            with generators_untouched(seed):
-                venv.seed(seed)
-                shoot(venv.reset())
+        venv.set_attr("draws_terminal_frame", False)
+        write(path, encoder.finish())
 
 
 def _captioned(frame: np.ndarray, caption: str) -> np.ndarray:
@@ -84,28 +92,3 @@ def _captioned(frame: np.ndarray, caption: str) -> np.ndarray:
     image.paste(Image.fromarray(frame))
     ImageDraw.Draw(image).text((6, 4), caption, fill="white", stroke_width=1, stroke_fill="black")
     return np.asarray(image)
-
-
-@contextmanager
-def _encoder(path: Path, fps: float) -> Iterator[Any]:
-    """A function that takes frames, one at least. The file appears when the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Its own name, since several evaluations may film into one folder.
-    draft = path.absolute().with_name(f".{uuid.uuid4().hex}.partial{path.suffix.lower()}")
-    pipes: list[Any] = []
-
-    def send(frame: np.ndarray) -> None:
-        if not pipes:
-            options = {"fps": fps, "quality": None, "macro_block_size": 1, "ffmpeg_log_level": "error"}
-            pipes.append(imageio_ffmpeg.write_frames(draft, frame.shape[1::-1], **options, **_CODECS[draft.suffix]))
-            pipes[0].send(None)
-        pipes[0].send(frame)
-
-    try:
-        yield send
-        pipes[0].close()
-        draft.replace(path)
-    finally:
-        for pipe in pipes:
-            pipe.close()
-        draft.unlink(missing_ok=True)
