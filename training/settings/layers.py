@@ -17,7 +17,7 @@ from .checking import check, usual_spelling
 from .class_keywords import drop_replaced_keywords
 from .run import SECTIONS, SERVER_KEYS, RunSettings, Settings
 from .text import parse_python_literal, read_yaml
-from .zoo import from_zoo, is_zoo_file
+from .zoo import entry_name, from_zoo, is_zoo_file
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +31,14 @@ Known = Mapping[str, Collection[str]]  # each section's keys
 class ConfigFile(NamedTuple):
     names: dict[str, str]  # of the algorithm, the environment and the preset
     values: Layer
-    is_zoo: bool = False
+    zoo_entry: str | None = None  # in an rl-zoo3 file, the one that was taken
 
 
 def read_config(config: str | Path | None, env: str | None) -> ConfigFile:
     content = {} if config is None else read_yaml(user_path(config))
     if config is not None and is_zoo_file(content):
-        return ConfigFile({}, from_zoo(content, env, user_path(config)), is_zoo=True)
+        entry = entry_name(content, env, Path(config))
+        return ConfigFile({}, from_zoo(content, entry, Path(config)), entry)
     names, values = {}, {}
     for key, value in content.items():
         spelled = usual_spelling(key, (*NAMES, *SECTIONS))

@@ -1,5 +1,6 @@
 """From a recipe, its preset, the user's file and flags, in rising rank, to checked `Settings`."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from .recipes import recipe_layers
 from .run import CHANGEABLE, ENV_SECTIONS, SECTIONS, SERVER_KEYS, Settings
 from .zoo import require_zoo_wrappers, under_zoo_entry
 
+log = logging.getLogger(__name__)
+
 
 def resolve(
     algo: str | None,
@@ -29,7 +32,7 @@ def resolve(
     if not algo or not env:
         raise InputError("Name an algorithm and an environment, as in --algo ppo_gail --env carla. --list shows them.")
     wraps_frames = preprocesses_frames(_users_wrappers([file.values, changes or {}]))
-    if file.is_zoo or wraps_frames:  # then the wrappers prepare an Atari game's frames, and our own task must not
+    if file.zoo_entry or wraps_frames:  # then the wrappers prepare an Atari game's frames, and our own task must not
         env = gymnasium_atari_id(env) or env
     algorithm, environment = find_algorithm(algo), find_environment(env)
     if wraps_frames and environment.name == ATARI.name:
@@ -40,7 +43,8 @@ def resolve(
     preset = (preset or file.names.get("preset") or "default").strip().lower()
     splits = {"eval_env": environment.validation, "demo_env": environment.demonstration}
     recipe = recipe_layers(algorithm.name, environment.name, preset)
-    if file.is_zoo:
+    if file.zoo_entry:
+        log.info(f"Using the entry {file.zoo_entry!r} of the rl-zoo3 file {config}.")
         recipe = under_zoo_entry(recipe, algorithm.settings_model())
     names = {"algorithm": algorithm.name, "environment": environment.name, "preset": preset}
     settings = _fit_to_servers(names, [splits, *recipe], [file.values, {"env": environment.named_keys}, changes or {}])

@@ -1,7 +1,6 @@
 """rl-zoo3's hyperparameter files, read as the zoo reads them: an entry for each id, with no sections."""
 
 import importlib.util
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,6 @@ from .algo import PolicySettings, PPOSettings, wrapper_names
 from .checking import usual_spelling
 from .run import ENV_SECTIONS
 from .text import parse_python_literal
-
-log = logging.getLogger(__name__)
 
 _ELSEWHERE = {"n_timesteps": "run.steps", "n_envs": "run.n_envs", "env_kwargs": "env"}
 _REQUIRED = {"n_timesteps", "policy"}
@@ -27,9 +24,8 @@ def is_zoo_file(values: dict[str, Any]) -> bool:
     return any(isinstance(entry, dict) and set(map(str.lower, entry)) >= _REQUIRED for entry in values.values())
 
 
-def from_zoo(values: dict[str, Any], env: str | None, path: Path) -> dict[str, Any]:
-    """The entry for this environment, under our keys."""
-    name = _entry_name(values, env, path)
+def from_zoo(values: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
+    """The entry of this name, under our keys."""
     keys = (*_ELSEWHERE, *_NULL_IS_ABSENT, "env_wrapper", "normalize", "gamma")
     entry = {usual_spelling(key, keys): value for key, value in values[name].items()}
     entry = {key: value for key, value in entry.items() if value is not None or key not in _NULL_IS_ABSENT}
@@ -44,11 +40,10 @@ def from_zoo(values: dict[str, Any], env: str | None, path: Path) -> dict[str, A
         entry["normalize"] = parse_python_literal(entry["normalize"], "algo.normalize")
     if "gamma" in entry and isinstance(entry.get("normalize"), dict):  # there, the algorithm's own gamma wins
         entry["normalize"] = {key: value for key, value in entry["normalize"].items() if key != "gamma"}
-    log.info(f"Using the entry {name!r} of the rl-zoo3 file {path}.")
     return {_ELSEWHERE.get(key, f"algo.{key}"): value for key, value in entry.items()}
 
 
-def _entry_name(values: dict[str, Any], env: str | None, path: Path) -> str:
+def entry_name(values: dict[str, Any], env: str | None, path: Path) -> str:
     """The id's own entry; or else `atari` for an Atari game, and `default` for any other task."""
     if not env:
         raise InputError(f"The rl-zoo3 file {path} has an entry for each environment. Choose one with --env.")
