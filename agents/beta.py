@@ -143,7 +143,8 @@ class LoadsSavedPolicy(BaseAlgorithm):
 
     @classmethod
     def load(cls, *args: Any, **kwargs: Any) -> Self:
-        model = super().load(*args, **kwargs | {"distribution": "gaussian"})  # which leaves any class as it is
+        kwargs["distribution"] = "gaussian"  # which leaves any class as it is
+        model = super().load(*args, **kwargs)
         if isinstance(model.policy, BetaPolicy):
             model.distribution = "auto" if model.policy.unimodal else "beta"
         return model

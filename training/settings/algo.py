@@ -79,8 +79,8 @@ class Normalisation(Section):
 class MonitorSettings(Section):
     """The keywords of SB3's Monitor, but for `filename`: a run writes only inside its own folder."""
 
-    info_keywords: Annotated[list[str], BeforeValidator(_listed)] = Field([])
-    reset_keywords: Annotated[list[str], BeforeValidator(_listed)] = Field([])
+    info_keywords: Annotated[list[str], BeforeValidator(_listed)] = Field(default=[])
+    reset_keywords: Annotated[list[str], BeforeValidator(_listed)] = Field(default=[])
     allow_early_resets: bool = True
     override_existing: bool = True
 
