@@ -132,3 +132,11 @@ def test_when_a_rank_ends_the_other_does_too_and_the_run_resumes(victim, number,
 )
 def test_what_cannot_spread_says_so_and_writes_nothing(flags, words):
     assert Ranks(train, flags).statuses() == [2, 1] and words in errors(0) and not Path("runs").exists()
+
+
+@pytest.mark.parametrize(("on_this_machine", "interface"), [("2", "lo"), ("1", None)])
+def test_the_ranks_of_one_machine_listen_on_loopback_only(on_this_machine, interface, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": on_this_machine})
+    with pytest.raises(manege.InputError, match="could not meet"), joined():  # no address is given
+        pass
+    assert os.environ.get("GLOO_SOCKET_IFNAME") == interface

@@ -74,7 +74,8 @@ def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[
             print(f"error: {error}", file=sys.stderr)
             return 2 if isinstance(error, InputError) else 1
         except OSError as error:
-            if error.errno not in DISK_FULL:
+            # tempfile hides the cause when every folder that it tries is full.
+            if error.errno not in DISK_FULL and "No usable temporary directory" not in str(error):
                 raise
             print(f"error: {write_failure(error)}", file=sys.stderr)
             return 1

@@ -1,6 +1,7 @@
 """Joining the other ranks, and exchanging plain data with them."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -24,6 +25,8 @@ _patient_group: Any = None
 def joined() -> Iterator[None]:
     """By gloo, which serves the CPU and GPUs alike."""
     global _patient_group
+    if sys.platform == "linux" and os.environ.get("LOCAL_WORLD_SIZE") == os.environ.get("WORLD_SIZE", "unset"):
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")  # gloo lets anyone connect, and no other machine needs to
     try:
         store, rank, n_ranks = next(dist.rendezvous("env://", timeout=JOINING))
         # torchrun keeps its store when it restarts the ranks, and with it the addresses that the dead ones listened on.

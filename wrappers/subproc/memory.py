@@ -1,5 +1,6 @@
 """Arrays that two processes share, in a file that loses its name as soon as both have mapped it."""
 
+import errno
 import math
 import mmap
 import os
@@ -43,9 +44,7 @@ def shared_file(layout: Layout) -> Iterator[str]:
         finally:
             if path is not None:
                 forget(path)
-    raise OSError(
-        f"There is no room for {size:,} bytes of shared observations ({problem}). Point TMPDIR at a larger disk."
-    )
+    raise OSError(errno.ENOSPC, f"no room for {size:,} bytes of shared observations in /dev/shm or TMPDIR: {problem}")
 
 
 def map_arrays(path: str, layout: Layout) -> dict[Any, np.ndarray]:
