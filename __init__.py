@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from manege.training.policy import Policy, load_policy
     from manege.training.search.launch import run_search
     from manege.training.vec_envs import make_vec_env
+    from manege.wrappers.flatten_action import FlattenAction
     from manege.wrappers.seated import SeatedVecEnv
     from manege.wrappers.subproc.vec_env import SubprocVecEnv
     from manege.wrappers.turns import TurnsVecEnv
@@ -48,6 +49,7 @@ __all__ = [
     "ControlProblem",
     "Curriculum",
     "Demonstrations",
+    "FlattenAction",
     "Forecast",
     "Forecaster",
     "InputError",
@@ -85,6 +87,7 @@ _HOMES = {
     "ControlProblem": "agents.mpc.problem",
     "Curriculum": "agents.curriculum.callback",
     "Demonstrations": "agents.demos.store",
+    "FlattenAction": "wrappers.flatten_action",
     "Forecast": "agents.mpc.problem",
     "Forecaster": "agents.mpc.problem",
     "InputError": "training.errors",

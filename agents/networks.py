@@ -1,5 +1,6 @@
 """Layers that policies and discriminators share in form."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -7,7 +8,7 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_image_space, preprocess_obs
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor
 from torch import nn
 
 from .spaces import as_parts, members
@@ -15,6 +16,7 @@ from .spaces import as_parts, members
 Parts = dict[str, th.Tensor]
 Convolutions = Sequence[Sequence[int]]  # channels, kernel and stride of each layer
 SMALL_CONVOLUTIONS = ((16, 6, 6),)
+NATURE_CNN_LEAST_SIDE = 36  # pixels
 
 
 def perceptron(
@@ -118,6 +120,19 @@ class ByteImagesPolicy(BasePolicy):
         if type(features_extractor) is FusionExtractor and self.normalize_images:
             return features_extractor(features_extractor.prepared(as_parts(obs)))
         return super().extract_features(obs, features_extractor)
+
+
+class SmallImagesExtractor(CombinedExtractor):
+    """SB3's extractor for Dict observations, but images that are too small for its CNN count as flat vectors."""
+
+    def __init__(self, observation_space: spaces.Dict, **kwargs: Any) -> None:
+        flat = {key: spaces.flatten_space(part) for key, part in observation_space.items() if is_small_image(part)}
+        super().__init__(spaces.Dict(OrderedDict(observation_space.spaces) | flat), **kwargs)
+
+
+def is_small_image(space: spaces.Space) -> bool:
+    """Whether it is an image that NatureCNN cannot take. Its channels are its shortest axis."""
+    return is_image_space(space) and sorted(space.shape or ())[1] < NATURE_CNN_LEAST_SIDE
 
 
 class ScaledExtractor(BaseFeaturesExtractor):

@@ -15,15 +15,21 @@ def describe_space(space: spaces.Space) -> dict[str, Any]:
         bounds = {"low": _bound(space.low), "high": _bound(space.high)}
         return {"type": "Box", "shape": list(space.shape), "dtype": np.dtype(space.dtype).name, **bounds}
     if isinstance(space, spaces.Discrete):
-        return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+        return {"type": "Discrete", "n": int(space.n), "start": int(space.start)} | _unusual_dtype(space)
     if isinstance(space, spaces.MultiDiscrete):
-        return {"type": "MultiDiscrete", "nvec": space.nvec.tolist()}
+        start = {"start": space.start.tolist()} if space.start.any() else {}
+        return {"type": "MultiDiscrete", "nvec": space.nvec.tolist()} | start | _unusual_dtype(space)
     if isinstance(space, spaces.MultiBinary):
         return {"type": "MultiBinary", "n": np.asarray(space.n).tolist()}
     raise ValueError(f"SB3 cannot learn on the space {space}. Wrap the environment in FlattenObservation.")
 
 
+def _unusual_dtype(space: spaces.Space) -> dict[str, str]:
+    return {} if space.dtype == np.int64 else {"dtype": np.dtype(space.dtype).name}
+
+
 def build_space(description: dict[str, Any]) -> spaces.Space:
+    options = {key: description[key] for key in ("start", "dtype") if key in description}
     match description["type"]:
         case "Dict":
             return spaces.Dict(OrderedDict((key, build_space(member)) for key, member in description["spaces"]))
@@ -32,9 +38,9 @@ def build_space(description: dict[str, Any]) -> spaces.Space:
             low, high = (np.broadcast_to(np.array(description[key], dtype), shape).copy() for key in ("low", "high"))
             return spaces.Box(low, high, shape, dtype.type)
         case "Discrete":
-            return spaces.Discrete(description["n"], start=description["start"])
+            return spaces.Discrete(description["n"], **options)
         case "MultiDiscrete":
-            return spaces.MultiDiscrete(description["nvec"])
+            return spaces.MultiDiscrete(description["nvec"], **options)
         case "MultiBinary":
             return spaces.MultiBinary(description["n"])
     raise ValueError(f"There is no kind of space called {description['type']!r}.")
@@ -65,6 +71,10 @@ def outline(space: spaces.Space) -> str:
     if isinstance(space, spaces.Box):
         dtype = np.dtype(space.dtype)
         return f"{'float' if dtype.kind == 'f' else dtype.name} {'x'.join(map(str, space.shape)) or 'scalar'}"
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):  # the width of their integers does not matter
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        start = f", start={space.start.tolist()}" if np.any(space.start) else ""
+        return f"{type(space).__name__}({counts.tolist()}{start})"
     return str(space)
 
 

@@ -14,36 +14,70 @@ from stable_baselines3.common.utils import is_vectorized_observation
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
-from ..agents.spaces import as_parts, build_space, from_parts, members
+from ..agents.model_spaces import space_map_of
+from ..agents.spaces import as_parts, build_space, describe_space, from_parts, members
+from ..wrappers.masks import MaskedActions, checked_masks, choice_counts, gives_masks, holds_mask, next_legal
+from .env_building import Wrapping, exposing_mask, with_masks
 from .environments import find_environment
+from .environments.kinds import Own
 from .errors import as_input_error
 from .machine import find_device
+from .missing_arguments import MadeEnvs, StateCheck
 from .model_state import load_policy_state, policy_state
 from .models import build_model
 from .preprocessing import preprocess
 from .runs.folder import RunFolder
 from .runs.locate import locate
 from .seeds import generators_untouched
-from .settings.evaluating import for_acting
+from .settings.evaluating import for_acting, played_under
 from .settings.run import Settings
-from .vec_envs import build_env
+from .trust.gate import Gate
 
 
 class Policy:
-    """Frame stacking, normalisation and recurrence travel with it, so SB3's `evaluate_policy` works on it.
+    """Frame stacking, normalisation, recurrence and masks travel with it, so SB3's `evaluate_policy` works on it.
 
     `model` is the SB3 algorithm, and `model.policy` the torch module.
     """
 
-    def __init__(self, model: Any, settings: Settings, folder: RunFolder | None) -> None:
+    uses_masks = True  # `play_episodes` passes them
+
+    def __init__(self, model: Any, settings: Settings, folder: RunFolder | None, gate: Gate | None = None) -> None:
         self.model, self.settings, self.folder = model, settings, folder
+        self._gate = gate  # decides what a stored run may name; a run in training has passed it already
         self._trained = settings  # as they were before any `changed`
         self.observation_space: spaces.Space = model.env.unwrapped.observation_space
         self.action_space: spaces.Space = model.env.unwrapped.action_space
         self.n_frames: int = settings.algo.get("frame_stack", 1)
-        self.takes_masks = "action_masks" in inspect.signature(model.policy.predict).parameters
+        network = model.policy
         # A policy may need less than the environment gives: one that generates its birdview never reads the true one.
-        self.needed_keys: list[str] = getattr(model.policy, "needed_keys", list(members(self.observation_space)))
+        self.needed_keys: list[str] = getattr(network, "needed_keys", list(members(self.observation_space)))
+        key = Wrapping.of(settings.algo).mask_key
+        self.mask_part = key if holds_mask(self.observation_space, self.action_space, key) else None
+        self._network_accepts_masks = "action_masks" in inspect.signature(network.predict).parameters
+        self._space_map, self._made_envs = space_map_of(model), MadeEnvs()
+        self._check_state = StateCheck()
+
+    @property
+    def takes_masks(self) -> bool:
+        """Whether the network gets masks beside its observations. A recurrent one may read them there instead."""
+        network = self.model.policy
+        if hasattr(network, "mask_key"):
+            return self._network_accepts_masks and network.mask_key is None and gives_masks(self.model.env)
+        return self._network_accepts_masks
+
+    @property
+    def heeds_masks(self) -> bool:
+        """Whether the network itself chooses among the legal actions."""
+        return self._network_accepts_masks or hasattr(self.model.policy, "mask_key")
+
+    def describe_task(self) -> dict[str, Any]:
+        """What a checkpoint must say of the task, for the policy to be built again without it."""
+        return {
+            "observation_space": describe_space(self.observation_space),
+            "action_space": describe_space(self.action_space),
+            "action_masks": gives_masks(self.model.env),
+        }
 
     def predict(
         self,
@@ -55,23 +89,51 @@ class Policy:
     ) -> tuple[np.ndarray, Any]:
         """As SB3's, for one observation or a batch. Pass the state that it returns to the next call.
 
-        `action_masks` is for `maskable_ppo`, as in sb3-contrib.
+        It takes no masked action. With no `action_masks`, they are those in the observation, or those of the
+        environment from `make_env` that gave it.
         """
         if isinstance(self.observation_space, spaces.Dict) and isinstance(observation, dict):
             if missing := [key for key in self.needed_keys if key not in observation]:
                 raise ValueError(f"The observation lacks {', '.join(missing)}. Build the environment with make_env().")
             observation = {key: observation[key] for key in self.needed_keys}
+        given, masks = (observation, state, episode_start), self._masks(observation, action_masks)
+        if episode_start is not None:
+            episode_start = np.atleast_1d(episode_start)
+        if self._space_map is not None:
+            observation = self._space_map.observations(observation)
         if self.n_frames > 1:
             frames, state = state or (None, None)
             observation = frames = self._stacked(observation, frames, episode_start)
         normaliser = self.model.get_vec_normalize_env()
         if normaliser is not None:
             observation = normaliser.normalize_obs(observation)
-        if self.takes_masks and action_masks is None:
-            warnings.warn("This policy takes action_masks, and got none: every action is allowed.", stacklevel=2)
-        masks = {} if action_masks is None else {"action_masks": action_masks}
-        action, state = self.model.policy.predict(observation, state, episode_start, deterministic, **masks)
-        return action, (frames, state) if self.n_frames > 1 else state
+        options = {"action_masks": masks} if masks is not None and self._network_accepts_masks else {}
+        action, state = self.model.policy.predict(observation, state, episode_start, deterministic, **options)
+        if self._space_map is not None:
+            action = self._space_map.actions_for_task(action)
+        if masks is not None and not options:
+            action = next_legal(np.asarray(action), masks, self.action_space)
+        state = (frames, state) if self.n_frames > 1 else state
+        if state is not None:
+            self._check_state(*given)
+        return action, state
+
+    def _masks(self, observation: Any, given: np.ndarray | None) -> np.ndarray | None:
+        """Bool (batch, flags); None where nothing is masked."""
+        if not choice_counts(self.action_space):
+            return None
+        key, part = next(iter(as_parts(observation).items()))
+        n_rows = np.size(part) // int(np.prod(members(self.observation_space)[key].shape or ()))
+        if given is None and self.mask_part is not None:
+            given = observation[self.mask_part]
+        if given is None:
+            given = self._made_envs.masks_for(observation, n_rows)
+        if given is None and self.takes_masks and gives_masks(self.model.env):
+            raise ValueError(
+                "This policy was trained with action masks, and got none. Pass action_masks=env.action_masks(), "
+                "or play in policy.make_env(), whose masks it finds by itself."
+            )
+        return None if given is None else checked_masks(given, self.action_space, n_rows)
 
     def ratios(self, observations: Any) -> dict[str, np.ndarray]:
         """The policy's own measures of the batch that it has just acted on: (n, 2) numerators and denominators."""
@@ -92,21 +154,33 @@ class Policy:
             for key, moments in as_parts(normaliser.obs_rms).items()
         }
 
-    def env_keys(self, *changes: dict[str, Any]) -> dict[str, Any]:
-        """The `env.*` keys that it was trained with, after these changes."""
-        keys = dict(self.settings.env)
-        for change in changes:
-            keys |= change
-        return keys if self.folder is None else self.folder.with_inputs(self.settings.environment, keys)
+    def env_keys(self, *changes: Any) -> dict[str, Any]:
+        """The `env.*` keys of its run for this purpose, after these changes."""
+        if not (changes and isinstance(changes[0], str)):  # TRANSITIONAL
+            changes = ("training", {key: value for change in changes for key, value in change.items()})
+        purpose, given = changes
+        keys, environment = played_under(self.settings, purpose), find_environment(self.settings.environment)
+        keys = keys if self.folder is None else self.folder.with_inputs(self.settings.environment, keys)
+        if self._gate is not None:
+            self._gate.check_env({key: value for key, value in keys.items() if key not in given})
+        return environment.checked(keys | dict(given), "env")
 
     def make_env(self, **changes: Any) -> gym.Env:
-        """The environment that it was trained for. The keywords are `env.*` keys.
+        """The environment that it was trained for, with its wrappers. The keywords are `env.*` keys.
 
         If it was trained on servers, this is on the first of them; `server=None` gives the embedded world.
         """
-        environment = find_environment(self.settings.environment)
-        keys = {**environment.on_servers(self.env_keys(), slice(1)), **environment.for_one, **changes}
-        return build_env(self.settings.environment, keys, self.settings.algo["env_wrapper"])
+        name, wrapping = self.settings.environment, Wrapping.of(self.settings.algo)
+        environment = find_environment(name)
+        drawing = {"render_mode": changes.pop("render_mode")} if "render_mode" in changes else {}
+        keys = self.env_keys("training", {**environment.for_one, **environment.implied_by(changes), **changes})
+        task = environment.make(environment.on_servers(keys, slice(1)) | drawing)
+        if isinstance(environment, Own) and not wrapping:  # any mask of ours is in the observation
+            return task
+        env = with_masks(wrapping.around(exposing_mask(task, wrapping), name), wrapping.mask_key)
+        if isinstance(env, MaskedActions):
+            self._made_envs.add(env)
+        return env
 
     def changed(self, changes: Mapping[str, Any]) -> "Policy":
         """A copy that acts otherwise, such as a planner with {"algo.horizon": 5}."""
@@ -119,7 +193,7 @@ class Policy:
     def _rebuilt(self, settings: Settings, device: th.device) -> "Policy":
         model = _acting_model(settings, self.model.env, device)
         _restore(model, policy_state(self.model), self.model.num_timesteps)
-        policy = Policy(model, settings, self.folder)
+        policy = Policy(model, settings, self.folder, self._gate)
         policy._trained = self._trained
         return policy
 
@@ -145,22 +219,28 @@ class _SpacesOnly(gym.Env):
     """Lets a model be built with no simulator at hand."""
 
     def __init__(self, manifest: dict[str, Any]) -> None:
+        # A manifest of release 0.1 does not say, and only maskable_ppo asked a task for its masks then.
+        if manifest.get("action_masks", manifest["settings"]["algorithm"] == "maskable_ppo"):
+            self.action_masks = None
         self.observation_space = build_space(manifest["observation_space"])
         self.action_space = build_space(manifest["action_space"])
 
 
-def load_policy(run: str | Path, device: str = "cpu") -> Policy:
-    """The policy of a checkpoint, or of a run's best one. It leaves the global random generators as they were."""
+def load_policy(run: str | Path, device: str = "cpu", *, trust: bool = False) -> Policy:
+    """The policy of a checkpoint, or of a run's best one. It leaves the global random generators as they were.
+
+    :param trust: let the code, servers and files that someone else's run names take effect.
+    """
     located = locate(run)
-    checkpoint = located.policy_checkpoint()
-    settings, state = checkpoint.settings, checkpoint.read("policy")
+    checkpoint, gate = located.policy_checkpoint(), Gate(located.path, located.folder, trust)
+    settings, state = gate.policy_settings(checkpoint.settings), checkpoint.read("policy")
     venv = preprocess(DummyVecEnv([lambda: _SpacesOnly(checkpoint.manifest)]), settings.algo)
     model = _acting_model(settings, venv, find_device(device))
     with as_input_error(
         RuntimeError, lead=f"The weights in {checkpoint.path} do not fit its policy's code as it is now: "
     ):
         _restore(model, state, checkpoint.step)
-    return Policy(model, settings, located.folder)
+    return Policy(model, settings, located.folder, gate)
 
 
 def _acting_model(settings: Settings, venv: VecEnv, device: th.device) -> Any:

@@ -1,11 +1,12 @@
-"""The VecEnv wrappers between an environment and its model: frame stacking and normalising."""
+"""The VecEnv wrappers between an environment and its model: choices from zero, stacked frames, normalising."""
 
 from typing import Any
 
 from gymnasium import spaces
-from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize, VecTransposeImage
 
+from ..agents.model_spaces import with_model_spaces
 from ..agents.spaces import members
 from .errors import as_input_error
 
@@ -13,6 +14,7 @@ _REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, Runtime
 
 
 def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:
+    venv = with_model_spaces(venv)
     with as_input_error(
         *_REFUSALS, KeyError, lead="algo.frame_stack or algo.normalize does not suit these observations: "
     ):
@@ -21,6 +23,9 @@ def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:
         if algo.get("normalize") is not None:
             options = {key: value for key, value in algo["normalize"].items() if value is not None}
             parts = members(venv.observation_space).items()
+            # SB3 would transpose above the normaliser, whose raw observations a replay buffer stores.
+            if any(is_image_space(part) and not is_image_space_channels_first(part) for _, part in parts):  # type: ignore[arg-type]
+                venv = VecTransposeImage(venv)
             boxes = {
                 key: part for key, part in parts if isinstance(part, spaces.Box) and key not in _discrete_keys(algo)
             }

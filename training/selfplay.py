@@ -40,7 +40,9 @@ def seated_for_training(venv: VecEnv, settings: Settings) -> VecEnv:
 
 def build_league(model: Any, settings: Settings) -> League:
     if isinstance(model, ARS):
-        raise InputError("ars shows its steps to no callback, so it cannot have a league. Choose another algorithm.")
+        raise InputError(
+            "ars cannot have a league: its candidates must meet the same opponents. Choose another algorithm."
+        )
     if settings.algo["frame_stack"] > 1:
         raise InputError("A league's opponents see single frames. Set algo.frame_stack=1, or use recurrent_ppo.")
     with as_input_error(ValueError):

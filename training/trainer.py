@@ -6,21 +6,25 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
+from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import set_random_seed
 
 from ..agents import ranks
 from ..agents.demos.store import Demonstrations
-from ..agents.spaces import describe_space
 from ..envs.batch import SimulatorGone, SimulatorLost
+from ..wrappers.masks import MaskError, gives_masks
 from ..wrappers.subproc.handle import WorkerError
 from .console import progress_bar
 from .curriculum.building import build_curriculum
 from .demonstrations import check_demonstrations, provide_demonstrations
 from .distributed.group import from_first, gather
+from .distributed.restarts import remember_run
 from .distributed.shares import InStep, check_ranks, own_share
+from .env_building import Wrapping
 from .environments import find_environment
-from .errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error
+from .episode_log import SuccessLog
+from .errors import DISK_FULL, InputError, Interrupted, RunError, write_failure
 from .guards import FiniteSteps
 from .init_from import take_networks
 from .machine import find_device, keep_freed_memory, thread_count, torch_threads, train_on
@@ -37,10 +41,9 @@ from .selfplay import build_league, has_league, seated_for_training
 from .settings.curriculum import CurriculumSettings
 from .settings.run import Settings
 from .signals import deferred_signals
-from .supervisor import Supervisor
+from .supervisor import Supervisor, TargetReached
 from .teachers import build_callbacks, check_callbacks
-from .tracking.account import wandb_mode
-from .tracking.mirror import mirrored
+from .tracking.mirror import Mirror
 from .validation import Validation
 from .vec_envs import build_vec_env, monitored, worker_options
 
@@ -66,22 +69,23 @@ class Trainer:
         self.simulator = self.environment.simulator(settings.env)
         self.first_step = 0 if checkpoint is None else checkpoint.step
         train_on(device := find_device(run.device))
-        wandb_mode("off" if ranks.rank() else run.wandb)
+        self.mirror = Mirror(run.model_copy(update={"wandb": "off"}) if ranks.rank() else run)
         keep_freed_memory()
 
         keys = folder.with_inputs(settings.environment, settings.env)
         keys |= self.environment.for_two if has_league(settings) else {}
         options = worker_options(run, run.n_envs)
         options["stages"] = [folder.with_inputs(settings.environment, changes) for changes in settings.stages()]
-        self.venv = build_vec_env(settings.environment, keys, run.n_envs, settings.algo["env_wrapper"], **options)
+        self.venv = build_vec_env(settings.environment, keys, run.n_envs, Wrapping.of(settings.algo), **options)
         self.venv = seated_for_training(stack.enter_context(closing(self.venv)), settings)
-        with as_input_error(ValueError):
-            describe_space(self.venv.observation_space)
         if ranks.rank() == 0 and not folder.demos.exists():
             check_demonstrations(settings, self.venv)
 
         stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
-        self.model = build_model(settings, preprocess(monitored(self.venv), settings.algo), device, run.seed)
+        monitor = monitored(self.venv, settings.algo.get("monitor_kwargs", {}).get("info_keywords", ()))
+        self.model = build_model(settings, preprocess(monitor, settings.algo), device, run.seed)
+        if isinstance(self.model, MaskablePPO) and not gives_masks(self.venv):
+            self.venv.reset()  # its first info may have one
         check_callbacks(settings, self.model)
         # Episodes that have to restart on resuming should not be the run's first ones again.
         seed = first_seed(run.seed, "restart", self.first_step) if self.first_step else first_seed(run.seed, "training")
@@ -100,9 +104,15 @@ class Trainer:
             f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction(settings.env)}."
         )
         self._introduce_servers()
+        if gives_masks(self.venv) and not self.validation.policy.heeds_masks:
+            log.info(
+                f"{settings.algorithm} does not read action masks, so a masked choice becomes the next legal action. "
+                "maskable_ppo and recurrent_ppo choose among the legal ones, which is easier to learn."
+            )
         if ranks.n_ranks() > 1:
             log.info(f"{ranks.n_ranks()} ranks, with {self.share.run.n_envs} environments each.")
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
+        log.info(self.mirror.introduction(folder))
         if self.environment.uses_test(settings.env) or self.environment.uses_test(settings.eval_env):
             log.warning("This run trains or validates where evaluate.py tests, so its test figures will flatter it.")
         # Before anything is written, so that a run whose demonstrations are refused stays as it was.
@@ -110,6 +120,7 @@ class Trainer:
         with deferred_signals() as signals, ExitStack() as stack:
             try:
                 folder.write_settings(settings)  # first: from here on, the folder can be resumed
+                remember_run(folder.path)  # for torchrun's restarts
                 stack.enter_context(folder.marked_as_last())
                 folder.keep_inputs(settings)
                 self._report("running")
@@ -149,7 +160,7 @@ class Trainer:
             demonstrations = provide_demonstrations(self.share, folder, self.venv)
         from_first(str(folder.path.absolute()))  # the others may read it now
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
-        stack.enter_context(mirrored(folder, self.settings, self.first_step))
+        stack.enter_context(self.mirror.running(folder, self.first_step))
         with progress_bar(self.first_step, steps) as show:
             self.run_updates(demonstrations, signals, show, self._draw)
 
@@ -166,15 +177,23 @@ class Trainer:
         if ranks.rank():  # or all would draw the same actions and minibatches
             set_random_seed(first_seed(self.settings.run.seed, "rank", ranks.rank()))
         options: dict[str, Any] = {"log_interval": None}  # the supervisor decides when to log
-        if self.validation.policy.takes_masks and not self.venv.has_attr("action_masks"):
-            log.warning(f"{self.settings.environment} has no action_masks(), so every action is always allowed.")
+        if isinstance(self.model, MaskablePPO) and not gives_masks(self.venv):
+            log.warning(f"{self.settings.environment} gives no action mask, so every action is always allowed.")
             options["use_masking"] = False
         supervisor = Supervisor(
             self.settings, self.folder, self.validation, callbacks, self.checkpoint, signals, show, draw
         )
-        in_order: list[BaseCallback] = [*in_step, supervisor.opening, FiniteSteps(), *callbacks.values(), supervisor]
+        in_order: list[BaseCallback] = [
+            *in_step,
+            supervisor.opening,
+            FiniteSteps(),
+            *callbacks.values(),
+            SuccessLog(),
+            supervisor,
+        ]
         try:
-            self.model.learn(self.settings.run.steps, callback=in_order, **options)
+            with suppress(TargetReached):  # the supervisor has saved the last checkpoint
+                self.model.learn(self.settings.run.steps, callback=in_order, **options)
         except InputError as error:  # from the user's own code. Now there is work to keep: it is a failure.
             raise RunError(str(error)) from error
 
@@ -207,5 +226,9 @@ def failure_cause(error: Exception, step: int) -> str | None:
             f"Training stopped at step {step:,}. {text} Check the environment's numbers, or lower algo.learning_rate."
         )
     if isinstance(error, OSError) and error.errno in DISK_FULL:
-        return f"The run folder cannot be written ({error.strerror}). Make room on the disk."
-    return text if isinstance(error, RunError | ranks.RankLost | WorkerError | SimulatorLost | SimulatorGone) else None
+        return write_failure(error, "The run folder")
+    return (
+        text
+        if isinstance(error, RunError | MaskError | ranks.RankLost | WorkerError | SimulatorLost | SimulatorGone)
+        else None
+    )

@@ -6,24 +6,26 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+from stable_baselines3.common.vec_env import VecEnv
 
 from ..wrappers.batch_vec_env import BatchVecEnv
 from ..wrappers.gym_vec_env import GymVecEnv
+from ..wrappers.replay import replayable
 from ..wrappers.staged import StagedEnv, StagedSimulator
 from ..wrappers.subproc.handle import WorkerError
 from ..wrappers.subproc.vec_env import SubprocVecEnv
+from ..wrappers.task_score import TaskMonitor
 from ..wrappers.turns import is_in_turns
 from ..wrappers.vector_vec_env import VectorVecEnv
+from .env_building import Wrapping, build_env
 from .environments import find_environment
 from .environments.atari import Arcade
 from .environments.driving import Driving
 from .environments.kinds import Keys, Simulated
 from .errors import InputError, as_input_error
-from .plugins import import_class
 from .settings.run import RunSettings
 
-Wrappers = Sequence[str | dict[str, Any]]  # as in `algo.env_wrapper`
+NO_WRAPPERS = Wrapping()
 Stages = Sequence[Keys]  # the changes that each makes to the keys; none, with no curriculum
 
 
@@ -42,13 +44,21 @@ def make_vec_env(
     return venv
 
 
-def monitored(venv: VecEnv) -> VecEnv:
+def monitored(venv: VecEnv, info_keywords: Sequence[str] = ()) -> VecEnv:
     """With episodes' returns in its infos. Atari tells its own; a game in turns has none until a side is taken."""
-    return venv if venv.has_attr("reports_episodes") or is_in_turns(venv) else VecMonitor(venv)
+    if venv.has_attr("reports_episodes") or is_in_turns(venv):
+        return venv
+    return TaskMonitor(venv, info_keywords=tuple(info_keywords))
 
 
 def build_vec_env(
-    name: str, keys: Keys, n_envs: int, wrappers: Wrappers = (), workers: int = 0, stages: Stages = (), **options: Any
+    name: str,
+    keys: Keys,
+    n_envs: int,
+    wrappers: Wrapping = NO_WRAPPERS,
+    workers: int = 0,
+    stages: Stages = (),
+    **options: Any,
 ) -> VecEnv:
     if not 0 <= workers <= n_envs or n_envs < 1:
         raise InputError(
@@ -85,34 +95,25 @@ def worker_options(run: RunSettings, n_envs: int) -> dict[str, Any]:
     return {"workers": min(run.workers, n_envs), "timeout_s": run.worker_timeout, "max_restarts": run.worker_restarts}
 
 
-def build_env(name: str, keys: Keys, wrappers: Wrappers = ()) -> gym.Env:
-    env = find_environment(name).make(keys)
-    for entry in wrappers:
-        for wrapper, keywords in ({entry: None} if isinstance(entry, str) else entry).items():
-            if wrapper.endswith(("NormalizeObservation", "NormalizeReward")):
-                raise InputError(f"The statistics of {wrapper} would not be saved with the policy. Use algo.normalize.")
-            with as_input_error(
-                TypeError, ValueError, AssertionError, lead=f"The wrapper {wrapper} does not fit {name}: "
-            ):
-                env = import_class(wrapper, gym.Wrapper, ["gymnasium.wrappers"])(env, **(keywords or {}))
-    return env
+def _replayable_env(name: str, keys: Keys, wrappers: Wrapping) -> gym.Env:
+    return replayable(build_env(name, keys, wrappers))
 
 
-def _staged_env(name: str, keys: dict[str, Any], wrappers: Wrappers, stages: Stages) -> gym.Env:
-    builders = [partial(build_env, name, {**keys, **changes}, wrappers) for changes in stages or [{}]]
+def _staged_env(name: str, keys: dict[str, Any], wrappers: Wrapping, stages: Stages) -> gym.Env:
+    builders = [partial(_replayable_env, name, {**keys, **changes}, wrappers) for changes in stages or [{}]]
     return StagedEnv(builders) if len(builders) > 1 else builders[0]()
 
 
-def _revived(environment: Driving, keys: dict[str, Any], wrappers: Wrappers, stages: Stages) -> VecEnv:
+def _revived(environment: Driving, keys: dict[str, Any], wrappers: Wrapping, stages: Stages) -> VecEnv:
     environment.revive(keys)
     return _in_process(environment.name, keys, wrappers, stages, 1)
 
 
-def _is_batched(name: str, wrappers: Wrappers) -> bool:
+def _is_batched(name: str, wrappers: Wrapping) -> bool:
     return isinstance(find_environment(name), Simulated | Arcade) and not wrappers
 
 
-def _in_process(name: str, keys: dict[str, Any], wrappers: Wrappers, stages: Stages, n_envs: int) -> VecEnv:
+def _in_process(name: str, keys: dict[str, Any], wrappers: Wrapping, stages: Stages, n_envs: int) -> VecEnv:
     environment = find_environment(name)
     if isinstance(environment, Simulated) and _is_batched(name, wrappers):
         keys.pop("render_mode", None)  # a batch simulator can always draw

@@ -27,9 +27,9 @@ class BatchEnv(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         super().reset(seed=seed)
-        self.simulator.reset(0, seed)
+        info = self.simulator.reset(0, seed, options)
         self._started = True
-        return self._observation(), {}
+        return self._observation(), info or {}
 
     def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
         if not self._started:

@@ -12,6 +12,9 @@ from typing import Any
 import numpy as np
 from gymnasium.vector.utils import batch_space
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
+
+from .task_score import TASK_EPISODE
 
 # From the other seats' observations, and whether each is its episode's first, to their actions.
 # In a game in turns it gets a third argument: in which environments it is to move. The flags are bool (n_envs,).
@@ -36,6 +39,7 @@ class OpposedVecEnv(VecEnvWrapper):
         self._seats = np.arange(self.num_envs) % 2
         self._are_new = np.ones(self.num_envs, bool)  # where the opponent has yet to act in this episode
         self._theirs: Any = None  # the opponent's observations; in a game in turns, those of whoever is to move
+        self._has_masks = False  # known at the first reset
 
     @property
     def unwrapped(self) -> VecEnv:
@@ -48,6 +52,16 @@ class OpposedVecEnv(VecEnvWrapper):
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         self._seats = (np.arange(self.num_envs) + (seed or 0)) % 2
         return self.venv.seed(seed)
+
+    def opponent_masks(self) -> np.ndarray | None:
+        """For the opponent to call when it is asked to act: (n_envs, flags), or None in a game with no masks."""
+        return np.stack(self.venv.env_method("action_masks")) if self._has_masks else None
+
+    def _reset_game(self) -> Any:
+        self._are_new[:] = True
+        observations, self.reset_infos = self.venv.reset(), self.venv.unwrapped.reset_infos
+        self._has_masks = self.venv.has_attr("action_masks")
+        return observations
 
     def _opponent(self) -> Opponent:
         if self.opponent is None:
@@ -79,8 +93,18 @@ class SeatedVecEnv(OpposedVecEnv):
         super().__init__(venv, observation_space, action_space, opponent)
 
     def reset(self) -> Any:
-        self._are_new[:] = True
-        return self._share_out(self.venv.reset())
+        return self._share_out(self._reset_game())
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        """`action_masks` gives those of the player's seat."""
+        results = self.venv.env_method(method_name, *args, indices=indices, **kwargs)
+        if method_name != "action_masks":
+            return results
+        return [masks[self._seats[env]] for env, masks in zip(self._get_indices(indices), results)]
+
+    def opponent_masks(self) -> np.ndarray | None:
+        masks = super().opponent_masks()
+        return None if masks is None else masks[np.arange(self.num_envs), 1 - self._seats]
 
     def step_async(self, actions: np.ndarray) -> None:
         both = np.stack([actions, self._opponent()(self._theirs, self._are_new)], axis=1)
@@ -89,7 +113,7 @@ class SeatedVecEnv(OpposedVecEnv):
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         observations, rewards, dones, infos = self.venv.step_wait()
-        infos = list(infos)
+        infos, self.reset_infos = list(infos), self.venv.unwrapped.reset_infos
         for env in np.flatnonzero(dones).tolist():
             seat, last = int(self._seats[env]), infos[env]["terminal_observation"]
             infos[env] = own_ending(infos[env], seat, rewards[env]) | {"terminal_observation": take(last, seat)}
@@ -112,8 +136,9 @@ def take(observations: Any, index: Any) -> Any:
 def own_ending(info: dict[str, Any], seat: int, first_reward: float) -> dict[str, Any]:
     own = {key: value for key, value in info.items() if key not in ("seats", "is_success")}
     own |= info["seats"][seat] if "seats" in info else {}
-    if seat and "episode" in info:  # a Monitor below has summed the first seat's rewards
-        own["episode"] = info["episode"] | {"r": -info["episode"]["r"]}
+    for key in ("episode", TASK_EPISODE):  # a Monitor or a TaskScore below has summed the first seat's rewards
+        if seat and key in info:
+            own[key] = info[key] | {"r": -info[key]["r"]}
     if info.get("worker_restarted"):  # nobody has won
         return own
     first_outcome = info.get("outcome", 0 if info.get("TimeLimit.truncated") else first_reward)

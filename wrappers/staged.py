@@ -54,7 +54,7 @@ class StagedSimulator(BatchSimulator):
         self._seeds = np.random.default_rng().integers(2**62, size=self.n_envs)  # each one's last
         self._outcome = Outcome.empty(self.n_envs)
 
-    def reset(self, index: int, seed: int | None = None) -> None:
+    def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> dict | None:
         last_stage = int(self._stages[index])
         if seed is not None:
             self._seeds[index] = seed
@@ -62,9 +62,10 @@ class StagedSimulator(BatchSimulator):
             seed = int(np.random.default_rng([self._seeds[index], self.stage]).integers(2**62))
         self._stages[index] = self.stage
         self._keep(self._stages)
-        self.simulators[self.stage].reset(index, seed)
+        info = self.simulators[self.stage].reset(index, seed, options)
         if last_stage != self.stage and last_stage in self.simulators:  # still stepped, so its episode must not be over
             self.simulators[last_stage].reset(index)
+        return info
 
     def _keep(self, stages: np.ndarray) -> None:
         """Closing comes first, since a server holds only one simulator."""

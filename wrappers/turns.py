@@ -11,6 +11,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from .seated import Opponent, OpposedVecEnv, SeatedVecEnv, own_ending, take
+from .task_score import TASK_EPISODE
 
 WAIT = -1
 
@@ -38,8 +39,7 @@ class TurnsVecEnv(OpposedVecEnv):
         self._actions = np.empty(0)
 
     def reset(self) -> Any:
-        self._are_new[:] = True
-        self._theirs = self.venv.reset()
+        self._theirs = self._reset_game()
         self._let_opponent_move(np.zeros(self.num_envs, np.float32), {env: {} for env in range(self.num_envs)})
         return self._theirs
 
@@ -71,7 +71,7 @@ class TurnsVecEnv(OpposedVecEnv):
         """Adds to the player's rewards and endings, but only where its game had not ended yet."""
         signs = 1 - 2 * self._sides_to_move()
         self._theirs, gains, dones, infos = self.venv.step(actions)
-        first_gains = gains * signs
+        first_gains, self.reset_infos = gains * signs, self.venv.unwrapped.reset_infos
         first_gains[list(endings)] = 0
         rewards += np.where(self._seats == 0, first_gains, -first_gains)
         for env in np.flatnonzero(dones).tolist():
@@ -79,4 +79,5 @@ class TurnsVecEnv(OpposedVecEnv):
             if env not in endings:
                 endings[env] = own_ending(infos[env], int(self._seats[env]), first_gains[env])
                 endings[env].pop("episode", None)  # a Monitor below has summed the rewards of both sides
+                endings[env].get(TASK_EPISODE, {}).pop("l", None)  # it counts the moves of both
                 self._seats[env] ^= 1

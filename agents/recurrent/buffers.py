@@ -1,7 +1,7 @@
 """sb3-contrib's recurrent buffers, dealt out in chunks of one length and with no padding."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ class ChunkBuffer(RecurrentRolloutBuffer):
     """A chunk is `chunk_length` steps of one environment, with the states that the policy had before the first."""
 
     chunk_length: int
+    action_masks: np.ndarray | None = None  # (n_steps, n_envs, flags), where they come beside the observations
+    give_masks: Callable[[np.ndarray], None]  # hands them to the policy: sb3-contrib's minibatch has no place for them
 
     def get(self, batch_size: int | None = None) -> Iterator[Any]:  # type: ignore[override]
         """One epoch, in minibatches of whole chunks that are as even as can be."""
@@ -26,6 +28,8 @@ class ChunkBuffer(RecurrentRolloutBuffer):
 
     def _samples(self, firsts: np.ndarray, envs: np.ndarray) -> RecurrentRolloutBufferSamples:
         rows = (firsts[:, None] + np.arange(self.chunk_length)).ravel(), envs.repeat(self.chunk_length)
+        if self.action_masks is not None:
+            self.give_masks(self.action_masks[rows])
 
         def steps(array: np.ndarray) -> th.Tensor:
             return self.to_torch(array[rows], copy=False)
@@ -50,4 +54,6 @@ class ChunkBuffer(RecurrentRolloutBuffer):
 
 class ChunkDictBuffer(RecurrentDictRolloutBuffer):
     chunk_length: int
+    action_masks: np.ndarray | None = None
+    give_masks: Callable[[np.ndarray], None]
     get, _samples = ChunkBuffer.get, ChunkBuffer._samples  # type: ignore[assignment]

@@ -1,7 +1,9 @@
-"""sb3-contrib's LSTM policies, with action masks that come in the observation and with conditional heads."""
+"""sb3-contrib's LSTM policies, with action masks and conditional heads."""
 
 from typing import Any
 
+import numpy as np
+import torch as th
 from gymnasium import spaces
 from sb3_contrib import ppo_recurrent as contrib
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
@@ -38,6 +40,8 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
         self.mask_sizes = [] if mask_key is None else _mask_sizes(observation_space, action_space, mask_key)
         self.mask_key, self.action_tree = mask_key, action_tree
         self._legal: Tensor | None = None  # of the batch in hand: sb3-contrib's methods pass nothing on to the heads
+        # Bool (batch, flags), for masks that come beside the observation. Whoever passes a batch sets them first.
+        self.given_masks: Tensor | None = None
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -50,15 +54,43 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
             return self.action_dist.proba_distribution(self.action_net(latent), legal)
         if legal is None:
             return super()._get_action_dist_from_latent(latent)
-        return self.action_dist.proba_distribution(self.action_net(latent).masked_fill(~legal, ILLEGAL_LOGIT))
+        logits = self.action_net(latent)
+        if isinstance(self.action_space, spaces.MultiBinary):  # a logit and two flags, off and on, for each dimension
+            logits = logits.masked_fill(~legal[:, 1::2], ILLEGAL_LOGIT).masked_fill(~legal[:, ::2], -ILLEGAL_LOGIT)
+            return self.action_dist.proba_distribution(logits)
+        return self.action_dist.proba_distribution(logits.masked_fill(~legal, ILLEGAL_LOGIT))
 
     def legal_actions(self, observations: Any) -> Tensor | None:
-        return None if self.mask_key is None else observations[self.mask_key] != 0
+        return self.given_masks if self.mask_key is None else observations[self.mask_key] != 0
+
+    def give_masks(self, masks: np.ndarray | None) -> None:
+        """For the next batch: (batch, flags), or (flags,) for one observation."""
+        self.given_masks = None if masks is None else th.as_tensor(np.atleast_2d(masks) != 0, device=self.device)
+
+    def predict(
+        self,
+        observation: Any,
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+        action_masks: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        """`action_masks` are as in sb3-contrib's MaskablePPO. With a `mask_key`, they are not needed."""
+        before = self.given_masks
+        self.give_masks(action_masks)
+        try:
+            return super().predict(observation, state, episode_start, deterministic)
+        finally:
+            self.given_masks = before  # a callback may predict in the middle of a rollout
 
     def _heed_mask(self, observations: Any) -> None:
         self._legal = legal = self.legal_actions(observations)
-        if legal is not None and not all(part.any(dim=1).all() for part in legal.split(self.mask_sizes, dim=1)):
-            raise ValueError(f"An observation's {self.mask_key} allows no action. Always allow one, such as waiting.")
+        if legal is None:
+            return
+        choices = legal.split(self.mask_sizes or _flag_counts(self.action_space), dim=1)
+        if not all(part.any(dim=1).all() for part in choices):
+            name = f"An observation's {self.mask_key}" if self.mask_key else "An action mask"
+            raise ValueError(f"{name} allows no action. Always allow one, such as waiting.")
 
     def _get_action_dist_from_latent(self, latent_pi: Tensor) -> Distribution:
         return self.distribution_of(latent_pi, self._legal)
@@ -97,14 +129,27 @@ class MultiInputLstmPolicy(MlpLstmPolicy, contrib.MultiInputLstmPolicy):
     pass
 
 
+def _flag_counts(space: Any) -> list[int]:
+    if isinstance(space, spaces.MultiBinary):
+        return [2] * space.shape[0]
+    return space.nvec.tolist() if isinstance(space, spaces.MultiDiscrete) else [int(space.n)]
+
+
+def is_mask_for(action_space: spaces.Space, part: spaces.Space | None) -> bool:
+    """Whether this part of an observation has a flag for each action."""
+    if not isinstance(action_space, spaces.Discrete | spaces.MultiDiscrete):
+        return False
+    return isinstance(part, spaces.Box | spaces.MultiBinary) and part.shape == (sum(_flag_counts(action_space)),)
+
+
 def _mask_sizes(observation_space: spaces.Space, action_space: spaces.Space, key: str) -> list[int]:
     if not isinstance(observation_space, spaces.Dict) or key not in observation_space.spaces:
         raise ValueError(f"the observation has no part {key!r}. Name its action mask in mask_key, or set that to null.")
     if not isinstance(action_space, spaces.Discrete | spaces.MultiDiscrete):
         raise ValueError(f"masks need Discrete or MultiDiscrete actions, not {action_space}. Set mask_key to null.")
-    sizes = action_space.nvec.tolist() if isinstance(action_space, spaces.MultiDiscrete) else [int(action_space.n)]
+    sizes = _flag_counts(action_space)
     mask = observation_space[key]
-    if not isinstance(mask, spaces.Box | spaces.MultiBinary) or mask.shape != (sum(sizes),):
+    if not is_mask_for(action_space, mask):
         raise ValueError(
             f"{key!r} is {mask}, and should be MultiBinary({sum(sizes)}): a flag for each action, and not stacked. "
             "Change it, or set mask_key to null."

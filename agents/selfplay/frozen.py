@@ -1,11 +1,13 @@
 """A model's way of acting at one moment, apart from its further learning."""
 
 import copy
+import inspect
 from typing import Any
 
 import numpy as np
 from torch import nn
 
+from ..model_spaces import space_map_of
 from ..spaces import as_parts
 
 
@@ -26,11 +28,19 @@ class FrozenPlayer:
                 module.flatten_parameters()  # a copy's weights lie apart, and cuDNN would gather them at each call
         # SB3 leaves the environment out of a copy.
         self.normaliser = copy.deepcopy(model.get_vec_normalize_env())
+        self.space_map = space_map_of(model)
+        self.takes_masks = "action_masks" in inspect.signature(model.policy.predict).parameters
 
-    def predict(self, observations: Any, memory: Any, episode_starts: np.ndarray) -> tuple[np.ndarray, Any]:
+    def predict(
+        self, observations: Any, memory: Any, episode_starts: np.ndarray, masks: np.ndarray | None = None
+    ) -> tuple[np.ndarray, Any]:
+        if self.space_map is not None:
+            observations = self.space_map.observations(observations)
         if self.normaliser is not None:
             observations = self.normaliser.normalize_obs(observations)
-        return self.policy.predict(observations, memory, episode_starts, deterministic=False)
+        options = {"action_masks": masks} if self.takes_masks else {}
+        actions, memory = self.policy.predict(observations, memory, episode_starts, deterministic=False, **options)
+        return actions if self.space_map is None else self.space_map.actions_for_task(actions), memory
 
     def _moments(self) -> dict[str, Any]:
         return as_parts(self.normaliser.obs_rms) if self.normaliser is not None and self.normaliser.norm_obs else {}

@@ -1,6 +1,5 @@
 """The callback that fills the other seat with the model's own past."""
 
-import inspect
 from collections import deque
 from typing import Any, get_args
 
@@ -41,8 +40,6 @@ class League(BaseCallback):
         super().__init__()
         if not hasattr(model.env.unwrapped, "opponent"):
             raise ValueError("A League needs a game for two. Wrap it in SeatedVecEnv before you make the model.")
-        if "action_masks" in inspect.signature(model.policy.predict).parameters:
-            raise ValueError("An opponent cannot ask for action_masks(). Use recurrent_ppo, with its mask_key.")
         if sampling not in get_args(Sampling) or size < 2 or min(snapshot_every, at_once) < 1:
             raise ValueError(
                 "A League's sampling is recent or win_rate, its size at least 2, and its other counts at least 1."
@@ -85,13 +82,15 @@ class League(BaseCallback):
                 drawn = self.pool[self._rng.choice(len(self.pool), p=chances(self.pool, self.sampling))]
                 self._drawn = [drawn.step] * self.matches_a_draw
             self._former[env], self._opponents[env] = self._opponents[env], self._drawn.pop()
-        space: Any = self.model.action_space
+        game: Any = self.model.env.unwrapped  # type: ignore[union-attr]
+        space, masks = game.action_space, game.opponent_masks() if self.pool[0].player.takes_masks else None
         actions = np.zeros((len(are_new), *space.shape), space.dtype)
         for step in np.unique(self._opponents[is_moving]).tolist():
             envs = np.flatnonzero(is_moving & (self._opponents == step))
             seen = from_parts({key: part[envs] for key, part in as_parts(observations).items()})
             before = tuple(part.take(envs, axis=1) for part in self._memory) or None
-            actions[envs], after = self._snapshot(step).player.predict(seen, before, are_new[envs])
+            legal = None if masks is None else masks[envs]
+            actions[envs], after = self._snapshot(step).player.predict(seen, before, are_new[envs], legal)
             if after is not None and not self._memory:
                 self._memory = [np.zeros((len(part), len(are_new), part.shape[2]), part.dtype) for part in after]
             for kept, part in zip(self._memory, after or ()):

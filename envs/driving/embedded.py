@@ -34,7 +34,7 @@ class EmbeddedWorld(World):
 
     def __init__(self, settings: DrivingSettings, n_envs: int) -> None:
         n_others = most(settings.vehicles) + most(settings.walkers)
-        super().__init__(load_towns(settings.town), n_envs, n_others, settings.signals)
+        super().__init__(load_towns(settings.town), n_envs, n_others, settings.has_signals)
         self.cars = Cars.empty(n_envs)
         self.traffic = Traffic(self, settings) if settings.has_traffic else None
         self.rig = Rig(self) if settings.has_cameras else None

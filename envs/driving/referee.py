@@ -14,7 +14,7 @@ from .leaderboard import rules as leaderboard
 from .leaderboard.scoreboard import Scoreboard
 from .reward import MAX_SPEED_MPS, OFF_ROUTE_M, STALL_LIMIT_S, STALL_SPEED_MPS, Demands, Ending, Tally, judge
 from .routes import Routes
-from .settings import DrivingSettings
+from .settings import USUAL_TIME_LIMIT_S, DrivingSettings
 from .signs import Signs, watch_signs
 from .world import CAR_LENGTH_M, STEP_S, World
 
@@ -38,7 +38,7 @@ class Referee:
         self._demands = Demands(
             speed_mps=np.full(n, MAX_SPEED_MPS),
             fault=np.zeros(n, np.int64),
-            max_steps=np.full(n, round(settings.time_limit / STEP_S)),
+            max_steps=np.full(n, round((settings.time_limit or USUAL_TIME_LIMIT_S) / STEP_S)),
             off_route_m=off_route_m,
             stall_steps=round(stall_s / STEP_S),
         )
@@ -93,11 +93,7 @@ class Referee:
             demands.fault[:] = np.select(list(faults.values()), list(faults))
         else:
             seconds = leaderboard.allowed_seconds(self.rules, self.routes.length_m(), self._farthest_m)
-            # The leaderboard's own limit replaces that of training, unless the user has set a shorter one.
-            is_default = self.settings.time_limit == DrivingSettings.model_fields["time_limit"].default
-            demands.max_steps[:] = np.round(
-                np.minimum(seconds, np.inf if is_default else self.settings.time_limit) / STEP_S
-            )
+            demands.max_steps[:] = np.round(np.minimum(seconds, self.settings.time_limit or np.inf) / STEP_S)
 
     def measures(self, index: int) -> dict[str, Any]:
         ending = Ending(self.tally.ending[index])

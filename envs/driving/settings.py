@@ -11,6 +11,7 @@ from .server.address import identity, parse_address
 from .server.weather import check_weather
 
 MAX_ACTORS = 2000  # of each kind
+USUAL_TIME_LIMIT_S = 1200.0
 Count = int | list[int]
 OBSERVATIONS = ("birdview", "cameras", "cmd", "state", "traj", "traj_plot")
 SPARSE_ROUTE = ("cmd", "traj", "traj_plot")
@@ -87,7 +88,12 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     route_junctions: int = Field(2, ge=0, le=100, description="Least number of junctions that a route crosses.")
     routes: str | None = Field(None, description="A leaderboard route file, to drive in place of random routes.")
     endless: bool = Field(False, description="Extend a random route as the car nears its end.")
-    time_limit: float = Field(1200.0, ge=0.1, le=1e9, description="Seconds after which an episode is cut off.")
+    time_limit: float | None = Field(
+        None,
+        ge=0.1,
+        le=1e9,
+        description="Seconds after which an episode is cut off; null is 1200, or a leaderboard's own limit.",
+    )
     vary_dynamics: bool = Field(True, description="Draw the car's dynamics and control delay anew for each episode.")
     steer_noise: float = Field(0.0, ge=0, le=1, description="Strength of random pushes on the steering, in full locks.")
     pedal_noise: float = Field(0.0, ge=0, le=2, description="Strength of random pushes on the pedals, in full pedals.")
@@ -98,7 +104,9 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         0, description="Other vehicles in the town: a number, or [least, most] to draw one for each episode."
     )
     walkers: Annotated[Count, BeforeValidator(_count)] = Field(0, description="Walkers, in the same way.")
-    signals: bool = Field(False, description="Traffic lights and stop signs count.")
+    signals: bool | None = Field(
+        None, description="Traffic lights and stop signs count; null is on with a route file or a leaderboard's rules."
+    )
     reward: Annotated[Literal["valeo", "carl"], BeforeValidator(word)] = Field(
         "valeo", description="Roach's or CaRL's."
     )
@@ -141,5 +149,10 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         return "cameras" in self.observations
 
     @property
+    def has_signals(self) -> bool:
+        is_benchmark = bool(self.routes) or self.rules not in ("auto", "training")
+        return is_benchmark if self.signals is None else self.signals
+
+    @property
     def has_traffic(self) -> bool:
-        return self.signals or most(self.vehicles) > 0 or most(self.walkers) > 0
+        return self.has_signals or most(self.vehicles) > 0 or most(self.walkers) > 0

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import InputError, user_path
 from .common import Parser, changes_from, count, run_command
-from .outputs import check_outputs, write_outputs
+from .outputs import checked_outputs, write_outputs
 
 EXAMPLES = """examples:
   %(prog)s runs/last --video drive.mp4
@@ -59,9 +59,10 @@ def parser() -> Parser:
         "--plot",
         type=user_path,
         metavar="FILE",
-        help="draw the results; for several policies, beside --json or in comparison.png",
+        help="draw the results; several policies are drawn anyway, under an unused name",
     )
     add("--export", type=user_path, metavar="FILE", help="also write the policy as an SB3 .zip or an .onnx")
+    add("--trust", action="store_true", help="let someone else's run use the code, servers and files that it names")
     return parser
 
 
@@ -85,13 +86,21 @@ def _evaluate(argv: Sequence[str] | None) -> None:
     changes: Mapping[str, Any] = changes_from(
         arguments, {flag: f"env.{flag}" for flag in ("town", "routes", "rules", "server")}
     )
-    if arguments.play:
-        return _play(arguments, changes)
-    check_outputs(arguments)
+    from ..trust.gate import consent
+
+    with consent(arguments.trust, arguments.env):
+        if arguments.play:
+            return _play(arguments, changes)
+        with checked_outputs(arguments):
+            return _play_and_report(arguments, changes)
+
+
+def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
     from ..console import console, showing_messages
-    from ..evaluation.arena import choose_arena
+    from ..evaluation.choosing import choose_arenas
     from ..evaluation.evaluate import apply_algo_keys, evaluate, open_opponent, open_policy
     from ..evaluation.report import groups_table, results_table, routes_table
+    from ..evaluation.summary import count_missing_successes
     from ..export.formats import check_export
     from ..machine import find_device
 
@@ -103,12 +112,14 @@ def _evaluate(argv: Sequence[str] | None) -> None:
             check_export(policies[0], arguments.export)
         trained = next((policy for policy in policies if not isinstance(policy, str)), None)
         opponent = open_opponent(arguments.opponent, not arguments.stochastic, arguments.device)
-        arena = choose_arena(trained, arguments.env, arguments.preset, changes, arguments.record is not None, opponent)
+        named = dict(zip(arguments.policies, policies))
+        arenas = choose_arenas(named, arguments.env, arguments.preset, changes, arguments.record is not None, opponent)
         options = {"deterministic": not arguments.stochastic, "video": arguments.video, "record": arguments.record}
         results = [
-            evaluate(name, policy, arena, arguments.episodes, arguments.seed or 0, **options)
+            evaluate(name, policy, arenas[name], arguments.episodes, arguments.seed or 0, **options)
             for name, policy in zip(arguments.policies, policies)
         ]
+    count_missing_successes(results)
     for result in results:
         if "remark" in result:
             console.print(routes_table(result), soft_wrap=False)
@@ -118,7 +129,6 @@ def _evaluate(argv: Sequence[str] | None) -> None:
     if "remark" in results[0]:
         print(results[0]["remark"])
     write_outputs(arguments, results, trained)
-    return None
 
 
 def main(argv: Sequence[str] | None = None) -> int:

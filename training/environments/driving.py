@@ -68,6 +68,17 @@ CARLA = Driving(
     validation=_UNDISTURBED_ROUTE | {"town": "validation", "routes": None, "server": []},
     test=_UNDISTURBED_ROUTE | {"town": "test", "routes": None},
     demonstration={"endless": False, "steer_noise": 0.4, "pedal_noise": 0.4},
+    observation_keys=(
+        "observations",
+        "camera_width",
+        "camera_height",
+        "birdview_size",
+        "birdview_channels",
+        "blank_birdview",
+        "blank_pedals",
+        "acc_as_action",
+    ),
+    expert_keys=("expert_speed",),
     file_keys=("town", "routes"),
     not_inherited={"server": [], "server_restart": []},
 )

@@ -39,6 +39,8 @@ DRONE = Catching(
     build=_build,
     validation={"room": "validation"},
     test={"room": "test"},
+    observation_keys=("image_size",),
+    expert_keys=("expert_horizon",),
     groups=("difficulty", "object"),
     not_inherited={"thor_options": {}},
 )

@@ -41,4 +41,6 @@ class Football(Own):
             return FootballEnv(settings, mode)
 
 
-FOOTBALL = Football(name="football", settings=FootballSettings, for_two={"seats": 2})
+FOOTBALL = Football(
+    name="football", settings=FootballSettings, for_two={"seats": 2}, observation_keys=("observation", "mask_rules")
+)

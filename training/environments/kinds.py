@@ -30,6 +30,8 @@ class Environment:
     test: Keys = field(default_factory=dict)
     demonstration: Keys = field(default_factory=dict)
     for_two: Keys = field(default_factory=dict)  # the keys that open a second seat, for a league or an opponent
+    observation_keys: tuple[str, ...] = ()  # they shape a policy's observations and actions, and not the world
+    expert_keys: tuple[str, ...] = ()  # they change only how the expert acts
     file_keys: tuple[str, ...] = ()  # keys whose values may be paths
     groups: tuple[str, ...] = ()  # measures that are names, by which the successes are also counted
     legal_key: str | None = None  # the part of the observation that lists the only actions that it takes
@@ -58,7 +60,7 @@ class Environment:
         return dict(keys)
 
     def implied_by(self, changes: Keys) -> Keys:
-        """What else changes when an evaluation is given these keys."""
+        """What else changes when these keys are set over a stored run's or a preset's."""
         return {}
 
     def refusal(self, algorithm: str, algo: Keys) -> str:

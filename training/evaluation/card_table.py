@@ -13,9 +13,8 @@ from ..machine import torch_threads
 from ..policy import Policy
 from ..seeds import first_seed
 from ..vec_envs import build_vec_env
-from .arena import choose_arena
+from .choosing import choose_arenas
 from .episodes import play_episodes
-from .evaluate import make_player
 from .players import Player
 
 SEATS = ("landlord", "peasant", "peasant2")
@@ -46,13 +45,13 @@ def play_at_terminal(
     if (n_games is not None and n_games < 1) or (seed or 0) < 0:
         raise InputError("--episodes should be at least 1, and --seed 0 or more.")
     trained = policy if isinstance(policy, Policy) else None
-    arena = choose_arena(trained, env or (None if trained else "doudizhu"), None, changes, for_recording=False)
+    arena = choose_arenas({"policy": policy}, env or (None if trained else "doudizhu"), None, changes)["policy"]
     if arena.environment.name != "doudizhu" or arena.wrappers:
         raise InputError("--play is for policies of Dou Dizhu with no env_wrapper. Try pretrained/dmc-doudizhu.")
     start, wins, played = first_seed(secrets.randbits(32) if seed is None else seed, "test"), 0, 0
     with closing(build_vec_env("doudizhu", arena.keys | {"opponent": "self"}, 1)) as venv, torch_threads(1):
         person = Person(venv.simulator, SEATS.index(seat))  # type: ignore[attr-defined]
-        player = _Advised(make_player(policy, venv, arena.environment, start), person)
+        player = _Advised(arena.player(policy, venv, start), person)
         print(HELP)
         with suppress(Quit):
             while played != n_games:

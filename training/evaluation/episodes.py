@@ -10,6 +10,8 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents import ranks
+from ...wrappers.masks import current_masks, gives_masks
+from ...wrappers.task_score import GOES_ON, TASK_EPISODE, success_of
 from ..distributed.group import gather
 from ..seeds import generators_untouched
 from .players import Player
@@ -32,6 +34,7 @@ class Step(NamedTuple):
     final_observations: dict[int, Any]  # by environment, for the episodes that this step ended
     following: Any  # the observations after it
     terminated: np.ndarray  # bool: the task ended the episode, and no time limit did
+    infos: list[dict[str, Any]]
 
 
 def play_episodes(
@@ -44,8 +47,15 @@ def play_episodes(
     watchers: Sequence[Callable[[Step], None]] = (),
     max_steps: int = MAX_STEPS,
     is_slow: bool = False,
+    replay_crashed: bool = True,
 ) -> list[Episode]:
-    """Episode k has the seed `first_seed + k`, however many environments there are. So players can be compared."""
+    """Episode k has the seed `first_seed + k`, however many environments there are. So players can be compared.
+
+    An episode's return and length are the task's own, whatever the player's wrappers make of them.
+
+    :param replay_crashed: play a batch again if a simulator crashed in it, since that says nothing of the player.
+        Turn it off for watchers that cannot take back what they have seen.
+    """
     episodes: list[Episode] = []
     last_word = time.monotonic()
     with generators_untouched(first_seed):
@@ -53,9 +63,7 @@ def play_episodes(
             venv.seed(first_seed + len(episodes))
             count = min(venv.num_envs, n_episodes - len(episodes))
             played = _play_batch(player, venv, count, deterministic, watchers, max_steps)
-            # A crashed simulator's episode says nothing of the player, so the batch is played again. Workers have
-            # only so many restarts. What watchers have seen cannot be taken back.
-            if watchers or not any(episode.get("worker_restarted") for episode in played):
+            if not (replay_crashed and any(episode.get("worker_restarted") for episode in played)):
                 episodes += played
             if is_slow and time.monotonic() - last_word > PROGRESS_S:
                 log.info(f"Played {len(episodes)} of {n_episodes} episodes.")
@@ -63,11 +71,15 @@ def play_episodes(
     return episodes
 
 
-def play_shared_out(player: Player, venv: VecEnv, n_episodes: int, first_seed: int) -> list[Episode]:
+def play_shared_out(
+    player: Player, venv: VecEnv, n_episodes: int, first_seed: int, watchers: Sequence[Callable[[Step], None]] = ()
+) -> list[Episode]:
     """Each rank plays its part of the episodes, and gets them all."""
     first, end = (n_episodes * (ranks.rank() + offset) // ranks.n_ranks() for offset in (0, 1))
     return [
-        episode for part in gather(play_episodes(player, venv, end - first, first_seed + first)) for episode in part
+        episode
+        for part in gather(play_episodes(player, venv, end - first, first_seed + first, watchers=watchers))
+        for episode in part
     ]
 
 
@@ -84,27 +96,36 @@ def _play_batch(
     returns, length = np.zeros(venv.num_envs), 0
     episodes: dict[int, Episode] = {}
     ratios: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros((venv.num_envs, 2)))
-    is_masked = getattr(player, "takes_masks", False) and venv.has_attr("action_masks")
+    is_masked = getattr(player, "uses_masks", False) and gives_masks(venv)
     while playing.any():
-        masks = {"action_masks": np.stack(venv.env_method("action_masks"))} if is_masked else {}
+        masks = {"action_masks": current_masks(venv)} if is_masked else {}
         actions, state = player.predict(observations, state, dones, deterministic, **masks)
         for name, terms in (player.ratios(observations) if hasattr(player, "ratios") else {}).items():
             ratios[name] += terms
         following, rewards, dones, infos = venv.step(actions)
         returns, length = returns + rewards, length + 1
-        ended = np.flatnonzero(playing & (dones | (length >= max_steps))).tolist()
+        are_over = np.array([done and GOES_ON not in info for done, info in zip(dones.tolist(), infos)])
+        ended = np.flatnonzero(playing & (are_over | (length >= max_steps))).tolist()
         finals = {env: infos[env]["terminal_observation"] if dones[env] else row(following, env) for env in ended}
-        terminated = dones & ~np.array([info.get("TimeLimit.truncated", False) for info in infos])
+        terminated = are_over & ~np.array([info.get("TimeLimit.truncated", False) for info in infos])
         for watcher in watchers:
-            watcher(Step(np.flatnonzero(playing), observations, actions, rewards, finals, following, terminated))
+            watcher(Step(np.flatnonzero(playing), observations, actions, rewards, finals, following, terminated, infos))
         for env in ended:
-            crash = {"worker_restarted": True} if infos[env].get("worker_restarted") else {}
-            success = {"success": bool(infos[env]["is_success"])} if "is_success" in infos[env] else {}
-            episodes[env] = (
-                {"return": float(returns[env]), "length": length} | success | crash | infos[env].get("measures", {})
-            ) | {name: float(sums[env, 0] / sums[env, 1]) for name, sums in ratios.items() if sums[env, 1]}
+            own_ratios = {name: float(sums[env, 0] / sums[env, 1]) for name, sums in ratios.items() if sums[env, 1]}
+            episodes[env] = _episode(infos[env], float(returns[env]), length) | own_ratios
         playing[ended], observations = False, following
     return [episodes[env] for env in range(count)]
+
+
+def _episode(last_info: dict[str, Any], paid: float, n_steps: int) -> Episode:
+    """`paid` and `n_steps` are what the player got and took. With no wrappers, they are the task's too."""
+    totals = {"r": paid, "l": n_steps} | last_info.get(TASK_EPISODE, {})
+    episode: Episode = {"return": totals["r"], "length": totals["l"]}
+    if (success := success_of(last_info)) is not None:
+        episode["success"] = success
+    if last_info.get("worker_restarted"):
+        episode["worker_restarted"] = True
+    return episode | {key: value for key, value in last_info.get("measures", {}).items() if key != "success"}
 
 
 def row(observations: Any, env: int) -> Any:

@@ -5,23 +5,22 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.vec_env import VecEnv
-
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
-from ...agents.spaces import mismatch
 from ...envs.batch import SimulatorGone, SimulatorLost
+from ...wrappers.masks import MaskError
 from ...wrappers.seated import OpposedVecEnv
 from ...wrappers.subproc.handle import WorkerError
 from ..algorithms import find_algorithm
-from ..environments.kinds import Environment
 from ..errors import InputError, RunError, as_input_error
 from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy
 from ..seeds import first_seed
 from ..settings.evaluating import split_off_algo_keys
-from .arena import Arena, Opponent, choose_arena
+from ..trust.gate import consent
+from .arena import Arena, Opponent
+from .arena import check_fits as check_fits  # TRANSITIONAL
+from .choosing import choose_arenas
 from .episodes import play_episodes
-from .players import Expert, Player, RandomPlayer
 from .recording import Recorder
 from .summary import success_by, summarise
 from .video import check_video_name, film
@@ -74,6 +73,7 @@ def run_evaluation(
     video: str | Path | None = None,
     record: str | Path | None = None,
     opponent: str | Path | Policy | None = None,
+    trust: bool = False,
 ) -> dict[str, Any]:
     """Play test episodes, and return what `evaluate.py --json` writes.
 
@@ -83,13 +83,13 @@ def run_evaluation(
     :param video: a file for the first episode. It is played anew, so sampled actions differ.
     :param record: a new folder for the episodes as demonstrations. These are played in the training environment.
     :param opponent: for the other seat of a game for two. The seats change after each episode.
+    :param trust: let the code, servers and files that someone else's run names take effect.
     """
-    (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
-    trained = opened if isinstance(opened, Policy) else None
-    arena = choose_arena(trained, env, preset, changes, record is not None, open_opponent(opponent, deterministic))
-    return evaluate(
-        _name(policy), opened, arena, episodes, seed, deterministic=deterministic, video=video, record=record
-    )
+    with consent(trust, env):
+        (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
+        name, against = _name(policy), open_opponent(opponent, deterministic)
+    arena = choose_arenas({name: opened}, env, preset, changes, record is not None, against)[name]
+    return evaluate(name, opened, arena, episodes, seed, deterministic=deterministic, video=video, record=record)
 
 
 def evaluate(
@@ -121,13 +121,13 @@ def evaluate(
     } | ({"remark": remark} if remark else {})
     if isinstance(policy, Policy) and (keys := find_algorithm(policy.settings.algorithm).acting_keys):
         facts["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
-    with _worker_errors_explained(), ExitStack() as stack:
+    with _failures_explained(), ExitStack() as stack:
         venv = stack.enter_context(arena.open(min(n_episodes, arena.batch_size)))
         if isinstance(venv, OpposedVecEnv):
             facts["opponent"] = arena.opponent.name if arena.opponent else "random"
             start -= start % 2  # so that the policy has the first seat first
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
-        player, watchers = make_player(policy, venv, environment, start), []
+        player, watchers = arena.player(policy, venv, start), []
         if video is not None:
             check_video_name(Path(video))
             filmed_venv = arena.open_for_filming(venv, stack)
@@ -139,6 +139,7 @@ def evaluate(
             options: dict[str, Any] = {
                 "deterministic": deterministic,
                 "is_slow": bool(arena.servers) or arena.batch_size == 1,
+                "replay_crashed": record is None,
             }
             episodes = play_episodes(player, venv, n_episodes, start, watchers=watchers, **options)
         if video is not None:
@@ -147,7 +148,7 @@ def evaluate(
             caption = ", ".join([who, f"{arena.simulator} simulator", *filter(None, [episodes[0].get("town")])])
             film(
                 Path(video),
-                make_player(policy, filmed_venv, environment, start),
+                arena.player(policy, filmed_venv, start),
                 filmed_venv,
                 start,
                 caption,
@@ -160,23 +161,8 @@ def evaluate(
 
 
 @contextmanager
-def _worker_errors_explained() -> Iterator[None]:
+def _failures_explained() -> Iterator[None]:
     try:
         yield
-    except (WorkerError, SimulatorLost, SimulatorGone) as error:
+    except (MaskError, WorkerError, SimulatorLost, SimulatorGone) as error:
         raise RunError(str(error)) from error
-
-
-def check_fits(policy: Policy, venv: VecEnv, env_name: str) -> None:
-    if difference := mismatch(policy, venv):
-        raise InputError(
-            f"The policy does not fit {env_name}: it was trained on {difference}. "
-            "Use the environment and the env.* keys that it was trained with."
-        )
-
-
-def make_player(policy: str | Policy, venv: VecEnv, environment: Environment, seed: int) -> Player:
-    if isinstance(policy, Policy):
-        check_fits(policy, venv, environment.name)
-        return policy
-    return Expert(venv, environment.name) if policy == "expert" else RandomPlayer(venv, seed, environment.legal_key)

@@ -1,11 +1,13 @@
 """What can play an episode: anything with SB3's `predict`."""
 
 import copy
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
+from ...wrappers.masks import by_dimension
 from ..errors import InputError
 
 
@@ -27,35 +29,57 @@ class Expert:
         self.venv = venv
 
     def predict(self, *_: Any, **__: Any) -> tuple[np.ndarray, None]:
-        return np.stack(self.venv.env_method("expert_action")), None
+        return _batch(self.venv.env_method("expert_action")), None
 
 
 class RandomPlayer:
-    """:param legal_key: the part of the observation that lists the legal actions, where any other is an error."""
+    """Draws evenly from the legal actions.
+
+    :param legal_key: the part of the observation that lists those, in a task with too many actions for a mask.
+    """
+
+    uses_masks = True
 
     def __init__(self, venv: VecEnv, seed: int, legal_key: str | None = None) -> None:
-        self.n_envs, self.space, self.legal_key = venv.num_envs, copy.deepcopy(venv.action_space), legal_key
+        self.n_envs, self.legal_key = venv.num_envs, legal_key
+        self.space: Any = copy.deepcopy(venv.action_space)
         self.space.seed(seed)
 
-    def predict(self, observation: Any = None, *_: Any, **__: Any) -> tuple[np.ndarray, None]:
-        if self.legal_key is None:
-            return np.stack([self.space.sample() for _ in range(self.n_envs)]), None
-        legal = observation[self.legal_key]
-        return legal[np.arange(len(legal)), self.space.np_random.integers((legal >= 0).sum(axis=1))], None
+    def predict(
+        self, observation: Any = None, *_: Any, action_masks: np.ndarray | None = None, **__: Any
+    ) -> tuple[np.ndarray, None]:
+        space = self.space
+        if self.legal_key is not None:
+            legal = observation[self.legal_key]
+            return legal[np.arange(len(legal)), space.np_random.integers((legal >= 0).sum(axis=1))], None
+        if action_masks is None:
+            return _batch([space.sample() for _ in range(self.n_envs)]), None
+        priorities = np.where(action_masks, space.np_random.random(action_masks.shape), -1.0)
+        choices = np.stack([part.argmax(axis=1) for part in by_dimension(priorities, space)], axis=1)
+        return (choices.reshape(self.n_envs, *space.shape) + getattr(space, "start", 0)).astype(space.dtype), None
+
+
+def _batch(actions: list[Any]) -> np.ndarray:
+    """Those of a Dict or a Tuple space stay as they are, one in each row."""
+    if isinstance(actions[0], dict | tuple):
+        return np.fromiter(actions, object, len(actions))
+    return np.stack(actions)
 
 
 class OtherSeat:
     """A player as the opponent in a game for two, with a memory of its own."""
 
-    def __init__(self, player: Player, deterministic: bool) -> None:
-        self.player, self.deterministic = player, deterministic
+    def __init__(self, player: Any, deterministic: bool, masks: Callable[[], np.ndarray | None] = lambda: None) -> None:
+        self.player, self.deterministic, self.masks = player, deterministic, masks
         self.state: Any = None
 
     def __call__(self, observations: Any, are_new: np.ndarray, is_moving: np.ndarray | None = None) -> np.ndarray:
         is_opening = are_new.all() if is_moving is None else are_new.any()
         if isinstance(self.player, RandomPlayer) and is_opening:  # from the generator that the episodes have seeded
             self.player.space.seed(np.random.randint(2**31 - 1))
-        actions, state = self.player.predict(observations, self.state, are_new, self.deterministic)
+        actions, state = self.player.predict(
+            observations, self.state, are_new, self.deterministic, action_masks=self.masks()
+        )
         if is_moving is not None and state is not None:  # or else it would remember what the other side saw
             before = self.state or [0] * len(state)
             state = tuple(np.where(is_moving[:, None], new, old) for new, old in zip(state, before))

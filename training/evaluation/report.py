@@ -1,5 +1,6 @@
 """Results for people: a table."""
 
+import json
 from collections import Counter
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 from rich import box
 from rich.table import Table
 from rich.text import Text
+
+from ..environments import find_environment
 
 
 def results_table(results: list[dict[str, Any]]) -> Table:
@@ -17,23 +20,41 @@ def results_table(results: list[dict[str, Any]]) -> Table:
     place += f", against {first['opponent']}" if "opponent" in first else ""
     n_episodes = len(first["episodes"])
     played = "One episode" if n_episodes == 1 else f"Means [95% intervals] over {n_episodes} episodes"
+    unusual = [_unusual_settings(result) for result in results]
+    shared = [setting for setting in unusual[0] if all(setting in own for own in unusual)]
     table = Table(
         title=Text(f"{first['env']} ({first['simulator']} simulator){place}"),
-        caption=f"{played} from seed {first['seed']}",
+        caption=Text(f"{played} from seed {first['seed']}\nPlayed under {', '.join(shared) or 'the defaults'}"),
         box=box.SIMPLE_HEAD,
         min_width=60,
     )
     table.add_column(no_wrap=True)
     for result in results:
         table.add_column(Text(result["policy"]), justify="right", overflow="fold")
-    for key in first["summary"]:
+    for key in dict.fromkeys(key for result in results for key in result["summary"]):
         table.add_row(
             Text(key), *(Text(_figure(result["summary"].get(key), len(result["episodes"]))) for result in results)
         )
     if "ending" in first["episodes"][0]:
         endings = (Counter(episode.get("ending") for episode in result["episodes"]) for result in results)
         table.add_row("ending", *(Text("\n".join(f"{n} {why}" for why, n in c.most_common())) for c in endings))
+    if any(own != shared for own in unusual):
+        table.add_row("its own", *(Text("\n".join(s for s in own if s not in shared)) for own in unusual))
     return table
+
+
+def _unusual_settings(result: dict[str, Any]) -> list[str]:
+    """Those that differ from the task's defaults, as `--set` takes them."""
+    defaults = find_environment(result["env"]).checked({}, "env")
+    env = {key: value for key, value in result["env_settings"].items() if key not in defaults or value != defaults[key]}
+    settings = {"env": env, "algo": result.get("algo_settings", {})}
+    return [f"{section}.{key}={_typed(value)}" for section, keys in settings.items() for key, value in keys.items()]
+
+
+def _typed(value: Any) -> str:
+    return (
+        value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
+    )
 
 
 def groups_table(results: list[dict[str, Any]], key: str) -> Table:

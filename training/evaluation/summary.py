@@ -66,3 +66,14 @@ def summarise(episodes: list[dict[str, Any]]) -> Summary:
         interval = wilson_interval(int(values.sum()), len(values)) if is_share else bootstrap_interval(values, weights)
         summary[key] = {"mean": _mean(values, weights), "ci95": list(interval)}
     return summary
+
+
+def count_missing_successes(results: list[dict[str, Any]]) -> None:
+    """A task may report only its wins. If one of these policies had any, one with no report has a success of 0."""
+    if any("success" in result["summary"] for result in results):
+        for result in results:
+            for episode in result["episodes"]:
+                episode.setdefault("success", False)
+            result["summary"] = (
+                summarise(result["episodes"]) if "success" not in result["summary"] else result["summary"]
+            )

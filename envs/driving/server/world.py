@@ -56,7 +56,7 @@ class CarlaWorld(World):
         for name in self._names:
             with naming(name):
                 towns.append(build_town(Path(name).name, texts[name]))
-        super().__init__(towns, 1, N_OTHERS, settings.signals)
+        super().__init__(towns, 1, N_OTHERS, settings.has_signals)
         self._texts = texts
         self._background: Background | None = None
         self.car: Any = None

@@ -14,9 +14,9 @@ import manege
 from manege.envs.driving.leaderboard.route_files import read_route_file
 from manege.envs.driving.leaderboard.rules import allowed_seconds, penalty
 from manege.envs.driving.opendrive.document import TownError
-from manege.training.environments import find_environment
+from manege.envs.driving.settings import DrivingSettings
+from manege.training.evaluation.choosing import choose_arenas
 from manege.training.evaluation.summary import summarise
-from manege.training.settings.evaluating import environment_keys
 from manege.wrappers.batch_env import BatchEnv
 from manege.wrappers.gym_vec_env import GymVecEnv
 
@@ -164,16 +164,18 @@ def test_the_count_of_routes_and_the_remark_are_found_under_a_wrapper():
     assert venv.get_attr("n_fixed_episodes") == [1] and "scenarios" in venv.get_attr("remark")[0]
 
 
+def keys_of_a_test(changes, preset=None):
+    return DrivingSettings(**choose_arenas({"expert": "expert"}, "carla", preset, changes)["expert"].keys)
+
+
 def test_a_route_file_brings_its_rules_unless_others_are_asked_for():
     changes = ({}, {"env.routes": "a.xml"}, {"env.routes": "a.xml", "env.rules": 2})
-    found = [environment_keys(find_environment("carla"), None, "traffic", keys, False)["rules"] for keys in changes]
-    assert found == ["1.0", "auto", "2.0"]
+    assert [keys_of_a_test(keys, "traffic").rules for keys in changes] == ["1.0", "auto", "2.0"]
 
 
 def test_lights_count_under_a_leaderboards_rules_unless_they_are_switched_off():
     changes = ({}, {"env.routes": "a.xml"}, {"env.rules": "2.1"}, {"env.rules": "2.1", "env.signals": False})
-    found = [environment_keys(find_environment("carla"), None, None, keys, False)["signals"] for keys in changes]
-    assert found == [False, True, True, False]
+    assert [keys_of_a_test(keys).has_signals for keys in changes] == [False, True, True, False]
 
 
 def test_a_frame_shows_the_traffic_and_marks_an_infraction():

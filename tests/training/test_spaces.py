@@ -1,0 +1,63 @@
+"""Any Gymnasium space trains, or the error names the wrapper that it needs. The toy raises outside its space."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from commands import evaluate, read_json, train
+from masked_toys import Spaces
+
+import manege
+
+pytestmark = pytest.mark.usefixtures("no_curves")
+
+TASK = "--env masked_toys:Spaces-v0 --run-dir run --n-envs 2 -n 16 --set run.eval_episodes=2 run.eval_every=16"
+PPO = f"--algo ppo {TASK} algo.n_steps=8 algo.batch_size=8 algo.n_epochs=1"
+SAC = f"--algo sac {TASK} algo.buffer_size=40 algo.learning_starts=12 algo.batch_size=4 algo.policy_kwargs.net_arch=[8]"
+CHOICES = ("shifted", "shifted_many", "narrow", "narrow_many", "grid", "bits", "whole_numbers", "scalar")
+
+
+def assert_plays_and_resumes(**keys):
+    assert evaluate("run random --episodes 2 --stochastic") == 0
+    policy, task = manege.load_policy("run"), Spaces(**keys)
+    assert task.action_space.contains(policy.predict(task.reset(seed=0)[0])[0])
+    assert train("--resume run -n 32") == 0
+
+
+@pytest.mark.parametrize("space", CHOICES)
+def test_unusual_actions_and_observations_train(space):
+    assert train(f"{PPO} env.sees={space} env.acts={space}") == 0
+    assert_plays_and_resumes(sees=space, acts=space)
+
+
+@pytest.mark.parametrize("space", ["small_image", "with_small_image"])
+@pytest.mark.parametrize("command", [PPO, SAC], ids=["ppo", "sac"])
+def test_images_too_small_for_the_usual_cnn_train(command, space):
+    assert train(f"{command} env.sees={space}") == 0
+    assert_plays_and_resumes(sees=space)
+
+
+@pytest.mark.parametrize("space", ["image", "with_image", "shifted", "scalar"])
+def test_an_off_policy_algorithm_trains_with_normalize(space):
+    assert train(f"{SAC} env.sees={space} algo.normalize=true") == 0
+    assert_plays_and_resumes(sees=space)
+
+
+@pytest.mark.parametrize("key", ["sees=text", "sees=nested", "sees=pair", "acts=nested", "acts=pair", "acts=unbounded"])
+def test_the_wrapper_that_an_error_names_makes_the_task_train(key, capsys):
+    assert train(f"{PPO} env.{key}") == 2 and not Path("run").exists()
+    cure = re.search(r"--set (algo.env_wrapper=\S+)", capsys.readouterr().err)[1]
+    assert train(f"{PPO} env.{key} {cure}") == 0
+    assert evaluate("run random --episodes 2") == 0
+
+
+def test_a_space_with_no_fixed_size_names_the_wrapper_that_drops_it(capsys):
+    assert train(f"{PPO} env.sees=sequence") == 2 and "FilterObservation" in capsys.readouterr().err
+
+
+def test_cloning_learns_choices_that_do_not_start_at_zero():
+    assert train("--algo bc --env masked_toys:Echo-v0 --run-dir run -n 16000 --set run.eval_every=0") == 0
+    assert evaluate("run --episodes 10 --json out.json") == 0
+    assert read_json("out.json")["summary"]["return"]["mean"] == 8
+    assert manege.load_policy("run").predict(np.array([-1, 0, 1]), deterministic=True)[0].tolist() == [-1, 0, 1]

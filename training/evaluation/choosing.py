@@ -1,0 +1,134 @@
+"""The arenas of one command: all its policies meet one world, and each brings its own observations and wrappers."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..env_building import Wrapping
+from ..environments import find_environment
+from ..environments.kinds import Environment
+from ..errors import InputError
+from ..policy import Policy
+from ..settings.evaluating import Purpose, env_changes, one_world, recipe_keys
+from .arena import Arena, Opponent
+
+log = logging.getLogger(__name__)
+
+
+def choose_arenas(
+    policies: Mapping[str, str | Policy],
+    env: str | None,
+    preset: str | None,
+    changes: Mapping[str, Any],
+    for_recording: bool = False,
+    opponent: Opponent | None = None,
+) -> dict[str, Arena]:
+    """An arena for each policy, by its name. None of them depends on the order of the policies.
+
+    The world is that of the trained policies, unless `env` or `preset` names another. Recording takes the training
+    world, so that the test stays unseen.
+    """
+    trained = {name: policy for name, policy in policies.items() if isinstance(policy, Policy)}
+    if opponent is not None and opponent.policy is not None:
+        trained[f"the opponent {opponent.name}"] = opponent.policy
+    environment = _one_environment(trained, env)
+    purpose: Purpose = "recording" if for_recording else "test" if opponent is None else "match"
+    given = env_changes(environment, changes)
+    usual = recipe_keys(environment, preset, purpose) if preset or not _any_trained_on(environment, trained) else None
+    keys = {name: _keys_of(policy, environment, usual, purpose, given) for name, policy in trained.items()}
+
+    # Two seats share one simulator, so in a match their observations must be alike too.
+    own_keys = () if opponent and opponent.policy else environment.observation_keys
+    ignored = own_keys if "expert" in policies.values() else (*own_keys, *environment.expert_keys)
+    world = one_world(keys, ignored) if keys else {}
+    wrappings = {name: Wrapping.of(policy.settings.algo) for name, policy in trained.items()}
+    plain = _for_baselines(wrappings, observes=for_recording)
+
+    arenas = {}
+    for name, policy in policies.items():
+        if isinstance(policy, Policy):
+            arena = Arena(environment, keys[name], wrappings[name])
+        else:
+            base = usual if usual is not None else _own_defaults(environment, purpose)
+            arena = Arena(environment, environment.checked(base | given | world, "env"), plain)
+        arenas[name] = arena if opponent is None else _against(opponent, arena, plain)
+    _remark_on(next(iter(arenas.values())), trained)
+    return arenas
+
+
+def _one_environment(trained: Mapping[str, Policy], env: str | None) -> Environment:
+    names = sorted({policy.settings.environment for policy in trained.values()})
+    if env is None and len({name.rpartition(":")[2] for name in names}) != 1:
+        found = f"These policies were trained on {' and '.join(names)}. " if names else ""
+        raise InputError(f"{found}Name the environment to play in, as in --env {names[0] if names else 'carla'}.")
+    return find_environment(env or names[-1], like=names[-1] if names else "")
+
+
+def _is_trained_on(environment: Environment, policy: Policy) -> bool:
+    """Whichever module was named to register it."""
+    return policy.settings.environment.rpartition(":")[2] == environment.name.rpartition(":")[2]
+
+
+def _any_trained_on(environment: Environment, trained: Mapping[str, Policy]) -> bool:
+    return any(_is_trained_on(environment, policy) for policy in trained.values())
+
+
+def _own_defaults(environment: Environment, purpose: Purpose) -> dict[str, Any]:
+    """What a baseline observes does not depend on the policies that it is compared with."""
+    return recipe_keys(environment, None, purpose) if environment.observation_keys else {}
+
+
+def _keys_of(
+    policy: Policy, environment: Environment, usual: dict[str, Any] | None, purpose: Purpose, given: dict[str, Any]
+) -> dict[str, Any]:
+    """`usual` is the world that the command names, if it names one."""
+    if not _is_trained_on(environment, policy):
+        return environment.checked(recipe_keys(environment, None, purpose) | (usual or {}) | given, "env")
+    if usual is None:
+        return policy.env_keys(purpose, {**environment.not_inherited, **given})
+    stored = environment.checked({}, "env") | policy.settings.env
+    own = {key: stored[key] for key in environment.observation_keys}
+    return environment.checked(usual | own | given, "env")
+
+
+def _for_baselines(wrappings: Mapping[str, Wrapping], observes: bool) -> Wrapping:
+    """The expert and random actions have no wrappers, but meet the same time limit and the same masks."""
+    limits = {name: wrapping.time_limits for name, wrapping in wrappings.items()}
+    shared = next(iter(limits.values()), [])
+    if len({str([*entry.values()]) for own in limits.values() for entry in own}) > 1 or (
+        any(limits.values()) and not all(limits.values())
+    ):
+        details = "; ".join(f"{own or 'none'} for {name}" for name, own in limits.items())
+        raise InputError(
+            f"These policies would not meet the same world: the TimeLimit in algo.env_wrapper is {details}. "
+            "Evaluate them apart, or train with env.max_episode_steps, which --set can change."
+        )
+    mask_keys = sorted({wrapping.mask_key for wrapping in wrappings.values()} - {Wrapping.mask_key})
+    return Wrapping(shared, (), *mask_keys[:1], observes=observes)
+
+
+def _against(opponent: Opponent, arena: Arena, plain: Wrapping) -> Arena:
+    environment = arena.environment
+    arena = arena._replace(keys=environment.checked({**arena.keys, **environment.for_two}, "env"), opponent=opponent)
+    if opponent.policy is None:
+        return arena
+    theirs = Wrapping.of(opponent.policy.settings.algo)
+    if replace(theirs, mask_key=plain.mask_key) == replace(arena.wrappers, mask_key=plain.mask_key):
+        return arena._replace(wrappers=replace(theirs, mask_key=plain.mask_key))
+    return arena._replace(wrappers=replace(plain, observes=True), players_wrap=bool(theirs or arena.wrappers))
+
+
+def _remark_on(arena: Arena, trained: Mapping[str, Policy]) -> None:
+    environment = arena.environment
+    stored = [policy.settings.env for policy in trained.values() if _is_trained_on(environment, policy)]
+    if any(environment.servers(keys) for keys in stored) and not arena.servers:
+        log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
+    if (
+        any(keys.get("thor_options") for keys in stored)
+        and arena.simulator == "thor"
+        and not arena.keys["thor_options"]
+    ):
+        log.warning("A run's env.thor_options may name a program, so they are not used again. Give them with --set.")
+    if arena.opponent is not None and (warning := environment.unfairness(arena.keys)):
+        log.warning(warning)

@@ -1,0 +1,61 @@
+"""In a match both seats share one environment, so a policy whose wrappers the other lacks applies them itself."""
+
+from contextlib import closing
+from types import SimpleNamespace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector.utils import concatenate, create_empty_array
+from gymnasium.wrappers import TimeLimit
+
+from ...agents.spaces import as_parts, from_parts, mismatch
+from ...wrappers.masks import player_spaces
+from ...wrappers.seated import take
+from ..env_building import Wrapping
+from ..environments import find_environment
+from ..environments.kinds import Keys
+from ..errors import InputError
+from ..policy import Policy
+
+
+class OwnView:
+    """`policy`, as a player of the bare task."""
+
+    uses_masks = True
+
+    def __init__(self, policy: Policy, name: str, keys: Keys) -> None:
+        self.policy = policy
+        self._wrappers: list[gym.ObservationWrapper] = []  # from the task outwards
+        with closing(find_environment(name).make(keys)) as task:
+            layer: Any = Wrapping.of(policy.settings.algo).around(task, name)
+            self._space, (seen, chosen) = layer.observation_space, player_spaces(layer)
+            self._has_seats = player_spaces(task)[0] is not task.observation_space
+            while layer is not task:
+                if (
+                    type(layer).step is gym.ObservationWrapper.step
+                    and type(layer).reset is gym.ObservationWrapper.reset
+                ):
+                    self._wrappers.insert(0, layer)
+                elif not isinstance(layer, gym.RewardWrapper | TimeLimit):
+                    raise InputError(
+                        f"Only one side of this match has {type(layer).__name__} in algo.env_wrapper, and it may "
+                        "change the game for both. Choose policies with the same wrappers, or ones that differ only in "
+                        "plain ObservationWrappers and RewardWrappers."
+                    )
+                layer = layer.env
+        if difference := mismatch(policy, SimpleNamespace(observation_space=seen, action_space=chosen)):
+            raise InputError(f"A policy does not fit this game: it was trained on {difference}. Choose another.")
+
+    def predict(self, observations: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
+        n_envs = len(next(iter(as_parts(observations).values())))
+        rows = [self._wrapped(take(observations, env)) for env in range(n_envs)]
+        batch = concatenate(self._space, rows, create_empty_array(self._space, n_envs))
+        return self.policy.predict(take(batch, (slice(None), 0)) if self._has_seats else batch, *args, **kwargs)
+
+    def _wrapped(self, observation: Any) -> Any:
+        if self._has_seats:  # the wrappers expect both seats' observations
+            observation = from_parts({key: np.stack([part, part]) for key, part in as_parts(observation).items()})
+        for wrapper in self._wrappers:
+            observation = wrapper.observation(observation)
+        return observation

@@ -1,0 +1,31 @@
+"""Settings that an earlier release stored, as this one means them."""
+
+from typing import Any
+
+OLD_TIME_LIMIT_S = 1200.0
+
+
+def migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    """`stored` has the sections of `config.yaml`. Those of release 0.1 are known by a key that it lacked."""
+    algo, env = stored.get("algo"), stored.get("env")
+    if not (isinstance(algo, dict) and isinstance(env, dict)) or "vec_env_wrapper" in algo:
+        return stored
+    if stored.get("environment") == "carla":
+        return _with_automatic_driving_keys(stored)
+    return stored
+
+
+def _with_automatic_driving_keys(stored: dict[str, Any]) -> dict[str, Any]:
+    """Release 0.1 wrote out the defaults of two keys that are now null unless the user sets them."""
+    sections = {name: dict(stored.get(name) or {}) for name in ("env", "eval_env", "demo_env")}
+    for keys in sections.values():
+        if keys.get("time_limit") == OLD_TIME_LIMIT_S:  # a leaderboard's own limit replaced this value
+            keys["time_limit"] = None
+    stages = (stored["algo"].get("curriculum") or {}).get("stages", [])
+    everywhere = [*sections.values(), *(stage.get("env") or {} for stage in stages)]
+    would_get_lights = any(
+        keys.get("routes") or keys.get("rules", "auto") not in ("auto", "training") for keys in everywhere
+    )
+    if sections["env"].get("signals") is False and not would_get_lights:  # else it resumes with none, as it trained
+        sections["env"]["signals"] = None
+    return stored | sections
