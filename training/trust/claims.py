@@ -32,7 +32,7 @@ def code_claims(settings: Mapping[str, Any]) -> list[Claim]:
     claims = environment_claims(settings.get("environment"))
     if ":" in str(algorithm) and not known.is_class(str(algorithm), "algorithm"):
         claims.append(Claim(("algorithm",), algorithm, CODE))
-    texts = []
+    texts: list[tuple[KeyPath, str]] = []
     for key, value in algo.items():
         if key in _WRAPPER_KEYS:
             claims += _wrapper_claims(("algo", key), value)
