@@ -7,9 +7,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from ..errors import InputError
+from ..settings.migration import migrated
 from ..settings.run import Settings
 from .files import checksum, draft_for, flush
 
@@ -79,12 +78,11 @@ class Checkpoint:
 
     @property
     def settings(self) -> Settings:
-        """As stored. Nothing that they name may take effect before `trust.gate.Gate` has admitted it."""
+        """Unchecked. Nothing that they name may take effect before `trust.gate.Gate` has admitted it."""
         try:
-            return Settings.model_validate(self.manifest.get("settings"))
-        except ValidationError as error:
-            place = ".".join(["settings", *map(str, error.errors()[0]["loc"])])
-            raise DamagedCheckpoint(self.path, f"{place} in its {MANIFEST} is not valid") from None
+            return Settings.model_validate(migrated(self.manifest["settings"]))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise DamagedCheckpoint(self.path, f"the settings in its {MANIFEST} are not a run's") from None
 
     def has(self, part: str) -> bool:
         return f"{part}.safetensors" in self.manifest["files"]
