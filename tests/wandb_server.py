@@ -175,7 +175,7 @@ class WandbServer:
     def delete_run(self, key: str) -> None:
         """As a user would, with its artifacts. The id can never be used again."""
         with self._lock:
-            del self.runs[key]
+            self.runs.pop(key, None)
             self.deleted_runs.add(key)
             for artifact in self.artifacts.values():
                 if artifact.run == key:

@@ -20,13 +20,15 @@ def report(kind: str, text: Any = "") -> None:
 
 
 def listen(on_line: Callable[[str], None], clean_up: Callable[[], None]) -> None:
-    """Pass on what the parent tells, and end the process when the parent is gone."""
+    """Pass on what the parent tells, and when the parent is gone, clean up and end the process."""
 
     def read() -> None:
         while told := os.read(0, 4096):
             on_line(told.decode().strip())
-        clean_up()
-        os._exit(1)
+        try:
+            clean_up()
+        finally:
+            os._exit(1)
 
     threading.Thread(target=read, daemon=True).start()
 

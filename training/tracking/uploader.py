@@ -95,7 +95,13 @@ class Uploader:
             resume="allow" if is_online else None,
             dir=self.scratch if is_online else None,  # online, the client's folder only repeats the run folder
             config=read_yaml(require_own_file(self.folder, self.folder.config)),
-            settings=wandb.Settings(console="off", save_code=False, disable_git=True, init_timeout=CONNECTING_S),
+            settings=wandb.Settings(
+                console="off",
+                save_code=False,
+                disable_git=True,
+                init_timeout=CONNECTING_S,
+                x_transaction_log_flush_interval=POLL_S,  # a kill loses what an offline run has not flushed
+            ),
         )
 
     def _compare_with_wandb(self) -> None:
@@ -196,7 +202,13 @@ class Uploader:
 
 def main(path: str, first_step: str, scratch: str) -> None:
     folder, finishing = RunFolder(Path(path)), threading.Event()
-    listen(lambda _: finishing.set(), lambda: shutil.rmtree(scratch, ignore_errors=True))
+
+    def clean_up() -> None:
+        if wandb.run is not None and wandb.run.offline:  # online, this could wait long for the server
+            wandb.run.finish(exit_code=1)
+        shutil.rmtree(scratch, ignore_errors=True)
+
+    listen(lambda _: finishing.set(), clean_up)
     uploader = Uploader(folder, int(first_step), Path(scratch), finishing)
     while not uploader.mirror():
         if not uploader.has_lost_its_run:
