@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import CUE, GAIL, evaluate, files_under, final_state, launch, read_json, train, wait_for
-from mirroring import SHORT, after_each_save, aliases, client_files, history
+from mirroring import SHORT, after_each_save, aliases, client_files, history, versions
 from mirroring import server as server
 from wandb_server import KEY
 
@@ -42,6 +42,9 @@ def test_a_run_is_mirrored_and_goes_on_exactly_on_a_machine_with_no_files(server
 
     shutil.rmtree("first")
     Path("mine.xodr").unlink()
+    for version in versions(server):  # as earlier releases wrote it
+        metadata = json.loads(version.spec["metadata"])
+        version.spec["metadata"] = json.dumps({key: metadata[key] for key in ("step", "identity", "score", "demos")})
     assert manege.load_policy(f"tester/{name}").model.num_timesteps == best
     assert (
         evaluate(f"https://forge.coreweave.com/wandb/tester/demo/runs/{run.name}?nw=1 --episodes 1 --town test-0") == 0

@@ -13,6 +13,7 @@ LOG_IN = "Run 'wandb login', or set WANDB_API_KEY."
 class Account(NamedTuple):
     mode: str  # online, offline or disabled: from WANDB_MODE, `wandb offline` or `wandb disabled`
     project: str = ""  # from WANDB_PROJECT or `wandb init`
+    entity: str = ""  # likewise
     login_problem: str = ""  # empty for a user who is logged in
 
 
@@ -27,6 +28,7 @@ def find_account(setting: str) -> Account:
     return Account(
         answers.get("mode", "online"),
         answers.get("project", ""),
+        answers.get("entity", ""),
         answers.get("login_problem", "the wandb client does not start (see 'wandb status')"),
     )
 

@@ -44,6 +44,10 @@ def login_problem() -> str:
 
 def main() -> None:
     settings = singleton().settings
+    # `wandb init` writes under WANDB_DIR, but the client first reads its files before it has read that variable.
+    settings.update_from_system_settings()
+    settings.update_from_env_vars(dict(os.environ))
     report("mode", "offline" if settings.mode == "dryrun" else settings.mode)
     report("project", settings.project or "")
+    report("entity", settings.entity or "")
     report("login_problem", login_problem())

@@ -93,7 +93,10 @@ class Mirror:
             or run.wandb_project not in (None, link.project)
             or run.wandb_entity not in (None, link.entity or run.wandb_entity)
         ):
-            return Link.new(run.wandb_project or self._account.result().project or "manege", run.wandb_entity, mode)
+            account = self._account.result()
+            return Link.new(
+                run.wandb_project or account.project or "manege", run.wandb_entity or account.entity or None, mode
+            )
         if link.mode != mode:  # what went into offline files may never have been synced
             return Link(link.id, link.project, link.entity or run.wandb_entity, mode)
         return link
