@@ -78,7 +78,9 @@ def test_a_large_buffer_is_kept_once_and_not_sent_at_each_save(server, monkeypat
 
 @pytest.mark.slow
 def test_a_killed_run_goes_on_exactly_from_a_buffer_that_is_older_than_its_policy(server):
-    flags = f"{BUFFERED} algo.exploration_initial_eps=0.5 algo.exploration_final_eps=0.5 algo.learning_rate=0.001 -n 1e9"
+    flags = (
+        f"{BUFFERED} algo.exploration_initial_eps=0.5 algo.exploration_final_eps=0.5 algo.learning_rate=0.001 -n 1e9"
+    )
     process = launch(f"{flags} --run-dir run")
     try:
         wait_for(lambda: versions(server, "run"), process)

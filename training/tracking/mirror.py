@@ -5,13 +5,13 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..runs.files import remove
 from ..runs.folder import RunFolder
 from ..runs.metrics import last_step
-from ..settings.run import RunSettings, Settings
+from ..settings.run import RunSettings
 from .account import LOG_IN, find_account, wandb_mode
 from .contents import best_and_latest, large_training_bytes
 from .helper import Helper
@@ -100,10 +100,6 @@ class Mirror:
         if link.mode != mode:  # what went into offline files may never have been synced
             return Link(link.id, link.project, link.entity or run.wandb_entity, mode)
         return link
-
-
-def mirrored(folder: RunFolder, settings: Settings, first_step: int) -> AbstractContextManager[None]:
-    return Mirror(settings.run).running(folder, first_step)
 
 
 class _RestartedUploader:
