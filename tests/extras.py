@@ -4,6 +4,7 @@ from collections import deque
 
 import gymnasium as gym
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 
 
@@ -61,3 +62,33 @@ class PrioritisedBuffer(ReplayBuffer):
         self.recent.append(int(rows[0]))
         rows[-1] = self.recent[0]
         return self._get_samples(rows, env)
+
+
+class Spaces(gym.Env):
+    """Random observations of the space named in `shown`, for actions of the space named in `taken`."""
+
+    SPACES = {  # noqa: RUF012
+        "box": spaces.Box(-1, 1, (3,)),
+        "shifted": spaces.Discrete(4, start=-2),
+        "grid": spaces.MultiDiscrete([[2, 3], [3, 2]], start=[[1, -1], [0, 5]], dtype=np.int32),
+        "switches": spaces.MultiBinary((2, 2)),
+        "integers": spaces.Box(-3, 3, (2,), np.int32),
+        "masked": spaces.Dict(seen=spaces.Discrete(3, start=1), action_mask=spaces.MultiBinary(4)),
+    }
+
+    def __init__(self, shown="box", taken="shifted"):
+        self.observation_space, self.action_space = self.SPACES[shown], self.SPACES[taken]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.step(None)[0], {}
+
+    def step(self, action):
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        observation = self.observation_space.sample()
+        if isinstance(observation, dict):
+            observation["action_mask"][self.np_random.integers(4)] = 1
+        return observation, 0.0, False, False, {}
+
+
+gym.register("Spaces-v0", Spaces, max_episode_steps=8)

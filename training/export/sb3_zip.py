@@ -1,6 +1,7 @@
 """SB3's own `.zip`. It holds pickles, as that format must; we write it and never read it."""
 
 import copy
+import inspect
 import io
 import warnings
 from types import ModuleType
@@ -10,18 +11,21 @@ import cloudpickle
 import numpy as np
 import stable_baselines3 as sb3
 
-from ...agents import beta, ddpg, networks, spaces
+from ...agents import beta, ddpg, model_spaces, networks, spaces
 from ...agents.ba3c import networks as ba3c_networks
 from ...agents.ba3c.algorithm import BA3C
 from ...agents.bc import BC
+from ...agents.model_spaces import SpaceMap, space_map_of
 from ...agents.ppo.algorithm import PPO
 from ...agents.recurrent import policy as lstm_policy
 from ...agents.recurrent import tree, unrolling
+from ...wrappers import masks
+from ...wrappers.masks import checked_masks, choice_counts, gives_masks, next_legal
 from ..policy import Policy
 from ..seeds import generators_untouched
 
 # Their classes are stored whole, not by name.
-_CARRIED = (ba3c_networks, beta, ddpg, networks, spaces, lstm_policy, tree, unrolling)
+_CARRIED = (ba3c_networks, beta, ddpg, masks, model_spaces, networks, spaces, lstm_policy, tree, unrolling)
 
 
 def write_zip(policy: Policy, file: io.BytesIO) -> None:
@@ -38,6 +42,10 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
     _drop_training_state(model, policy.settings.algo)
     if moments := policy.observation_moments():
         model.policy_class = _normalising(model.policy_class, moments)
+    if space_map := space_map_of(policy.model):
+        model.policy_class = _in_task_spaces(model.policy_class, space_map)
+    if policy.mask_part is not None or gives_masks(policy.model.env):
+        model.policy_class = _masking(model.policy_class, policy)
 
     carried = [*_CARRIED, *(_camera_modules() if policy.settings.algo.get("gan") else ())]
     carried += _football_modules() if policy.settings.environment == "football" else ()
@@ -84,3 +92,35 @@ def _normalising(policy_class: Any, moments: dict[str, tuple[np.ndarray, np.ndar
             return super().obs_to_tensor(parts.get("", parts))
 
     return NormalisingPolicy
+
+
+def _in_task_spaces(policy_class: Any, space_map: SpaceMap) -> type:
+    """The network's choices count from zero, in one flat row. Those of `predict` are the task's own."""
+
+    class TaskSpacesPolicy(policy_class):
+        def predict(self, observation: Any, *args: Any, **keywords: Any) -> Any:
+            actions, state = super().predict(space_map.observations(observation), *args, **keywords)
+            return space_map.actions_for_task(actions), state
+
+    return TaskSpacesPolicy
+
+
+def _masking(policy_class: Any, policy: Policy) -> type:
+    """As in `Policy.predict`: the network gets the masks if it takes them, or else a masked choice is replaced."""
+    takes_masks = "action_masks" in inspect.signature(policy.model.policy.predict).parameters
+    action_space, mask_part = policy.action_space, policy.mask_part  # the class must not hold `policy` itself
+    n_flags = sum(choice_counts(action_space))
+
+    class MaskingPolicy(policy_class):
+        def predict(self, observation: Any, *args: Any, action_masks: Any = None, **keywords: Any) -> Any:
+            if action_masks is None and mask_part is not None:
+                action_masks = np.asarray(observation[mask_part])[..., -n_flags:]  # the newest of stacked frames
+            if takes_masks:
+                return super().predict(observation, *args, action_masks=action_masks, **keywords)
+            actions, state = super().predict(observation, *args, **keywords)
+            if action_masks is not None:
+                flags = checked_masks(action_masks, action_space, np.size(action_masks) // n_flags)
+                actions = next_legal(np.asarray(actions), flags, action_space)
+            return actions, state
+
+    return MaskingPolicy
