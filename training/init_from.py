@@ -11,18 +11,18 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 from .algorithms import find_algorithm
+from .env_building import Wrapping, build_env
 from .environments import find_environment
 from .errors import InputError
-from .evaluation.evaluate import check_fits
+from .evaluation.arena import check_fits
 from .model_state import load_policy_state, policy_state
 from .plugins import import_class
 from .policy import load_policy
 from .seeds import generators_untouched
 from .settings.run import Settings
-from .settings.source_run import NETWORK_KEYS, OBSERVATION_NORMALISER_KEYS, TRAINING_POLICY_KWARGS
+from .settings.source_run import NETWORK_KEYS, OBSERVATION_NORMALISER_KEYS, TRAINING_POLICY_KWARGS, source_observations
 from .trust.claims import code_claims
 from .trust.gate import Gate
-from .vec_envs import build_env
 
 PROBE_EPISODES, PROBE_STEPS = 3, 50
 
@@ -40,31 +40,31 @@ def take_networks(model: Any, venv: VecEnv, settings: Settings, run: str) -> Non
     source = load_policy(run)
 
     def refuse(key: str, detail: str = "") -> NoReturn:
-        theirs, mine = (_setting(each.algo, key) for each in (source.settings, settings))
-        if key.partition(".")[0] not in settings.algo:
+        theirs, mine = (_setting(each, key) for each in (source.settings, settings))
+        if ".".join(key.split(".")[:2]) not in settings.flat():
             cure = f"{settings.algorithm} has no such key. Choose an algorithm that has, or another run to start from."
         elif theirs == mine:
             cure = f"Use --algo {source.settings.algorithm}, or another run to start from."
         else:
-            cure = f"Here it is {mine}. Leave it out of the command and its --config, and it is taken from that run."
-        raise InputError(f"This run would not act as {run} does{detail}. There, algo.{key} is {theirs}. {cure}")
+            cure = f"Here it is {mine}. Set it alike, or leave it to be taken from that run."
+        raise InputError(f"This run would not act as {run} does{detail}. There, {key} is {theirs}. {cure}")
 
     if any(source.settings.algo.get(key, []) != settings.algo.get(key, []) for key in _WRAPPER_KEYS):
         # Comparing them runs its wrappers, though the command has replaced them.
         Gate(Path(run), source.folder).require(code_claims(source.settings.model_dump()))
-    for key in _wrapper_differences(source.settings, settings):
+    for key in _input_differences(source.settings, settings):
         refuse(key)
     check_fits(source, venv, settings.environment)
     theirs, mine = policy_state(source.model), policy_state(model)
     if misfit := _first_misfit(theirs["weights"], mine["weights"]):
         if key := next(_network_differences(source.settings, settings, source.model, model), None):
-            refuse(key, f": their weights differ in shape, first at {misfit}")
+            refuse(f"algo.{key}", f": their weights differ in shape, first at {misfit}")
         raise InputError(
             f"The networks of {run}, from {source.settings.algorithm}, do not fit {settings.algorithm}: they differ "
             f"first at {misfit}. Use --algo {source.settings.algorithm}, or one with the same kind of policy."
         )
     for key in _acting_differences(source.settings, settings, source.model, model):
-        refuse(key)
+        refuse(f"algo.{key}")
     theirs["normaliser"].pop("return", None)  # this run's rewards may be of another scale
     load_policy_state(model, theirs)
 
@@ -76,10 +76,11 @@ def act_from_first_step(model: Any) -> None:
         vars(model)["_sample_action"] = lambda _learning_starts, *rest, **more: sample_action(0, *rest, **more)
 
 
-def _setting(algo: dict[str, Any], key: str) -> Any:
-    group, _, inner = key.partition(".")
-    value = algo.get(group, NETWORK_KEYS.get(group))
-    value = (value or {}).get(inner) if inner else value
+def _setting(settings: Settings, key: str) -> Any:
+    """For a message. `key` is such as algo.normalize.clip_obs."""
+    section, name, *inner = key.split(".", 2)
+    value = getattr(settings, section).get(name, NETWORK_KEYS.get(name))
+    value = (value or {}).get(inner[0]) if inner else value
     return "not set" if value is None else value
 
 
@@ -90,22 +91,25 @@ def _first_misfit(theirs: dict[str, Any], mine: dict[str, Any]) -> str | None:
     )
 
 
-def _wrapper_differences(source: Settings, settings: Settings) -> Iterator[str]:
+def _input_differences(source: Settings, settings: Settings) -> Iterator[str]:
+    """The keys by which the policy would be shown other observations, or have its actions taken otherwise."""
+    yield from (
+        f"env.{key}" for key, value in source_observations(source, settings).items() if settings.env[key] != value
+    )
     if source.algo.get("frame_stack", 1) != settings.algo.get("frame_stack", 1):
-        yield "frame_stack"
+        yield "algo.frame_stack"
     for key in _WRAPPER_KEYS:
         theirs, mine = source.algo.get(key, []), settings.algo.get(key, [])
-        if theirs == mine or _acting_wrappers(theirs, key) == _acting_wrappers(mine, key):
-            continue
-        if key == "vec_env_wrapper" or not _observe_alike(settings, theirs, mine):
-            yield key
+        is_same = theirs == mine or _acting_wrappers(theirs, key) == _acting_wrappers(mine, key)
+        if not (is_same or _observe_alike(settings, Wrapping.of(source.algo), Wrapping.of(settings.algo))):
+            yield f"algo.{key}"
 
 
-def _observe_alike(settings: Settings, *wrappers: list[Any]) -> bool:
-    """Whether the same actions give the same observations under both lists, as when a wrapper only shapes rewards."""
-    if find_environment(settings.environment).servers(settings.env):  # which hold one environment each
+def _observe_alike(settings: Settings, *wrappings: Wrapping) -> bool:
+    """Whether the same actions give the same observations under both, as when a wrapper only shapes rewards."""
+    if find_environment(settings.environment).servers(settings.env):  # each holds only the run's own environment
         return False
-    one, other = (build_env(settings.environment, settings.env, each) for each in wrappers)
+    one, other = (build_env(settings.environment, settings.env, wrapping) for wrapping in wrappings)
     with closing(one), closing(other), generators_untouched():
         if one.action_space != other.action_space:
             return False
@@ -113,12 +117,8 @@ def _observe_alike(settings: Settings, *wrappers: list[Any]) -> bool:
         for seed in range(PROBE_EPISODES):
             if not data_equivalence(one.reset(seed=seed)[0], other.reset(seed=seed)[0]):
                 return False
-            for _ in range(PROBE_STEPS):
-                action = one.action_space.sample()
-                try:
-                    theirs, mine = one.step(action), other.step(action)
-                except Exception:  # the action may be illegal here; all until then was alike
-                    break
+            for action in (one.action_space.sample() for _ in range(PROBE_STEPS)):
+                theirs, mine = one.step(action), other.step(action)
                 if not data_equivalence(theirs[0], mine[0]):
                     return False
                 if any((*theirs[2:4], *mine[2:4])):

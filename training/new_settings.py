@@ -8,7 +8,7 @@ from typing import Any
 from .runs.locate import Located, locate
 from .settings.resolve import amend, continued, resolve
 from .settings.run import ENV_SECTIONS, Settings
-from .settings.source_run import with_network_of
+from .settings.source_run import acting_like, source_observations
 from .trust.starting import admit_inherited, settings_to_inherit
 
 log = logging.getLogger(__name__)
@@ -30,10 +30,12 @@ def new_settings(
         if not (run := settings.run.init_from):
             return settings
         source = _source_settings(locate(run), changes)
-    keys = amend(settings.model_copy(update={"algo": with_network_of(source, settings)}), changes, config).algo
-    if taken := [f"algo.{key}" for key, value in keys.items() if value != settings.algo[key]]:
+    amended = amend(acting_like(source, settings), changes, config)
+    env_keys = settings.env | {key: amended.env[key] for key in source_observations(source, settings)}
+    before, settings = settings.flat(), settings.model_copy(update={"algo": amended.algo, "env": env_keys})
+    if taken := [key for key, value in settings.flat().items() if value != before[key]]:
         log.info(f"To start by acting as {run} does, this run takes from it: {', '.join(taken)}.")
-    return settings.model_copy(update={"algo": keys})
+    return settings
 
 
 def _source_settings(located: Located, changes: Mapping[str, Any]) -> Settings:

@@ -85,10 +85,11 @@ def test_an_off_policy_run_does_not_start_by_acting_at_random():
     assert {row["rollout/exploration_rate"] for row in learned("new")} == {0}
 
 
-def test_ppo_starts_from_the_shipped_policy_for_traffic_though_its_recipe_has_another_network():
+def test_ppo_starts_from_the_shipped_policy_for_traffic_though_its_recipe_has_another_network(capsys):
     shipped = ROOT / "pretrained" / "ppo_gail-carla-traffic"
-    view = "env.birdview_channels=15 env.birdview_size=32 env.blank_pedals=true run.eval_every=0"
-    assert train(f"--algo ppo --n-envs 2 -n 32 {DRIVE} {view} {ROLLOUT} --run-dir new --init-from", shipped) == 0
+    flags = f"--algo ppo --n-envs 2 -n 32 {DRIVE} run.eval_every=0 {ROLLOUT} --init-from {shipped}"
+    assert train(f"{flags} --set env.blank_pedals=false") == 2 and "env.blank_pedals is True" in capsys.readouterr().err
+    assert train(f"{flags} --run-dir new") == 0
     old, new = manege.load_policy(shipped), manege.load_policy(place(0, "new"))
     old.observation_space.seed(0)
     observation = old.observation_space.sample()

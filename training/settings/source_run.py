@@ -1,8 +1,9 @@
-"""The `algo.*` keys that a run takes from the one that it starts from, so that it begins by acting alike."""
+"""The settings that a run takes from the one that it starts from, so that it begins by acting alike."""
 
 from typing import Any
 
 from ..algorithms import find_algorithm
+from ..environments import find_environment
 from .run import Settings
 
 # Keys that shape the network or what it is given, each with what holds for an algorithm that lacks it.
@@ -19,9 +20,9 @@ OBSERVATION_NORMALISER_KEYS = ("norm_obs", "norm_obs_keys", "clip_obs", "epsilon
 _GENERATOR_KEYS = ("widths", "projection", "dropout")
 
 
-def with_network_of(source: Settings, settings: Settings) -> dict[str, Any]:
-    """The `algo.*` keys of `settings`, with those that decide how the policy acts as they are in `source`."""
-    theirs, mine = source.algo, settings.algo
+def acting_like(source: Settings, settings: Settings) -> Settings:
+    """`settings`, with the keys that decide how the policy acts as they are in `source`. They are not yet checked."""
+    theirs, mine, env = source.algo, settings.algo, dict(settings.env)
     taken = {key: theirs.get(key, absent) for key, absent in NETWORK_KEYS.items()}
     taken["policy_kwargs"] = {
         **{key: value for key, value in theirs["policy_kwargs"].items() if key not in TRAINING_POLICY_KWARGS},
@@ -29,13 +30,22 @@ def with_network_of(source: Settings, settings: Settings) -> dict[str, Any]:
     }
     taken["normalize"] = _normalize(theirs.get("normalize"), mine.get("normalize"))
     taken |= {key: theirs[key] for key in ("problem_class", "side_key") if key in theirs}
-    gan = theirs.get("gan")
-    taken["gan"] = gan and (mine.get("gan") or gan) | {key: gan[key] for key in _GENERATOR_KEYS}
+    if gan := theirs.get("gan"):
+        taken["gan"] = (mine.get("gan") or gan) | {key: gan[key] for key in _GENERATOR_KEYS}
     if "exploration_final_eps" in theirs:  # or else its first actions would all be random
         taken["exploration_initial_eps"] = max(theirs["exploration_final_eps"], mine.get("exploration_final_eps", 0))
-    if settings.preset in ("default", source.preset):  # a planner's keys, unless the command names another preset
-        taken |= {key: theirs[key] for key in find_algorithm(source.algorithm).acting_keys if key in theirs}
-    return mine | {key: value for key, value in taken.items() if key in mine}
+    # A command that names another preset, such as one with cameras, has chosen the observations and the planner's keys.
+    if settings.preset in ("default", source.preset):
+        taken |= {key: theirs[key] for key in find_algorithm(source.algorithm).acting_keys}
+        env |= source_observations(source, settings)
+    algo = mine | {key: value for key, value in taken.items() if key in mine}
+    return settings.model_copy(update={"algo": algo, "env": env})
+
+
+def source_observations(source: Settings, settings: Settings) -> dict[str, Any]:
+    """The `env.*` keys of `source` that shape what its policy is shown, if the task is the same."""
+    keys = find_environment(settings.environment).observation_keys if source.environment == settings.environment else ()
+    return {key: source.env[key] for key in keys if key in source.env}
 
 
 def _normalize(theirs: dict[str, Any] | None, mine: dict[str, Any] | None) -> dict[str, Any] | None:
