@@ -80,6 +80,8 @@ def _arrays(buffer: Any) -> dict[str, np.ndarray]:
 
 
 def _packed(items: list[Any], name: str) -> list[np.ndarray]:
+    if name == "infos/":  # a Monitor's summary holds the wall-clock time, by which two equal runs would differ
+        items = [{key: value for key, value in info.items() if key != "episode"} for info in items]
     chunks = (items[start : start + _OBJECTS_PER_CHUNK] for start in range(0, len(items), _OBJECTS_PER_CHUNK))
     return [np.frombuffer(tree_to_bytes(_data(chunk, name)), np.uint8) for chunk in chunks]
 

@@ -9,7 +9,7 @@ import torch as th
 from stable_baselines3.common.save_util import recursive_getattr
 
 from ..agents import ranks
-from ..wrappers.state import episodes_state, load_episodes_state, load_normaliser_state, normaliser_state
+from ..wrappers.state import episodes_state, load_episodes_state, load_normaliser_state, normaliser_state, shared_out
 from .buffer_state import buffer_state, end_stored_episodes, load_buffer_state
 
 log = logging.getLogger(__name__)
@@ -80,9 +80,10 @@ def _continue_episodes(model: Any, state: dict[str, Any] | None) -> str | None:
     """None if the saved episodes go on, or else why not. Those of all ranks do or none, since a reset involves all."""
     if ranks.total(state is None) or state is None:
         return "The simulator or a wrapper of it could not save its state"
-    if ranks.total(state["layout"] != _layout(model)):
-        return "--workers has changed"
-    load_episodes_state(model.env, state["environments"])
+    environments = shared_out(state["environments"], state["layout"], _layout(model))
+    if ranks.total(environments is None) or environments is None:
+        return "--workers has changed, and this simulator cannot move an episode to another process"
+    load_episodes_state(model.env, environments)
     if ranks.total(episodes_state(model.env) is None):
         return "The environment has no state_dict(), and the same np_random and actions gave another episode"
     vars(model).update(_listed(state["attributes"], _IN_EPISODES))

@@ -12,7 +12,6 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 
 from ..agents import ranks
-from ..agents.spaces import describe_space
 from .console import PLAIN_LINE_S
 from .distributed.group import gather
 from .environments import find_environment
@@ -170,7 +169,7 @@ class Supervisor(BaseCallback):
             self.validation.film(self.folder, step)
         if saving:
             self._save(step, score(means) if means else None)
-        if saving and time.monotonic() - self._drawn_at > CURVES_S:
+        if saving and not is_last and time.monotonic() - self._drawn_at > CURVES_S:  # the trainer draws the last
             with _garbage_collected():
                 self._draw_curves()
             self._drawn_at = time.monotonic()
@@ -190,8 +189,7 @@ class Supervisor(BaseCallback):
             "seconds": round(began - self.started, 1),
             "simulator": find_environment(self.settings.environment).simulator(self.settings.env),
             "settings": self.settings.model_dump(),
-            "observation_space": describe_space(policy.observation_space),
-            "action_space": describe_space(policy.action_space),
+            **policy.describe_task(),
         }
         training = training_state(self.model, self.callbacks)
         training |= {"generators": global_generators(), "progress": self.progress.state_dict()}

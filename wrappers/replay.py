@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from .gym_vec_env import _can_save, _layers
+from .gym_vec_env import can_save, layers
 
 MAX_STEPS = 200_000  # a longer episode is not kept, so that a task that never ends takes bounded memory
 
@@ -16,7 +16,7 @@ MAX_STEPS = 200_000  # a longer episode is not kept, so that a task that never e
 def replayable(env: gym.Env) -> gym.Env:
     """The environment itself if all its layers can save their state, and else under `EpisodeReplay`."""
     is_nondeterministic = env.unwrapped.spec is not None and env.unwrapped.spec.nondeterministic
-    return env if is_nondeterministic or all(map(_can_save, _layers(env))) else EpisodeReplay(env)
+    return env if is_nondeterministic or all(map(can_save, layers(env))) else EpisodeReplay(env)
 
 
 class EpisodeReplay(gym.Wrapper):
@@ -32,15 +32,15 @@ class EpisodeReplay(gym.Wrapper):
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
         # Layers with a state of their own may carry it from one episode to the next, which no replay would restore.
-        self._stateful = [layer for layer in _layers(env) if hasattr(type(layer), "state_dict")]
+        self._stateful = [layer for layer in layers(env) if hasattr(type(layer), "state_dict")]
         self._start: dict[str, Any] | None = None  # None: this episode cannot be replayed
         self._actions: list[np.ndarray] = []
         self._observation: Any = None
         self._return = 0.0
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
-        layers = self._first_layer_states() if self._observation is None else self._layer_states()
-        start = {"seed": seed, "rng": self._rng_state() if seed is None else None, "layers": layers}
+        states = self._first_layer_states() if self._observation is None else self._layer_states()
+        start = {"seed": seed, "rng": self._rng_state() if seed is None else None, "layers": states}
         self._observation, info = self.env.reset(seed=seed, options=options)
         self._start = None if options else start | {"observation": _checksum(self._observation)}
         self._actions, self._return = [], 0.0
@@ -59,10 +59,10 @@ class EpisodeReplay(gym.Wrapper):
     def state_dict(self) -> dict[str, Any] | None:
         if self._start is None:
             return None
-        actions, layers = np.array(self._actions), self._layer_states()
-        if actions.dtype == object or any(state is None for state in layers):  # such as a simulator on a server
+        actions, states = np.array(self._actions), self._layer_states()
+        if actions.dtype == object or any(state is None for state in states):  # such as a simulator on a server
             return None
-        return {"start": self._start, "actions": actions, "end": self._outcome(), "layers": layers}
+        return {"start": self._start, "actions": actions, "end": self._outcome(), "layers": states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         try:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecFrameStack, VecMonitor, VecNormalize
 
 _EPISODE_ATTRIBUTES = {
@@ -26,6 +27,21 @@ def load_episodes_state(venv: VecEnv, state: dict[str, Any]) -> None:
     simulator.load_state_dict(state["simulator"])
     for (owner, name), value in zip(_places(venv), state["wrappers"]):
         setattr(owner, name, value)
+
+
+def shared_out(state: dict[str, Any], before: int, workers: int) -> dict[str, Any] | None:
+    """An `episodes_state` that was saved with `before` workers, for another number. 0 is no worker.
+
+    None if it cannot be divided anew: a batch simulator has one state for all the environments of its process.
+    """
+    parts = state["simulator"]["workers"] if before else [state["simulator"]]
+    if len(parts) != max(workers, 1):
+        if any(part.keys() != {"envs"} for part in parts):
+            return None
+        envs = [env for part in parts for env in part["envs"]]
+        shares = np.array_split(np.arange(len(envs)), max(workers, 1))  # as SubprocVecEnv shares them
+        parts = [{"envs": [envs[index] for index in share]} for share in shares]
+    return state | {"simulator": {"workers": parts} if workers else parts[0]}
 
 
 def _places(venv: VecEnv) -> Iterator[tuple[object, str]]:

@@ -15,6 +15,10 @@ from .stages import Bar, Measures, Stage
 log = logging.getLogger(__name__)
 
 
+def _terminated_without_success(last_info: dict[str, Any]) -> bool:
+    return not (last_info.get("TimeLimit.truncated") or last_info.get("is_success"))
+
+
 class Curriculum(BaseCallback):
     """`model.learn(steps, callback=Curriculum(model, stages))`. It sets the environments' attribute `stage`.
 
@@ -26,6 +30,7 @@ class Curriculum(BaseCallback):
     :param switch: names a stage from the `indicators` of all tests so far; asked at the start and after each test.
     :param target: reached when the last tests of the last stage meet it on average.
     :param stop: end the run there.
+    :param is_damage: whether an episode counts as damage, from its last info.
     """
 
     model: Any
@@ -41,6 +46,7 @@ class Curriculum(BaseCallback):
         switch: Callable[[np.ndarray], int] | None = None,
         target: Bar | None = None,
         stop: bool = False,
+        is_damage: Callable[[dict[str, Any]], bool] = _terminated_without_success,
     ) -> None:
         super().__init__()
         if test is None and (switch or target or any(stage.until for stage in stages)):
@@ -49,7 +55,7 @@ class Curriculum(BaseCallback):
             raise ValueError("A switch reads the indicators. Pass indicators=Indicators(model, measure, limit).")
         self.model, self.stages, self.test, self.test_every = model, stages, test, test_every
         self.indicators, self.switch, self.target, self.stop = indicators, switch, target, stop
-        self.buffer = getattr(model, "replay_buffer", None)
+        self.is_damage, self.buffer = is_damage, getattr(model, "replay_buffer", None)
         reassesses = any(stage.reassess for stage in stages)
         if reassesses and self.buffer is None:
             raise ValueError(f"{type(model).__name__} has no replay buffer to reassess. Leave reassess out.")
@@ -70,7 +76,7 @@ class Curriculum(BaseCallback):
         if self.inputs is not None:
             self.inputs.note(infos)
         for env in np.flatnonzero(self.locals["dones"]).tolist():
-            self.damage += not (infos[env].get("TimeLimit.truncated") or infos[env].get("is_success"))
+            self.damage += self.is_damage(infos[env])
             self.untested_episodes += 1
             self.stragglers[env] = False
         return not self.ends_run

@@ -252,6 +252,14 @@ def test_an_environment_that_cannot_save_itself_resumes_exactly_by_replay(flags,
     assert "restart" not in caplog.text
 
 
+@pytest.mark.slow
+def test_gymnasium_environments_go_on_exactly_in_another_number_of_workers():
+    flags = f"{CUE} --env CartPole-v1 --n-envs 3 --set algo.learning_rate=1e-3 run.eval_every=0"
+    assert train(f"{flags} -n 48 --run-dir moved") == 0 and train("--resume moved -n 96 --workers 2") == 0
+    assert train("--resume moved -n 144 --workers 0") == 0 and train(f"{flags} -n 144 --run-dir alone") == 0
+    np.testing.assert_equal(final_state("moved")["policy"], final_state("alone")["policy"])
+
+
 def test_episodes_that_cannot_be_replayed_restart_and_the_log_says_so(caplog):
     assert train(f"{CUE} run.eval_every=0 algo.env_wrapper=extras:GlobalNoise -n 64") == 0
     assert train("--resume -n 128") == 0

@@ -14,6 +14,7 @@ from ...agents.curriculum.indicators import Indicators, has_indicators
 from ...agents.curriculum.stages import Bar, Stage
 from ...agents.curriculum.switches import LinearSwitch, RecurrentSwitch
 from ...agents.spaces import mismatch
+from ...wrappers.task_score import GOES_ON, success_of
 from ..environments import find_environment
 from ..errors import InputError, as_input_error, nearest
 from ..evaluation.arena import Arena
@@ -23,6 +24,7 @@ from ..policy import Policy
 from ..seeds import first_seed
 from ..selfplay import has_league
 from ..settings.curriculum import BarSettings, CurriculumSettings
+from ..settings.evaluating import Purpose
 from ..settings.run import Settings
 
 PROBE_STEPS = 5000
@@ -36,8 +38,7 @@ class _Tester:
         settings = policy.settings
         self.policy, self.n_episodes, self.venvs = policy, plan.test_episodes, []
         for index, stage in enumerate(plan.stages):
-            keys = policy.env_keys(settings.eval_env, stage.env)
-            arena = Arena(find_environment(settings.environment), keys, settings.algo["env_wrapper"])
+            arena = _arena(policy, "validation", stage.env)
             if arena.servers and plan.needs_tests:
                 raise InputError("A curriculum cannot test on --eval-server. Switch by steps, or leave that out.")
             if arena.servers or (arena.environment.servers(settings.env) and not plan.needs_tests):
@@ -50,6 +51,11 @@ class _Tester:
     def __call__(self, stage: int) -> dict[str, float]:
         seed = first_seed(self.policy.settings.run.seed, "curriculum", self.policy.model.num_timesteps)
         return means(play_shared_out(self.policy, self.venvs[stage], self.n_episodes, seed))
+
+
+def _arena(policy: Policy, purpose: Purpose, stage: dict[str, Any]) -> Arena:
+    """In this process: a run may have a hundred stages, and each would start workers of its own."""
+    return Arena.for_run(policy.settings, policy.folder, purpose, stage)._replace(run=None)
 
 
 def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:
@@ -76,7 +82,14 @@ def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:
     indicators = Indicators(model, "length", limits["length"]) if has_indicators(model) and "length" in limits else None
     options: dict[str, Any] = {"indicators": indicators, "switch": _switch(plan, indicators), "target": target}
     test = tester if plan.needs_tests else None
-    return Curriculum(model, stages, test=test, test_every=plan.test_every, stop=plan.stop, **options)
+    return Curriculum(
+        model, stages, test=test, test_every=plan.test_every, stop=plan.stop, is_damage=_is_damage, **options
+    )
+
+
+def _is_damage(last_info: dict[str, Any]) -> bool:
+    """By the success that validation counts. A wrapper's own ending, such as a lost life, does not end the task."""
+    return not (last_info.get("TimeLimit.truncated") or last_info.get(GOES_ON) or success_of(last_info))
 
 
 def _check_seats(settings: Settings) -> None:
@@ -90,9 +103,8 @@ def _check_seats(settings: Settings) -> None:
 def _reward_function(policy: Policy, index: int, stack: ExitStack) -> Callable[[np.ndarray], np.ndarray]:
     """Of the stage's training environment, once it has been seen to give what a step there pays."""
     settings = policy.settings
-    environment, keys = find_environment(settings.environment), policy.env_keys(settings.stages()[index])
     lead = f"Stage {index} cannot reassess: {settings.environment}"
-    arena = Arena(environment, keys, settings.algo["env_wrapper"])
+    arena = _arena(policy, "training", settings.stages()[index])
     if arena.servers or not (venv := stack.enter_context(arena.open(1))).has_attr("rewards_of"):
         raise InputError(f"{lead} has no rewards_of(). Remove reassess.")
     rewards_of, actions = venv.get_attr("rewards_of")[0], copy.deepcopy(venv.action_space)

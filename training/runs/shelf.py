@@ -1,4 +1,4 @@
-"""A run's `checkpoints/` folder: the newest few, the best and the finished ones, with `latest` and `best` pointing at them."""
+"""A run's `checkpoints/` folder: the newest few, the best and the finished ones, and the links `latest` and `best`."""
 
 import logging
 import shutil
