@@ -1,4 +1,4 @@
-"""From a task's spaces to ones that SB3's networks take: choices that count from zero, in one flat row."""
+"""From a task's spaces to ones that SB3's networks take: choices count from zero, and numbers stand in a row."""
 
 from collections import OrderedDict
 from typing import Any
@@ -17,8 +17,8 @@ class SpaceMap:
     def __init__(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
         parts = members(observation_space)
         self.task_actions: Any = action_space
-        self.mapped_parts: dict[str, Any] = {key: part for key, part in parts.items() if _is_shifted_or_nested(part)}
-        parts |= {key: _from_zero(part) for key, part in self.mapped_parts.items()}
+        self.mapped_parts: dict[str, Any] = {key: part for key, part in parts.items() if _needs_mapping(part)}
+        parts |= {key: _mapped_space(part) for key, part in self.mapped_parts.items()}
         self.observation_space = parts[""] if "" in parts else spaces.Dict(OrderedDict(parts))
         self.action_space = _model_action_space(action_space)
         self.maps_actions = self.action_space is not action_space
@@ -28,20 +28,19 @@ class SpaceMap:
             return task_observations
         parts = dict(as_parts(task_observations))
         for key in self.mapped_parts.keys() & parts.keys():
-            parts[key] = _flat_from_zero(parts[key], self.mapped_parts[key])
+            parts[key] = _mapped_values(parts[key], self.mapped_parts[key])
         return from_parts(parts)
 
     def actions_for_model(self, task_actions: Any) -> Any:
         if not self.maps_actions:
             return task_actions
-        if isinstance(self.task_actions, spaces.Box):
-            return np.asarray(task_actions, np.float32)
-        return _flat_from_zero(task_actions, self.task_actions)
+        return _mapped_values(task_actions, self.task_actions).astype(self.action_space.dtype)
 
     def actions_for_task(self, model_actions: Any) -> Any:
         if not self.maps_actions:
             return model_actions
-        space, actions = self.task_actions, np.rint(model_actions)
+        space = self.task_actions
+        actions = np.asarray(model_actions) if space.dtype.kind == "f" else np.rint(model_actions)
         batch_shape = actions.shape[: actions.ndim - len(self.action_space.shape or ())]
         return np.asarray(actions.reshape(batch_shape + space.shape) + getattr(space, "start", 0), space.dtype)
 
@@ -76,29 +75,33 @@ def space_map_of(model: Any) -> SpaceMap | None:
     return None if wrapper is None else wrapper.space_map
 
 
-def _is_shifted_or_nested(space: Any) -> bool:
-    is_choice = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
-    return is_choice and (bool(np.any(space.start)) or len(space.shape) > 1)
+def _needs_mapping(space: Any) -> bool:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return bool(np.any(space.start)) or len(space.shape) > 1
+    return isinstance(space, spaces.Box) and space.shape == ()
 
 
-def _from_zero(space: Any) -> spaces.Space:
-    return (
-        spaces.Discrete(int(space.n))
-        if isinstance(space, spaces.Discrete)
-        else spaces.MultiDiscrete(space.nvec.ravel())
-    )
+def _mapped_space(space: Any) -> spaces.Space:
+    if isinstance(space, spaces.Box):
+        return spaces.Box(space.low[None], space.high[None], dtype=space.dtype.type)  # type: ignore[union-attr]
+    if isinstance(space, spaces.Discrete):
+        return spaces.Discrete(int(space.n))
+    return spaces.MultiDiscrete(space.nvec.ravel())
 
 
 def _model_action_space(space: Any) -> spaces.Space:
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return _from_zero(space) if _is_shifted_or_nested(space) or space.dtype != np.int64 else space
-    if isinstance(space, spaces.MultiBinary) and not isinstance(space.n, int):
-        return spaces.MultiBinary(int(np.prod(space.shape)))
-    if isinstance(space, spaces.Box) and space.dtype.kind != "f":
-        return spaces.Box(space.low.astype(np.float32), space.high.astype(np.float32))
-    return space
+    if isinstance(space, spaces.MultiBinary):
+        return space if isinstance(space.n, int) else spaces.MultiBinary(int(np.prod(space.shape)))
+    if isinstance(space, spaces.Box) and space.dtype.kind != "f":  # type: ignore[union-attr]
+        return spaces.Box(space.low.ravel().astype(np.float32), space.high.ravel().astype(np.float32))
+    is_narrow = isinstance(space, spaces.Discrete | spaces.MultiDiscrete) and space.dtype != np.int64
+    return _mapped_space(space) if is_narrow or _needs_mapping(space) else space
 
 
-def _flat_from_zero(values: Any, space: Any) -> np.ndarray:
-    shifted = np.asarray(np.asarray(values, np.int64) - getattr(space, "start", 0))
-    return shifted.reshape(*shifted.shape[: -len(space.shape)], -1) if space.shape else shifted
+def _mapped_values(values: Any, space: Any) -> np.ndarray:
+    """(..., *space.shape) becomes (..., numbers), but that a Discrete stays one number."""
+    values = np.asarray(values) if isinstance(space, spaces.Box) else np.asarray(values, np.int64)
+    values = np.asarray(values - getattr(space, "start", 0))
+    if isinstance(space, spaces.Discrete):
+        return values
+    return values.reshape(*values.shape[: values.ndim - len(space.shape)], -1)

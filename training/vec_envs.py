@@ -96,7 +96,8 @@ def worker_options(run: RunSettings, n_envs: int) -> dict[str, Any]:
 
 
 def _replayable_env(name: str, keys: Keys, wrappers: Wrapping) -> gym.Env:
-    return replayable(build_env(name, keys, wrappers))
+    env = build_env(name, keys, wrappers)
+    return replayable(env) if wrappers.observes else env  # a baseline is never resumed
 
 
 def _staged_env(name: str, keys: dict[str, Any], wrappers: Wrapping, stages: Stages) -> gym.Env:

@@ -4,6 +4,7 @@ A mask has a flag for each action, true where it is legal. For `MultiDiscrete` a
 follow each other, and a `MultiBinary` dimension has two. This is sb3-contrib's layout.
 """
 
+import copy
 import itertools
 from typing import Any
 
@@ -141,7 +142,7 @@ class MaskedActions(gym.Wrapper):
         return self._masks() if self._n_players > 1 else self._masks()[0]
 
     def state_dict(self) -> dict[str, Any]:
-        return {"mask": None if self._given is None or self._ask_task else self._masks()}
+        return {"mask": copy.deepcopy(self._given)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._given = state.get("mask")

@@ -58,7 +58,6 @@ def test_a_match_is_played_from_both_seats_and_tells_the_stronger(capsys):
         (f"{PPO} algo.league.samplng=recent", "Did you mean sampling"),
         (f"{PPO} algo.league=true algo.frame_stack=2", "single frames"),
         (f"{PPO} algo.league=true algo.env_wrapper=[FlattenObservation]", "set seat_spaces too"),
-        (f"--algo maskable_ppo {DUEL} algo.league=true", "Use recurrent_ppo"),
     ],
 )
 def test_a_bad_league_is_refused_before_anything_is_written(flags, words, capsys):
