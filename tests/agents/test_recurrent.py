@@ -155,9 +155,9 @@ def test_masks_and_heads_survive_normalising_resuming_and_exporting():
     assert from_zip.tolist() == from_onnx.tolist() == actions.tolist()
 
 
-def test_a_mask_that_is_not_named_is_pointed_out():
-    with pytest.warns(UserWarning, match="Set mask_key"):
-        manege.RecurrentPPO("MultiInputLstmPolicy", gym.make("Doors-v0"))
+def test_a_mask_under_the_usual_name_holds_without_being_named():
+    model = manege.RecurrentPPO("MultiInputLstmPolicy", gym.make("Doors-v0"), n_steps=32, batch_size=32, n_epochs=1)
+    assert model.learn(32).policy.mask_key == "action_mask"  # Doors raises at an illegal action
 
 
 @pytest.mark.parametrize(

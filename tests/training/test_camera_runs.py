@@ -28,7 +28,7 @@ def shipped(root):
 
 @pytest.fixture(scope="module")
 def observations(shipped):
-    venv = manege.make_vec_env("carla", 6, seed=0, **shipped.env_keys({"town": "test-0"}))
+    venv = manege.make_vec_env("carla", 6, seed=0, **shipped.env_keys("training", {"town": "test-0"}))
     venv.reset()
     return [venv.step(np.stack(venv.env_method("expert_action")))[0] for _ in range(40)][-1]
 

@@ -44,7 +44,7 @@ def test_a_match_is_played_from_both_seats_and_tells_the_stronger(capsys):
     assert manege.run_evaluation("run", episodes=6)["opponent"] == "random"
 
     assert train(f"{PPO} env.cues=4 algo.league=true -n 40 --run-dir other") == 0
-    for opponent, words in (("other", "does not fit this game"), ("expert", "cannot be the opponent")):
+    for opponent, words in (("other --set env.cues=3", "does not fit this game"), ("expert", "cannot be the opponent")):
         assert evaluate(f"run --opponent {opponent}") == 2 and words in capsys.readouterr().err
     assert evaluate("random --env CartPole-v1 --opponent random") == 2 and "no game for two" in capsys.readouterr().err
 

@@ -42,5 +42,4 @@ DRONE = Catching(
     observation_keys=("image_size",),
     expert_keys=("expert_horizon",),
     groups=("difficulty", "object"),
-    not_inherited={"thor_options": {}},
 )

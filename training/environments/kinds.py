@@ -37,7 +37,7 @@ class Environment:
     legal_key: str | None = None  # the part of the observation that lists the only actions that it takes
     for_one: Keys = field(default_factory=dict)  # what makes a game that was learned by self-play a task to play alone
     named_keys: Keys = field(default_factory=dict)  # those that the name says, as ALE/Pong-v5 says its game
-    # What an evaluation puts in place of a run's own: its servers may be busy, and its commands a stranger's.
+    # What an evaluation puts in place of a run's own: its servers may be busy.
     not_inherited: Keys = field(default_factory=dict)
 
     def simulator(self, keys: Keys) -> str:

@@ -124,11 +124,7 @@ def _remark_on(arena: Arena, trained: Mapping[str, Policy]) -> None:
     stored = [policy.settings.env for policy in trained.values() if _is_trained_on(environment, policy)]
     if any(environment.servers(keys) for keys in stored) and not arena.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
-    if (
-        any(keys.get("thor_options") for keys in stored)
-        and arena.simulator == "thor"
-        and not arena.keys["thor_options"]
-    ):
-        log.warning("A run's env.thor_options may name a program, so they are not used again. Give them with --set.")
+    if any(map(environment.uses_test, stored)) and environment.uses_test(arena.keys):
+        log.warning("This policy was trained where it is tested, so these figures flatter it.")
     if arena.opponent is not None and (warning := environment.unfairness(arena.keys)):
         log.warning(warning)

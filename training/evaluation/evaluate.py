@@ -11,12 +11,13 @@ from ...wrappers.masks import MaskError
 from ...wrappers.seated import OpposedVecEnv
 from ...wrappers.subproc.handle import WorkerError
 from ..algorithms import find_algorithm
-from ..errors import InputError, RunError, as_input_error
+from ..errors import InputError, RunError, as_input_error, user_path
 from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy
 from ..seeds import first_seed
 from ..settings.evaluating import split_off_algo_keys
 from ..trust.gate import consent
+from ..user_files import check_place, write_output
 from .arena import Arena, Opponent
 from .arena import check_fits as check_fits  # TRANSITIONAL
 from .choosing import choose_arenas
@@ -129,12 +130,13 @@ def evaluate(
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
         player, watchers = arena.player(policy, venv, start), []
         if video is not None:
-            check_video_name(Path(video))
+            check_video_name(user_path(video))
             filmed_venv = arena.open_for_filming(venv, stack)
         with ExitStack() as recording:
             if record is not None:
+                check_place(user_path(record), "--record")
                 with as_input_error(DemonstrationError):
-                    writer = DemonstrationWriter(record, venv.observation_space, venv.action_space, facts)
+                    writer = DemonstrationWriter(user_path(record), venv.observation_space, venv.action_space, facts)
                 watchers.append(Recorder(recording.enter_context(writer)))
             options: dict[str, Any] = {
                 "deterministic": deterministic,
@@ -147,12 +149,13 @@ def evaluate(
             who += f" in the first seat, against {facts['opponent'][-50:]}" if "opponent" in facts else ""
             caption = ", ".join([who, f"{arena.simulator} simulator", *filter(None, [episodes[0].get("town")])])
             film(
-                Path(video),
+                user_path(video),
                 arena.player(policy, filmed_venv, start),
                 filmed_venv,
                 start,
                 caption,
                 deterministic=deterministic,
+                write=write_output,
             )
     groups = (
         {"success_by": {key: success_by(key, episodes) for key in environment.groups}} if environment.groups else {}
