@@ -86,6 +86,8 @@ def run_evaluation(
     :param opponent: for the other seat of a game for two. The seats change after each episode.
     :param trust: let the code, servers and files that someone else's run names take effect.
     """
+    if record is not None:
+        check_place(user_path(record), "--record")
     with consent(trust, env):
         (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
         name, against = _name(policy), open_opponent(opponent, deterministic)
@@ -134,7 +136,6 @@ def evaluate(
             filmed_venv = arena.open_for_filming(venv, stack)
         with ExitStack() as recording:
             if record is not None:
-                check_place(user_path(record), "--record")
                 with as_input_error(DemonstrationError):
                     writer = DemonstrationWriter(user_path(record), venv.observation_space, venv.action_space, facts)
                 watchers.append(Recorder(recording.enter_context(writer)))
