@@ -18,7 +18,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ..agents import networks
 from ..agents.mpc.problem import ControlProblem, Forecaster
-from ..agents.spaces import has_images
+from ..agents.spaces import has_images, members
 from .algorithms import find_algorithm
 from .errors import InputError, as_input_error, nearest
 from .plugins import import_class
@@ -62,10 +62,18 @@ def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int |
             shape = venv.action_space.shape or ()
             keywords["action_noise"] = noise(np.zeros(shape), np.full(shape, algo["noise_std"]))
         policy = _policy(model_class, algo["policy"], venv.observation_space)
+        if _needs_small_images_extractor(policy, venv.observation_space) and algo.get("gan") is None:
+            keywords["policy_kwargs"].setdefault("features_extractor_class", networks.SmallImagesExtractor)
         if algo.get("gan") is not None:
             policy = _camera_policy(policy, algo)
             keywords["policy_kwargs"]["generator"] = {key: algo["gan"][key] for key in GENERATOR_KEYS}
         return model_class(policy, venv, seed=seed, device=device, **keywords)
+
+
+def _needs_small_images_extractor(policy: str | type, observation_space: spaces.Space) -> bool:
+    """SB3's own extractor for Dict observations would give every image a CNN, which fails on a small one."""
+    is_stock = isinstance(policy, str) and policy.startswith("MultiInput")
+    return is_stock and any(map(networks.is_small_image, members(observation_space).values()))
 
 
 def _camera_policy(chosen: str | type, algo: dict[str, Any]) -> type:
@@ -85,7 +93,7 @@ def _policy(model_class: Any, name: str, observation_space: spaces.Space) -> str
             "MultiInput"
             if isinstance(observation_space, spaces.Dict)
             else "Cnn"
-            if has_images(observation_space)
+            if has_images(observation_space) and not networks.is_small_image(observation_space)
             else "Mlp"
         )
         matches = [alias for alias in aliases if alias.startswith(kind)]

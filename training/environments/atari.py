@@ -65,5 +65,10 @@ class Arcade(Own):
 # With no random actions, a deterministic policy may wait for ever for a ball that it has to serve.
 _WHOLE_GAMES = {"clip_rewards": False, "lives_end_episodes": False, "random_actions": 0.01}
 ATARI = Arcade(
-    name="atari", settings=AtariSettings, validation=_WHOLE_GAMES, test=_WHOLE_GAMES, demonstration=_WHOLE_GAMES
+    name="atari",
+    settings=AtariSettings,
+    validation=_WHOLE_GAMES,
+    test=_WHOLE_GAMES,
+    demonstration=_WHOLE_GAMES,
+    observation_keys=("colour", "threads"),
 )

@@ -12,6 +12,7 @@ from ..errors import InputError
 from .algo import PolicySettings, wrapper_names
 from .checking import check, usual_spelling
 from .layers import NAMES, Layer, key_paths, read_config, settle
+from .migration import migrated
 from .recipes import recipe_layers
 from .run import CHANGEABLE, ENV_SECTIONS, SECTIONS, SERVER_KEYS, Settings
 from .zoo import require_zoo_wrappers, under_zoo_entry
@@ -68,7 +69,8 @@ def as_stored(config: Path) -> Settings:
     file = read_config(config, None)
     if not all(map(file.names.get, NAMES)):
         return resolve(None, None, config=config)
-    return _checked_servers(settle(file.names, [file.values]))
+    values = {key: value for key, value in migrated({**file.names, **file.values}).items() if key not in NAMES}
+    return _checked_servers(settle(file.names, [values]))
 
 
 def continued(teacher: Settings, changes: Layer) -> Settings:
