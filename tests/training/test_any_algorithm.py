@@ -41,6 +41,7 @@ CASES = {
     "dqn": f"{OFF} algo.target_update_interval=14 algo.exploration_fraction=0.9 algo.n_steps=3",
     "qrdqn": f"{OFF} algo.train_freq=[4,step]",
     "ddpg": f"{OFF} {BOX} algo.noise_type=ornstein-uhlenbeck algo.normalize=true",
+    "ddpg_curriculum": f"{OFF} {BOX} algo.policy_kwargs.net_arch=[8,8] algo.train_freq=4",
     "td3": f"{OFF} {BOX} algo.noise_type=normal algo.noise_std=0.3",
     "sac": f"{OFF} {BOX} algo.use_sde=true algo.train_freq=4",
     "sac+her": f"{OFF} {BOX} {HER}",
