@@ -50,6 +50,7 @@ def test_every_package_that_the_source_imports_is_declared():
         ("atari", "gymnasium", "1.0.0"),  # ale-py's vector environment imports AutoresetMode
         ("mujoco", "gymnasium", "0.29.1"),  # it has no Hopper-v5
         ("search", "cmaes", "0.11.1"),  # it cannot search over a single parameter
+        ("onnx", "onnxscript", "0.4.0"),  # it lacks what the exporter of torch 2.13 imports
     ],
 )
 def test_a_release_that_is_known_to_fail_is_out_of_bounds(extra, package, broken):

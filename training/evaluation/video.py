@@ -62,10 +62,10 @@ def film(
     with Encoder(path.suffix, venv.get_attr("metadata")[0].get("render_fps") or 30) as encoder:
 
         def watch(step: Step) -> None:
-            if getattr(step, "infos", [{}])[0].get("worker_restarted"):  # the state was lost with the simulator
+            if step.infos[0].get("worker_restarted"):  # the state was lost with the simulator
                 return
             # Where an episode has ended, the environment already shows the next one.
-            frame = getattr(step, "infos", [{}])[0].get("terminal_frame") if 0 in step.final_observations else None
+            frame = step.infos[0].get("terminal_frame") if 0 in step.final_observations else None
             if frame is None:
                 frame = venv.env_method("render", indices=[0])[0]
             if hasattr(player, "illustrate"):
@@ -81,6 +81,7 @@ def film(
             deterministic=deterministic,
             watchers=[watch],
             max_steps=max_frames,
+            replay_crashed=False,
         )
         venv.set_attr("draws_terminal_frame", False)
         write(path, encoder.finish())
