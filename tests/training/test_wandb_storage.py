@@ -18,12 +18,14 @@ import manege
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.folder import RunFolder
 from manege.training.tracking.contents import checkpoint_files, files_in, make_small_run, require_run_file
+from manege.training.tracking.remote import RemoteRun
 
 # A buffer that grows by 2.6 MB from save to save, to 21 MB.
 BUFFERED = (
     "--algo dqn --env toys:Cue-v0 --n-envs 8 -n 8000 --set env.shown=image algo.policy=MlpPolicy "
     "algo.policy_kwargs.net_arch=[4] algo.buffer_size=10000 algo.learning_starts=100 algo.train_freq=25 "
-    "algo.gradient_steps=1 run.checkpoint_every=1000 run.eval_every=1000 run.eval_episodes=2 run.threads=1"
+    "algo.gradient_steps=1 algo.learning_rate=0.001 "
+    "run.checkpoint_every=1000 run.eval_every=1000 run.eval_episodes=2 run.threads=1"
 )
 OFFLINE_MANIFEST = "wandb/offline-run-*/files/run-folder/checkpoints/latest/manifest.json"
 
@@ -78,9 +80,7 @@ def test_a_large_buffer_is_kept_once_and_not_sent_at_each_save(server, monkeypat
 
 @pytest.mark.slow
 def test_a_killed_run_goes_on_exactly_from_a_buffer_that_is_older_than_its_policy(server):
-    flags = (
-        f"{BUFFERED} algo.exploration_initial_eps=0.5 algo.exploration_final_eps=0.5 algo.learning_rate=0.001 -n 1e9"
-    )
+    flags = f"{BUFFERED} algo.exploration_initial_eps=0.5 algo.exploration_final_eps=0.5 -n 1e9"
     process = launch(f"{flags} --run-dir run")
     try:
         wait_for(lambda: versions(server, "run"), process)
@@ -188,3 +188,16 @@ def test_an_upload_follows_no_link_out_of_the_run_folder():
     (place(32) / "policy.safetensors").symlink_to(private / "key")
     with pytest.raises(FileNotFoundError, match="link out of the run folder"):
         make_small_run(folder, checkpoint_files(Checkpoint(place(32)), True), 32, Path("upload"))
+
+
+def test_the_cache_keeps_only_the_present_best_of_a_run(monkeypatch):
+    steps = iter([32, 64])
+
+    def download(self, path, purpose):
+        place(next(steps), path).mkdir(parents=True)
+        return RunFolder(path)
+
+    monkeypatch.setattr(RemoteRun, "download", download)
+    for _ in range(2):
+        kept = RemoteRun("me", "demo", "a1b2").cached_best()
+    assert list(Path(os.environ["XDG_CACHE_HOME"]).rglob("step-*")) == [place(64, kept.path)]
