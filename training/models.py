@@ -55,8 +55,6 @@ def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int |
     model_class = algorithm.load()
     lead = f"{settings.algorithm} cannot be set up on {settings.environment}; change the algorithm or its algo.* keys: "
     with as_input_error(*_REFUSALS, lead=lead):
-        if "buffer_size" in algo and algo["normalize"] is not None and venv.observation_space.shape == ():
-            raise ValueError("SB3's off-policy algorithms cannot combine algo.normalize with scalar observations.")
         if algo.get("noise_type"):
             noise = NormalActionNoise if algo["noise_type"] == "normal" else OrnsteinUhlenbeckActionNoise
             shape = venv.action_space.shape or ()
