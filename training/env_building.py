@@ -56,7 +56,6 @@ class Wrapping:
 
 def build_env(name: str, keys: Keys, wrapping: Wrapping) -> gym.Env:
     """For a VecEnv of ours: its infos have the task's own score, and no masked action reaches the task."""
-    wrapping = Wrapping(wrapping) if isinstance(wrapping, list) else wrapping  # TRANSITIONAL
     env = find_environment(name).make(keys)
     if wrapping:
         env = TaskScore(exposing_mask(env, wrapping), partial(wrapping.around, name=name))

@@ -8,6 +8,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
 from ..agents.model_spaces import with_model_spaces
 from ..agents.spaces import members
+from ..wrappers.vec_normalize import VecNormalizeScalars
 from .errors import as_input_error
 
 _REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
@@ -33,7 +34,8 @@ def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:
             options["norm_obs"] &= bool(vectors)
             if isinstance(venv.observation_space, spaces.Dict):
                 options.setdefault("norm_obs_keys", vectors)
-            venv = VecNormalize(venv, **{"gamma": algo.get("gamma", 0.99)} | options)
+            kind = VecNormalizeScalars if venv.observation_space.shape == () else VecNormalize
+            venv = kind(venv, **{"gamma": algo.get("gamma", 0.99)} | options)
     return venv
 
 

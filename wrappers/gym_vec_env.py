@@ -96,6 +96,3 @@ def _layer_state(layer: Any) -> Any:
         return layer._elapsed_steps
     # Asked of the class, since the wrappers of Gymnasium 0.29 pass unknown attributes inwards.
     return layer.state_dict() if hasattr(type(layer), "state_dict") else None
-
-
-_layers, _can_save = layers, can_save  # TRANSITIONAL
