@@ -3,11 +3,10 @@
 from typing import Any, ClassVar
 
 import stable_baselines3 as sb3
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 
-from .beta import choose_distribution
+from .beta import LoadsSavedPolicy, choose_distribution
 from .demos.cloning import check_demonstrations, check_spread, cloning_loss
 from .demos.store import Demonstrations
 from .updates import Tally, descend
@@ -15,7 +14,7 @@ from .updates import Tally, descend
 BATCHES_PER_UPDATE = 32  # between two calls of the callbacks
 
 
-class BC(BaseAlgorithm):
+class BC(LoadsSavedPolicy):
     """Fits PPO's policies to demonstrations, so PPO can go on from the result.
 
     A timestep is one demonstrated step, drawn at random. The environment only lends its spaces.
@@ -49,7 +48,7 @@ class BC(BaseAlgorithm):
         check_spread(self, self.bc_spread)
         choose_distribution(self, self.distribution)
         self.policy = self.policy_class(
-            self.observation_space, self.action_space, self.lr_schedule, **self.policy_kwargs
+            self.observation_space, self.action_space, self.lr_schedule, use_sde=self.use_sde, **self.policy_kwargs
         )
         self.policy.to(self.device)
 

@@ -41,13 +41,15 @@ def check_demonstrations(settings: Settings, venv: VecEnv) -> None:
             raise InputError(
                 f"{settings.algorithm} would not use --demos. Choose --algo ppo_gail or bc, or leave them out."
             )
+        if settings.run.best_by == "likeness":
+            raise InputError(f"{settings.algorithm} has no demonstrations to be like. Set run.best_by=task.")
     elif settings.run.demos is None:
         Expert(venv, settings.environment)
     elif isinstance(source := _find(settings.run.demos), Source):
         with _refusals(settings):
-            next(source.episodes(venv.observation_space, venv.action_space), None)
+            source.check(venv.observation_space, venv.action_space)
     else:
-        _warn_of_differences(_open(source, settings, venv), settings)
+        _note_differences(_open(source, settings, venv), settings)
 
 
 def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) -> Demonstrations | None:
@@ -68,12 +70,12 @@ def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) 
     return demonstrations
 
 
-def _warn_of_differences(demonstrations: Demonstrations, settings: Settings) -> None:
+def _note_differences(demonstrations: Demonstrations, settings: Settings) -> None:
     """They fit, and may be just what the user wants. But such keys as `env.expert_speed` cannot change them."""
     recorded, expected = demonstrations.source.get("env_settings", {}), settings.env | settings.demo_env
     keys = [key for key, value in recorded.items() if expected.get(key) != value and key not in SERVER_KEYS]
     if different := [f"env.{key}={recorded[key]}" for key in keys]:
-        log.warning(f"These demonstrations were recorded with {', '.join(different)}, unlike this run's settings.")
+        log.info(f"These demonstrations were recorded with {', '.join(different)}, unlike this run's settings.")
 
 
 def _find(name: str) -> Path | Source:

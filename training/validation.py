@@ -6,14 +6,17 @@ from contextlib import ExitStack
 from typing import Any
 
 from ..agents import ranks
+from .algorithms import find_algorithm
 from .evaluation.arena import Arena
 from .evaluation.episodes import play_shared_out
 from .evaluation.evaluate import check_fits
 from .evaluation.summary import means
 from .evaluation.video import film
+from .likeness import Likeness
 from .policy import Policy
 from .runs.folder import RunFolder
 from .seeds import first_seed
+from .settings.run import Settings
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +42,12 @@ class Validation:
             self.filmed_venv = self.arena.open_for_filming(self.venv, stack)
 
     def measure(self) -> dict[str, float]:
-        return means(play_shared_out(self.policy, self.venv, self.n_episodes, self.seed))
+        """The task's own measures, and "likeness" to the demonstrations if that picks the best checkpoint."""
+        if not ranks_by_likeness(self.policy.settings):
+            return means(play_shared_out(self.policy, self.venv, self.n_episodes, self.seed))
+        likeness = Likeness(self.policy.model.demonstrations, self.venv)
+        episodes = play_shared_out(self.policy, self.venv, self.n_episodes, self.seed, [likeness])
+        return {"likeness": likeness.measure()} | means(episodes)
 
     def film(self, folder: RunFolder, step: int) -> None:
         path = folder.videos / f"step-{step:012d}.mp4"
@@ -50,5 +58,14 @@ class Validation:
             log.warning(f"No video at step {step:,}: {str(error).strip().splitlines()[0]}")
 
 
+def ranks_by_likeness(settings: Settings) -> bool:
+    if settings.run.best_by != "auto":
+        return settings.run.best_by == "likeness"
+    return find_algorithm(settings.algorithm).always_imitates and not settings.algo.get("task_reward_weight")
+
+
 def score(measured: dict[str, float]) -> list[float]:
+    """Compared from the left. With likeness, the task's measures only break ties."""
+    if "likeness" in measured:
+        return [measured["likeness"], *(measured.get(key, 0.0) for key in RANKED_BY)]
     return [measured[key] for key in RANKED_BY if key in measured]

@@ -1,6 +1,6 @@
 """How the expert's episodes ended: terminated by the task, or cut off by a time limit."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -13,10 +13,12 @@ class ExpertEndings(NamedTuple):
     terminated: float
     unknown: float
 
-    @property
-    def usually_terminates(self) -> bool:
-        """If not, an ending that the task reports as a failure is an accident, and nothing to imitate."""
-        return self.terminated > 0.5
+    def is_accident(self, last_info: dict[str, Any]) -> bool:
+        """Whether a termination is nothing to imitate, even if the expert has had a few like it.
+
+        That is one which the task reports as a failure, unless most demonstrations terminate too.
+        """
+        return not last_info.get("is_success", True) and self.terminated <= 0.5
 
 
 def expert_endings(demonstrations: Demonstrations, venv: VecEnv | None) -> ExpertEndings:
@@ -27,7 +29,7 @@ def expert_endings(demonstrations: Demonstrations, venv: VecEnv | None) -> Exper
     # Episodes that all have one length may have been recorded under a shorter limit than the task's.
     own_limit = lengths[0] if len(set(lengths)) == 1 else None
 
-    def has_terminated(episode: dict) -> bool | None:
+    def has_terminated(episode: dict[str, Any]) -> bool | None:
         if "terminated" in episode or time_limit is None:
             return episode.get("terminated")
         if episode["length"] >= time_limit:

@@ -1,17 +1,22 @@
 """Demonstrations on disk: an LMDB of steps, each compressed by itself, so that any can be read alone.
 
-`demos.json` holds the format version, the spaces, a row for each episode and the checksum of `data.mdb`.
-There, step i is under b"s" + i, and the observation after episode e's last step under b"f" + e (8-byte
-big-endian numbers). A value is one zstd frame of the observation's parts, the action and a float32 reward,
-packed little-endian.
+`demos.json` holds the format version, the spaces, a row for each episode and the checksum of `data.mdb`. A row has
+the length, the return and, where it is known, whether the episode terminated.
+
+In `data.mdb`, step i is under b"s" + i, and the observation after episode e's last step under b"f" + e
+(8-byte big-endian numbers). A value is one zstd frame of the observation's parts, the action and a float32
+reward, packed little-endian.
 """
 
 import errno
+import glob
 import json
+import os
+import secrets
 import shutil
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Any, ClassVar, NamedTuple
@@ -149,11 +154,16 @@ class DemonstrationWriter:
         self._record = _record_type(observation_space, action_space)
         self._compress = zstandard.ZstdCompressor(level=3).compress
         self.n_steps = 0
-        self._draft = self.path.with_name(f".{self.path.name}.partial")
-        shutil.rmtree(self._draft, ignore_errors=True)
-        self._draft.mkdir(parents=True)
-        with _as_disk_error():
-            self._lmdb = lmdb.open(str(self._draft / DATA), subdir=False, map_size=1 << 20, lock=False, sync=False)
+        # A name that nothing has yet: whatever lies beside the store may be the user's, or a link to anywhere.
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._draft = self.path.with_name(f".{self.path.name}.{secrets.token_hex(4)}.partial")
+        self._draft.mkdir()
+        try:
+            with self._as_os_error():
+                self._lmdb = lmdb.open(str(self._draft / DATA), subdir=False, map_size=1 << 20, lock=False, sync=False)
+        except BaseException:
+            shutil.rmtree(self._draft, ignore_errors=True)
+            raise
 
     def pack(self, observation: Any, action: Any = 0, reward: float = 0.0) -> bytes:
         """One step, compressed, for `add_episode`."""
@@ -185,7 +195,7 @@ class DemonstrationWriter:
         items.append((_key(b"f", len(self._episodes)), self.pack(final_observation)))
         while True:
             try:
-                with _as_disk_error(), self._lmdb.begin(write=True) as transaction:
+                with self._as_os_error(), self._lmdb.begin(write=True) as transaction:
                     transaction.cursor().putmulti(items)
                 break
             except lmdb.MapFullError:
@@ -199,29 +209,36 @@ class DemonstrationWriter:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         try:
-            with _as_disk_error():
-                self._lmdb.sync(True)
-            self._lmdb.close()
-            if error is None:
-                if not self.n_steps:
-                    raise DemonstrationError("The demonstrations hold no step. Give at least one episode.")
-                (self._draft / INDEX).write_text(json.dumps(self._index | {"sha256": checksum(self._draft / DATA)}))
-                if self.path.exists():
-                    self.path.rmdir()
-                self._draft.rename(self.path)
+            with closing(self._lmdb):
+                if error is not None:
+                    return
+                with self._as_os_error():
+                    self._lmdb.sync(True)
+            if not self.n_steps:
+                raise DemonstrationError("The demonstrations hold no step. Give at least one episode.")
+            (self._draft / INDEX).write_text(json.dumps(self._index | {"sha256": checksum(self._draft / DATA)}))
+            if self.path.exists():
+                self.path.rmdir()
+            self._draft.rename(self.path)
+            # What killed recordings of this store left behind. rmtree refuses a link.
+            for draft in self.path.parent.glob(f".{glob.escape(self.path.name)}.{'[0-9a-f]' * 8}.partial"):
+                shutil.rmtree(draft, ignore_errors=True)
         finally:
             shutil.rmtree(self._draft, ignore_errors=True)
 
-
-@contextmanager
-def _as_disk_error() -> Iterator[None]:
-    """LMDB reports a failed write in several ways, none of them an OSError."""
-    try:
-        yield
-    except lmdb.MapFullError:
-        raise
-    except lmdb.Error as error:
-        raise OSError(errno.ENOSPC, str(error)) from error
+    @contextmanager
+    def _as_os_error(self) -> Iterator[None]:
+        """LMDB's errors are no OSErrors, and have no errno: their text ends with the system's own."""
+        try:
+            yield
+        except lmdb.MapFullError:
+            raise
+        except lmdb.Error as error:
+            number = next((number for number in errno.errorcode if str(error).endswith(os.strerror(number))), None)
+            if number == errno.EIO:  # also its word for a short write. If room ran out, one more write says so.
+                with (self._draft / DATA).open("ab") as file:
+                    file.write(bytes(1 << 16))
+            raise OSError(number, os.strerror(number) if number else str(error), str(self.path)) from error
 
 
 def _key(kind: bytes, number: int) -> bytes:

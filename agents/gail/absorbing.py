@@ -41,10 +41,9 @@ class EndingOdds:
         self._counted[position] = self._imitable[position] = False
         for env in np.flatnonzero(dones):
             terminated = not infos[env].get("TimeLimit.truncated", False)
-            is_accident = not infos[env].get("is_success", True) and not self.expert.usually_terminates
             # If the expert's count may include time-outs, so must the policy's.
             self._counted[position, env] = terminated or self.expert.unknown > 0
-            self._imitable[position, env] = terminated and not is_accident
+            self._imitable[position, env] = terminated and not self.expert.is_accident(infos[env])
 
     def of_rollout(self) -> np.ndarray:
         """(n_steps, n_envs), once a rollout. It is -inf wherever the expert would not have ended."""

@@ -1,7 +1,7 @@
 purpose: The imitation library's AIRL, on flat observations, from --demos. Needs the imitation extra.
 takes: 1 min on Pendulum
 
-run: {steps: 200_000, n_envs: 8, demo_episodes: 10}
+run: {steps: 200_000, n_envs: 8, demo_episodes: 10, best_by: auto}
 
 algo:
   n_steps: 256

@@ -6,6 +6,7 @@ run:
   demo_episodes: 64
   eval_every: 100_000
   eval_episodes: 32
+  best_by: auto
   checkpoint_every: 100_000
   video_every: 300_000
 

@@ -1,6 +1,6 @@
 purpose: Copy the actions in --demos, on any task.
 takes: 0.3 min on Pendulum
 
-run: {steps: 500_000, demo_episodes: 10}
+run: {steps: 500_000, demo_episodes: 10, best_by: auto}
 
 algo: {learning_rate: lin_3e-3}

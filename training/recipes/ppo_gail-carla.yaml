@@ -7,6 +7,7 @@ run:
   demo_episodes: 64          # about 50,000 steps, with pushes on the controls to recover from
   eval_every: 50_000
   eval_episodes: 32
+  best_by: auto
   checkpoint_every: 50_000
   video_every: 150_000
 

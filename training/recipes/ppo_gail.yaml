@@ -1,8 +1,7 @@
 purpose: Imitate on any task, from --demos.
 takes: 1 min on Pendulum
 
-# Adversarial training wanders after it has succeeded, so the best checkpoint is looked for often and with care.
-run: {steps: 100_000, n_envs: 8, demo_episodes: 10, eval_every: 5000, eval_episodes: 32}
+run: {steps: 100_000, n_envs: 8, demo_episodes: 10, eval_episodes: 16, best_by: auto}
 
 algo:
   # Episodes of a fixed length run in step. A shorter rollout would show the discriminator one phase of them at a time.

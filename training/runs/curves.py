@@ -11,6 +11,7 @@ _CHANNELS = ("road", "route", "marks", "vehicles", "walkers", "lights")
 PANELS = {  # title: its curves, by metric
     "Success": {"rollout/success_rate": "training", "eval/success": "validation"},
     "Return (the task's own reward)": {"rollout/ep_rew_mean": "training", "eval/return": "validation"},
+    "Likeness to the demonstrations": {"eval/likeness": "validation"},
     "Episode length": {"rollout/ep_len_mean": "training", "eval/length": "validation"},
     "Elo rating (the first snapshot has 1000)": {"league/elo": "learner"},
     "Matches in the league": {f"league/{name}": name for name in ("wins", "draws", "losses")},

@@ -1,0 +1,95 @@
+"""How much a policy's episodes are like the demonstrations: from 0 to 1, with no use of the task's reward."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecEnv
+
+from ..agents.demos.endings import expert_endings
+from ..agents.demos.store import Demonstrations
+from ..agents.spaces import as_parts, members
+from .distributed.group import gather
+from .evaluation.episodes import Step
+
+N_STEPS = 512  # of each side are compared
+N_COLUMNS = 256  # of a larger part, such as an image, a fixed random choice is compared
+READ_ROWS = 64  # at a time, since a demonstrated step may be large
+
+
+def energy_coefficient(distances: th.Tensor, n_first: int) -> float:
+    """The energy distance between two samples, as a share of its bound: 0 for one distribution, 1 for two far apart.
+
+    `distances` is (n, n), between all points of both samples; the first sample has the first `n_first`.
+    """
+    across = 2 * distances[:n_first, n_first:].mean()
+    within = distances[:n_first, :n_first].mean() + distances[n_first:, n_first:].mean()
+    return float((1 - within / across).clamp(0, 1)) if across else 0.0
+
+
+class Likeness:
+    """A watcher for `play_episodes`, for one validation. Its measure is the product of two shares.
+
+    One compares the distributions of the two sides' steps: observations and actions, jointly. The other is the share
+    of episodes that end as the expert's do, since a crash is only one step among thousands.
+    """
+
+    def __init__(self, demonstrations: Demonstrations, venv: VecEnv) -> None:
+        self.demonstrations, self.expert = demonstrations, expert_endings(demonstrations, venv)
+        self._rng = np.random.default_rng(0)  # its own, so that every checkpoint meets the same sample
+        self._spaces = [*members(demonstrations.observation_space).values(), demonstrations.action_space]
+        sizes = [int(np.prod(space.shape or ())) for space in self._spaces]
+        self._columns = [self._rng.choice(size, min(size, N_COLUMNS), replace=False) for size in sizes]
+        self._expert_rows = self._rng.choice(len(demonstrations), min(len(demonstrations), N_STEPS), replace=False)
+        # Each played step draws a number. Those with the lowest are a uniform sample, however many are played.
+        self._sample, self._cutoff = list[np.ndarray](), 1.0  # rows of (number, features)
+        self._endings = np.zeros(3)  # episodes: all, terminated, and terminated by accident
+
+    def __call__(self, step: Step) -> None:
+        draws = self._rng.random(len(step.playing))
+        if (is_kept := draws < self._cutoff).any():
+            features = self._features(step.observations, step.actions, step.playing[is_kept])
+            self._sample.extend(np.column_stack([draws[is_kept], features]))
+        if len(self._sample) > 2 * N_STEPS:
+            self._sample = sorted(self._sample, key=lambda row: row[0])[:N_STEPS]
+            self._cutoff = self._sample[-1][0]
+        for env in step.final_observations:
+            terminated = bool(step.terminated[env])
+            self._endings += 1, terminated, terminated and self.expert.is_accident(step.infos[env])
+
+    def measure(self) -> float:
+        """Of the episodes that all ranks have watched."""
+        shares = gather({"sample": np.array(self._sample), "endings": self._endings})
+        rows = sorted((row for share in shares for row in share["sample"]), key=lambda row: row[0])[:N_STEPS]
+        distance = self._step_distance(np.array(rows)[:, 1:])
+        n_episodes, n_terminated, n_accidents = sum(share["endings"] for share in shares)
+        excess = n_terminated / n_episodes - self.expert.terminated
+        unlike_endings = max(-excess, excess - self.expert.unknown, n_accidents / n_episodes)
+        self.parts = distance, unlike_endings
+        return float((1 - distance) * (1 - unlike_endings))
+
+    def _step_distance(self, played: np.ndarray) -> float:
+        chunks = (
+            self.demonstrations.read(self._expert_rows[start : start + READ_ROWS])
+            for start in range(0, len(self._expert_rows), READ_ROWS)
+        )
+        expert = [self._features(steps.observations, steps.actions, np.arange(len(steps.actions))) for steps in chunks]
+        parts = th.from_numpy(np.concatenate([played, *expert])).split([len(each) for each in self._columns], dim=1)
+        squares = th.stack([_squared_distances(values, space) for values, space in zip(parts, self._spaces)])
+        return energy_coefficient(squares.sum(dim=0).sqrt(), len(played))
+
+    def _features(self, observations: Any, actions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        parts = [*(as_parts(observations)[key] for key in members(self.demonstrations.observation_space)), actions]
+        chosen = [part.reshape(len(part), -1)[np.ix_(rows, columns)] for part, columns in zip(parts, self._columns)]
+        return np.concatenate(chosen, axis=1, dtype=np.float64)
+
+
+def _squared_distances(values: th.Tensor, space: spaces.Space) -> th.Tensor:
+    """Between all rows of one part, scaled to a mean of 1, so that an image weighs no more than an action."""
+    if isinstance(space, spaces.Box):
+        standardised = (values - values.mean(dim=0)) / values.std(dim=0).clamp(min=1e-6)
+        squares = th.cdist(standardised, standardised).square()
+    else:  # choices are equal or not
+        squares = th.cdist(values, values, p=0)
+    return squares / squares.mean().clamp(min=1e-6)
