@@ -1,6 +1,11 @@
+import errno
 import json
+import os
+import resource
 from pathlib import Path
+from unittest.mock import Mock
 
+import lmdb
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -106,3 +111,44 @@ def test_a_spoilt_store_is_refused(name, spoil, cause):
 )
 def test_a_space_survives_strict_json(space):
     assert build_space(json.loads(json.dumps(describe_space(space), allow_nan=False))) == space
+
+
+@pytest.mark.parametrize("is_link", [False, True])
+def test_writing_touches_nothing_beside_the_store_but_its_own_dead_drafts(is_link):
+    Path("mine").mkdir()
+    Path("mine/notes").write_text("keep")
+    if is_link:
+        for name in (".demos.partial", ".demos.0123abcd.partial"):
+            Path(name).symlink_to("mine", target_is_directory=True)
+    else:
+        Path("mine").rename(".demos.partial")
+    Path(".demos.89abcdef.partial").mkdir()  # as a killed recording leaves it
+    assert len(Demonstrations(write("demos"))) == 404
+    assert [path.name for path in Path(".demos.partial").iterdir()] == ["notes"]
+    assert not Path(".demos.89abcdef.partial").exists()
+
+
+@pytest.mark.parametrize(
+    ("error", "number", "words"),
+    [
+        (lmdb.ReadonlyError(f"data.mdb: {os.strerror(errno.EACCES)}"), errno.EACCES, os.strerror(errno.EACCES)),
+        (lmdb.DiskError(f"data.mdb: {os.strerror(errno.ENOSPC)}"), errno.ENOSPC, os.strerror(errno.ENOSPC)),
+        (lmdb.PanicError("MDB_PANIC: Update of meta page failed"), None, "MDB_PANIC"),
+    ],
+)
+def test_a_failure_of_lmdb_keeps_its_cause_and_leaves_nothing(monkeypatch, error, number, words):
+    monkeypatch.setattr(lmdb, "open", Mock(side_effect=error))
+    with pytest.raises(OSError, match=words) as caught:
+        write("demos")
+    assert caught.value.errno == number and not list(Path().iterdir())
+
+
+def test_a_write_that_is_cut_short_says_why():
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (21_000, before[1]))
+    try:
+        with pytest.raises(OSError, match=os.strerror(errno.EFBIG)):
+            write("demos")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not list(Path().iterdir())

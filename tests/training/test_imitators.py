@@ -1,0 +1,111 @@
+"""An imitator's best checkpoint is like its expert, and the default recipes fit each other."""
+
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch as th
+from commands import ROOT, train
+from corridor import store_of
+
+import manege
+from manege.agents.demos.store import DemonstrationWriter
+from manege.training.evaluation.episodes import play_episodes
+from manege.training.likeness import Likeness, energy_coefficient
+from manege.training.models import build_model
+from manege.training.settings.resolve import resolve
+from manege.training.validation import ranks_by_likeness
+
+CORRIDOR = "corridor:Corridor-v0"
+
+
+def likeness_of(player, demonstrations, venv, n_episodes=8):
+    likeness = Likeness(demonstrations, venv)
+    play_episodes(player, venv, n_episodes, first_seed=5, watchers=[likeness])
+    return likeness.measure()
+
+
+def by_rule(rule):
+    return SimpleNamespace(predict=lambda observations, *_: (rule(observations), None))
+
+
+def test_the_energy_coefficient_by_hand():
+    points = th.tensor([[0.0], [2], [1], [5]])  # 2.5 across on average; 1 and 2 within
+    assert energy_coefficient(th.cdist(points, points), 2) == pytest.approx(1 - 3 / 5)
+
+
+def test_a_driver_at_the_experts_speed_is_more_like_it_than_a_better_paid_one():
+    keys = {"town": "train-0", "time_limit": 15, "birdview_size": 16}
+    changes = {f"env.{key}": value for key, value in (keys | {"expert_speed": 3}).items()}
+    manege.run_evaluation("expert", "carla", changes=changes, episodes=8, record="demos")
+    likenesses = {}
+    for speed in (1, 3, 6):
+        venv = manege.make_vec_env("carla", 8, expert_speed=speed, **keys)
+        driver = by_rule(lambda _, venv=venv: np.stack(venv.env_method("expert_action")))
+        likenesses[speed] = likeness_of(driver, manege.Demonstrations("demos"), venv)
+    assert likenesses[3] > max(likenesses[1], likenesses[6]) + 0.02
+
+
+def test_likeness_needs_the_right_action_in_each_state_and_the_experts_ending():
+    manege.run_evaluation("expert", "toys:Cue-v0", episodes=64, record="cues")
+    cues, venv = manege.Demonstrations("cues"), manege.make_vec_env("toys:Cue-v0", 64)
+    right, shifted = (
+        likeness_of(by_rule(lambda seen, shift=shift: (seen.argmax(axis=1) + shift) % 4), cues, venv, 64)
+        for shift in (0, 1)
+    )
+    assert right > 0.99 > 0.95 > shifted
+
+    walks, venv = store_of([(4, True), (5, True)]), manege.make_vec_env(CORRIDOR, 8)
+    assert likeness_of(by_rule(lambda seen: np.full(8, 2)), walks, venv) > 0.99
+    assert likeness_of(by_rule(lambda seen: np.where(seen[:, 0] > 0.8, 1, 2)), walks, venv) == 0
+
+
+def test_the_best_checkpoint_copies_an_expert_that_the_task_pays_badly():
+    """The expert always gives a wrong answer, so a pupil's return falls as it learns."""
+    venv = manege.make_vec_env("toys:Cue-v0", 1)
+    with DemonstrationWriter("demos", venv.observation_space, venv.action_space, {}) as writer:
+        writer.add_episode([writer.pack(np.eye(4)[cue % 4], (cue + 1) % 4) for cue in range(8)], np.eye(4)[0], None)
+    flags = "--algo bc --env toys:Cue-v0 --demos demos -n 1024 --set algo.batch_size=2 algo.learning_rate=5e-5"
+    assert train(f"{flags} run.eval_every=64 run.eval_episodes=8 run.keep_checkpoints=99 --run-dir run") == 0
+    shelf = manege.load_policy("run").folder.checkpoints
+    assert max(checkpoint.score[-1] for checkpoint in shelf.survey()[0] if checkpoint.score) > 1
+    assert manege.load_policy("run").predict(np.eye(4), deterministic=True)[0].tolist() == [1, 2, 3, 0]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task", "preset", "changes", "expected"),
+    [
+        ("ppo_gail", "carla", None, {}, True),
+        ("bc", "carla", None, {}, True),
+        ("ppo_gail", "Pendulum-v1", None, {}, True),
+        ("ppo_gail", "carla", "traffic", {}, False),  # most of its reward is the task's
+        ("ppo_gail", "carla", None, {"run.best_by": "task"}, False),
+        ("ppo", "carla", None, {"algo.bc_weight": 0.1}, False),
+    ],
+)
+def test_likeness_ranks_the_runs_that_only_imitate(algorithm, task, preset, changes, expected):
+    assert ranks_by_likeness(resolve(algorithm, task, preset, changes=changes)) == expected
+
+
+def test_likeness_is_refused_with_no_demonstrations(capsys):
+    assert train("--algo ppo --env toys:Cue-v0 --set run.best_by=likeness") == 2
+    assert "no demonstrations to be like" in capsys.readouterr().err
+
+
+def test_an_older_run_goes_on_ranking_by_the_measures_of_its_stored_scores():
+    shutil.copytree(ROOT / "tests" / "stored" / "format-1", "run")
+    assert train("--resume run -n 96 --set run.eval_every=32") == 0
+    latest, _ = manege.load_policy("run").folder.checkpoints.latest()
+    assert len(latest.score) == 3  # success, route completion and return
+
+
+@pytest.mark.parametrize(("task", "keys"), [("Pendulum-v1", {}), ("CartPole-v1", {}), ("carla", {"town": "train-0"})])
+def test_the_default_recipes_build_the_same_policy(task, keys):
+    venv = manege.make_vec_env(task, 1, **keys)
+    built = set()
+    for algorithm in ("bc", "ppo", "ppo_gail"):
+        settings = resolve(algorithm, task)
+        policy = build_model(settings, venv, th.device("cpu"), 0).policy
+        built.add((str(policy), type(policy), type(policy.action_dist), settings.algo["distribution"]))
+    assert len(built) == 1
