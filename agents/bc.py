@@ -8,6 +8,7 @@ from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 
 from .beta import LoadsSavedPolicy, choose_distribution
 from .demos.cloning import check_demonstrations, check_spread, cloning_loss
+from .demos.statistics import fit_normaliser
 from .demos.store import Demonstrations
 from .updates import Tally, descend
 
@@ -51,6 +52,8 @@ class BC(LoadsSavedPolicy):
             self.observation_space, self.action_space, self.lr_schedule, use_sde=self.use_sde, **self.policy_kwargs
         )
         self.policy.to(self.device)
+        if (normaliser := self.get_vec_normalize_env()) is not None:
+            normaliser.training = False  # the one reset that `learn` makes must not move its statistics
 
     def learn(
         self,
@@ -61,6 +64,7 @@ class BC(LoadsSavedPolicy):
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
     ) -> "BC":
+        fit_normaliser(self.get_vec_normalize_env(), self.demonstrations)
         total, callback = self._setup_learn(total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar)
         callback.on_training_start(locals(), globals())
         while self.num_timesteps < total:

@@ -64,7 +64,7 @@ def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) 
         with _refusals(settings):
             source.convert(folder.demos, venv.observation_space, venv.action_space)
     else:
-        copy_folder(source, folder.demos)
+        copy_folder(source, folder.demos, names=(INDEX, DATA))
     demonstrations = _open(folder.demos, settings, venv)
     log.info(f"Demonstrations: {len(demonstrations):,} steps in {len(demonstrations.episodes):,} episodes.")
     return demonstrations
