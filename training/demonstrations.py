@@ -24,7 +24,7 @@ from .evaluation.players import Expert
 from .plugins import require_extra
 from .runs.files import copy_folder, write_folder
 from .runs.folder import RunFolder
-from .settings.evaluating import environment_keys
+from .settings.evaluating import recipe_keys
 from .settings.run import SERVER_KEYS, Settings
 from .signals import immediate_signals
 
@@ -110,19 +110,14 @@ def _refusals(settings: Settings) -> Iterator[None]:
 def _recording_command(settings: Settings) -> str:
     environment, preset = find_environment(settings.environment), settings.preset
     try:
-        usual = environment_keys(environment, None, preset, {}, for_recording=True)
+        usual = recipe_keys(environment, preset, "recording")
     except InputError:  # only this algorithm has that preset
-        preset, usual = "default", environment_keys(environment, None, None, {}, for_recording=True)
+        preset, usual = "default", recipe_keys(environment, None, "recording")
     wanted = settings.env | settings.demo_env
     changes = [f"env.{key}={json.dumps(value)}" for key, value in wanted.items() if value != usual[key]]
-    words = [
-        "python",
-        "evaluate.py",
-        "expert",
-        "--env",
-        environment.name,
-        *["--preset", preset] * (preset != "default"),
-    ]
+    words = ["python", "evaluate.py", "expert", "--env", environment.name]
+    if preset != "default":
+        words += ["--preset", preset]
     words += ["--episodes", str(settings.run.demo_episodes), *(["--set", *changes] if changes else [])]
     return shlex.join([*words, "--record", "demos-" + preset])
 
@@ -136,7 +131,7 @@ def _open(path: Path, settings: Settings, venv: VecEnv) -> Demonstrations:
 
 def _record(settings: Settings, folder: RunFolder) -> None:
     n_episodes, seed = settings.run.demo_episodes, settings.run.seed
-    arena = Arena.of_run(settings, folder.with_inputs(settings.environment, settings.env | settings.demo_env))
+    arena = Arena.for_run(settings, folder, "recording")
     key, is_repeatable = [arena.environment.name, arena.keys, n_episodes, seed], _is_repeatable(arena)
     if is_repeatable and (kept := _CACHE.load(key)):
         log.info(f"No --demos given: copying {n_episodes} episodes of the expert from the cache to {folder.demos}.")

@@ -7,9 +7,8 @@ from typing import Any
 
 from ..agents import ranks
 from .algorithms import find_algorithm
-from .evaluation.arena import Arena
+from .evaluation.arena import Arena, check_fits
 from .evaluation.episodes import play_shared_out
-from .evaluation.evaluate import check_fits
 from .evaluation.summary import means
 from .evaluation.video import film
 from .likeness import Likeness
@@ -32,7 +31,7 @@ class Validation:
         settings = policy.settings
         self.policy, self.n_episodes = policy, settings.run.eval_episodes
         self.seed = first_seed(settings.run.seed, "validation")
-        self.arena = Arena.of_run(settings, policy.env_keys(settings.eval_env))
+        self.arena = Arena.for_run(settings, policy.folder, "validation")
         self.venv: Any = None
         if settings.run.eval_every != 0:
             own_episodes = math.ceil(self.n_episodes / ranks.n_ranks())

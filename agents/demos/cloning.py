@@ -10,6 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space, maybe_transpose
 
 from ..batches import DeviceCopy, Pairs
+from ..model_spaces import space_map_of
 from ..spaces import as_parts, from_parts, members
 from .store import Demonstrations
 
@@ -18,6 +19,8 @@ _copies = WeakKeyDictionary[BaseAlgorithm, tuple[Demonstrations, DeviceCopy | No
 
 def model_inputs(model: BaseAlgorithm, observations: Any) -> Any:
     """A batch of raw observations, transposed and normalised like those of the model's own rollouts."""
+    if (space_map := space_map_of(model)) is not None:
+        observations = space_map.observations(observations)
     normaliser = model.get_vec_normalize_env()
     if normaliser is not None and normaliser.norm_obs:
         observations = normaliser.normalize_obs(observations)
@@ -30,6 +33,12 @@ def model_inputs(model: BaseAlgorithm, observations: Any) -> Any:
             for key, space in members(model.observation_space).items()
         }
     )
+
+
+def model_actions(model: BaseAlgorithm, actions: np.ndarray) -> np.ndarray:
+    """A batch of the task's actions, as the model gives them: its choices count from zero."""
+    space_map = space_map_of(model)
+    return actions if space_map is None else space_map.actions_for_model(actions)
 
 
 def check_demonstrations(model: BaseAlgorithm, demonstrations: Demonstrations | None) -> None:
@@ -46,7 +55,8 @@ def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, si
 
     def read(rows: th.Tensor) -> Pairs:
         steps = demonstrations.read(rows.numpy())
-        return model_inputs(model, steps.observations), th.as_tensor(steps.actions, device=model.device)
+        actions = th.as_tensor(model_actions(model, steps.actions), device=model.device)
+        return model_inputs(model, steps.observations), actions
 
     rows, normaliser = th.from_numpy(np.random.randint(len(demonstrations), size=size)), model.get_vec_normalize_env()
     if normaliser is not None and normaliser.norm_obs:  # whose statistics move

@@ -18,7 +18,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 
 from .. import ranks
-from ..demos.cloning import model_inputs
+from ..demos.cloning import model_actions, model_inputs
 from ..demos.store import Demonstrations
 from .relabelling import LearnedReward
 
@@ -94,7 +94,7 @@ class AIRL(LearnedReward):
         rows = np.random.randint(len(self.demonstrations), size=self.batch_size)
         steps, (following, _) = self.demonstrations.read(rows), self.demonstrations.read_following(rows)
         before, after = (model_inputs(self.model, raw).cpu().numpy() for raw in (steps.observations, following))
-        return _transitions(before, steps.actions, after)
+        return _transitions(before, model_actions(self.model, steps.actions), after)
 
     def _parts(self) -> dict[str, Any]:
         return super()._parts() | {"reward_net": self.reward_net, "optimizer": self.trainer._disc_opt}

@@ -65,12 +65,12 @@ def test_the_best_checkpoint_copies_an_expert_that_the_task_pays_badly():
     """The expert always gives a wrong answer, so a pupil's return falls as it learns."""
     venv = manege.make_vec_env("toys:Cue-v0", 1)
     with DemonstrationWriter("demos", venv.observation_space, venv.action_space, {}) as writer:
-        writer.add_episode([writer.pack(np.eye(4)[cue % 4], (cue + 1) % 4) for cue in range(8)], np.eye(4)[0], None)
+        writer.add_episode([writer.pack(np.eye(4)[cue % 4], (cue + 2) % 4) for cue in range(8)], np.eye(4)[0], None)
     flags = "--algo bc --env toys:Cue-v0 --demos demos -n 1024 --set algo.batch_size=2 algo.learning_rate=5e-5"
     assert train(f"{flags} run.eval_every=64 run.eval_episodes=8 run.keep_checkpoints=99 --run-dir run") == 0
     shelf = manege.load_policy("run").folder.checkpoints
     assert max(checkpoint.score[-1] for checkpoint in shelf.survey()[0] if checkpoint.score) > 1
-    assert manege.load_policy("run").predict(np.eye(4), deterministic=True)[0].tolist() == [1, 2, 3, 0]
+    assert manege.load_policy("run").predict(np.eye(4), deterministic=True)[0].tolist() == [2, 3, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_an_older_run_goes_on_ranking_by_the_measures_of_its_stored_scores():
 
 @pytest.mark.parametrize(("task", "keys"), [("Pendulum-v1", {}), ("CartPole-v1", {}), ("carla", {"town": "train-0"})])
 def test_the_default_recipes_build_the_same_policy(task, keys):
-    venv = manege.make_vec_env(task, 1, **keys)
+    venv = manege.make_vec_env(task, 8, **keys)
     built = set()
     for algorithm in ("bc", "ppo", "ppo_gail"):
         settings = resolve(algorithm, task)

@@ -21,4 +21,6 @@ class Recorder:
             self._steps[env].append(frame)
             self._returns[env] += float(step.rewards[env])
         for env, observation in step.final_observations.items():
-            self.writer.add_episode(self._steps.pop(env), observation, self._returns.pop(env), bool(step.terminated[env]))
+            self.writer.add_episode(
+                self._steps.pop(env), observation, self._returns.pop(env), bool(step.terminated[env])
+            )
