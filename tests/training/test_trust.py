@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from commands import GAIL, ROOT, evaluate, files_under, train
 from strangers import CARTPOLE, IMPORTED, PLANTED, edit_config, edit_manifests, edit_settings
@@ -58,6 +59,7 @@ def _received(trained, stranger, no_curves, monkeypatch):
     yield
     for name in ("run", "run.planted"):
         sys.modules.pop(name, None)
+    gym.registry.pop("Planted-v0", None)
 
 
 def refusal(command, flags, capsys):
