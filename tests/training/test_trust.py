@@ -10,8 +10,9 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
-from commands import GAIL, ROOT, evaluate, files_under, train
+from commands import GAIL, ROOT, evaluate, files_under, read_json, train
 from strangers import CARTPOLE, IMPORTED, PLANTED, edit_config, edit_manifests, edit_settings
+from wandb_server import WandbServer
 
 import manege
 from manege.envs.driving.towns import town_opendrive
@@ -267,6 +268,10 @@ def test_what_the_command_gives_replaces_the_stored_value_and_no_other(capsys):
     edit_settings({"environment": "run.planted:Planted-v0"})
     assert evaluate("run --env CartPole-v1 --episodes 1") == 0
     assert train(f"{CARTPOLE} run.eval_every=0 --init-from run -n 16") == 0 and not IMPORTED.exists()
+    edit_settings({"environment": "gymnasium:CartPole-v1"})
+    assert evaluate("run --env gymnasium:CartPole-v1 --episodes 1") == 0
+    edit_settings({"env.max_episode_steps": 3})  # which is neither dropped unsaid, nor trusted with the name
+    assert "max_episode_steps" in refusal(evaluate, "run --env gymnasium:CartPole-v1 --episodes 1", capsys)
     edit_settings({"environment": "CartPole-v1", "algo.policy_kwargs.activation_fn": "run.planted:Act"})
     for value in ("{ortho_init:\ttrue}", "dict(ortho_init=True)"):  # which is merged with the stored map
         assert train("--resume run --print-config --set", f"algo.policy_kwargs={value}") == 2
@@ -283,6 +288,22 @@ def test_a_stored_place_on_wandb_needs_trust_while_wandb_is_on(stored, monkeypat
     monkeypatch.setattr("manege.training.trust.resuming.wandb_mode", lambda mode: "off" if mode == "off" else "online")
     assert "theirs" in refusal(train, "--resume run -n 64", capsys)
     assert train("--resume run -n 64 --wandb off") == 0
+
+
+@pytest.mark.slow
+def test_a_name_on_wandb_trusts_that_place_and_a_received_folder_does_not(stranger, monkeypatch, capsys):
+    with WandbServer() as server:
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
+        assert train("--resume run -n 48 --wandb online --wandb-project theirs") == 0
+        link = read_json("run/wandb.json")
+        assert train("--resume run --print-config") == 0
+
+        stranger()
+        n_requests = len(server.requests)
+        assert link["id"] in refusal(train, "--resume run -n 64", capsys) and len(server.requests) == n_requests
+        assert train(f"--resume {link['entity']}/theirs/{link['id']} -n 64 --run-dir fetched") == 0
+        assert train("--resume fetched --print-config") == 0
 
 
 def test_a_searchs_stored_trial_needs_trust_unless_its_file_says_the_same(monkeypatch, capsys):

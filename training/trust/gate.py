@@ -64,7 +64,9 @@ class Gate:
         self.source, self.folder, self.trust = source, folder, trust or _CONSENT.get().trust
         values = [(keys, value) for layer in given for keys, value in key_paths(layer) if len(keys) > 1]
         self._given = [path for keys, value in values for path in _paths(keys, value)]
-        self.named: list[Claim] = []  # stored values that the command names as well
+        said = _CONSENT.get()
+        # Stored values that the command names as well.
+        self.named = code_claims({"environment": said.environment, "algo": {"env_wrapper": said.env_wrapper}})
         self._environment: str | None = None
         self._claims: list[Claim] = []  # all that the admitted policy's settings hold
 
@@ -122,7 +124,9 @@ def _without_replaced_code(settings: Settings, given: _Consent) -> Settings:
     """The command's own task and wrappers, in place of stored ones that would need trust."""
     claimed = {claim.path[:2] for claim in code_claims(settings.model_dump())}
     if given.environment and ("environment",) in claimed:
-        blank: dict[str, Any] = {section: {} for section in ENV_SECTIONS}
+        # The same id keeps its keys, whichever module registers it. They still need trust.
+        is_same_id = given.environment.rpartition(":")[2] == settings.environment.rpartition(":")[2]
+        blank: dict[str, Any] = {} if is_same_id else {section: {} for section in ENV_SECTIONS}
         settings = settings.model_copy(update={"environment": given.environment, **blank})
     if given.env_wrapper is not None and ("algo", "env_wrapper") in claimed:
         settings = settings.model_copy(update={"algo": settings.algo | {"env_wrapper": given.env_wrapper}})

@@ -52,7 +52,7 @@ class Resumption:
 
     def __init__(self, located: Located, given: Given, keeps_link: bool) -> None:
         self.located, self.gate = located, Gate(located.path, located.folder, given=given.layers())
-        self.gate.named = given.claims()
+        self.gate.named += given.claims()
         self._link = Link.read(located.folder.wandb) if keeps_link and located.folder else None
         self._own: list[Claim] = []
 
