@@ -69,7 +69,8 @@ def refusal(command, flags, capsys):
     capsys.readouterr()
     assert command(flags) == 2, flags
     assert files_under(".") == before and not IMPORTED.exists(), flags
-    assert "--trust" in (message := capsys.readouterr().err), flags
+    message = capsys.readouterr().err
+    assert "--trust" in message, flags
     return message
 
 
