@@ -41,7 +41,7 @@ class Levels(BatchSimulator):
 
 
 class VectorOfLevels:
-    num_envs, metadata = 2, {"render_fps": 1}  # noqa: RUF012
+    num_envs, metadata = 2, {"render_fps": 1}
     single_observation_space, single_action_space = spaces.Box(0, 9, (1,)), spaces.Discrete(2)
 
     def reset(self, *, seed=None, options=None):
