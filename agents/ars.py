@@ -39,7 +39,7 @@ class ARS(sb3_contrib.ARS):
             playing.pop(env, None)
             if waiting:
                 playing[env] = waiting.popleft()
-                policies[env].load_from_vector(candidate_weights[playing[env]].cpu())
+                policies[env].load_from_vector(candidate_weights[playing[env]].cpu().numpy())
 
         for env in range(len(policies)):
             take_next(env)

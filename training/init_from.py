@@ -57,7 +57,7 @@ def take_networks(model: Any, venv: VecEnv, settings: Settings, run: str) -> Non
     check_fits(source, venv, settings.environment)
     theirs, mine = policy_state(source.model), policy_state(model)
     if misfit := _first_misfit(theirs["weights"], mine["weights"]):
-        if key := next(_network_differences(source.settings, settings, source.model, model), None):
+        for key in _network_differences(source.settings, settings, source.model, model):
             refuse(f"algo.{key}", f": their weights differ in shape, first at {misfit}")
         raise InputError(
             f"The networks of {run}, from {source.settings.algorithm}, do not fit {settings.algorithm}: they differ "

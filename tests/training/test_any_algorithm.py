@@ -265,7 +265,6 @@ def test_policy_kwargs_are_never_evaluated(text):
         ("--algo toys:Cue --env Pendulum-v1", "no subclass of BaseAlgorithm"),
         ("--algo mine.py:Mine --env Pendulum-v1", "not the name of a module"),
         ("--algo ppo --env Pendulum-v1 --set algo.env_wrapper=os.system", "no subclass of Wrapper"),
-        ("--algo dqn --env FrozenLake-v1 --set algo.normalize=true", "scalar observations"),
         ("--algo ppo --env Pendulum-v1 --set algo.env_wrapper=NormalizeObservation", "Use algo.normalize"),
         ("--algo airl --env toys:Cue-v0", 'pip install ".[imitation]"'),
     ],

@@ -85,6 +85,16 @@ def test_an_off_policy_run_does_not_start_by_acting_at_random():
     assert {row["rollout/exploration_rate"] for row in learned("new")} == {0}
 
 
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests" / "stored").iterdir()), ids=lambda run: run.name)
+def test_a_run_of_an_earlier_release_serves_as_a_source(stored):
+    old = manege.load_policy(stored)
+    flags = f"--algo ppo --env {old.settings.environment} --n-envs 2 -n 32 --set {ROLLOUT} run.eval_every=0"
+    assert train(f"{flags} --run-dir new --init-from", stored) == 0
+    observations = manege.Demonstrations(stored / "demos").read(range(8)).observations
+    new = manege.load_policy(place(0, "new"))
+    np.testing.assert_array_equal(*(policy.predict(observations, deterministic=True)[0] for policy in (old, new)))
+
+
 def test_ppo_starts_from_the_shipped_policy_for_traffic_though_its_recipe_has_another_network(capsys):
     shipped = ROOT / "pretrained" / "ppo_gail-carla-traffic"
     flags = f"--algo ppo --n-envs 2 -n 32 {DRIVE} run.eval_every=0 {ROLLOUT} --init-from {shipped}"

@@ -11,8 +11,11 @@ import numpy as np
 from ..cli.common import Parser, count, run_command
 from ..errors import InputError, user_path
 from ..runs.folder import RunFolder
+from ..runs.links import refuse_links_out
 from ..settings.run import Settings
 from ..settings.text import to_yaml
+from ..trust.claims import all_claims
+from ..trust.gate import Gate
 from ..user_files import check_output, write_output
 
 BEST_SHARE = 0.3
@@ -31,6 +34,7 @@ def _successful_runs(paths: Sequence[Path]) -> list[_Run]:
     for config in sorted(
         found for path in paths for pattern in ("", "*/", "trials/*/") for found in path.glob(f"{pattern}config.yaml")
     ):
+        refuse_links_out(config.parent)
         checkpoint, _ = RunFolder(config.parent).checkpoints.latest()
         if checkpoint is not None and checkpoint.has("training") and not config.parent.is_symlink():
             state = checkpoint.read("training")["parts"].get("callback/curriculum", {}).get("own", {})
@@ -44,6 +48,7 @@ def _fit(argv: Sequence[str] | None) -> None:
     parser.add_argument("runs", nargs="+", metavar="FOLDER", help="a search, a run, or a folder of runs")
     parser.add_argument("--out", required=True, metavar="FILE", help="the config file to write")
     parser.add_argument("--seed", type=count, default=0, metavar="N")
+    parser.add_argument("--trust", action="store_true", help="let others' runs pass on the code and files they name")
     arguments = parser.parse_args(argv)
     out = user_path(arguments.out)
     if out.exists():
@@ -72,7 +77,10 @@ def _fit(argv: Sequence[str] | None) -> None:
         **{key: curriculum[key] for key in ("test_every", "test_episodes")},
     }
     names = {name: getattr(settings, name) for name in ("algorithm", "environment", "preset")}
-    write_output(out, to_yaml(names | {"algo": {"curriculum": keys}}))
+    fitted = names | {"algo": {"curriculum": keys}}
+    # train.py obeys a --config as the user's own words.
+    Gate(user_path(arguments.runs[0]), None, arguments.trust).require(all_claims(fitted))
+    write_output(out, to_yaml(fitted))
     print(f"Fitted to the best {len(best)} of {len(runs)} runs. Balanced accuracy on those held out: {accuracy:.0%}.")
     print(f"Wrote {out}, for train.py --config.")
 
