@@ -15,6 +15,8 @@ from .evaluation.episodes import Step
 
 N_STEPS = 512  # of each side are compared
 N_COLUMNS = 256  # of a larger part, such as an image, a fixed random choice is compared
+# A number is measured in the expert's deviations. Where it hardly varies, this share of both sides' deviation is used.
+LEAST_UNIT = 0.2
 READ_ROWS = 64  # at a time, since a demonstrated step may be large
 
 
@@ -65,8 +67,8 @@ class Likeness:
         distance = self._step_distance(np.array(rows)[:, 1:])
         n_episodes, n_terminated, n_accidents = sum(share["endings"] for share in shares)
         excess = n_terminated / n_episodes - self.expert.terminated
-        unlike_endings = max(-excess, excess - self.expert.unknown, n_accidents / n_episodes)
-        self.parts = distance, unlike_endings
+        too_few = -excess if self.expert.usually_terminates else 0.0  # an expert's rare crashes need not be copied
+        unlike_endings = max(too_few, excess - self.expert.unknown, n_accidents / n_episodes)
         return float((1 - distance) * (1 - unlike_endings))
 
     def _step_distance(self, played: np.ndarray) -> float:
@@ -76,8 +78,8 @@ class Likeness:
         )
         expert = [self._features(steps.observations, steps.actions, np.arange(len(steps.actions))) for steps in chunks]
         parts = th.from_numpy(np.concatenate([played, *expert])).split([len(each) for each in self._columns], dim=1)
-        squares = th.stack([_squared_distances(values, space) for values, space in zip(parts, self._spaces)])
-        return energy_coefficient(squares.sum(dim=0).sqrt(), len(played))
+        squares = [_squared_distances(values, space, len(played)) for values, space in zip(parts, self._spaces)]
+        return energy_coefficient(th.stack(squares).sum(dim=0).sqrt(), len(played))
 
     def _features(self, observations: Any, actions: np.ndarray, rows: np.ndarray) -> np.ndarray:
         parts = [*(as_parts(observations)[key] for key in members(self.demonstrations.observation_space)), actions]
@@ -85,11 +87,10 @@ class Likeness:
         return np.concatenate(chosen, axis=1, dtype=np.float64)
 
 
-def _squared_distances(values: th.Tensor, space: spaces.Space) -> th.Tensor:
-    """Between all rows of one part, scaled to a mean of 1, so that an image weighs no more than an action."""
-    if isinstance(space, spaces.Box):
-        standardised = (values - values.mean(dim=0)) / values.std(dim=0).clamp(min=1e-6)
-        squares = th.cdist(standardised, standardised).square()
-    else:  # choices are equal or not
-        squares = th.cdist(values, values, p=0)
-    return squares / squares.mean().clamp(min=1e-6)
+def _squared_distances(values: th.Tensor, space: spaces.Space, n_played: int) -> th.Tensor:
+    """Between all rows of one part, the expert's last. A mean over columns: an image weighs no more than an action."""
+    if not isinstance(space, spaces.Box):  # choices are equal or not
+        return th.cdist(values, values, p=0) / values.shape[1]
+    unit = th.maximum(values[n_played:].std(dim=0, correction=0), LEAST_UNIT * values.std(dim=0)).clamp(min=1e-6)
+    standardised = (values - values.mean(dim=0)) / unit
+    return th.cdist(standardised, standardised).square() / values.shape[1]

@@ -13,12 +13,16 @@ class ExpertEndings(NamedTuple):
     terminated: float
     unknown: float
 
+    @property
+    def usually_terminates(self) -> bool:
+        return self.terminated > 0.5
+
     def is_accident(self, last_info: dict[str, Any]) -> bool:
         """Whether a termination is nothing to imitate, even if the expert has had a few like it.
 
         That is one which the task reports as a failure, unless most demonstrations terminate too.
         """
-        return not last_info.get("is_success", True) and self.terminated <= 0.5
+        return not last_info.get("is_success", True) and not self.usually_terminates
 
 
 def expert_endings(demonstrations: Demonstrations, venv: VecEnv | None) -> ExpertEndings:

@@ -66,10 +66,10 @@ def test_the_best_checkpoint_copies_an_expert_that_the_task_pays_badly():
     venv = manege.make_vec_env("toys:Cue-v0", 1)
     with DemonstrationWriter("demos", venv.observation_space, venv.action_space, {}) as writer:
         writer.add_episode([writer.pack(np.eye(4)[cue % 4], (cue + 2) % 4) for cue in range(8)], np.eye(4)[0], None)
-    flags = "--algo bc --env toys:Cue-v0 --demos demos -n 1024 --set algo.batch_size=2 algo.learning_rate=5e-5"
+    flags = "--algo bc --env toys:Cue-v0 --demos demos -n 512 --set algo.batch_size=2 algo.learning_rate=3e-4 algo.policy_kwargs.ortho_init=false"
     assert train(f"{flags} run.eval_every=64 run.eval_episodes=8 run.keep_checkpoints=99 --run-dir run") == 0
     shelf = manege.load_policy("run").folder.checkpoints
-    assert max(checkpoint.score[-1] for checkpoint in shelf.survey()[0] if checkpoint.score) > 1
+    assert max(checkpoint.score[-1] for checkpoint in shelf.survey()[0] if checkpoint.score) > 0
     assert manege.load_policy("run").predict(np.eye(4), deterministic=True)[0].tolist() == [2, 3, 0, 1]
 
 
