@@ -99,12 +99,12 @@ def test_a_link_and_a_pipe_are_written_through(run, flag, name):
     assert Path(f"link-{name}").is_symlink() and Path("target").stat().st_size > 200
 
     os.mkfifo(name)
-    with ThreadPoolExecutor() as pool, Path(name).open("r+b", buffering=0) as holder:  # or opening it would block
-        with Path(name).open("rb") as pipe:
-            received = pool.submit(pipe.read)
-            status = evaluate(f"{run} --episodes 1 --{flag} {name}")
-            holder.close()
-            assert status == 0 and received.result()[:4] == Path("target").read_bytes()[:4]
+    # Without a writer that holds the pipe open, opening it to read would block.
+    with Path(name).open("r+b", buffering=0) as holder, Path(name).open("rb") as pipe, ThreadPoolExecutor() as pool:
+        received = pool.submit(pipe.read)
+        with holder:
+            assert evaluate(f"{run} --episodes 1 --{flag} {name}") == 0
+        assert received.result()[:4] == Path("target").read_bytes()[:4]
     assert Path(name).is_fifo()
 
 
