@@ -92,7 +92,7 @@ def _mapped_space(space: Any) -> spaces.Space:
 def _model_action_space(space: Any) -> spaces.Space:
     if isinstance(space, spaces.MultiBinary):
         return space if isinstance(space.n, int) else spaces.MultiBinary(int(np.prod(space.shape)))
-    if isinstance(space, spaces.Box) and space.dtype.kind != "f":  # type: ignore[union-attr]
+    if isinstance(space, spaces.Box) and space.dtype.kind != "f":
         return spaces.Box(space.low.ravel().astype(np.float32), space.high.ravel().astype(np.float32))
     is_narrow = isinstance(space, spaces.Discrete | spaces.MultiDiscrete) and space.dtype != np.int64
     return _mapped_space(space) if is_narrow or _needs_mapping(space) else space

@@ -41,7 +41,7 @@ class Wrapping:
         return bool(self.env_wrappers or self.vec_env_wrappers)
 
     @property
-    def time_limits(self) -> list[Entry]:
+    def time_limits(self) -> list[dict[str, Any]]:
         """These decide how much of the task is played, so they belong to the world and not to one policy."""
         return [{name: keys} for name, keys in _named(self.env_wrappers) if name.endswith("TimeLimit")]
 

@@ -29,7 +29,7 @@ from .preprocessing import preprocess
 from .runs.folder import RunFolder
 from .runs.locate import locate
 from .seeds import generators_untouched
-from .settings.evaluating import for_acting, played_under
+from .settings.evaluating import Purpose, for_acting, played_under
 from .settings.run import Settings
 from .trust.gate import Gate
 
@@ -154,11 +154,8 @@ class Policy:
             for key, moments in as_parts(normaliser.obs_rms).items()
         }
 
-    def env_keys(self, *changes: Any) -> dict[str, Any]:
-        """The `env.*` keys of its run for this purpose, after these changes."""
-        if not (changes and isinstance(changes[0], str)):  # TRANSITIONAL
-            changes = ("training", {key: value for change in changes for key, value in change.items()})
-        purpose, given = changes
+    def env_keys(self, purpose: Purpose, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The `env.*` keys of its run for this purpose, with the `given` ones in their place. Others may need trust."""
         keys, environment = played_under(self.settings, purpose), find_environment(self.settings.environment)
         keys = keys if self.folder is None else self.folder.with_inputs(self.settings.environment, keys)
         if self._gate is not None:

@@ -69,7 +69,7 @@ class GymVecEnv(DummyVecEnv):
             # Release 0.1 had none of our own layers, so its checkpoints hold nothing for them.
             lacks_ours, states = len(saved_layers) < len(list(layers(env))), iter(saved_layers)
             for layer in layers(env):
-                saved = (
+                saved: Any = (
                     {} if lacks_ours and isinstance(layer, MaskedActions | Scorekeeper | TaskScore) else next(states)
                 )
                 if isinstance(layer, TimeLimit):

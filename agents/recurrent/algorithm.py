@@ -1,7 +1,7 @@
 """sb3-contrib's RecurrentPPO, with its own loop and loss, on other policies and other minibatches."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import sb3_contrib
@@ -84,7 +84,7 @@ class RecurrentPPO(sb3_contrib.RecurrentPPO):
     def _fetch_masks(self) -> None:
         assert self.env is not None and self._rollout_masks is not None
         self._rollout_masks.append(np.stack(self.env.env_method("action_masks")).reshape(self.n_envs, -1))
-        self.policy.give_masks(self._rollout_masks[-1])
+        cast(MlpLstmPolicy, self.policy).give_masks(self._rollout_masks[-1])
 
     def predict(self, *args: Any, **kwargs: Any) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         """As sb3-contrib's, with `action_masks=` as in its MaskablePPO."""

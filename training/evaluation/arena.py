@@ -44,10 +44,7 @@ class Arena(NamedTuple):
     ) -> "Arena":
         """For a run's own episodes. `stage` is a curriculum stage's changes to the keys."""
         keys = played_under(settings, purpose) | dict(stage or {})
-        return cls.of_run(settings, keys if folder is None else folder.with_inputs(settings.environment, keys))
-
-    @classmethod
-    def of_run(cls, settings: Settings, keys: dict[str, Any]) -> "Arena":
+        keys = keys if folder is None else folder.with_inputs(settings.environment, keys)
         environment = find_environment(settings.environment)
         is_embedded = environment.simulator(keys) == "embedded"
         return cls(environment, keys, Wrapping.of(settings.algo), None if is_embedded else settings.run)

@@ -19,7 +19,6 @@ from ..settings.evaluating import split_off_algo_keys
 from ..trust.gate import consent
 from ..user_files import check_place, write_output
 from .arena import Arena, Opponent
-from .arena import check_fits as check_fits  # TRANSITIONAL
 from .choosing import choose_arenas
 from .episodes import play_episodes
 from .recording import Recorder

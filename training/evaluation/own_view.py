@@ -47,10 +47,11 @@ class OwnView:
         if difference := mismatch(policy, SimpleNamespace(observation_space=seen, action_space=chosen)):
             raise InputError(f"A policy does not fit this game: it was trained on {difference}. Choose another.")
 
-    def predict(self, observations: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
-        n_envs = len(next(iter(as_parts(observations).values())))
-        rows = [self._wrapped(take(observations, env)) for env in range(n_envs)]
-        batch = concatenate(self._space, rows, create_empty_array(self._space, n_envs))
+    def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
+        n_envs = len(next(iter(as_parts(observation).values())))
+        rows = [self._wrapped(take(observation, env)) for env in range(n_envs)]
+        empty: Any = create_empty_array(self._space, n_envs)
+        batch = concatenate(self._space, rows, empty)
         return self.policy.predict(take(batch, (slice(None), 0)) if self._has_seats else batch, *args, **kwargs)
 
     def _wrapped(self, observation: Any) -> Any:

@@ -109,7 +109,3 @@ def for_acting(settings: Settings, changes: Layer, trained: Settings) -> Setting
     if changed.algo.get("sampler") == "learned" and trained.algo["sampler"] != "learned":
         raise InputError("This run trained no sampler. Choose another one, or train with algo.sampler=learned.")
     return changed
-
-
-def environment_keys(environment: Environment, _: None, preset: str | None, __: Layer, for_recording: bool) -> dict:
-    return recipe_keys(environment, preset, "recording")  # TRANSITIONAL
