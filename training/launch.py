@@ -78,12 +78,14 @@ def _is_in_place(located: Located, target: RunFolder | None) -> bool:
     return source is not None and (target is None or target.path.resolve() == source.path.resolve())
 
 
-def _trainer(settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack) -> "Trainer":
+def _trainer(
+    settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack, gives_wandb_mode: bool
+) -> "Trainer":
     from .trainer import Trainer  # only now, so that bad input does not wait for torch
 
     # Of the run that it starts from, a run takes the networks, and neither the task nor the wrappers.
     with consent(environment=settings.environment, env_wrapper=settings.algo["env_wrapper"]):
-        return Trainer(settings, folder, checkpoint, stack)
+        return Trainer(settings, folder, checkpoint, stack, gives_wandb_mode)
 
 
 def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Path:
@@ -94,7 +96,7 @@ def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Pa
     if folder is not None:
         folder.require_empty()
     name = f"{settings.algorithm}-{settings.environment}"
-    trainer = _trainer(settings, folder or RunFolder.unused(name), None, stack)
+    trainer = _trainer(settings, folder or RunFolder.unused(name), None, stack, gives_wandb_mode=True)
     if folder is None:  # another run may have taken the name meanwhile
         trainer.folder = RunFolder.unused(name)
     with trainer.folder.created():
@@ -138,7 +140,7 @@ def _resume(
             f"{checkpoint.path} is not the newest checkpoint, and going on from it would overwrite the later ones. "
             "Add --run-dir DIR to continue in a copy."
         )
-    trainer = _trainer(settings, folder, checkpoint, stack)
+    trainer = _trainer(settings, folder, checkpoint, stack, resumption.gives_wandb_mode)
     resumption.remember()
     folder.checkpoints.set_aside(damaged)
     folder.checkpoints.tidy(settings.run.keep_checkpoints)

@@ -51,9 +51,19 @@ log = logging.getLogger(__name__)
 
 
 class Trainer:
-    """Making one builds and checks everything, and writes nothing. `stack` closes what it opens."""
+    """Making one builds and checks everything, and writes nothing. `stack` closes what it opens.
 
-    def __init__(self, settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack) -> None:
+    :param gives_wandb_mode: `run.wandb` comes from this command, and not from a stored run.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        folder: RunFolder,
+        checkpoint: Checkpoint | None,
+        stack: ExitStack,
+        gives_wandb_mode: bool = False,
+    ) -> None:
         self.settings, self.folder, self.checkpoint = settings, folder, checkpoint
         self.share = settings = own_share(settings)
         check_ranks(checkpoint)
@@ -69,7 +79,7 @@ class Trainer:
         self.simulator = self.environment.simulator(settings.env)
         self.first_step = 0 if checkpoint is None else checkpoint.step
         train_on(device := find_device(run.device))
-        self.mirror = Mirror(run.model_copy(update={"wandb": "off"}) if ranks.rank() else run)
+        self.mirror = Mirror(run.model_copy(update={"wandb": "off"}) if ranks.rank() else run, gives_wandb_mode)
         keep_freed_memory()
 
         keys = folder.with_inputs(settings.environment, settings.env)

@@ -286,7 +286,9 @@ def test_a_stored_place_on_wandb_needs_trust_while_wandb_is_on(stored, monkeypat
     else:
         edit_settings({stored: "theirs", "run.wandb": "online"})
     assert train("--resume run -n 48") == 0  # under WANDB_MODE=disabled
-    monkeypatch.setattr("manege.training.trust.resuming.wandb_mode", lambda mode: "off" if mode == "off" else "online")
+    monkeypatch.setattr(
+        "manege.training.trust.resuming.wandb_mode", lambda mode, _: "off" if mode == "off" else "online"
+    )
     assert "theirs" in refusal(train, "--resume run -n 64", capsys)
     assert train("--resume run -n 64 --wandb off") == 0
 

@@ -1,6 +1,7 @@
 """The mirror, through the real client and a server on loopback."""
 
 import json
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -206,14 +207,17 @@ def test_the_client_finds_a_fresh_login_and_the_project_of_wandb_init(server, mo
         ("off", "offline", "off"),
     ],
 )
-def test_a_run_never_overrules_the_mode_of_the_client(setting, client, expected):
+def test_a_stored_run_never_overrules_the_mode_of_the_client(setting, client, expected):
     assert wandb_mode(setting, Account(client)) == expected
 
 
 def test_a_stored_online_run_calls_no_one_while_wandb_is_disabled(server, monkeypatch, capsys):
+    assert train(f"{SHORT} --wandb off") == 0
+    Path("run/config.yaml").write_text(re.sub("wandb: .*", "wandb: online", Path("run/config.yaml").read_text()))
     monkeypatch.setenv("WANDB_MODE", "disabled")
-    assert train(f"{SHORT} --wandb online") == 0 and train("--resume run -n 160") == 0
-    assert capsys.readouterr().out.count("not mirrored, since WANDB_MODE") == 2 and not server.requests
+    assert train("--resume run -n 160") == 0
+    assert "not mirrored, since WANDB_MODE" in capsys.readouterr().out and not server.requests
+    assert train("--resume run --wandb online") == 0 and server.requests  # the command's own word outranks it
 
 
 @pytest.mark.parametrize(

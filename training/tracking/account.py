@@ -17,25 +17,29 @@ class Account(NamedTuple):
     login_problem: str = ""  # empty for a user who is logged in
 
 
-def find_account(setting: str) -> Account:
-    """`setting` is `run.wandb`. Asking takes about a second, so it is left out where wandb is off anyway."""
-    if setting == "off" or os.environ.get("WANDB_MODE") == "disabled":
+def find_account(setting: str, is_given: bool = False) -> Account:
+    """`setting` is `run.wandb`. Asking takes about a second, so it is left out where wandb is off anyway.
+
+    :param is_given: the setting comes from this command, and so outranks the client's mode. A stored one does not,
+        since the run may be someone else's.
+    """
+    outranks_client = is_given and setting in ("online", "offline")
+    if setting == "off" or (os.environ.get("WANDB_MODE") == "disabled" and not outranks_client):
         return Account("disabled")
     reports: queue.Queue[tuple[str, str]] = queue.Queue()
     helper = Helper("client", [], lambda *heard: reports.put(heard))
     answers = dict(iter(reports.get, ("ended", "")))
     helper.stop(0)
     return Account(
-        answers.get("mode", "online"),
+        setting if outranks_client else answers.get("mode", "online"),
         answers.get("project", ""),
         answers.get("entity", ""),
         answers.get("login_problem", "the wandb client does not start (see 'wandb status')"),
     )
 
 
-def wandb_mode(setting: str, account: Account | None = None) -> str:
-    """online, offline or off. `run.wandb` may come from someone else's run, so it never overrules the client's mode."""
-    account = account or find_account(setting)
+def wandb_mode(setting: str, account: Account) -> str:
+    """online, offline or off."""
     if setting == "off" or account.mode == "disabled":
         return "off"
     if "offline" in (setting, account.mode):

@@ -28,10 +28,10 @@ SCRATCH = ".wandb-"  # begins the name of the uploader's folder, which is in the
 class Mirror:
     """Making one writes nothing. It asks the wandb client in the background, while the caller builds its model."""
 
-    def __init__(self, run: RunSettings) -> None:
+    def __init__(self, run: RunSettings, is_mode_given: bool = False) -> None:
         self._run = run
         asking = ThreadPoolExecutor(1)
-        self._account = asking.submit(find_account, run.wandb)
+        self._account = asking.submit(find_account, run.wandb, is_mode_given)
         asking.shutdown(wait=False)
         if run.wandb == "online":  # without a login, that is bad input
             self._mode()

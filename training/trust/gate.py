@@ -100,12 +100,12 @@ class Gate:
         log.info(f"Trusting {self.source}: {'; '.join(map(str, listed))}.")
         remember(listed)
 
+    def is_given(self, path: tuple[str, ...]) -> bool:
+        """Whether the command sets this key."""
+        return any(path[: len(given)] == given for given in self._given)
+
     def not_given(self, claims: Iterable[Claim]) -> list[Claim]:
-        return [
-            claim
-            for claim in claims
-            if claim not in self.named and not any(claim.path[: len(path)] == path for path in self._given)
-        ]
+        return [claim for claim in claims if claim not in self.named and not self.is_given(claim.path)]
 
     def is_at_hand(self, claim: Claim, by_stored_name: bool = True) -> bool:
         """Whether the claim is of a file that is read from the run's own folder, or of a server's map.

@@ -12,7 +12,7 @@ from ..settings.resolve import as_stored, resumed
 from ..settings.run import SECTIONS, Settings
 from ..settings.text import read_yaml
 from ..settings.zoo import is_zoo_file
-from ..tracking.account import wandb_mode
+from ..tracking.account import find_account, wandb_mode
 from ..tracking.link import Link
 from ..tracking.remote import RemoteRun
 from .claims import WANDB, all_claims, code_claims
@@ -55,6 +55,7 @@ class Resumption:
         self.gate.named += given.claims()
         self._link = Link.read(located.folder.wandb) if keeps_link and located.folder else None
         self._own: list[Claim] = []
+        self.gives_wandb_mode = self.gate.is_given(("run", "wandb"))
 
     def admit_code(self) -> None:
         folder = self.located.folder
@@ -88,12 +89,18 @@ class Resumption:
     def _takes_effect(self, claim: Claim, settings: Settings) -> bool:
         folder = self.located.folder
         if claim.kind == WANDB:
-            return _is_mirrored(settings)
+            return self._is_mirrored(settings)
         if claim.path == ("run", "demos"):
             return folder is None or not folder.demos.is_dir()
         if claim.path == ("run", "init_from"):  # only a run with no checkpoint starts from there again
             return self.located.checkpoint is None and not (folder and any(folder.checkpoints.survey()))
         return not self.gate.is_at_hand(claim)
+
+    def _is_mirrored(self, settings: Settings) -> bool:
+        try:
+            return wandb_mode(settings.run.wandb, find_account(settings.run.wandb, self.gives_wandb_mode)) != "off"
+        except InputError:  # it is to be mirrored, and the user has yet to log in
+            return True
 
     def _link_claims(self) -> list[Claim]:
         return [wandb_run_claim(link.entity, link.project, link.id)] if (link := self._link) else []
@@ -101,7 +108,7 @@ class Resumption:
     def _goes_to_link(self, settings: Settings) -> bool:
         """With another project in its settings, a run starts a wandb run of its own."""
         link, project = self._link, settings.run.wandb_project
-        return link is not None and project in (None, link.project) and _is_mirrored(settings)
+        return link is not None and project in (None, link.project) and self._is_mirrored(settings)
 
 
 def resumed_settings(located: Located, given: Given, is_copied: bool = False) -> tuple[Settings, Resumption]:
@@ -115,13 +122,6 @@ def resumed_settings(located: Located, given: Given, is_copied: bool = False) ->
     settings = resumed(stored, given.algorithm, given.environment, given.preset, given.config, given.changes or {})
     resumption.admit(settings)
     return settings, resumption
-
-
-def _is_mirrored(settings: Settings) -> bool:
-    try:
-        return wandb_mode(settings.run.wandb) != "off"
-    except InputError:  # it is to be mirrored, and the user has yet to log in
-        return True
 
 
 def _unchecked(config: Path) -> dict[str, Any]:
