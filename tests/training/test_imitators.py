@@ -62,14 +62,16 @@ def test_likeness_needs_the_right_action_in_each_state_and_the_experts_ending():
 
 
 def test_the_best_checkpoint_copies_an_expert_that_the_task_pays_badly():
-    """The expert always gives a wrong answer, so a pupil's return falls as it learns."""
+    """The expert always gives a wrong answer, so the return of a pupil that began well falls as it learns."""
     venv = manege.make_vec_env("toys:Cue-v0", 1)
     with DemonstrationWriter("demos", venv.observation_space, venv.action_space, {}) as writer:
         writer.add_episode([writer.pack(np.eye(4)[cue % 4], (cue + 2) % 4) for cue in range(8)], np.eye(4)[0], None)
-    flags = "--algo bc --env toys:Cue-v0 --demos demos -n 512 --set algo.batch_size=2 algo.learning_rate=3e-4 algo.policy_kwargs.ortho_init=false"
-    assert train(f"{flags} run.eval_every=64 run.eval_episodes=8 run.keep_checkpoints=99 --run-dir run") == 0
+    flags = "--algo bc --env toys:Cue-v0 -n 512 --set algo.batch_size=2 run.eval_episodes=8"
+    assert train(f"{flags} algo.learning_rate=3e-4 run.eval_every=0 --run-dir well-paid") == 0
+    flags += " algo.learning_rate=8e-4 run.eval_every=64 run.keep_checkpoints=9"
+    assert train(f"{flags} --demos demos --init-from well-paid --run-dir run") == 0
     shelf = manege.load_policy("run").folder.checkpoints
-    assert max(checkpoint.score[-1] for checkpoint in shelf.survey()[0] if checkpoint.score) > 0
+    assert max(checkpoint.score[-1] for checkpoint in shelf.survey()[0] if checkpoint.score) > 4
     assert manege.load_policy("run").predict(np.eye(4), deterministic=True)[0].tolist() == [2, 3, 0, 1]
 
 
