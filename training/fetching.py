@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,10 +16,19 @@ from .tracking.remote import RemoteRun
 log = logging.getLogger(__name__)
 
 
-def fetch(remote: RemoteRun, target: RunFolder, stack: ExitStack) -> tuple[Located, RunFolder]:
-    """Where to resume a wandb run from: a download, or the target if it holds that run already."""
+def fetch(
+    remote: RemoteRun, target: RunFolder, stack: ExitStack, admit: Callable[[Located], object]
+) -> tuple[Located, RunFolder]:
+    """Where to resume a wandb run from: a download, or the target if it holds that run already.
+
+    :param admit: raises if the settings of a download may not take effect.
+    """
     link = Link.read(target.wandb)
-    is_here = link is not None and target.config.exists() and (link.project, link.id) == (remote.project, remote.id)
+    is_here = (
+        link is not None
+        and target.config.exists()
+        and (link.entity or remote.entity, link.project, link.id) == (remote.entity, remote.project, remote.id)
+    )
     if not is_here:
         target.require_empty()
     try:
@@ -30,6 +40,7 @@ def fetch(remote: RemoteRun, target: RunFolder, stack: ExitStack) -> tuple[Locat
         return Located(target, None), target
     if not is_here:
         return Located(fetched, None), target
+    admit(Located(fetched, None))  # before any of it replaces what is here
     with target.locked():  # another machine may have taken the run further
         here = max((checkpoint.step for checkpoint in target.checkpoints.survey()[0]), default=-1)
         if newer := [checkpoint for checkpoint in fetched.checkpoints.survey()[0] if checkpoint.step > here]:

@@ -4,6 +4,7 @@ import logging
 import shlex
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,13 +56,15 @@ def run_training(
     with showing_messages(), consent(trust, env), ExitStack() as stack:
         if resume is False:
             return _start(new_settings(algo, env, preset, config, changes), target, stack)
-        if remote := RemoteRun.named(str(resume)):
-            located, target = fetch(remote, target or RunFolder(RUNS / remote.id), stack)
+        remote = RemoteRun.named(str(resume))
+        given = Given(algo, env, preset, config, changes, remote)
+        if remote:
+            admit = partial(resumed_settings, given=given)
+            located, target = fetch(remote, target or RunFolder(RUNS / remote.id), stack, admit)
         else:
             located = locate(last_run() if resume is True else resume)
         if resume is True:
             _name_unfinished_runs()
-        given = Given(algo, env, preset, config, changes, remote)
         settings, resumption = resumed_settings(located, given, is_copied=not _is_in_place(located, target))
         return _resume(located, settings, target, stack, resumption, keeps_link=remote is not None)
 

@@ -10,8 +10,6 @@ from typing import TypeGuard
 
 from .errors import InputError, nearest
 
-_LIBRARIES = (__name__.partition(".")[0], "ale_py", "gymnasium", "sb3_contrib", "stable_baselines3", "torch")
-
 
 def require_extra(module: str, extra: str, user: str) -> None:
     if importlib.util.find_spec(module) is None:
@@ -28,7 +26,8 @@ def import_module(name: str) -> ModuleType:
         )
     # Only now, and not at the start of a command: the working folder may be someone else's run, and libraries try to
     # import optional packages by name.
-    if name.partition(".")[0] not in _LIBRARIES and os.getcwd() not in sys.path:
+    package = name.partition(".")[0]
+    if package not in sys.modules and importlib.util.find_spec(package) is None and os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
         return importlib.import_module(name)

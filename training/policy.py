@@ -169,8 +169,11 @@ class Policy:
         """
         name, wrapping = self.settings.environment, Wrapping.of(self.settings.algo)
         environment = find_environment(name)
+        unused = {key: value for key, value in environment.not_inherited.items() if key != "server"}  # it restarts none
         drawing = {"render_mode": changes.pop("render_mode")} if "render_mode" in changes else {}
-        keys = self.env_keys("training", {**environment.for_one, **environment.implied_by(changes), **changes})
+        keys = self.env_keys(
+            "training", {**environment.for_one, **unused, **environment.implied_by(changes), **changes}
+        )
         task = environment.make(environment.on_servers(keys, slice(1)) | drawing)
         if isinstance(environment, Own) and not wrapping:  # any mask of ours is in the observation
             return task

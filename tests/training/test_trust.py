@@ -342,3 +342,38 @@ def test_a_command_inside_the_run_folder_imports_none_of_its_files():
     command = [sys.executable, ROOT / "evaluate.py", ".", "--episodes", "1"]
     subprocess.run(command, cwd="run", check=True, capture_output=True)
     assert not ("run" / IMPORTED).exists()
+
+    for module in ("json", "multiprocessing"):  # which the helper processes import first
+        Path(f"run/{module}.py").write_text(f"open('{IMPORTED}', 'w').close()\nraise ImportError")
+    command = [sys.executable, ROOT / "train.py", "--resume", ".", "-n", "64", "--workers", "1"]
+    subprocess.run(command, cwd="run", check=True, capture_output=True, env=os.environ | {"WANDB_MODE": "offline"})
+    assert not ("run" / IMPORTED).exists()
+
+
+def test_trust_lets_through_only_what_the_refusal_listed(capsys):
+    Path("run/other.py").write_text("from torch.nn import Tanh")
+    edit_settings({"environment": "run.planted:CartPole-v1", "algo.policy_kwargs.activation_fn": "run.other:Tanh"})
+    assert "planted" not in refusal(evaluate, "run --env CartPole-v1", capsys)
+    assert evaluate("run --env CartPole-v1 --episodes 1 --trust") == 0 and not IMPORTED.exists()
+    sys.modules.pop("run.other")
+
+
+def test_a_refusal_lists_what_every_run_of_the_command_names(capsys):
+    shutil.copytree("run", "second", symlinks=True)
+    edit_settings({"algo.policy": "run.planted:First"})
+    edit_settings({"algo.policy": "run.planted:Second"}, "second")
+    message = refusal(evaluate, "run second", capsys)
+    assert "planted:First" in message and "planted:Second" in message
+
+
+def test_a_stored_restart_command_needs_trust_also_beside_a_server_that_is_given():
+    edit_settings({"env.server_restart": ["touch", "restarted"]}, "driving")
+    with pytest.raises(manege.InputError, match="server_restart"):
+        manege.load_policy("driving").env_keys("training", {"server": ["127.0.0.1:1"]})
+
+
+def test_a_link_is_found_in_a_folder_that_is_named_like_one_of_wandbs(capsys):
+    Path("private.txt").write_text("mine")
+    Path("driving/demos/trials/a/.wandb-x").mkdir(parents=True)
+    Path("driving/demos/trials/a/.wandb-x/leak").symlink_to(Path("private.txt").absolute())
+    assert train("--resume driving --run-dir copy") == 2 and "leads out" in capsys.readouterr().err

@@ -17,7 +17,9 @@ from mirroring import server as server
 import manege
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.folder import RunFolder
+from manege.training.tracking.artifacts import ArtifactSender
 from manege.training.tracking.contents import checkpoint_files, files_in, make_small_run, require_run_file
+from manege.training.tracking.link import Link
 from manege.training.tracking.remote import RemoteRun
 
 # A buffer that grows by 2.6 MB from save to save, to 21 MB.
@@ -201,3 +203,13 @@ def test_the_cache_keeps_only_the_present_best_of_a_run(monkeypatch):
     for _ in range(2):
         kept = RemoteRun("me", "demo", "a1b2").cached_best()
     assert list(Path(os.environ["XDG_CACHE_HOME"]).rglob("step-*")) == [place(64, kept.path)]
+
+
+def test_a_later_best_policy_on_wandb_stays_until_the_resumed_run_has_come_as_far():
+    assert train(f"{CUE} -n 64 --run-dir run") == 0
+
+    def due(best_step):
+        sender = ArtifactSender(RunFolder(Path("run")), Link("id", "project"), None, Path(), print, best_step)
+        return [version.key for version in sender._due(is_last=False)]
+
+    assert "best" in due(64) and due(900) == ["latest"]

@@ -98,7 +98,7 @@ def _evaluate(argv: Sequence[str] | None) -> None:
 def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
     from ..console import console, showing_messages
     from ..evaluation.choosing import choose_arenas
-    from ..evaluation.evaluate import apply_algo_keys, evaluate, open_opponent, open_policy
+    from ..evaluation.evaluate import apply_algo_keys, evaluate, open_opponent, open_policies
     from ..evaluation.report import groups_table, results_table, routes_table
     from ..evaluation.summary import count_missing_successes
     from ..export.formats import check_export
@@ -106,7 +106,8 @@ def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) 
 
     with showing_messages(always=True):
         find_device(arguments.device)
-        policies = [open_policy(name, arguments.device) for name in arguments.policies]
+        opened = open_policies([*arguments.policies, *filter(None, [arguments.opponent])], arguments.device)
+        policies = [opened[name] for name in arguments.policies]
         policies, changes = apply_algo_keys(policies, changes)
         if arguments.export:
             check_export(policies[0], arguments.export)

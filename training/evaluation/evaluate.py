@@ -1,6 +1,6 @@
 """`run_evaluation`: one policy on test episodes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from ..machine import thread_count, torch_threads
 from ..policy import Policy, load_policy
 from ..seeds import first_seed
 from ..settings.evaluating import split_off_algo_keys
-from ..trust.gate import consent
+from ..trust.gate import Untrusted, consent
 from ..user_files import check_place, write_output
 from .arena import Arena, Opponent
 from .choosing import choose_arenas
@@ -34,6 +34,19 @@ def open_policy(policy: str | Path | Policy, device: str = "cpu") -> str | Polic
     if isinstance(policy, Policy):
         return policy
     return str(policy).lower() if str(policy).lower() in BUILT_IN else load_policy(policy, device)
+
+
+def open_policies(names: Sequence[str], device: str) -> dict[str, str | Policy]:
+    """A refusal for want of trust lists what all of them name, since one --trust answers it."""
+    policies, refusals = {}, []
+    for name in dict.fromkeys(names):
+        try:
+            policies[name] = open_policy(name, device)
+        except Untrusted as refusal:
+            refusals.append(str(refusal))
+    if refusals:
+        raise Untrusted("\n".join(refusals))
+    return policies
 
 
 def open_opponent(policy: str | Path | Policy | None, deterministic: bool, device: str = "cpu") -> Opponent | None:

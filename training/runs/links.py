@@ -19,7 +19,7 @@ def refuse_links_out(folder: Path) -> None:
     root = Path(os.path.realpath(folder))
     ours = [entry for entry in _entries(folder) if any(fnmatchcase(entry.name.lower(), name) for name in _OUR_NAMES)]
     checked = [root / entry.name for entry in ours]
-    for path, mode in _walk(ours):
+    for path, mode in _walk(ours, folder):
         if stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and follow(path) != path):
             target = Path(os.path.realpath(follow(path)))
             is_inside = any(map(target.is_relative_to, checked)) or (target.is_relative_to(root) and target.is_file())
@@ -38,7 +38,7 @@ def remove_drafts(folder: Path) -> None:
         remove(draft)
 
 
-def _walk(paths: list[Path]) -> Iterator[tuple[Path, int]]:
+def _walk(paths: list[Path], folder: Path) -> Iterator[tuple[Path, int]]:
     """These and all that lies in them, each with its st_mode. No link is followed."""
     waiting = list(paths)
     while waiting:
@@ -46,7 +46,7 @@ def _walk(paths: list[Path]) -> Iterator[tuple[Path, int]]:
             mode = (path := waiting.pop()).lstat().st_mode
             yield path, mode
             # A link inside a folder of wandb's client is the client's own, and nothing reads it.
-            if stat.S_ISDIR(mode) and not (path.name.startswith(".wandb-") and path.parents[1].name == "trials"):
+            if stat.S_ISDIR(mode) and not (path.name.startswith(".wandb-") and path.parents[1] == folder / "trials"):
                 waiting += _entries(path)
 
 

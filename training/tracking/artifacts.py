@@ -91,11 +91,17 @@ class _Version(NamedTuple):
 
 
 class ArtifactSender:
-    """`note` records in the link what has arrived. Files wait for their upload in `scratch`."""
+    """`note` records in the link what has arrived. Files wait for their upload in `scratch`.
 
-    def __init__(self, folder: RunFolder, link: Link, run: Any, scratch: Path, note: Callable[..., None]) -> None:
+    :param best_step: that of the best policy on wandb. A run that resumed from an older training state leaves that
+        policy in place until it has come as far again.
+    """
+
+    def __init__(
+        self, folder: RunFolder, link: Link, run: Any, scratch: Path, note: Callable[..., None], best_step: int
+    ) -> None:
         self.folder, self.link, self.run, self.scratch, self.note = folder, link, run, scratch, note
-        self._training_sent_at = -math.inf
+        self._best_step, self._training_sent_at = best_step, -math.inf
         self._may_have_old_versions = True
         self._has_warned = False
 
@@ -128,7 +134,7 @@ class ArtifactSender:
             return _Version(key, checkpoint, checkpoint_files(checkpoint, is_whole), not is_whole)
 
         # The best goes before the newest, since wandb calls whatever came last `latest`.
-        due = [version("best", best)] if sent.get("best") != best.identity else []
+        due = [version("best", best)] if sent.get("best") != best.identity and latest.step >= self._best_step else []
         if (best.identity if due else sent.get("latest")) != latest.identity:
             due.append(version("latest", latest))
         has_waited = time.monotonic() - self._training_sent_at >= large_bytes / LARGE_BYTES_PER_S

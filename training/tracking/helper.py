@@ -20,7 +20,7 @@ class Helper:
     ) -> None:
         folders = {} if scratch is None else dict.fromkeys(("WANDB_CACHE_DIR", "WANDB_DATA_DIR"), str(scratch))
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _START, json.dumps(sys.path), f"{__package__}.{module}", *arguments],
+            [sys.executable, "-P", "-c", _START, json.dumps(sys.path), f"{__package__}.{module}", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -58,7 +58,8 @@ class Helper:
 
 
 MARK = b"manege:"
-# With the parent's path, and not the working folder first: that often holds a data folder called wandb.
+# With the parent's path, and not the working folder first: that often holds a data folder called wandb, and may
+# be someone else's run.
 _START = (
     "import sys, json, importlib; sys.path[:] = json.loads(sys.argv[1]); "
     "importlib.import_module(sys.argv[2]).main(*sys.argv[3:])"

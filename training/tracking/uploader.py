@@ -38,6 +38,7 @@ class Uploader:
         self.run: Any = None
         self.has_lost_its_run = False
         self._read_bytes = -1
+        self._best_step = 0  # of the best policy that wandb held on connecting
         self._noting = threading.Lock()
 
     def mirror(self) -> bool:
@@ -45,7 +46,7 @@ class Uploader:
         if not self._keep_doing("Connecting", lambda _: self._connect(), forever=False):
             return False
         sender: ArtifactSender | OfflineSender = (
-            ArtifactSender(self.folder, self.link, self.run, self.scratch, self._note)
+            ArtifactSender(self.folder, self.link, self.run, self.scratch, self._note, self._best_step)
             if self.link.mode == "online"
             else OfflineSender(self.folder, self.run)
         )
@@ -115,6 +116,7 @@ class Uploader:
             return
         for key in places(link).keys() - versions.keys():
             link.uploaded.pop(key, None)
+        self._best_step = versions["best"].metadata["step"] if "best" in versions else 0
         theirs = versions["latest"].metadata if "latest" in versions else None
         if theirs and theirs["step"] > self.first_step and theirs["identity"] != link.uploaded.get("latest"):
             self._start_another_run(
@@ -127,6 +129,7 @@ class Uploader:
 
     def _start_another_run(self, reason: str) -> None:
         self.link = Link.new(self.link.project, self.link.entity, self.link.mode)
+        self._best_step = 0
         report("problem", reason)
 
     def _send_charts(self, is_last: bool) -> None:

@@ -13,10 +13,14 @@ from ..errors import InputError
 from ..runs.folder import RunFolder
 from ..settings.layers import Layer, key_paths
 from ..settings.run import ENV_SECTIONS, Settings
-from .claims import COMMAND, FILE, all_claims, code_claims, env_claims, environment_claims
+from .claims import FILE, all_claims, code_claims, env_claims, environment_claims
 from .memory import Claim, is_remembered, remember
 
 log = logging.getLogger(__name__)
+
+
+class Untrusted(InputError):
+    """A run names what needs trust."""
 
 
 class _Consent(NamedTuple):
@@ -72,8 +76,12 @@ class Gate:
 
     def policy_settings(self, settings: Settings) -> Settings:
         """A checkpoint's settings, once the code that they name may be imported."""
-        if not (self.trust or is_remembered(code_claims(settings.model_dump()))):
-            settings = _without_replaced_code(settings, _CONSENT.get())
+        given = _CONSENT.get()
+        if given.environment == settings.environment:  # the command names it too, so its keys still apply
+            self.named += environment_claims(given.environment)
+            given = given._replace(environment=None)
+        if not is_remembered(code_claims(settings.model_dump())):  # with --trust too, which covers only what was listed
+            settings = _without_replaced_code(settings, given)
         stored = settings.model_dump()
         self._environment, self._claims = settings.environment, all_claims(stored)
         self.require(code_claims(stored), self._claims)
@@ -82,8 +90,7 @@ class Gate:
     def check_env(self, keys: Mapping[str, Any]) -> None:
         """Before a policy's task is built with these of its `env_keys`. Leave out those that the caller gave."""
         claims = env_claims(self._environment, keys)
-        needed = [claim for claim in claims if claim.kind != COMMAND or keys.get("server")]  # it restarts a server
-        if needed := [claim for claim in needed if not self.is_at_hand(claim, by_stored_name=False)]:
+        if needed := [claim for claim in claims if not self.is_at_hand(claim, by_stored_name=False)]:
             self.require(environment_claims(self._environment) + needed, self._claims)
 
     def require(self, needed: list[Claim], others: Iterable[Claim] = ()) -> None:
@@ -93,9 +100,10 @@ class Gate:
         unique = {claim.digest(): claim for claim in self.not_given([*needed, *others])}
         listed = [claim for claim in unique.values() if claim in needed or not self.is_at_hand(claim)]
         if not self.trust:
-            raise InputError(
+            raise Untrusted(
                 f"{self.source} names what you have not trusted on this machine: {'; '.join(map(str, listed))}. "
-                "If you trust all of that, add --trust (in Python, trust=True), which is remembered."
+                "If you trust all of that, add --trust (in Python, trust=True), which is remembered, "
+                "and covers every run that the command reads."
             )
         log.info(f"Trusting {self.source}: {'; '.join(map(str, listed))}.")
         remember(listed)

@@ -19,7 +19,7 @@ _ATARI_MODULE = "ale_py"  # registers the games' ids
 _ENTRY_POINTS = ("gymnasium.envs.", "ale_py.", "shimmy.atari_env")
 
 _GYMNASIUM_WRAPPERS = """
-    AddRenderObservation AtariPreprocessing ClipAction ClipReward DelayObservation DiscretizeAction
+    AddRenderObservation AtariPreprocessing Autoreset ClipAction ClipReward DelayObservation DiscretizeAction
     DiscretizeObservation DtypeObservation FilterObservation FlattenObservation FrameStack FrameStackObservation
     GrayScaleObservation GrayscaleObservation MaxAndSkipObservation OrderEnforcing PassiveEnvChecker
     PixelObservationWrapper RecordEpisodeStatistics RescaleAction RescaleObservation ReshapeObservation
@@ -67,7 +67,7 @@ def is_class(name: str, key: str) -> bool:
     if key in ("activation_fn", "optimizer_class") and module in ("nn", "optim", "th.nn", "th.optim"):
         return re.fullmatch(r"(th\.)?(nn|optim)[.:]\w+", name) is not None  # shorthand, which is not imported
     # A bare name is looked up among these.
-    return name.isidentifier() or _is_inside(module, (*_LIBRARIES, "torch.nn", "torch.optim"))
+    return name.isidentifier() or module == _PACKAGE or _is_inside(module, (*_LIBRARIES, "torch.nn", "torch.optim"))
 
 
 def is_wrapper(name: str) -> bool:

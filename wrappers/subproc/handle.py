@@ -12,7 +12,7 @@ from typing import Any
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 
 from ...envs.batch import SimulatorLost
-from .worker import serve
+from .worker import safe_path, serve
 
 
 class WorkerError(RuntimeError):
@@ -32,7 +32,8 @@ class Handle:
         self.timeout_s = timeout_s
         self.connection, theirs = context.Pipe()
         self.process = context.Process(target=serve, args=(theirs, CloudpickleWrapper(env_fns)), daemon=True)
-        self.process.start()
+        with safe_path():
+            self.process.start()
         theirs.close()
         if os.name == "posix":  # bounds a message that stops halfway, in either direction
             with socket.socket(fileno=os.dup(self.connection.fileno())) as link:

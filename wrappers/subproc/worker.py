@@ -6,6 +6,8 @@ import signal
 import subprocess
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -17,6 +19,8 @@ from stable_baselines3.common.vec_env.util import dict_to_obs
 from ...envs.batch import SimulatorLost
 from ..gym_vec_env import GymVecEnv
 from .memory import Layout, forget, map_arrays
+
+SAFE_PATH, SET_BY_US = "PYTHONSAFEPATH", "for a worker"
 
 
 class _InPlaceVecEnv(GymVecEnv):
@@ -74,7 +78,23 @@ class _Host:
                 rows[:] = written
 
 
+@contextmanager
+def safe_path() -> Iterator[None]:
+    """Around a worker's start. Python would import from the working folder first, which may be someone else's run."""
+    os.environ.setdefault(SAFE_PATH, SET_BY_US)
+    try:
+        yield
+    finally:
+        _forget_safe_path()
+
+
+def _forget_safe_path() -> None:
+    if os.environ.get(SAFE_PATH) == SET_BY_US:
+        del os.environ[SAFE_PATH]
+
+
 def serve(connection: Connection, env_fns: CloudpickleWrapper) -> None:
+    _forget_safe_path()  # the simulator's own scripts may import their neighbours
     # A scheduler signals every process. The parent decides when to stop: it may want to save first.
     for number in (signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if os.name == "posix" else [])):
         signal.signal(number, lambda *_: None)  # not SIG_IGN, which the simulator's own children would inherit
