@@ -33,8 +33,8 @@ def energy_coefficient(distances: th.Tensor, n_first: int) -> float:
 class Likeness:
     """A watcher for `play_episodes`, for one validation. Its measure is the product of two shares.
 
-    One compares the distributions of the two sides' steps: observations and actions, jointly. The other is the share
-    of episodes that end as the expert's do, since a crash is only one step among thousands.
+    One compares the distributions of the two sides' steps: observations and actions, jointly. The other compares how
+    and when their episodes end, since a crash or an arrival is only one step among thousands.
     """
 
     def __init__(self, demonstrations: Demonstrations, venv: VecEnv) -> None:
@@ -47,8 +47,10 @@ class Likeness:
         # Each played step draws a number. Those with the lowest are a uniform sample, however many are played.
         self._sample, self._cutoff = list[np.ndarray](), 1.0  # rows of (number, features)
         self._endings = np.zeros(3)  # episodes: all, terminated, and terminated by accident
+        self._n_played = 0  # steps
 
     def __call__(self, step: Step) -> None:
+        self._n_played += len(step.playing)
         draws = self._rng.random(len(step.playing))
         if (is_kept := draws < self._cutoff).any():
             features = self._features(step.observations, step.actions, step.playing[is_kept])
@@ -62,14 +64,17 @@ class Likeness:
 
     def measure(self) -> float:
         """Of the episodes that all ranks have watched."""
-        shares = gather({"sample": np.array(self._sample), "endings": self._endings})
+        shares = gather({"sample": np.array(self._sample), "counts": np.append(self._endings, self._n_played)})
         rows = sorted((row for share in shares for row in share["sample"]), key=lambda row: row[0])[:N_STEPS]
         distance = self._step_distance(np.array(rows)[:, 1:])
-        n_episodes, n_terminated, n_accidents = sum(share["endings"] for share in shares)
+        return float((1 - distance) * self._like_endings(*np.sum([share["counts"] for share in shares], axis=0)))
+
+    def _like_endings(self, n_episodes: float, n_terminated: float, n_accidents: float, n_steps: float) -> float:
         excess = n_terminated / n_episodes - self.expert.terminated
-        too_few = -excess if self.expert.usually_terminates else 0.0  # an expert's rare crashes need not be copied
-        unlike_endings = max(too_few, excess - self.expert.unknown, n_accidents / n_episodes)
-        return float((1 - distance) * (1 - unlike_endings))
+        if not self.expert.usually_terminates:  # its rare crashes need not be copied, nor its time limit
+            return 1 - max(excess - self.expert.unknown, n_accidents / n_episodes)
+        lengths = n_steps / n_episodes, len(self.demonstrations) / len(self.demonstrations.episodes)
+        return (1 - max(-excess, excess - self.expert.unknown)) * min(lengths) / max(lengths)
 
     def _step_distance(self, played: np.ndarray) -> float:
         chunks = (

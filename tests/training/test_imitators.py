@@ -57,7 +57,9 @@ def test_likeness_needs_the_right_action_in_each_state_and_the_experts_ending():
     assert right > 0.99 > 0.95 > shifted
 
     walks, venv = store_of([(4, True), (5, True)]), manege.make_vec_env(CORRIDOR, 8)
-    assert likeness_of(by_rule(lambda seen: np.full(8, 2)), walks, venv) > 0.99
+    assert likeness_of(by_rule(lambda seen: np.full(8, 2)), walks, venv) > 0.9
+    dawdling = manege.make_vec_env(CORRIDOR, 8, dawdle=1)
+    assert 0.3 < likeness_of(by_rule(lambda _: np.array(dawdling.env_method("expert_action"))), walks, dawdling) < 0.6
     assert likeness_of(by_rule(lambda seen: np.where(seen[:, 0] > 0.8, 1, 2)), walks, venv) == 0
 
 
