@@ -13,11 +13,13 @@ class Legal(gym.Env):
     :param gap: the step at which nothing is legal.
     """
 
-    def __init__(self, by="method", gap=None, start=0):
-        self.by, self.gap, self.start = by, gap, start
+    def __init__(self, by="method", gap=None, start=0, shape=(6,)):
+        self.by, self.gap, self.start, self.shape = by, gap, start, tuple(shape)
         self.action_space, noise = spaces.Discrete(6, start=start), spaces.Box(-1, 1, (2,), np.float32)
         self.is_observed = by not in ("method", "info")
-        self.observation_space = spaces.Dict({"x": noise, by: spaces.Box(0, 1, (6,))}) if self.is_observed else noise
+        self.observation_space = (
+            spaces.Dict({"x": noise, by: spaces.Box(0, 1, self.shape)}) if self.is_observed else noise
+        )
         if by == "method":
             self.action_masks = lambda: self.mask
 
@@ -36,7 +38,7 @@ class Legal(gym.Env):
         self.mask = np.zeros(6, bool)
         self.mask[self.np_random.choice(6, 2, replace=False)] = self.count != self.gap
         x = self.np_random.uniform(-1, 1, 2).astype(np.float32)
-        observation = {"x": x, self.by: np.float32(self.mask)} if self.is_observed else x
+        observation = {"x": x, self.by: np.float32(self.mask).reshape(self.shape)} if self.is_observed else x
         return observation, {"action_mask": np.int8(self.mask)} if self.by == "info" else {}
 
     def state_dict(self):
@@ -164,6 +166,28 @@ class Mirrored(gym.ObservationWrapper):
 class Reversed(gym.ObservationWrapper):
     def observation(self, observation):
         return observation[..., ::-1].copy()
+
+
+class Taxed(gym.RewardWrapper):
+    def reward(self, reward):
+        return reward - 0.01
+
+
+class Twice(gym.Wrapper):
+    def step(self, action):
+        first, (observation, second, *rest) = self.env.step(action)[1], self.env.step(action)
+        return observation, first + second, *rest
+
+
+class Halves(gym.ActionWrapper):
+    """Three of `Legal`'s six actions."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.action_space = spaces.Discrete(3)
+
+    def action(self, action):
+        return 2 * action
 
 
 class Lives(gym.Wrapper):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -11,7 +11,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from ..agents.spaces import members
-from ..wrappers.masks import USUAL_MASK_KEY, MaskedActions, choice_counts, holds_mask, player_spaces
+from ..wrappers.masks import USUAL_MASK_KEY, MaskedActions, choice_counts, player_spaces
 from ..wrappers.task_score import TaskScore
 from ..wrappers.vec_wrapped import VecWrapped
 from .environments import find_environment
@@ -20,6 +20,8 @@ from .errors import InputError, as_input_error
 from .plugins import import_class
 
 Entry = str | Mapping[str, Any]  # module.Class, or {module.Class: keywords}
+_GYMNASIUM_HOME = "gymnasium.wrappers"
+_KEEP_THE_STEPS = gym.ObservationWrapper | gym.ActionWrapper | gym.RewardWrapper
 _SB3_SPACES = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
@@ -30,7 +32,8 @@ class Wrapping:
     env_wrappers: Sequence[Entry] = ()
     vec_env_wrappers: Sequence[Entry] = ()
     mask_key: str = USUAL_MASK_KEY
-    observes: bool = field(default=True, kw_only=True)  # false for the expert and for random actions
+    # Who reads the observations. The expert and random actions read none, and a user's own script may take any space.
+    reader: Literal["network", "script", "nobody"] = field(default="network", kw_only=True)
 
     @classmethod
     def of(cls, algo: Mapping[str, Any]) -> "Wrapping":
@@ -42,12 +45,25 @@ class Wrapping:
 
     @property
     def time_limits(self) -> list[dict[str, Any]]:
-        """These decide how much of the task is played, so they belong to the world and not to one policy."""
-        return [{name: keys} for name, keys in _named(self.env_wrappers) if name.endswith("TimeLimit")]
+        """Each TimeLimit, and the wrappers beneath it that may change what it counts, as a frame skip does.
+
+        They decide how much of the task is played, so they belong to the world and not to one policy.
+        """
+        if not any(name.endswith("TimeLimit") for name, _ in _named(self.env_wrappers)):
+            return []
+        found: list[dict[str, Any]] = []
+        n_counted = 0
+        for name, keywords in _named(self.env_wrappers):
+            kind = import_class(name, gym.Wrapper, [_GYMNASIUM_HOME])
+            if not issubclass(kind, _KEEP_THE_STEPS):
+                found.append({f"{kind.__module__}.{kind.__name__}": keywords})
+            if issubclass(kind, gym.wrappers.TimeLimit):
+                n_counted = len(found)
+        return found[:n_counted]
 
     def around(self, env: gym.Env, name: str) -> gym.Env:
         """`name` is the task's, for messages."""
-        env = _wrapped(env, self.env_wrappers, gym.Wrapper, "gymnasium.wrappers", name)
+        env = _wrapped(env, self.env_wrappers, gym.Wrapper, _GYMNASIUM_HOME, name)
         if not self.vec_env_wrappers:
             return env
         home = "stable_baselines3.common.vec_env"
@@ -58,25 +74,33 @@ def build_env(name: str, keys: Keys, wrapping: Wrapping) -> gym.Env:
     """For a VecEnv of ours: its infos have the task's own score, and no masked action reaches the task."""
     env = find_environment(name).make(keys)
     if wrapping:
-        env = TaskScore(exposing_mask(env, wrapping), partial(wrapping.around, name=name))
+        env = TaskScore(with_masks(env, wrapping.mask_key), partial(wrapping.around, name=name))
+        env.expert_fault = _expert_fault(env)
     env = with_masks(env, wrapping.mask_key)
-    if not wrapping.observes:
-        return env if _suits_sb3(env.observation_space) else _Unobserved(env)
-    _check_spaces(env, name)
+    if wrapping.reader == "nobody" and not _suits_sb3(env.observation_space):
+        return _Unobserved(env)
+    if wrapping.reader == "network":
+        _check_spaces(env, name)
     return env
 
 
-def exposing_mask(task: gym.Env, wrapping: Wrapping) -> gym.Env:
-    """A wrapper may flatten a mask in the observation out of sight, so `action_masks()` takes it from the task."""
-    return (
-        with_masks(task, wrapping.mask_key)
-        if wrapping and holds_mask(*player_spaces(task), wrapping.mask_key)
-        else task
-    )
-
-
 def with_masks(env: gym.Env, mask_key: str) -> gym.Env:
+    """A task with wrappers gets this twice. Beneath them, it finds a mask that they may flatten out of sight."""
     return MaskedActions(env, mask_key) if choice_counts(player_spaces(env)[1]) else env
+
+
+def _expert_fault(layer: Any) -> str:
+    """Why the actions of the task's expert would mean something else to these wrappers; empty if they would not."""
+    while isinstance(layer, gym.Wrapper) and not hasattr(type(layer), "expert_action"):
+        changes_actions = isinstance(layer, gym.ActionWrapper) or layer.action_space != layer.env.action_space
+        if changes_actions and not isinstance(layer, TaskScore | gym.wrappers.ClipAction):
+            name = type(layer).__name__
+            return (
+                f"{name} changes the actions, so those of the task's expert do not fit it. Remove it from "
+                "algo.env_wrapper, give it an expert_action() of its own, or pass --demos."
+            )
+        layer = layer.env
+    return ""
 
 
 class _Unobserved(gym.ObservationWrapper):
@@ -113,7 +137,7 @@ def _check_spaces(env: gym.Env, name: str) -> None:
     observations, actions = env.observation_space, env.action_space
     if not _suits_sb3(observations):
         if observations.is_np_flattenable:
-            cure = "Flatten them: --set algo.env_wrapper=gymnasium.wrappers.FlattenObservation"
+            cure = "To train, flatten them: --set algo.env_wrapper=gymnasium.wrappers.FlattenObservation"
         else:
             cure = (
                 "A Sequence or a Graph has no fixed size. In algo.env_wrapper, drop it with "
@@ -123,7 +147,7 @@ def _check_spaces(env: gym.Env, name: str) -> None:
     is_unbounded = isinstance(actions, spaces.Box) and not np.isfinite([actions.low, actions.high]).all()
     if is_unbounded or not isinstance(actions, _SB3_SPACES):
         if actions.is_np_flattenable and not isinstance(actions, spaces.Text):
-            cure = "Make them flat and bounded: --set algo.env_wrapper=manege.FlattenAction"
+            cure = "To train, make them flat and bounded: --set algo.env_wrapper=manege.FlattenAction"
         else:
             cure = "In algo.env_wrapper, name a gymnasium.ActionWrapper of your own that takes a Box or a Discrete."
         raise InputError(f"SB3 cannot choose the actions of {name}, {str(actions)[:300]}. {cure}")

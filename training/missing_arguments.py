@@ -22,16 +22,19 @@ class MadeEnvs:
     def add(self, env: MaskedActions) -> None:
         self._envs.add(env)
 
+    def have_masks(self) -> bool:
+        return any(env.has_masks for env in self._envs)
+
     def masks_for(self, observation: Any, n_rows: int) -> np.ndarray | None:
         """Those of the `n_rows` environments that stepped last, if these are their present observations."""
-        envs = sorted((env for env in self._envs if env.has_masks), key=lambda env: env.observed_at)[-n_rows:]
+        envs = sorted(self._envs, key=lambda env: env.observed_at)[-n_rows:]
         if len(envs) < n_rows or envs[0].last_observation is None:
             return None
         for key, given in as_parts(observation).items():
             present = np.array([as_parts(env.last_observation)[key] for env in envs], np.asarray(given).dtype)
             if not np.array_equal(present.ravel(), np.ravel(given), equal_nan=present.dtype.kind == "f"):
                 return None
-        return np.stack([env.action_masks() for env in envs])
+        return np.stack([env.current() for env in envs])
 
 
 class StateCheck:

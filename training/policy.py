@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env.stacked_observations import StackedObserva
 from ..agents.model_spaces import space_map_of
 from ..agents.spaces import as_parts, build_space, describe_space, from_parts, members
 from ..wrappers.masks import MaskedActions, checked_masks, choice_counts, gives_masks, holds_mask, next_legal
-from .env_building import Wrapping, exposing_mask, with_masks
+from .env_building import Wrapping, with_masks
 from .environments import find_environment
 from .environments.kinds import Own
 from .errors import as_input_error
@@ -85,12 +85,12 @@ class Policy:
         state: Any = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
-        action_masks: np.ndarray | None = None,
+        action_masks: np.ndarray | Literal[True] | None = None,
     ) -> tuple[np.ndarray, Any]:
         """As SB3's, for one observation or a batch. Pass the state that it returns to the next call.
 
-        It takes no masked action. With no `action_masks`, they are those in the observation, or those of the
-        environment from `make_env` that gave it.
+        It takes no action that it knows to be masked. With no `action_masks`, they are those in the observation, or those of the
+        environment from `make_env` that gave it. True says that the task has no others.
         """
         if isinstance(self.observation_space, spaces.Dict) and isinstance(observation, dict):
             if missing := [key for key in self.needed_keys if key not in observation]:
@@ -118,21 +118,25 @@ class Policy:
             self._check_state(*given)
         return action, state
 
-    def _masks(self, observation: Any, given: np.ndarray | None) -> np.ndarray | None:
+    def _masks(self, observation: Any, given: np.ndarray | Literal[True] | None) -> np.ndarray | None:
         """Bool (batch, flags); None where nothing is masked."""
-        if not choice_counts(self.action_space):
+        if not choice_counts(self.action_space) or (given is True and self.mask_part is None):
             return None
         key, part = next(iter(as_parts(observation).items()))
         n_rows = np.size(part) // int(np.prod(members(self.observation_space)[key].shape or ()))
-        if given is None and self.mask_part is not None:
+        if (given is None or given is True) and self.mask_part is not None:
             given = observation[self.mask_part]
-        if given is None:
+        had_masks = gives_masks(self.model.env)
+        if given is None and (had_masks or self._made_envs.have_masks()):
             given = self._made_envs.masks_for(observation, n_rows)
-        if given is None and self.takes_masks and gives_masks(self.model.env):
-            raise ValueError(
+        if given is None and had_masks:
+            missing = (
                 "This policy was trained with action masks, and got none. Pass action_masks=env.action_masks(), "
                 "or play in policy.make_env(), whose masks it finds by itself."
             )
+            if self.takes_masks:  # its network has never learned what a masked action is worth
+                raise ValueError(missing)
+            warnings.warn(missing, stacklevel=3)
         return None if given is None else checked_masks(given, self.action_space, n_rows)
 
     def ratios(self, observations: Any) -> dict[str, np.ndarray]:
@@ -177,7 +181,9 @@ class Policy:
         task = environment.make(environment.on_servers(keys, slice(1)) | drawing)
         if isinstance(environment, Own) and not wrapping:  # any mask of ours is in the observation
             return task
-        env = with_masks(wrapping.around(exposing_mask(task, wrapping), name), wrapping.mask_key)
+        env = with_masks(
+            wrapping.around(with_masks(task, wrapping.mask_key) if wrapping else task, name), wrapping.mask_key
+        )
         if isinstance(env, MaskedActions):
             self._made_envs.add(env)
         return env
@@ -200,7 +206,7 @@ class Policy:
     def _stacked(self, observation: Any, frames: Any, episode_start: np.ndarray | None) -> Any:
         """As `VecFrameStack`: the newest frame last, and zeros before an episode's first."""
         stacks = {}
-        for key, space in members(self.observation_space).items():
+        for key, space in members((self._space_map or self).observation_space).items():
             assert isinstance(space, spaces.Box)
             newest = np.asarray(as_parts(observation)[key])
             axis = -len(space.shape) if StackedObservations.compute_stacking(self.n_frames, space)[0] else -1

@@ -25,7 +25,7 @@ from .environments.kinds import Keys, Simulated
 from .errors import InputError, as_input_error
 from .settings.run import RunSettings
 
-NO_WRAPPERS = Wrapping()
+NO_WRAPPERS = Wrapping(reader="script")
 Stages = Sequence[Keys]  # the changes that each makes to the keys; none, with no curriculum
 
 
@@ -97,7 +97,7 @@ def worker_options(run: RunSettings, n_envs: int) -> dict[str, Any]:
 
 def _replayable_env(name: str, keys: Keys, wrappers: Wrapping) -> gym.Env:
     env = build_env(name, keys, wrappers)
-    return replayable(env) if wrappers.observes else env  # a baseline is never resumed
+    return replayable(env) if wrappers.reader != "nobody" else env  # a baseline is never resumed
 
 
 def _staged_env(name: str, keys: dict[str, Any], wrappers: Wrapping, stages: Stages) -> gym.Env:

@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.env_util import unwrap_wrapper
 from stable_baselines3.common.vec_env import VecEnv
 
 USUAL_MASK_KEY = "action_mask"  # in an observation, as PettingZoo has it, or in `info`, as Gymnasium has
@@ -72,7 +73,8 @@ def next_legal(actions: np.ndarray, masks: np.ndarray, space: spaces.Space) -> n
 def holds_mask(observation_space: spaces.Space, action_space: spaces.Space, key: str) -> bool:
     """Whether this part of the observation has a flag for each action."""
     part = observation_space.spaces.get(key) if isinstance(observation_space, spaces.Dict) else None
-    return isinstance(part, spaces.Box | spaces.MultiBinary) and part.shape == (sum(choice_counts(action_space)),)
+    is_array = isinstance(part, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete)
+    return is_array and bool(np.prod(part.shape) == sum(choice_counts(action_space)))  # type: ignore[union-attr,arg-type]
 
 
 def gives_masks(venv: VecEnv) -> bool:
@@ -95,6 +97,7 @@ class MaskedActions(gym.Wrapper):
 
     The mask comes from the observation's part `key`, or else the task's `action_masks()`, or else
     `info["action_mask"]`. In a game where two seats act at once, it has a first axis for the seats.
+    If a wrapper between two of these changes the action space, the inner one's masks hold but stay out of sight.
     """
 
     def __init__(self, env: gym.Env, key: str = USUAL_MASK_KEY) -> None:
@@ -103,6 +106,10 @@ class MaskedActions(gym.Wrapper):
         self._n_players = 2 if _attribute(env, "seat_spaces") else 1
         self._key = key if holds_mask(observations, self._player_actions, key) else None
         self._ask_task = None if self._key else _attribute(env, "action_masks")
+        inner: Any = unwrap_wrapper(env, MaskedActions)
+        self._is_blind = inner is not None and inner._player_actions != self._player_actions
+        if self._is_blind and getattr(self._ask_task, "__self__", None) is inner:
+            self._ask_task = None
         self._given: Any = None  # the mask that came with the last observation or info
         self.last_observation: Any = None
         self.observed_at = -1  # orders the environments of a process by when they last stepped
@@ -116,11 +123,16 @@ class MaskedActions(gym.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
         if self.has_masks:
-            legal = next_legal(np.asarray(action), self._masks(), self._player_actions)
+            legal = next_legal(np.asarray(action), self.current(), self._player_actions)
             action = action if np.array_equal(legal, action) else legal[()]
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._note(observation, info)
         return observation, reward, terminated, truncated, info
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        if name == "action_masks" and not self.has_masks:
+            raise AttributeError(name)
+        return super().get_wrapper_attr(name)
 
     @property
     def has_masks(self) -> bool:
@@ -128,18 +140,19 @@ class MaskedActions(gym.Wrapper):
 
     def _note(self, observation: Any, info: dict) -> None:
         self.last_observation, self.observed_at = observation, next(_clock)
-        self._given = observation[self._key] if self._key else info.get(USUAL_MASK_KEY)
+        self._given = observation[self._key] if self._key else None if self._is_blind else info.get(USUAL_MASK_KEY)
         if self._given is not None:
             self.action_masks = self._action_masks
 
-    def _masks(self) -> np.ndarray:
+    def current(self) -> np.ndarray:
+        """Bool (players, flags); all true where the task gives no mask."""
         given = self._ask_task() if self._ask_task else self._given
         if given is None:
             return np.ones((self._n_players, sum(choice_counts(self._player_actions))), bool)
         return checked_masks(given, self._player_actions, self._n_players)
 
     def _action_masks(self) -> np.ndarray:
-        return self._masks() if self._n_players > 1 else self._masks()[0]
+        return self.current() if self._n_players > 1 else self.current()[0]
 
     def state_dict(self) -> dict[str, Any]:
         return {"mask": copy.deepcopy(self._given)}

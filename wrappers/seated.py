@@ -14,7 +14,7 @@ from gymnasium.vector.utils import batch_space
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from .task_score import TASK_EPISODE
+from .task_score import TASK_EPISODE, TASK_REWARD
 
 # From the other seats' observations, and whether each is its episode's first, to their actions.
 # In a game in turns it gets a third argument: in which environments it is to move. The flags are bool (n_envs,).
@@ -141,7 +141,7 @@ def own_ending(info: dict[str, Any], seat: int, first_reward: float) -> dict[str
             own[key] = info[key] | {"r": -info[key]["r"]}
     if info.get("worker_restarted"):  # nobody has won
         return own
-    first_outcome = info.get("outcome", 0 if info.get("TimeLimit.truncated") else first_reward)
+    first_outcome = info.get("outcome", 0 if info.get("TimeLimit.truncated") else info.get(TASK_REWARD, first_reward))
     outcome = int(np.sign(first_outcome)) * (-1 if seat else 1)
     results = {name: name == RESULTS[1 - outcome] for name in RESULTS} | {"seat": ("first", "second")[seat]}
     return {"is_success": outcome == 1} | own | {"outcome": outcome, "measures": own.get("measures", {}) | results}

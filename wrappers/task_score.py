@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env import VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 TASK_EPISODE = "task_episode"  # in every step's info: "r" and "l" so far, as in the "episode" of SB3's Monitor
+TASK_REWARD = "task_reward"  # in every step's info: the last reward that the task itself paid
 GOES_ON = (
     "task_episode_goes_on"  # in a last info: a wrapper ended its own episode, as at a lost life, but not the task's
 )
@@ -20,7 +21,7 @@ class Scorekeeper(gym.Wrapper):
     def __init__(self, task: gym.Env) -> None:
         super().__init__(task)
         self.totals: dict[str, Any] | None = None
-        self.n_resets = 0
+        self.n_resets, self.last_reward = 0, 0.0
         self._mover = 0  # in a game in turns, the side that the next reward is for
         try:
             self._side_key = task.get_wrapper_attr("side_key")
@@ -41,9 +42,9 @@ class Scorekeeper(gym.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
         observation, reward, terminated, truncated, info = self.env.step(action)
+        self.last_reward = float(np.ravel(reward)[0]) * (-1 if self._mover else 1)  # type: ignore[call-overload]
         if self.totals is not None:
-            gain = float(np.ravel(reward)[0]) * (-1 if self._mover else 1)  # type: ignore[call-overload]
-            self.totals = {"r": self.totals["r"] + gain, "l": self.totals["l"] + 1}
+            self.totals = {"r": self.totals["r"] + self.last_reward, "l": self.totals["l"] + 1}
         self._note_mover(observation)
         return observation, reward, terminated, truncated, info
 
@@ -60,6 +61,8 @@ class Scorekeeper(gym.Wrapper):
 
 class TaskScore(gym.Wrapper):
     """`wrap(task)`, with `TASK_EPISODE` in its infos. A reset that leaves the task running reports `GOES_ON`."""
+
+    expert_fault = ""  # why the task's expert cannot play through the wrappers, if it cannot
 
     def __init__(self, task: gym.Env, wrap: Callable[[gym.Env], gym.Env]) -> None:
         self._keeper, self._wrap = Scorekeeper(task), wrap
@@ -78,7 +81,7 @@ class TaskScore(gym.Wrapper):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         totals = {} if self._keeper.totals is None else {TASK_EPISODE: self._keeper.totals}
-        return observation, reward, terminated, truncated, info | totals
+        return observation, reward, terminated, truncated, info | totals | {TASK_REWARD: self._keeper.last_reward}
 
     def state_dict(self) -> dict[str, Any]:
         """Its `Scorekeeper` has the state."""

@@ -4,14 +4,17 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import onnxruntime
 import pytest
 from commands import evaluate, final_state, learned, read_json, train
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from masked_toys import Legal
+from sb3_contrib import MaskablePPO
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv
+from strangers import edit_manifests
 
 import manege
 from manege.training.evaluation.players import RandomPlayer
@@ -129,3 +132,27 @@ def test_the_next_legal_action_is_the_first_that_counting_upwards_finds(flags, c
     expected = next(index % count for index in range(choice, choice + count) if flags[index % count])
     found = next_legal(np.array([choice + start]), np.array([flags]), spaces.Discrete(count, start=start))
     assert found.tolist() == [expected + start]
+
+
+def test_a_mask_in_the_shape_of_a_board_holds_in_the_exports_too():
+    flags = f"{SIZES['ppo']} env.by=action_mask env.shape=[2,3]"
+    assert train(f"--algo maskable_ppo --env masked_toys:Legal-v0 {QUICK} {flags}") == 0
+    assert evaluate("run --episodes 2 --export out.onnx") == evaluate("run --episodes 2 --export out.zip") == 0
+    observations = manege.make_vec_env("masked_toys:Legal-v0", 20, by="action_mask", shape=(2, 3)).reset()
+    from_onnx = onnxruntime.InferenceSession("out.onnx").run(None, dict(observations))[0]
+    for actions in (from_onnx, MaskablePPO.load("out.zip").predict(observations)[0]):
+        assert observations["action_mask"].reshape(20, 6)[np.arange(20), actions].all()
+
+
+@pytest.mark.parametrize("by", WAYS)
+def test_masks_hold_behind_a_wrapper_that_changes_the_action_space(by):
+    flags = f"{SIZES['ppo']} env.by={by} algo.env_wrapper=masked_toys.Halves"
+    assert train(f"--algo maskable_ppo --env masked_toys:Legal-v0 {QUICK} {flags}") == 0
+
+
+def test_a_policy_that_learned_with_masks_plays_a_task_that_has_none():
+    assert train(f"--algo maskable_ppo --env CartPole-v1 {QUICK} {SIZES['ppo']}") == 0
+    edit_manifests({"action_masks": True})  # as is assumed of a run of release 0.1
+    assert evaluate("run --episodes 2") == 0
+    policy = manege.load_policy("run")
+    assert evaluate_policy(policy, policy.make_env(), 2, warn=False)[0] > 0

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 from commands import evaluate, read_json, train
 from masked_toys import Spaces
@@ -61,3 +62,17 @@ def test_cloning_learns_choices_that_do_not_start_at_zero():
     assert evaluate("run --episodes 10 --json out.json") == 0
     assert read_json("out.json")["summary"]["return"]["mean"] == 8
     assert manege.load_policy("run").predict(np.array([-1, 0, 1]), deterministic=True)[0].tolist() == [-1, 0, 1]
+
+
+def test_a_scalar_box_is_stacked_normalised_and_exported():
+    assert train(f"{PPO} env.sees=scalar env.acts=scalar") == 0
+    policy, observations = manege.load_policy("run"), np.linspace(-1, 1, 5, dtype=np.float32)
+    manege.export_policy(policy, "out.onnx")
+    expected = policy.predict(observations, deterministic=True)[0]
+    from_onnx = onnxruntime.InferenceSession("out.onnx").run(None, {"observation": observations})[0]
+    assert len(set(expected.tolist())) == 5 and from_onnx == pytest.approx(expected, abs=1e-5)
+    assert train(f"{PPO} env.sees=scalar algo.frame_stack=2 --run-dir stacked") == 0
+
+
+def test_a_vec_env_for_a_script_takes_any_space_that_sb3s_does():
+    assert len(manege.make_vec_env("Blackjack-v1", 2, seed=0).reset()) == 3

@@ -184,3 +184,22 @@ def test_a_loop_that_drops_the_state_is_told_to_pass_it(flags):
     policy.predict(observations[0])
     with pytest.raises(ValueError, match="Pass the state back"):
         policy.predict(observations[1])
+
+
+def test_a_reward_wrapper_does_not_decide_who_has_won():
+    flags = "algo.league=true algo.env_wrapper=masked_toys.Taxed"
+    assert train(f"--algo ppo --env masked_toys:Cells-v0 --run-dir run {TINY} {flags}") == 0
+    assert learned("run")[-1]["eval/draw"] == 1
+
+
+def test_baselines_meet_a_time_limit_that_counts_skipped_steps(capsys):
+    wrappers = "algo.env_wrapper=[masked_toys.Twice, {TimeLimit: {max_episode_steps: 2}}]"
+    assert train(f"--algo ppo --env masked_toys:Counter-v0 --run-dir run {TINY}", wrappers) == 0
+    assert returns("run random --episodes 1") == {"run": [4], "random": [4]}
+    assert "TimeLimit" in capsys.readouterr().out
+
+
+def test_the_expert_is_not_recorded_through_a_wrapper_that_changes_its_actions(capsys):
+    wrappers = "algo.env_wrapper=[{RescaleAction: {min_action: -1, max_action: 1}}]"
+    assert train("--algo bc --env toys:Cue-v0 --run-dir run --set env.continuous=true", wrappers) == 2
+    assert "RescaleAction changes the actions" in capsys.readouterr().err and not Path("run").exists()

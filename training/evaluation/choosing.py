@@ -43,7 +43,7 @@ def choose_arenas(
     ignored = own_keys if "expert" in policies.values() else (*own_keys, *environment.expert_keys)
     world = one_world(keys, ignored) if keys else {}
     wrappings = {name: Wrapping.of(policy.settings.algo) for name, policy in trained.items()}
-    plain = _for_baselines(wrappings, observes=for_recording)
+    plain = _for_baselines(wrappings, for_recording)
 
     arenas = {}
     for name, policy in policies.items():
@@ -92,20 +92,18 @@ def _keys_of(
     return environment.checked(usual | own | given, "env")
 
 
-def _for_baselines(wrappings: Mapping[str, Wrapping], observes: bool) -> Wrapping:
+def _for_baselines(wrappings: Mapping[str, Wrapping], is_recorded: bool) -> Wrapping:
     """The expert and random actions have no wrappers, but meet the same time limit and the same masks."""
     limits = {name: wrapping.time_limits for name, wrapping in wrappings.items()}
     shared = next(iter(limits.values()), [])
-    if len({str([*entry.values()]) for own in limits.values() for entry in own}) > 1 or (
-        any(limits.values()) and not all(limits.values())
-    ):
+    if any(own != shared for own in limits.values()):
         details = "; ".join(f"{own or 'none'} for {name}" for name, own in limits.items())
         raise InputError(
-            f"These policies would not meet the same world: the TimeLimit in algo.env_wrapper is {details}. "
+            f"These policies would not meet the same world: their time limits in algo.env_wrapper are {details}. "
             "Evaluate them apart, or train with env.max_episode_steps, which --set can change."
         )
     mask_keys = sorted({wrapping.mask_key for wrapping in wrappings.values()} - {Wrapping.mask_key})
-    return Wrapping(shared, (), *mask_keys[:1], observes=observes)
+    return Wrapping(shared, (), *mask_keys[:1], reader="network" if is_recorded else "nobody")
 
 
 def _against(opponent: Opponent, arena: Arena, plain: Wrapping) -> Arena:
@@ -116,7 +114,7 @@ def _against(opponent: Opponent, arena: Arena, plain: Wrapping) -> Arena:
     theirs = Wrapping.of(opponent.policy.settings.algo)
     if replace(theirs, mask_key=plain.mask_key) == replace(arena.wrappers, mask_key=plain.mask_key):
         return arena._replace(wrappers=replace(theirs, mask_key=plain.mask_key))
-    return arena._replace(wrappers=replace(plain, observes=True), players_wrap=bool(theirs or arena.wrappers))
+    return arena._replace(wrappers=replace(plain, reader="network"), players_wrap=bool(theirs or arena.wrappers))
 
 
 def _remark_on(arena: Arena, trained: Mapping[str, Policy]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents import ranks
-from ...wrappers.masks import current_masks, gives_masks
+from ...wrappers.masks import choice_counts, current_masks, gives_masks
 from ...wrappers.task_score import GOES_ON, TASK_EPISODE, success_of
 from ..distributed.group import gather
 from ..seeds import generators_untouched
@@ -96,9 +96,12 @@ def _play_batch(
     returns, length = np.zeros(venv.num_envs), 0
     episodes: dict[int, Episode] = {}
     ratios: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros((venv.num_envs, 2)))
-    is_masked = getattr(player, "uses_masks", False) and gives_masks(venv)
+    may_be_masked, is_masked = bool(choice_counts(venv.action_space)), False
     while playing.any():
-        masks = {"action_masks": current_masks(venv)} if is_masked else {}
+        is_masked = is_masked or (may_be_masked and gives_masks(venv))  # a task's first infos may have none
+        masks: dict[str, Any] = {}
+        if getattr(player, "uses_masks", False):
+            masks["action_masks"] = current_masks(venv) if is_masked else True
         actions, state = player.predict(observations, state, dones, deterministic, **masks)
         for name, terms in (player.ratios(observations) if hasattr(player, "ratios") else {}).items():
             ratios[name] += terms

@@ -134,6 +134,8 @@ def evaluate(
         "policy": name,
         "env_settings": arena.keys,
     } | ({"remark": remark} if remark else {})
+    if limits := arena.wrappers.time_limits:
+        facts["time_limit_wrappers"] = limits
     if isinstance(policy, Policy) and (keys := find_algorithm(policy.settings.algorithm).acting_keys):
         facts["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
     with _failures_explained(), ExitStack() as stack:
@@ -170,6 +172,8 @@ def evaluate(
                 deterministic=deterministic,
                 write=write_output,
             )
+    if any("success" in episode for episode in episodes):  # a task may report only its wins
+        episodes = [{"success": False} | episode for episode in episodes]
     groups = (
         {"success_by": {key: success_by(key, episodes) for key in environment.groups}} if environment.groups else {}
     )

@@ -26,6 +26,8 @@ class Expert:
                 f"{name} has no built-in expert. Train a policy with --algo ppo, record it with "
                 "'evaluate.py RUN --record DIR', and learn from that with --demos DIR."
             )
+        if venv.has_attr("expert_fault") and (fault := venv.get_attr("expert_fault", [0])[0]):
+            raise InputError(fault)
         self.venv = venv
 
     def predict(self, *_: Any, **__: Any) -> tuple[np.ndarray, None]:
@@ -46,13 +48,13 @@ class RandomPlayer:
         self.space.seed(seed)
 
     def predict(
-        self, observation: Any = None, *_: Any, action_masks: np.ndarray | None = None, **__: Any
+        self, observation: Any = None, *_: Any, action_masks: np.ndarray | bool = True, **__: Any
     ) -> tuple[np.ndarray, None]:
         space = self.space
         if self.legal_key is not None:
             legal = observation[self.legal_key]
             return legal[np.arange(len(legal)), space.np_random.integers((legal >= 0).sum(axis=1))], None
-        if action_masks is None:
+        if not isinstance(action_masks, np.ndarray):
             return _batch([space.sample() for _ in range(self.n_envs)]), None
         priorities = np.where(action_masks, space.np_random.random(action_masks.shape), -1.0)
         choices = np.stack([part.argmax(axis=1) for part in by_dimension(priorities, space)], axis=1)
@@ -77,8 +79,9 @@ class OtherSeat:
         is_opening = are_new.all() if is_moving is None else are_new.any()
         if isinstance(self.player, RandomPlayer) and is_opening:  # from the generator that the episodes have seeded
             self.player.space.seed(np.random.randint(2**31 - 1))
+        masks = self.masks()
         actions, state = self.player.predict(
-            observations, self.state, are_new, self.deterministic, action_masks=self.masks()
+            observations, self.state, are_new, self.deterministic, action_masks=True if masks is None else masks
         )
         if is_moving is not None and state is not None:  # or else it would remember what the other side saw
             before = self.state or [0] * len(state)

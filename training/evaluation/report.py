@@ -48,7 +48,9 @@ def _unusual_settings(result: dict[str, Any]) -> list[str]:
     defaults = find_environment(result["env"]).checked({}, "env")
     env = {key: value for key, value in result["env_settings"].items() if key not in defaults or value != defaults[key]}
     settings = {"env": env, "algo": result.get("algo_settings", {})}
-    return [f"{section}.{key}={_typed(value)}" for section, keys in settings.items() for key, value in keys.items()]
+    named = [f"{section}.{key}={_typed(value)}" for section, keys in settings.items() for key, value in keys.items()]
+    limits = [item for entry in result.get("time_limit_wrappers", ()) for item in entry.items()]
+    return named + [f"{name.rpartition('.')[2]} {_typed(keywords)}" for name, keywords in limits]
 
 
 def _typed(value: Any) -> str:

@@ -34,13 +34,14 @@ class _Actor(nn.Module):
         self.lstm: nn.LSTM | None = getattr(self.network, "lstm_actor", None)
         self.takes_masks, self.heeds_masks, self.mask_part = policy.takes_masks, policy.heeds_masks, policy.mask_part
         self.choice_counts = choice_counts(policy.action_space)
+        self.has_mask_input = self.takes_masks and self.mask_part is None
         # A network that never saw masks has a masked choice replaced. Without this input, every action is legal.
         self.has_optional_masks = not self.heeds_masks and self.mask_part is None and gives_masks(policy.model.env)
 
     def examples(self) -> dict[str, th.Tensor]:
         """Two of each input, by name."""
         inputs = {key or "observation": np.zeros((2, *(s.shape or ())), s.dtype) for key, s in self.parts.items()}
-        if self.takes_masks or self.has_optional_masks:
+        if self.has_mask_input or self.has_optional_masks:
             inputs["action_masks"] = np.ones((2, sum(self.choice_counts)), bool)
         if self.lstm is not None:
             inputs |= {
@@ -51,10 +52,10 @@ class _Actor(nn.Module):
 
     def forward(self, inputs: list[th.Tensor]) -> tuple[th.Tensor, ...]:
         parts, masks = dict(zip(self.parts, inputs)), None
-        if self.takes_masks or self.has_optional_masks:
+        if self.has_mask_input or self.has_optional_masks:
             masks = inputs[len(parts)]
-        elif self.mask_part is not None and not self.heeds_masks:
-            masks = parts[self.mask_part][:, -sum(self.choice_counts) :] != 0  # the newest of stacked frames
+        elif self.mask_part is not None and (self.takes_masks or not self.heeds_masks):
+            masks = parts[self.mask_part].flatten(1)[:, -sum(self.choice_counts) :] != 0  # the newest of stacked frames
         observation = from_parts({key: self._prepared(key, part) for key, part in parts.items()})
         actions, *states = self._choose(observation, masks, inputs[-2:])
         space = self.network.action_space
@@ -89,7 +90,9 @@ class _Actor(nn.Module):
 
     def _prepared(self, key: str, part: th.Tensor) -> th.Tensor:
         space = self.parts[key]
-        if self.space_map is not None and key in self.space_map.mapped_parts:
+        if isinstance(space, spaces.Box) and space.shape == ():
+            part = part.reshape(-1, 1)
+        elif self.space_map is not None and key in self.space_map.mapped_parts and not isinstance(space, spaces.Box):
             from_zero = part.long() - th.tensor(space.start).long()  # type: ignore[attr-defined]
             return from_zero.flatten(1) if space.shape else from_zero
         if key in self.moments:
@@ -111,6 +114,8 @@ def _next_legal(actions: th.Tensor, masks: th.Tensor, counts: list[int]) -> th.T
 
 def _for_task(actions: th.Tensor, space: Any) -> th.Tensor:
     """`SpaceMap.actions_for_task`."""
+    if space.dtype.kind == "f":
+        return actions.reshape(-1, *space.shape)
     whole = actions.round() if actions.is_floating_point() else actions
     shifted = whole.long().reshape(-1, *space.shape) + th.tensor(getattr(space, "start", 0)).long()
     return shifted.to(th.from_numpy(np.zeros(0, space.dtype)).dtype)

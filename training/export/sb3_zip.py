@@ -110,11 +110,16 @@ def _masking(policy_class: Any, policy: Policy) -> type:
     takes_masks = "action_masks" in inspect.signature(policy.model.policy.predict).parameters
     action_space, mask_part = policy.action_space, policy.mask_part  # the class must not hold `policy` itself
     n_flags = sum(choice_counts(action_space))
+    mask_is_flat = mask_part is None or policy.observation_space[mask_part].shape == (n_flags,)  # type: ignore[index]
 
     class MaskingPolicy(policy_class):
         def predict(self, observation: Any, *args: Any, action_masks: Any = None, **keywords: Any) -> Any:
             if action_masks is None and mask_part is not None:
-                action_masks = np.asarray(observation[mask_part])[..., -n_flags:]  # the newest of stacked frames
+                action_masks = np.asarray(observation[mask_part])
+                if mask_is_flat:
+                    action_masks = action_masks[..., -n_flags:]  # the newest of stacked frames
+                else:
+                    action_masks = action_masks.reshape(-1, n_flags)
             if takes_masks:
                 return super().predict(observation, *args, action_masks=action_masks, **keywords)
             actions, state = super().predict(observation, *args, **keywords)
