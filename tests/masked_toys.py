@@ -108,6 +108,7 @@ SPACES = {
     "grid": lambda: spaces.MultiDiscrete([[2, 3], [4, 2]]),
     "bits": lambda: spaces.MultiBinary([2, 2]),
     "whole_numbers": lambda: spaces.Box(-3, 3, (2,), np.int32),
+    "with_whole_numbers": lambda: spaces.Dict(x=SPACES["whole_numbers"]()),
     "scalar": lambda: spaces.Box(-1, 1, ()),
     "unbounded": lambda: spaces.Box(-np.inf, np.inf, (2,)),
     "small_image": lambda: spaces.Box(0, 255, (7, 7, 3), np.uint8),

@@ -89,7 +89,7 @@ class Policy:
     ) -> tuple[np.ndarray, Any]:
         """As SB3's, for one observation or a batch. Pass the state that it returns to the next call.
 
-        It takes no action that it knows to be masked. With no `action_masks`, they are those in the observation, or those of the
+        It takes no masked action. With no `action_masks`, they are those in the observation, or those of the
         environment from `make_env` that gave it. True says that the task has no others.
         """
         if isinstance(self.observation_space, spaces.Dict) and isinstance(observation, dict):

@@ -1,15 +1,17 @@
 """The VecEnv wrappers between an environment and its model: choices from zero, stacked frames, normalising."""
 
+from collections import OrderedDict
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize, VecTransposeImage
 
 from ..agents.model_spaces import with_model_spaces
-from ..agents.spaces import members
+from ..agents.spaces import has_images, members
 from ..wrappers.vec_normalize import VecNormalizeScalars
-from .errors import as_input_error
+from .errors import InputError, as_input_error
 
 _REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
 
@@ -36,7 +38,28 @@ def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:
                 options.setdefault("norm_obs_keys", vectors)
             kind = VecNormalizeScalars if venv.observation_space.shape == () else VecNormalize
             venv = kind(venv, **{"gamma": algo.get("gamma", 0.99)} | options)
+            venv.observation_space = _as_floats(venv)
     return venv
+
+
+def _as_floats(normaliser: VecNormalize) -> spaces.Space:
+    """SB3 leaves a normalised Box its integer type, and a rollout buffer of that type would truncate the values."""
+    parts = members(normaliser.observation_space)
+    for key in (normaliser.norm_obs_keys or [""]) if normaliser.norm_obs else []:
+        part: Any = parts[key]
+        if part.dtype.kind != "f":
+            parts[key] = spaces.Box(part.low.astype(np.float32), part.high.astype(np.float32))
+    return parts[""] if "" in parts else spaces.Dict(OrderedDict(parts))
+
+
+def check_images_are_scaled(algo: dict[str, Any], observation_space: spaces.Space) -> None:
+    """rl-zoo3 would normalise images too, so an entry of its may have turned the policy's own scaling off."""
+    is_off = algo["policy_kwargs"].get("normalize_images") is False
+    if is_off and (algo.get("normalize") or {}).get("norm_obs") and has_images(observation_space):
+        raise InputError(
+            "algo.normalize leaves images alone, so with normalize_images off the network would get pixels of up to "
+            "255. Set algo.policy_kwargs.normalize_images=true."
+        )
 
 
 def _discrete_keys(algo: dict[str, Any]) -> tuple[str | None, ...]:

@@ -30,7 +30,7 @@ from .init_from import take_networks
 from .machine import find_device, keep_freed_memory, thread_count, torch_threads, train_on
 from .models import build_model
 from .policy import Policy
-from .preprocessing import preprocess
+from .preprocessing import check_images_are_scaled, preprocess
 from .runs.checkpoint import Checkpoint
 from .runs.curves import draw_curves
 from .runs.folder import RunFolder
@@ -92,6 +92,8 @@ class Trainer:
             check_demonstrations(settings, self.venv)
 
         stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
+        if checkpoint is None:
+            check_images_are_scaled(settings.algo, self.venv.observation_space)
         monitor = monitored(self.venv, settings.algo.get("monitor_kwargs", {}).get("info_keywords", ()))
         self.model = build_model(settings, preprocess(monitor, settings.algo), device, run.seed)
         if isinstance(self.model, MaskablePPO) and not gives_masks(self.venv):

@@ -10,6 +10,9 @@ from commands import evaluate, read_json, train
 from masked_toys import Spaces
 
 import manege
+from manege.agents.spaces import as_parts
+from manege.training.preprocessing import preprocess
+from manege.training.settings.resolve import resolve
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -76,3 +79,18 @@ def test_a_scalar_box_is_stacked_normalised_and_exported():
 
 def test_a_vec_env_for_a_script_takes_any_space_that_sb3s_does():
     assert len(manege.make_vec_env("Blackjack-v1", 2, seed=0).reset()) == 3
+
+
+@pytest.mark.parametrize("space", ["whole_numbers", "with_whole_numbers"])
+def test_a_rollout_keeps_the_normalised_values_of_integer_observations(space):
+    venv = preprocess(
+        manege.make_vec_env("masked_toys:Spaces-v0", 2, seed=0, sees=space), resolve("ppo", "CartPole-v1").algo
+    )
+    policy = "MlpPolicy" if space == "whole_numbers" else "MultiInputPolicy"
+    stored = manege.PPO(policy, venv, n_steps=16, batch_size=16, n_epochs=1).learn(32).rollout_buffer.observations
+    assert (as_parts(stored).get("x", stored) % 1 != 0).mean() > 0.9
+
+
+def test_images_that_neither_the_normaliser_nor_the_policy_would_scale_are_refused(capsys):
+    assert train(f"{PPO} env.sees=image algo.policy_kwargs.normalize_images=false") == 2
+    assert "normalize_images=true" in capsys.readouterr().err

@@ -72,8 +72,6 @@ def count_missing_successes(results: list[dict[str, Any]]) -> None:
     """A task may report only its wins. If one of these policies had any, one with no report has a success of 0."""
     if any("success" in result["summary"] for result in results):
         for result in results:
-            for episode in result["episodes"]:
-                episode.setdefault("success", False)
-            result["summary"] = (
-                summarise(result["episodes"]) if "success" not in result["summary"] else result["summary"]
-            )
+            if "success" not in result["summary"]:
+                result["episodes"] = [{"success": False} | episode for episode in result["episodes"]]
+                result["summary"] = summarise(result["episodes"])

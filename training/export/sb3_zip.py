@@ -115,11 +115,8 @@ def _masking(policy_class: Any, policy: Policy) -> type:
     class MaskingPolicy(policy_class):
         def predict(self, observation: Any, *args: Any, action_masks: Any = None, **keywords: Any) -> Any:
             if action_masks is None and mask_part is not None:
-                action_masks = np.asarray(observation[mask_part])
-                if mask_is_flat:
-                    action_masks = action_masks[..., -n_flags:]  # the newest of stacked frames
-                else:
-                    action_masks = action_masks.reshape(-1, n_flags)
+                part = np.asarray(observation[mask_part])  # of stacked frames, the newest is last
+                action_masks = part[..., -n_flags:] if mask_is_flat else part.reshape(-1, n_flags)
             if takes_masks:
                 return super().predict(observation, *args, action_masks=action_masks, **keywords)
             actions, state = super().predict(observation, *args, **keywords)
