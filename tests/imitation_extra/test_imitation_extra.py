@@ -20,6 +20,13 @@ def test_airl_teaches_with_no_reward(continuous):
     )  # chance: 0.3
 
 
+def test_airl_walks_to_the_goal_and_not_into_the_nearer_pit():
+    flags = "--algo airl --env corridor:Corridor-v0 -n 8000 --set env.pit=true algo.n_steps=32 algo.airl_updates=4"
+    assert train(f"{flags} run.eval_every=0 --run-dir run") == 0
+    cells = np.arange(1, 6).reshape(5, 1) / 6
+    assert manege.load_policy("run").predict(cells, deterministic=True)[0].tolist() == [2] * 5  # to the right
+
+
 def test_airl_resumes_exactly():
     assert_resumes_exactly_after_a_kill(next(recipe for recipe in all_recipes() if recipe.algorithm == "airl"))
 
