@@ -41,11 +41,11 @@ class Corridor(gym.Env):
 
 
 def store_of(endings, path="demos"):
-    """Demonstrations of walks to the right, each given as (length, terminated). One that is long enough arrives."""
+    """Demonstrations of walks to the right, each given as its length and the flags of `add_episode`."""
     with DemonstrationWriter(path, Corridor.observation_space, Corridor.action_space, {}) as writer:
-        for length, terminated in endings:
+        for length, *flags in endings:
             steps = [writer.pack([max(cell, 0) / 6], 2) for cell in range(6 - length, 6)]
-            writer.add_episode(steps, [1.0], None, terminated)
+            writer.add_episode(steps, [1.0], None, *flags)
     return manege.Demonstrations(path)
 
 

@@ -21,6 +21,7 @@ from .errors import InputError, as_input_error
 from .evaluation.arena import Arena
 from .evaluation.evaluate import evaluate
 from .evaluation.players import Expert
+from .evaluation.recording import check_action_range
 from .plugins import require_extra
 from .runs.files import copy_folder, write_folder
 from .runs.folder import RunFolder
@@ -30,6 +31,7 @@ from .signals import immediate_signals
 
 log = logging.getLogger(__name__)
 
+CHECKED_STEPS = 256  # of a store, spread evenly, for actions in other units
 _SOURCES = [Path(__file__).parents[1] / folder for folder in ("envs", "wrappers", "agents", "training")]
 _CACHE = Cache(*_SOURCES, packages=("gymnasium", "stable-baselines3", "lmdb", "zstandard"))
 
@@ -49,7 +51,10 @@ def check_demonstrations(settings: Settings, venv: VecEnv) -> None:
         with _refusals(settings):
             source.check(venv.observation_space, venv.action_space)
     else:
-        _note_differences(_open(source, settings, venv), settings)
+        demonstrations = _open(source, settings, venv)
+        sample = demonstrations.read(np.unique(np.linspace(0, len(demonstrations) - 1, CHECKED_STEPS, dtype=int)))
+        check_action_range(sample.actions, venv.action_space, f"The demonstrations in {source} have")
+        _note_differences(demonstrations, settings)
 
 
 def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) -> Demonstrations | None:

@@ -71,10 +71,11 @@ class Likeness:
 
     def _like_endings(self, n_episodes: float, n_terminated: float, n_accidents: float, n_steps: float) -> float:
         excess = n_terminated / n_episodes - self.expert.terminated
+        unlike = max(excess - self.expert.unknown, n_accidents / n_episodes)
         if not self.expert.usually_terminates:  # its rare crashes need not be copied, nor its time limit
-            return 1 - max(excess - self.expert.unknown, n_accidents / n_episodes)
+            return 1 - unlike
         lengths = n_steps / n_episodes, len(self.demonstrations) / len(self.demonstrations.episodes)
-        return (1 - max(-excess, excess - self.expert.unknown)) * min(lengths) / max(lengths)
+        return (1 - max(unlike, -excess)) * min(lengths) / max(lengths)
 
     def _step_distance(self, played: np.ndarray) -> float:
         chunks = (

@@ -1,4 +1,4 @@
-"""How the expert's episodes ended: terminated by the task, or cut off by a time limit."""
+"""How the expert's episodes ended: terminated by the task or cut off by a time limit, in success or in failure."""
 
 from typing import Any, NamedTuple
 
@@ -6,12 +6,16 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from .store import Demonstrations
 
+ROUND_LIMIT = 50  # time limits are nearly always multiples of this, and the length of a finished task seldom is
+
 
 class ExpertEndings(NamedTuple):
-    """Shares of the demonstrated episodes. The rest were truncated."""
+    """Shares of the demonstrated episodes."""
 
     terminated: float
-    unknown: float
+    unknown: float  # may have terminated; all others were truncated
+    succeeded: float  # by the task's own report, as far as that was stored
+    terminated_in_failure: float
 
     @property
     def usually_terminates(self) -> bool:
@@ -20,25 +24,35 @@ class ExpertEndings(NamedTuple):
     def is_accident(self, last_info: dict[str, Any]) -> bool:
         """Whether a termination is nothing to imitate, even if the expert has had a few like it.
 
-        That is one which the task reports as a failure, unless most demonstrations terminate too.
+        That is one which the task reports as a failure, unless most demonstrations are known to end so too.
         """
-        return not last_info.get("is_success", True) and not self.usually_terminates
+        success = last_info.get("measures", {}).get("success", last_info.get("is_success"))
+        if success is None:  # some tasks report only their wins
+            return self.succeeded > 0.5
+        return not success and self.terminated_in_failure <= 0.5
 
 
 def expert_endings(demonstrations: Demonstrations, venv: VecEnv | None) -> ExpertEndings:
     """Where a store does not say how an episode ended, its length and the task's registered time limit may."""
     spec = venv.get_attr("spec", [0])[0] if venv is not None and venv.has_attr("spec") else None
     time_limit = getattr(spec, "max_episode_steps", None)
-    lengths = [episode["length"] for episode in demonstrations.episodes]
-    # Episodes that all have one length may have been recorded under a shorter limit than the task's.
-    own_limit = lengths[0] if len(set(lengths)) == 1 else None
+    episodes = demonstrations.episodes
+    lengths = [episode["length"] for episode in episodes]
+    longest, n_longest = max(lengths), lengths.count(max(lengths))
+    had_own_limit = n_longest > 1 and longest % ROUND_LIMIT == 0  # such as CartPole-v0's episodes, used on v1
 
     def has_terminated(episode: dict[str, Any]) -> bool | None:
-        if "terminated" in episode or time_limit is None:
-            return episode.get("terminated")
+        if "terminated" in episode:
+            return episode["terminated"]
+        if had_own_limit and episode["length"] == longest:
+            return False
+        if time_limit is None:
+            return None
         if episode["length"] >= time_limit:
             return False
-        return None if episode["length"] == own_limit else True
+        return None if n_longest == len(episodes) else True  # one length: a fixed route to a goal, or an odd limit
 
-    flags = [has_terminated(episode) for episode in demonstrations.episodes]
-    return ExpertEndings(flags.count(True) / len(flags), flags.count(None) / len(flags))
+    flags, successes = [has_terminated(each) for each in episodes], [each.get("success") for each in episodes]
+    failures = list(zip(flags, successes)).count((True, False))
+    counts = flags.count(True), flags.count(None), successes.count(True), failures
+    return ExpertEndings(*(count / len(episodes) for count in counts))

@@ -1,7 +1,7 @@
 """Demonstrations on disk: an LMDB of steps, each compressed by itself, so that any can be read alone.
 
 `demos.json` holds the format version, the spaces, a row for each episode and the checksum of `data.mdb`. A row has
-the length, the return and, where it is known, whether the episode terminated.
+the length, the return and, where they are known, whether the episode terminated and whether it succeeded.
 
 In `data.mdb`, step i is under b"s" + i, and the observation after episode e's last step under b"f" + e
 (8-byte big-endian numbers). A value is one zstd frame of the observation's parts, the action and a float32
@@ -143,6 +143,7 @@ class DemonstrationWriter:
         self.path = Path(path).resolve()
         if self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
             raise DemonstrationError(f"{path} is not empty. Record into a new folder.")
+        self.action_space = action_space
         self._episodes: list[dict[str, Any]] = []
         self._index = {
             "format": FORMAT,
@@ -189,8 +190,9 @@ class DemonstrationWriter:
         final_observation: Any,
         episode_return: float | None,
         terminated: bool | None = None,
+        success: bool | None = None,
     ) -> None:
-        """`terminated` is Gymnasium's: True if the task ended the episode, False for a time-out, None if unknown."""
+        """`terminated` is False for a time-out, and `success` is the task's own report. None is unknown."""
         items = [(_key(b"s", self.n_steps + offset), step) for offset, step in enumerate(steps)]
         items.append((_key(b"f", len(self._episodes)), self.pack(final_observation)))
         while True:
@@ -200,7 +202,8 @@ class DemonstrationWriter:
                 break
             except lmdb.MapFullError:
                 self._lmdb.set_mapsize(2 * self._lmdb.info()["map_size"])
-        ending = {} if terminated is None else {"terminated": bool(terminated)}
+        flags = {"terminated": terminated, "success": success}
+        ending = {name: bool(flag) for name, flag in flags.items() if flag is not None}
         self._episodes.append({"length": len(steps), "return": episode_return, **ending})
         self.n_steps += len(steps)
 

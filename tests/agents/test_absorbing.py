@@ -42,18 +42,27 @@ def test_a_recording_says_which_episodes_terminated():
         ([(4, True), (5, False)], (0.5, 0)),
         ([(4, None), (5, None), (5, None), (TIME_LIMIT, None)], (0.75, 0)),
         ([(TIME_LIMIT, None)] * 2, (0, 0)),
-        ([(10, None)] * 2, (0, 1)),  # perhaps a shorter time limit
+        ([(10, None)] * 2, (0, 1)),  # a fixed route to the goal, or perhaps a shorter time limit
     ],
 )
 def test_the_time_limit_tells_how_an_unmarked_episode_ended(endings, shares):
-    assert expert_endings(store_of(endings), manege.make_vec_env(CORRIDOR, 1)) == shares
+    assert expert_endings(store_of(endings), manege.make_vec_env(CORRIDOR, 1))[:2] == shares
+
+
+def test_unmarked_episodes_of_one_round_length_timed_out():
+    endings = expert_endings(store_of([(200, None)] * 3 + [(90, None)]), manege.make_vec_env("CartPole-v1", 1))
+    assert (endings.terminated, endings.unknown) == (0.25, 0)
 
 
 @pytest.mark.parametrize(
     ("endings", "info", "odds"),
     [
         ([(5, True)], {}, 4),  # the expert ends once in 5 steps, and the policy once in 20
-        ([(5, True)], {"is_success": False}, 4),
+        ([(5, True)], {"is_success": False}, 0),
+        ([(5, True)], {"measures": {"success": False}}, 0),
+        ([(5, True, False)], {"is_success": False}, 4),  # this expert means to fail
+        ([(5, True, True)], {"is_success": True}, 4),
+        ([(5, True, True)], {}, 0),  # the task reports only wins
         ([(5, True), (5, False)], {}, 2),
         ([(5, True), (5, False)], {"is_success": False}, 0),
         ([(5, False)], {}, 0),

@@ -1,8 +1,10 @@
 """An imitator's best checkpoint is like its expert, and the default recipes fit each other."""
 
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch as th
@@ -74,7 +76,8 @@ def test_the_best_checkpoint_copies_an_expert_that_the_task_pays_badly():
     assert train(f"{flags} --demos demos --init-from well-paid --run-dir run") == 0
     shelf = manege.load_policy("run").folder.checkpoints
     assert max(checkpoint.score[-1] for checkpoint in shelf.survey()[0] if checkpoint.score) > 4
-    assert manege.load_policy("run").predict(np.eye(4), deterministic=True)[0].tolist() == [2, 3, 0, 1]
+    actions, _ = manege.load_policy("run").predict(np.eye(4), deterministic=True, action_masks=np.ones((4, 4), bool))
+    assert actions.tolist() == [2, 3, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -113,3 +116,58 @@ def test_the_default_recipes_build_the_same_policy(task, keys):
         policy = build_model(settings, venv, th.device("cpu"), 0).policy
         built.add((str(policy), type(policy), type(policy.action_dist), settings.algo["distribution"]))
     assert len(built) == 1
+
+
+class Docking(gym.Env):
+    """Twenty steps, of which only the last counts: it succeeds if it brakes."""
+
+    observation_space, action_space = gym.spaces.Box(0, 1, (1,)), gym.spaces.Box(-1, 1, (1,))
+
+    def __init__(self, throttle=1.0):
+        self.throttle = throttle
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.steps += 1
+        info = {"is_success": bool(action[0] < 0)} if self.steps == 20 else {}
+        return np.float32([self.steps / 20]), 0.0, self.steps == 20, False, info
+
+    def expert_action(self):
+        return np.float32([self.throttle if self.steps < 19 else -0.1])
+
+
+gym.register("Docking-v0", Docking)
+
+
+def test_a_policy_that_crashes_where_its_expert_succeeds_is_unlike_it():
+    manege.run_evaluation("expert", "Docking-v0", episodes=2, record="demos")
+    demonstrations, venv = manege.Demonstrations("demos"), manege.make_vec_env("Docking-v0", 8)
+    crashes, docks = (
+        likeness_of(
+            by_rule(lambda seen, early=early, last=last: np.where(seen > 0.92, last, early)), demonstrations, venv
+        )
+        for early, last in ((1.0, 0.01), (0.8, -0.5))
+    )
+    assert crashes == 0 and docks > 0.5
+
+
+def test_an_experts_stray_actions_are_clipped_and_those_in_other_units_refused(capsys):
+    manege.run_evaluation("expert", "Docking-v0", changes={"env.throttle": 1.2}, episodes=1, record="stray")
+    assert manege.Demonstrations("stray").read(range(20)).actions.max() == 1
+    assert train("--algo bc --env Docking-v0 --set env.throttle=50") == 2
+    assert "to 50, but the environment's go from -1 to 1" in capsys.readouterr().err
+
+    with DemonstrationWriter("far", Docking.observation_space, Docking.action_space, {}) as writer:
+        writer.add_episode([writer.pack([0], [50])], [1], None)
+    assert train("--algo bc --env Docking-v0 --demos far --run-dir run") == 2
+    assert "from 50 to 50, but" in capsys.readouterr().err and not Path("run").exists()
+
+
+def test_imitators_normalise_observations_by_default_and_under_a_zoo_entry():
+    Path("zoo.yml").write_text("MountainCar-v0: {n_timesteps: 100, policy: MlpPolicy}")
+    for algorithm, config in (("bc", None), ("ppo_gail", None), ("ppo_gail", "zoo.yml")):
+        assert resolve(algorithm, "MountainCar-v0", config=config).algo["normalize"]["norm_obs"]
+    assert resolve("ppo", "MountainCar-v0", config="zoo.yml").algo["normalize"] is None

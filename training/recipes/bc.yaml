@@ -3,4 +3,6 @@ takes: 0.3 min on Pendulum
 
 run: {steps: 500_000, demo_episodes: 10, best_by: auto}
 
-algo: {learning_rate: lin_3e-3}
+algo:
+  learning_rate: lin_3e-3
+  normalize: {norm_obs: true, norm_reward: false}  # by the demonstrations; ppo and ppo_gail normalise too

@@ -90,6 +90,9 @@ def under_zoo_entry(recipe: Sequence[Mapping[str, Any]], kind: type[PolicySettin
     layers += [{key: preset[key] for key in ENV_SECTIONS if key in preset} for preset in recipe[1:]]
     if "distribution" in kind.model_fields:
         layers.append({"algo.distribution": "gaussian"})
+    if "task_reward_weight" in kind.model_fields:  # a discriminator needs scaled inputs, even where PPO does not
+        algos = [layer.get("algo", {}) for layer in recipe]
+        layers += [{"algo.normalize": algo["normalize"]} for algo in algos if "normalize" in algo]
     if issubclass(kind, PPOSettings):
         layers.append({"algo.normalize_each_minibatch": True})
     return layers
