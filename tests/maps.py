@@ -103,7 +103,7 @@ def scene(text=None, **keys):
     if text is not None:
         Path("street.xodr").write_text(text)
         Path("street.xml").write_text(route_file([(0, 1.75, 0), (100, 1.75, 0)]))
-        keys = {"town": "street.xodr", "routes": "street.xml", "rules": "training"} | keys
+        keys = {"town": "street.xodr", "routes": "street.xml", "rules": "training", "signals": False} | keys
     env = manege.make_env("carla", vary_dynamics=False, **keys)
     env.reset(seed=0)
     return env

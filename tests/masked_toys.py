@@ -101,6 +101,7 @@ def _narrow(n):
 
 SPACES = {
     "box": lambda: spaces.Box(-1, 1, (2,)),
+    "plain": lambda: spaces.Discrete(4),
     "shifted": lambda: spaces.Discrete(3, start=-1),
     "shifted_many": lambda: spaces.MultiDiscrete([3, 3], start=[-1, 5]),
     "narrow": lambda: _narrow(3),

@@ -26,6 +26,7 @@ from .plugins import require_extra
 from .runs.files import copy_folder, write_folder
 from .runs.folder import RunFolder
 from .settings.evaluating import recipe_keys
+from .settings.migration import OLD_TIME_LIMIT_S
 from .settings.run import SERVER_KEYS, Settings
 from .signals import immediate_signals
 
@@ -78,6 +79,8 @@ def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) 
 def _note_differences(demonstrations: Demonstrations, settings: Settings) -> None:
     """They fit, and may be just what the user wants. But such keys as `env.expert_speed` cannot change them."""
     recorded, expected = demonstrations.source.get("env_settings", {}), settings.env | settings.demo_env
+    old_defaults = {"time_limit": (OLD_TIME_LIMIT_S, None), "signals": (False, None)}  # as release 0.1 wrote them out
+    recorded = {key: value for key, value in recorded.items() if (value, expected.get(key)) != old_defaults.get(key)}
     keys = [key for key, value in recorded.items() if expected.get(key) != value and key not in SERVER_KEYS]
     if different := [f"env.{key}={recorded[key]}" for key in keys]:
         log.info(f"These demonstrations were recorded with {', '.join(different)}, unlike this run's settings.")

@@ -60,7 +60,8 @@ def build_model(settings: Settings, venv: VecEnv, device: th.device, seed: int |
             shape = venv.action_space.shape or ()
             keywords["action_noise"] = noise(np.zeros(shape), np.full(shape, algo["noise_std"]))
         policy = _policy(model_class, algo["policy"], venv.observation_space)
-        if _needs_small_images_extractor(policy, venv.observation_space) and algo.get("gan") is None:
+        has_own_extractor = algo.get("gan") is not None or "problem_class" in algo  # a generator, or a forecaster
+        if _needs_small_images_extractor(policy, venv.observation_space) and not has_own_extractor:
             keywords["policy_kwargs"].setdefault("features_extractor_class", networks.SmallImagesExtractor)
         if algo.get("gan") is not None:
             policy = _camera_policy(policy, algo)

@@ -34,6 +34,11 @@ def shared_out(state: dict[str, Any], before: int, workers: int) -> dict[str, An
 
     None if it cannot be divided anew: a batch simulator has one state for all the environments of its process.
     """
+    if before == workers:
+        return state
+    if "seats" in state["simulator"]:  # an OpposedVecEnv's own, around that of its game
+        game = shared_out({"simulator": state["simulator"]["game"]}, before, workers)
+        return game and state | {"simulator": state["simulator"] | {"game": game["simulator"]}}
     parts = state["simulator"]["workers"] if before else [state["simulator"]]
     if len(parts) != max(workers, 1):
         if any(part.keys() != {"envs"} for part in parts):

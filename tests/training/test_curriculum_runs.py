@@ -150,7 +150,7 @@ def test_every_preset_with_stages_can_be_built():
         (LEO, "stages: [{until: {tests: 2}}, {}]", "needs at_least or at_most"),
         (LEO, "stages: [{until: {at_least: 1, at_most: 0.5}}, {}]", "can never fire"),
         (LEO, "stages: [{steps: 5, reassess: true}, {}]", "nothing to inherit"),
-        ("--algo ars --env toys:Ledge-v0", "stages: [{steps: 5}, {}]", "cannot be staged"),
+        ("--algo ars --env toys:Ledge-v0", "stages: [{steps: 5}, {}]", "cannot follow a curriculum"),
         (f"{LEDGE} algo.env_wrapper=toys.Halved", "stages: [{steps: 5}, {reassess: true}]", "paid 0.5 for a step"),
         (LEO, "stages: [{}, {}]", "would never end"),
         (LEO, "stages: [{steps: 5}, {steps: 5}]", "can never fire"),

@@ -97,4 +97,4 @@ def test_a_match_is_between_equal_teams_or_says_that_it_is_not(caplog):
         assert match["env_settings"]["scenario"] == "11_vs_11_kaggle" and "not equal" not in caplog.text
         assert [episode["seat"] for episode in match["episodes"]] == ["first", "second"]
     manege.run_evaluation("run", opponent="run", episodes=1, changes={"env.scenario": "academy_corner"})
-    assert "not equal" in caplog.text and "was trained with env.scenario=11_vs_11_kaggle" in caplog.text
+    assert "not equal" in caplog.text

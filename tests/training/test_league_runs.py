@@ -26,6 +26,8 @@ def test_a_bounded_pool_resumes_exactly_in_the_middle_of_its_matches(flags):
     assert train(f"{flags} --set {league} -n 480 --run-dir run") == 0
     assert train(f"--resume {place(200)} --run-dir copy") == 0
     np.testing.assert_equal(final_state("copy"), final_state("run"))
+    assert train(f"--resume {place(200)} --run-dir moved --workers 1") == 0
+    np.testing.assert_equal(final_state("moved")["policy"], final_state("run")["policy"])
     assert read_json("copy/league.json") == read_json("run/league.json") and Path("run/league.png").exists()
     assert 3 <= learned("run")[-2]["league/snapshots"] <= 5
 

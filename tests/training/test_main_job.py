@@ -23,7 +23,7 @@ from manege.training.runs.metrics import read_rows
 def test_a_run_says_what_it_does_and_leaves_the_whole_folder(capsys):
     assert train(f"{GAIL} -n 640 --set run.eval_every=128 run.video_every=1000") == 0
     lines, run = capsys.readouterr().out.splitlines(), Path("runs/ppo_gail-carla-1")
-    assert "embedded" in lines[0] and "recording 3 episodes" in lines[2]
+    assert "embedded" in lines[0] and "not mirrored" in lines[2] and "recording 3 episodes" in lines[3]
     assert any("steps/s" in line and "left" in line for line in lines)
     assert read_json(run / "status.json") == {"status": "finished", "cause": None, "step": 640, "simulator": "embedded"}
     assert Image.open(run / "curves.png").width > 600 and len(list(run.glob("videos/*.mp4"))) == 1
@@ -31,10 +31,7 @@ def test_a_run_says_what_it_does_and_leaves_the_whole_folder(capsys):
     rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert [row["global_step"] for row in rows] == list(range(64, 641, 64))
     assert {"gail/reward", "train/bc_loss", "rollout/ep_rew_mean", "eval/success"} <= rows[-1].keys()
-    best = max(
-        (row for row in rows if "eval/success" in row),
-        key=lambda row: (row["eval/success"], row["eval/route_completion"]),
-    )
+    best = max((row for row in rows if "eval/likeness" in row), key=lambda row: row["eval/likeness"])
     assert [Checkpoint(run / "checkpoints" / name).step for name in ("best", "latest")] == [best["global_step"], 640]
     assert {Checkpoint(path).step for path in run.glob("checkpoints/step-*")} == {384, 512, 640, best["global_step"]}
     assert {path.suffix for path in run.glob("checkpoints/step-*/*")} == {".json", ".safetensors"}
@@ -67,7 +64,7 @@ def test_recorded_demonstrations_come_from_training_towns_and_feed_a_run(capsys)
     assert all(episode["town"].startswith("train-") for episode in read_json("out.json")["episodes"])
     assert train(f"--algo bc {DRIVE} algo.batch_size=8 -n 256 --demos demos") == 0
     printed = capsys.readouterr()
-    assert "Demonstrations: 300 steps in 6 episodes" in printed.out and "env.time_limit=5.0, unlike" in printed.err
+    assert "Demonstrations: 300 steps in 6 episodes" in printed.out and "env.time_limit=5.0, unlike" in printed.out
 
 
 def test_given_demonstrations_are_checksummed_once_where_they_are_and_once_in_the_run(monkeypatch):
@@ -173,5 +170,5 @@ def test_a_video_shows_the_car_moving(name):
     assert evaluate("expert --env carla --town test-0 --episodes 1 --set env.time_limit=3", f"--video={name}") == 0
     reader = imageio_ffmpeg.read_frames(str(Path(name).absolute()))
     facts, *frames = reader
-    assert facts["size"] == (480, 320) and len(frames) == 29
+    assert facts["size"] == (480, 320) and len(frames) == 30
     assert np.abs(np.frombuffer(frames[0], np.uint8).astype(int) - np.frombuffer(frames[-1], np.uint8)).mean() > 0.5

@@ -79,10 +79,10 @@ class OtherSeat:
         is_opening = are_new.all() if is_moving is None else are_new.any()
         if isinstance(self.player, RandomPlayer) and is_opening:  # from the generator that the episodes have seeded
             self.player.space.seed(np.random.randint(2**31 - 1))
-        masks = self.masks()
-        actions, state = self.player.predict(
-            observations, self.state, are_new, self.deterministic, action_masks=True if masks is None else masks
-        )
+        masks, options = self.masks(), {}
+        if getattr(self.player, "uses_masks", False):
+            options = {"action_masks": True if masks is None else masks}
+        actions, state = self.player.predict(observations, self.state, are_new, self.deterministic, **options)
         if is_moving is not None and state is not None:  # or else it would remember what the other side saw
             before = self.state or [0] * len(state)
             state = tuple(np.where(is_moving[:, None], new, old) for new, old in zip(state, before))
