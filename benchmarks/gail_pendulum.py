@@ -2,7 +2,8 @@
 
 Needs the imitation extra. Both learn from the same five episodes on one thread, and are checked on the same
 validation episodes at the same steps. Neither start-up nor those checks are timed. Ours has its default settings, which
-clone nothing. The peer gets the same PPO settings, and a discriminator of the same size and number of updates.
+clone nothing; neither policy's observations are normalised.
+The peer gets the same PPO settings, and a discriminator of the same size and number of updates.
 """
 
 import argparse
@@ -49,8 +50,7 @@ def peer(demos: manege.Demonstrations, seed: int) -> Learner:
     algo, venv = settings.algo, manege.make_vec_env(ENV, settings.run.n_envs)
     keys = ("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda", "ent_coef")
     shared = {key: algo[key] for key in keys}
-    network = algo["policy_kwargs"] | {"activation_fn": getattr(th.nn, algo["policy_kwargs"]["activation_fn"])}
-    model = sb3.PPO("MlpPolicy", venv, seed=seed, policy_kwargs=network, **shared)
+    model = sb3.PPO("MlpPolicy", venv, seed=seed, policy_kwargs=algo["policy_kwargs"], **shared)
     rows = np.arange(len(demos))
     steps, (following, dones) = demos.read(rows), demos.read_following(rows)
     trainer = GAIL(
