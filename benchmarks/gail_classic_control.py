@@ -9,6 +9,7 @@ import math
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -46,8 +47,8 @@ class RuleExpert:
     def __init__(self, task: str) -> None:
         self.rule = RULES[task]
 
-    def predict(self, observations: np.ndarray, *_: object, **__: object) -> tuple[np.ndarray, None]:
-        return np.array([self.rule(observation) for observation in observations]), None
+    def predict(self, observation: np.ndarray, *_: Any, **__: Any) -> tuple[np.ndarray, None]:
+        return np.array([self.rule(row) for row in observation]), None
 
 
 def record(task: str, folder: Path, n_episodes: int, seed: int) -> None:
@@ -57,7 +58,7 @@ def record(task: str, folder: Path, n_episodes: int, seed: int) -> None:
         play_episodes(RuleExpert(task), venv, n_episodes, first_seed(seed, "demonstration"), watchers=watchers)
 
 
-def returns_of(player: object, task: str) -> np.ndarray:
+def returns_of(player: Any, task: str) -> np.ndarray:
     if player == "random":
         episodes = manege.run_evaluation("random", task, episodes=TEST_EPISODES)["episodes"]
     else:
