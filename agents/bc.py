@@ -7,7 +7,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 
 from .beta import LoadsSavedPolicy, choose_distribution
-from .demos.cloning import check_demonstrations, check_spread, cloning_loss
+from .demos.cloning import check_demonstrations, cloning_loss
 from .demos.statistics import fit_normaliser
 from .demos.store import Demonstrations
 from .updates import Tally, descend
@@ -46,7 +46,6 @@ class BC(LoadsSavedPolicy):
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         check_demonstrations(self, self.demonstrations)
-        check_spread(self, self.bc_spread)
         choose_distribution(self, self.distribution)
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, use_sde=self.use_sde, **self.policy_kwargs

@@ -77,13 +77,13 @@ def space_map_of(model: Any) -> SpaceMap | None:
 
 def _needs_mapping(space: Any) -> bool:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return bool(np.any(space.start)) or len(space.shape) > 1
+        return bool(np.any(space.start)) or len(space.shape or ()) > 1
     return isinstance(space, spaces.Box) and space.shape == ()
 
 
 def _mapped_space(space: Any) -> spaces.Space:
     if isinstance(space, spaces.Box):
-        return spaces.Box(space.low[None], space.high[None], dtype=space.dtype.type)  # type: ignore[union-attr]
+        return spaces.Box(space.low[None], space.high[None], dtype=space.dtype.type)
     if isinstance(space, spaces.Discrete):
         return spaces.Discrete(int(space.n))
     return spaces.MultiDiscrete(space.nvec.ravel())

@@ -78,11 +78,6 @@ def cloning_loss(
     observations, actions = expert_pairs(model, demonstrations, size)
     actions = actions.float().reshape(size, -1) if model.action_space.shape else actions
     distribution = model.policy.get_distribution(observations)
-    if spread is None:
+    if spread is None or not isinstance(model.action_space, spaces.Box):
         return -distribution.log_prob(actions).mean()
     return ((distribution.mode() - actions) / spread).square().sum(dim=1).mean() / 2
-
-
-def check_spread(model: BaseAlgorithm, spread: float | None) -> None:
-    if spread is not None and not isinstance(model.action_space, spaces.Box):
-        raise ValueError("bc_spread is for continuous actions. Leave it out.")

@@ -11,7 +11,7 @@ from .. import ranks
 from ..batches import Pairs, RolloutReader, as_scored, flat, shuffled_rows
 from ..beta import BetaDistribution, LoadsSavedPolicy, choose_distribution
 from ..categorical import quick_choices
-from ..demos.cloning import check_demonstrations, check_spread, cloning_loss
+from ..demos.cloning import check_demonstrations, cloning_loss
 from ..demos.store import Demonstrations
 from ..packing import PackedRolloutBuffer, is_worth_packing
 from ..rollouts import EndedEpisodesOnly
@@ -64,7 +64,6 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
 
     def _setup_model(self) -> None:
         check_demonstrations(self, self.demonstrations)
-        check_spread(self, self.bc_spread)
         choose_distribution(self, self.distribution)
         if self.rollout_buffer_class is None and is_worth_packing(self.observation_space, self.n_steps * self.n_envs):
             self.rollout_buffer_class = PackedRolloutBuffer

@@ -166,5 +166,3 @@ def test_cloning_by_squared_error_teaches_the_most_likely_action_and_needs_a_box
     # A new policy's most likely action is near 0, and the answers are 0.5 and 1.5 from there.
     assert cloning_loss(model, store, 4096, 0.25).item() == pytest.approx((0.5**2 + 1.5**2) / 2 / 0.25**2 / 2, rel=0.3)
     assert share_right(model.learn(8000), continuous=True) > 0.85
-    with pytest.raises(ValueError, match="continuous actions"):
-        manege.PPO("MlpPolicy", unpaid(), bc_spread=0.25)

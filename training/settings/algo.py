@@ -62,7 +62,7 @@ Distribution = Annotated[
 ]
 Spread = Annotated[
     Annotated[float, Field(gt=0)] | None,
-    Field(description="Clone by the squared error of the most likely action, in units of this; null is by likelihood."),
+    Field(description="Clone continuous actions by their squared error, in units of this; null is by likelihood."),
 ]
 
 
