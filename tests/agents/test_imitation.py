@@ -158,7 +158,7 @@ def test_cloning_teaches_alone_and_as_a_term_of_ppo(shown, continuous):
     assert share_right(model.learn(768), **keys) > 0.85
 
 
-def test_cloning_by_squared_error_teaches_the_most_likely_action_and_needs_a_box():
+def test_cloning_by_squared_error_teaches_the_most_likely_action():
     store = demonstrations(continuous=True)
     small = SMALL | {"features_extractor_kwargs": {"fusion_widths": [32], "layer_norm": True}}
     options = {"demonstrations": store, "bc_spread": 0.25, "policy_kwargs": small, "seed": 0}

@@ -1,5 +1,6 @@
 """An imitator's best checkpoint is like its expert, and the default recipes fit each other."""
 
+import runpy
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -171,3 +172,10 @@ def test_imitators_normalise_observations_by_default_and_under_a_zoo_entry():
     for algorithm, config in (("bc", None), ("ppo_gail", None), ("ppo_gail", "zoo.yml")):
         assert resolve(algorithm, "MountainCar-v0", config=config).algo["normalize"]["norm_obs"]
     assert resolve("ppo", "MountainCar-v0", config="zoo.yml").algo["normalize"] is None
+
+
+@pytest.mark.slow
+def test_the_default_clone_swings_up_like_an_expert_that_switches_between_full_torques():
+    runpy.run_path(str(ROOT / "benchmarks/gail_classic_control.py"))["record"]("Pendulum-v1", Path("demos"), 10, 101)
+    assert train("--algo bc --env Pendulum-v1 --demos demos --seed 101 --run-dir run --set run.eval_every=0") == 0
+    assert manege.run_evaluation("run", episodes=16)["summary"]["return"]["mean"] > -500  # at random: -1229

@@ -1,5 +1,5 @@
 purpose: Imitate on any task, from --demos.
-takes: 1 min on Pendulum
+takes: 1.5 min on Pendulum
 
 run: {steps: 160_000, n_envs: 8, demo_episodes: 10, eval_episodes: 16, best_by: auto}
 
