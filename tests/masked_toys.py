@@ -123,7 +123,7 @@ SPACES = {
 }
 
 
-class Spaces(gym.Env):
+class AnySpaces(gym.Env):
     """Random observations of one of `SPACES`, and actions of another."""
 
     def __init__(self, sees="box", acts="box"):
@@ -227,5 +227,5 @@ class Counter(gym.Env):
         return self.count, 1.0, False, False, self.info
 
 
-for task, steps in ((Legal, 8), (Cells, None), (Lanes, 4), (Spaces, 4), (Echo, 8), (Counter, 8)):
+for task, steps in ((Legal, 8), (Cells, None), (Lanes, 4), (AnySpaces, 4), (Echo, 8), (Counter, 8)):
     gym.register(f"{task.__name__}-v0", task, max_episode_steps=steps, disable_env_checker=True)

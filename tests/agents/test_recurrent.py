@@ -113,7 +113,9 @@ def test_with_no_masks_an_update_is_that_of_sb3_contrib():
     keywords["policy_kwargs"] = {"lstm_hidden_size": 8, "optimizer_class": th.optim.SGD}
     changes = []
     for kind in (manege.RecurrentPPO, sb3_contrib.RecurrentPPO):
-        model = kind("MlpLstmPolicy", manege.make_vec_env("masked_toys:Spaces-v0", 2, seed=0, acts="plain"), **keywords)
+        model = kind(
+            "MlpLstmPolicy", manege.make_vec_env("masked_toys:AnySpaces-v0", 2, seed=0, acts="plain"), **keywords
+        )
         before = model.policy.parameters_to_vector()
         with pytest.MonkeyPatch.context() as patch:  # it would cut one sequence at a random step
             patch.setattr(np.random, "randint", lambda *_, **__: 0)

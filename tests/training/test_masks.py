@@ -120,7 +120,7 @@ def test_a_mask_that_allows_nothing_is_an_error(by, capsys):
 
 
 def test_random_actions_are_drawn_evenly_from_the_legal_ones():
-    venv = manege.make_vec_env("masked_toys:Spaces-v0", 1, acts="shifted_many")
+    venv = manege.make_vec_env("masked_toys:AnySpaces-v0", 1, acts="shifted_many")
     player, masks = RandomPlayer(venv, 0), np.array([[1, 0, 1, 0, 0, 1]], bool)
     actions = np.concatenate([player.predict(action_masks=masks)[0] for _ in range(1000)])
     assert set(map(tuple, actions.tolist())) == {(-1, 7), (1, 7)} and abs(actions[:, 0].mean()) < 0.1

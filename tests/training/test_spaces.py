@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from commands import evaluate, read_json, train
-from masked_toys import Spaces
+from masked_toys import AnySpaces
 
 import manege
 from manege.agents.spaces import as_parts
@@ -16,7 +16,7 @@ from manege.training.settings.resolve import resolve
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
-TASK = "--env masked_toys:Spaces-v0 --run-dir run --n-envs 2 -n 16 --set run.eval_episodes=2 run.eval_every=16"
+TASK = "--env masked_toys:AnySpaces-v0 --run-dir run --n-envs 2 -n 16 --set run.eval_episodes=2 run.eval_every=16"
 PPO = f"--algo ppo {TASK} algo.n_steps=8 algo.batch_size=8 algo.n_epochs=1"
 SAC = f"--algo sac {TASK} algo.buffer_size=40 algo.learning_starts=12 algo.batch_size=4 algo.policy_kwargs.net_arch=[8]"
 CHOICES = ("shifted", "shifted_many", "narrow", "narrow_many", "grid", "bits", "whole_numbers", "scalar")
@@ -24,7 +24,7 @@ CHOICES = ("shifted", "shifted_many", "narrow", "narrow_many", "grid", "bits", "
 
 def assert_plays_and_resumes(**keys):
     assert evaluate("run random --episodes 2 --stochastic") == 0
-    policy, task = manege.load_policy("run"), Spaces(**keys)
+    policy, task = manege.load_policy("run"), AnySpaces(**keys)
     assert task.action_space.contains(policy.predict(task.reset(seed=0)[0])[0])
     assert train("--resume run -n 32") == 0
 
@@ -84,7 +84,7 @@ def test_a_vec_env_for_a_script_takes_any_space_that_sb3s_does():
 @pytest.mark.parametrize("space", ["whole_numbers", "with_whole_numbers"])
 def test_a_rollout_keeps_the_normalised_values_of_integer_observations(space):
     venv = preprocess(
-        manege.make_vec_env("masked_toys:Spaces-v0", 2, seed=0, sees=space), resolve("ppo", "CartPole-v1").algo
+        manege.make_vec_env("masked_toys:AnySpaces-v0", 2, seed=0, sees=space), resolve("ppo", "CartPole-v1").algo
     )
     policy = "MlpPolicy" if space == "whole_numbers" else "MultiInputPolicy"
     stored = manege.PPO(policy, venv, n_steps=16, batch_size=16, n_epochs=1).learn(32).rollout_buffer.observations
