@@ -11,7 +11,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.env_util import unwrap_wrapper
 from stable_baselines3.common.vec_env import VecEnv
 
 USUAL_MASK_KEY = "action_mask"  # in an observation, as PettingZoo has it, or in `info`, as Gymnasium has
@@ -106,7 +105,7 @@ class MaskedActions(gym.Wrapper):
         self._n_players = 2 if _attribute(env, "seat_spaces") else 1
         self._key = key if holds_mask(observations, self._player_actions, key) else None
         self._ask_task = None if self._key else _attribute(env, "action_masks")
-        inner: Any = unwrap_wrapper(env, MaskedActions)
+        inner = _masking_layer(env)
         self._is_blind = inner is not None and inner._player_actions != self._player_actions
         if self._is_blind and getattr(self._ask_task, "__self__", None) is inner:
             self._ask_task = None
@@ -159,6 +158,12 @@ class MaskedActions(gym.Wrapper):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._given = state.get("mask")
+
+
+def _masking_layer(env: gym.Env) -> MaskedActions | None:
+    while isinstance(env, gym.Wrapper) and not isinstance(env, MaskedActions):
+        env = env.env
+    return env if isinstance(env, MaskedActions) else None
 
 
 def _attribute(env: gym.Env, name: str) -> Any:

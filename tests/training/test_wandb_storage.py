@@ -93,7 +93,7 @@ def test_a_killed_run_goes_on_exactly_from_a_buffer_that_is_older_than_its_polic
         process.communicate()
     wait_for(lambda: not list(Path("run").glob(".wandb-*")))
     shutil.rmtree("run")
-    (name,), total = server.runs, json.loads(versions(server, "run")[-1].spec["metadata"])["step"] + 2000
+    (name,), total = server.runs, aliases(server)["latest"] + 2000  # beyond every policy that wandb holds
 
     assert train(f"--resume tester/{name} -n {total} --run-dir moved") == 0
     assert train(f"{flags} -n {total} --wandb off --run-dir alone") == 0
