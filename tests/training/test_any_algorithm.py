@@ -126,6 +126,7 @@ def test_the_exported_zip_gives_the_same_actions_in_sb3(case, trained):
 @pytest.mark.parametrize(
     "case", [case for case in CASES if not case.startswith(("trpo", "td3", "tqc", "a2c", "dqn+", "sac+p"))]
 )  # alike in acting
+@pytest.mark.slow
 def test_the_exported_onnx_gives_the_same_actions(case, trained):
     onnxruntime = pytest.importorskip("onnxruntime")
     policy = manege.load_policy(trained(case))

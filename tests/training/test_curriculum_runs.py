@@ -24,6 +24,7 @@ LEDGE = f"--algo td3 --env toys:Ledge-v0 {SMALL}"
 
 
 @pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.slow
 def test_a_run_resumes_exactly_in_every_stage(workers):
     flags = f"{LEO} {BY_STEPS} run.checkpoint_every=32 run.keep_checkpoints=99 -n 320 --workers {workers}"
     assert train(f"{flags} --run-dir run") == 0

@@ -21,6 +21,7 @@ PPO = f"--algo ppo {DUEL} algo.n_steps=10 algo.batch_size=40 algo.learning_rate=
     ],
     ids=["ppo", "recurrent_ppo", "dqn"],
 )
+@pytest.mark.slow
 def test_a_bounded_pool_resumes_exactly_in_the_middle_of_its_matches(flags):
     league = "algo.league.snapshot_every=40 algo.league.size=3 run.checkpoint_every=200"
     assert train(f"{flags} --set {league} -n 480 --run-dir run") == 0

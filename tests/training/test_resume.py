@@ -45,6 +45,7 @@ ENDLESS = (
     ],
     ids=lambda r: f"{r.algorithm}-{r.environment}",
 )
+@pytest.mark.slow
 def test_a_killed_run_ends_bit_for_bit_like_one_left_alone(recipe):
     """Every recipe, present and future. AIRL's turn is among the tests of its extra. Atari cannot save its games."""
     if recipe.environment in ROBOTS:

@@ -47,6 +47,7 @@ def test_flags_outrank_the_file_which_outranks_the_preset_and_the_recipe():
 @pytest.mark.parametrize(
     ("recipe", "preset"), [(r, preset) for r in all_recipes() for preset in r.presets], ids=lambda v: str(v[:2])
 )
+@pytest.mark.slow
 def test_a_printed_config_gives_the_same_settings(recipe, preset, capsys):
     env = recipe.environment or "CartPole-v1"
     assert train(f"--algo {recipe.algorithm} --env {env} --preset {preset} -n 1e8 --seed 7 --print-config") == 0

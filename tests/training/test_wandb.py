@@ -24,6 +24,7 @@ from manege.training.tracking.mirror import Mirror
 from manege.training.tracking.remote import RemoteRun
 
 
+@pytest.mark.slow
 def test_a_run_is_mirrored_and_goes_on_exactly_on_a_machine_with_no_files(server, capfd):
     Path("mine.xodr").write_bytes(town_opendrive("train-5"))
     flags = f"{GAIL} --town mine.xodr --set run.eval_every=64"
@@ -211,6 +212,7 @@ def test_a_stored_run_never_overrules_the_mode_of_the_client(setting, client, ex
     assert wandb_mode(setting, Account(client)) == expected
 
 
+@pytest.mark.slow
 def test_a_stored_online_run_calls_no_one_while_wandb_is_disabled(server, monkeypatch, capsys):
     assert train(f"{SHORT} --wandb off") == 0
     Path("run/config.yaml").write_text(re.sub("wandb: .*", "wandb: online", Path("run/config.yaml").read_text()))
