@@ -8,6 +8,7 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from .. import ranks
+from ..success import reported_success
 from .indicators import NAMES, Indicators
 from .inheritance import RewardInputs, empty_buffer, renew_networks
 from .stages import Bar, Measures, Stage
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def _terminated_without_success(last_info: dict[str, Any]) -> bool:
-    return not (last_info.get("TimeLimit.truncated") or last_info.get("is_success"))
+    return not (last_info.get("TimeLimit.truncated") or reported_success(last_info))
 
 
 class Curriculum(BaseCallback):

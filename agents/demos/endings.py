@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from stable_baselines3.common.vec_env import VecEnv
 
+from ..success import reported_success
 from .store import Demonstrations
 
 ROUND_LIMIT = 50  # time limits are nearly always multiples of this, and the length of a finished task seldom is
@@ -26,7 +27,7 @@ class ExpertEndings(NamedTuple):
 
         That is one which the task reports as a failure, unless most demonstrations are known to end so too.
         """
-        success = last_info.get("measures", {}).get("success", last_info.get("is_success"))
+        success = reported_success(last_info)
         if success is None:  # some tasks report only their wins
             return self.succeeded > 0.5
         return not success and self.terminated_in_failure <= 0.5

@@ -10,9 +10,11 @@ from toys import Ledge
 
 import manege
 from manege import Bar, Curriculum, Stage
+from manege.agents.curriculum.callback import _terminated_without_success
 from manege.agents.curriculum.fitting import Lesson, fit_switch
 from manege.agents.curriculum.indicators import Indicators
 from manege.agents.curriculum.switches import LinearSwitch, RecurrentSwitch
+from manege.wrappers.task_score import success_of
 
 WAGES = [{"wage": 1}, {"wage": 2}, {"wage": 3}]
 
@@ -131,3 +133,16 @@ def test_a_recurrent_switch_learns_a_rule_that_takes_two_tests_and_survives_as_a
     switch, accuracy = fit_switch([lesson() for _ in range(10)], 2, n_updates=1000)
     restored, new = RecurrentSwitch.of(switch.weights(), 2), lesson()
     assert accuracy > 0.9 and np.mean([restored(new.indicators[:k]) == new.stages[k] for k in range(40)]) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("info", "is_damage"),
+    [
+        ({}, True),
+        ({"is_success": True}, False),
+        ({"measures": {"success": True}}, False),
+        ({"is_success": True, "measures": {"success": False}}, True),
+    ],
+)
+def test_damage_goes_by_the_success_that_validation_counts(info, is_damage):
+    assert _terminated_without_success(info) == (not success_of(info)) == is_damage
