@@ -106,8 +106,8 @@ class MaskedActions(gym.Wrapper):
         self._key = key if holds_mask(observations, self._player_actions, key) else None
         self._ask_task = None if self._key else _attribute(env, "action_masks")
         inner = _masking_layer(env)
-        self._is_blind = inner is not None and inner._player_actions != self._player_actions
-        if self._is_blind and getattr(self._ask_task, "__self__", None) is inner:
+        self._has_other_actions = inner is not None and inner._player_actions != self._player_actions
+        if self._has_other_actions and getattr(self._ask_task, "__self__", None) is inner:
             self._ask_task = None
         self._given: Any = None  # the mask that came with the last observation or info
         self.last_observation: Any = None
@@ -139,7 +139,10 @@ class MaskedActions(gym.Wrapper):
 
     def _note(self, observation: Any, info: dict) -> None:
         self.last_observation, self.observed_at = observation, next(_clock)
-        self._given = observation[self._key] if self._key else None if self._is_blind else info.get(USUAL_MASK_KEY)
+        if self._key:
+            self._given = observation[self._key]
+        else:  # a mask in `info` is for the task's own actions
+            self._given = None if self._has_other_actions else info.get(USUAL_MASK_KEY)
         if self._given is not None:
             self.action_masks = self._action_masks
 

@@ -10,9 +10,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 TASK_EPISODE = "task_episode"  # in every step's info: "r" and "l" so far, as in the "episode" of SB3's Monitor
 TASK_REWARD = "task_reward"  # in every step's info: the last reward that the task itself paid
-GOES_ON = (
-    "task_episode_goes_on"  # in a last info: a wrapper ended its own episode, as at a lost life, but not the task's
-)
+# In a last info: a wrapper ended its own episode, as at a lost life, but not the task's.
+GOES_ON = "task_episode_goes_on"
 
 
 class Scorekeeper(gym.Wrapper):
