@@ -6,34 +6,34 @@ from typing import TYPE_CHECKING, Any
 from manege.training.registration import register_with_gymnasium
 
 if TYPE_CHECKING:
-    from manege.agents.ba3c.algorithm import BA3C
-    from manege.agents.bc import BC
-    from manege.agents.curriculum.callback import Curriculum
-    from manege.agents.curriculum.stages import Bar, Stage
-    from manege.agents.ddpg import DDPG
+    from manege.agents.algorithms.ba3c.algorithm import BA3C
+    from manege.agents.algorithms.bc.algorithm import BC
+    from manege.agents.algorithms.ddpg.algorithm import DDPG
+    from manege.agents.algorithms.dmc.algorithm import DMC
+    from manege.agents.algorithms.mpc.algorithm import MPC
+    from manege.agents.algorithms.mpc.policy import MPCPolicy
+    from manege.agents.algorithms.mpc.problem import ControlProblem, Forecast, Forecaster
+    from manege.agents.algorithms.ppo.algorithm import PPO
+    from manege.agents.algorithms.recurrent.algorithm import RecurrentPPO
     from manege.agents.demos.store import Demonstrations
-    from manege.agents.dmc.algorithm import DMC
-    from manege.agents.gail.callback import GAIL
-    from manege.agents.mpc.algorithm import MPC
-    from manege.agents.mpc.policy import MPCPolicy
-    from manege.agents.mpc.problem import ControlProblem, Forecast, Forecaster
-    from manege.agents.ppo.algorithm import PPO
-    from manege.agents.recurrent.algorithm import RecurrentPPO
-    from manege.agents.selfplay.league import League
+    from manege.agents.methods.curriculum.callback import Curriculum
+    from manege.agents.methods.curriculum.stages import Bar, Stage
+    from manege.agents.methods.gail.callback import GAIL
+    from manege.agents.methods.selfplay.league import League
     from manege.agents.tasks.driving.gan import BirdviewGAN
     from manege.agents.tasks.driving.policy import CameraPolicy
+    from manege.training.build.vec_envs import make_vec_env
+    from manege.training.common.errors import InputError, RunError
     from manege.training.environments import make_env
-    from manege.training.errors import InputError, RunError
     from manege.training.evaluation.evaluate import run_evaluation
-    from manege.training.export.formats import export_policy
-    from manege.training.launch import run_training
-    from manege.training.policy import Policy, load_policy
+    from manege.training.inference.export.formats import export_policy
+    from manege.training.inference.policy import Policy, load_policy
+    from manege.training.loop.launch import run_training
     from manege.training.search.launch import run_search
-    from manege.training.vec_envs import make_vec_env
     from manege.wrappers.flatten_action import FlattenAction
-    from manege.wrappers.seated import SeatedVecEnv
-    from manege.wrappers.subproc.vec_env import SubprocVecEnv
-    from manege.wrappers.turns import TurnsVecEnv
+    from manege.wrappers.two_player.seated import SeatedVecEnv
+    from manege.wrappers.two_player.turns import TurnsVecEnv
+    from manege.wrappers.vec.subproc.vec_env import SubprocVecEnv
 
 __all__ = [
     "BA3C",
@@ -73,39 +73,39 @@ __all__ = [
 
 # Each name is imported at its first use, so that `import manege` does not wait for torch.
 _HOMES = {
-    "BA3C": "agents.ba3c.algorithm",
-    "BC": "agents.bc",
-    "DDPG": "agents.ddpg",
-    "DMC": "agents.dmc.algorithm",
-    "GAIL": "agents.gail.callback",
-    "MPC": "agents.mpc.algorithm",
-    "PPO": "agents.ppo.algorithm",
-    "RecurrentPPO": "agents.recurrent.algorithm",
-    "Bar": "agents.curriculum.stages",
+    "BA3C": "agents.algorithms.ba3c.algorithm",
+    "BC": "agents.algorithms.bc.algorithm",
+    "DDPG": "agents.algorithms.ddpg.algorithm",
+    "DMC": "agents.algorithms.dmc.algorithm",
+    "GAIL": "agents.methods.gail.callback",
+    "MPC": "agents.algorithms.mpc.algorithm",
+    "PPO": "agents.algorithms.ppo.algorithm",
+    "RecurrentPPO": "agents.algorithms.recurrent.algorithm",
+    "Bar": "agents.methods.curriculum.stages",
     "BirdviewGAN": "agents.tasks.driving.gan",
     "CameraPolicy": "agents.tasks.driving.policy",
-    "ControlProblem": "agents.mpc.problem",
-    "Curriculum": "agents.curriculum.callback",
+    "ControlProblem": "agents.algorithms.mpc.problem",
+    "Curriculum": "agents.methods.curriculum.callback",
     "Demonstrations": "agents.demos.store",
     "FlattenAction": "wrappers.flatten_action",
-    "Forecast": "agents.mpc.problem",
-    "Forecaster": "agents.mpc.problem",
-    "InputError": "training.errors",
-    "League": "agents.selfplay.league",
-    "MPCPolicy": "agents.mpc.policy",
-    "Policy": "training.policy",
-    "RunError": "training.errors",
-    "SeatedVecEnv": "wrappers.seated",
-    "Stage": "agents.curriculum.stages",
-    "SubprocVecEnv": "wrappers.subproc.vec_env",
-    "TurnsVecEnv": "wrappers.turns",
-    "export_policy": "training.export.formats",
-    "load_policy": "training.policy",
+    "Forecast": "agents.algorithms.mpc.problem",
+    "Forecaster": "agents.algorithms.mpc.problem",
+    "InputError": "training.common.errors",
+    "League": "agents.methods.selfplay.league",
+    "MPCPolicy": "agents.algorithms.mpc.policy",
+    "Policy": "training.inference.policy",
+    "RunError": "training.common.errors",
+    "SeatedVecEnv": "wrappers.two_player.seated",
+    "Stage": "agents.methods.curriculum.stages",
+    "SubprocVecEnv": "wrappers.vec.subproc.vec_env",
+    "TurnsVecEnv": "wrappers.two_player.turns",
+    "export_policy": "training.inference.export.formats",
+    "load_policy": "training.inference.policy",
     "make_env": "training.environments",
-    "make_vec_env": "training.vec_envs",
+    "make_vec_env": "training.build.vec_envs",
     "run_evaluation": "training.evaluation.evaluate",
     "run_search": "training.search.launch",
-    "run_training": "training.launch",
+    "run_training": "training.loop.launch",
 }
 
 

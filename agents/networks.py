@@ -11,7 +11,7 @@ from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_ima
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor
 from torch import nn
 
-from .spaces import as_parts, members
+from .common.spaces import as_parts, members
 
 Parts = dict[str, th.Tensor]
 Convolutions = Sequence[Sequence[int]]  # channels, kernel and stride of each layer
@@ -19,7 +19,7 @@ SMALL_CONVOLUTIONS = ((16, 6, 6),)
 NATURE_CNN_LEAST_SIDE = 36  # pixels
 
 
-def perceptron(
+def mlp(
     n_inputs: int, widths: Sequence[int], layer_norm: bool = False, activation: type[nn.Module] = nn.ReLU
 ) -> nn.Sequential:
     layers: list[nn.Module] = []
@@ -71,8 +71,8 @@ class FusionExtractor(BaseFeaturesExtractor):
         super().__init__(observation_space, features_dim=(joined_size, *fusion_widths)[-1])
         self.image_keys, self.vector_keys = image_keys, vector_keys
         self.images = nn.ModuleList(stack for stack, _ in stacks)
-        self.vectors = perceptron(vector_size, vector_widths)
-        self.fusion = perceptron(joined_size, fusion_widths, layer_norm)
+        self.vectors = mlp(vector_size, vector_widths)
+        self.fusion = mlp(joined_size, fusion_widths, layer_norm)
 
     def forward(self, observations: th.Tensor | Parts) -> th.Tensor:
         return self.finish(self.begin(as_parts(observations)))

@@ -12,11 +12,11 @@ import torch as th
 from rlcard.models.doudizhu_rule_models import DouDizhuRuleAgentV1
 
 import manege
-from manege.envs.batch import Outcome
+from manege.envs.common.batch import Outcome
 from manege.envs.doudizhu.moves import RANKS, all_moves
 from manege.envs.doudizhu.notation import read_cards
 from manege.envs.doudizhu.observations import SIDES
-from manege.training.evaluation.players import OtherSeat, RandomPlayer
+from manege.training.evaluation.players import OtherSeat, RandomPolicy
 from manege.training.evaluation.summary import wilson_interval
 
 AT_ONCE = 250
@@ -55,7 +55,7 @@ def main() -> None:
     th.set_num_threads(1)
     venv: Any = manege.make_vec_env("doudizhu", AT_ONCE, opponent="self")
     is_random, n_rounds = arguments.policy == "random", max(arguments.deals // AT_ONCE, 1)
-    policy = RandomPlayer(venv, 0, "legal_moves") if is_random else manege.load_policy(arguments.policy)
+    policy = RandomPolicy(venv, 0, "legal_moves") if is_random else manege.load_policy(arguments.policy)
     for side, name in enumerate(SIDES):
         np.random.seed(0)  # the rule player's generator
         games = [rlcard.make("doudizhu", config={"seed": seed}).game for seed in range(AT_ONCE)]

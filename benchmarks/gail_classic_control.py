@@ -16,10 +16,10 @@ import numpy as np
 
 import manege
 from manege.agents.demos.store import DemonstrationWriter
+from manege.training.common.seeds import first_seed
 from manege.training.evaluation.episodes import play_episodes
 from manege.training.evaluation.recording import Recorder
 from manege.training.evaluation.summary import bootstrap_interval
-from manege.training.seeds import first_seed
 
 TEST_EPISODES = 100
 

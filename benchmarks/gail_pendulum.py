@@ -24,11 +24,11 @@ from imitation.util import logger
 from imitation.util.networks import RunningNorm
 
 import manege
+from manege.training.build.models import build_model
+from manege.training.common.seeds import first_seed
+from manege.training.config.resolve import resolve
 from manege.training.evaluation.episodes import play_episodes
-from manege.training.evaluation.players import RandomPlayer
-from manege.training.models import build_model
-from manege.training.seeds import first_seed
-from manege.training.settings.resolve import resolve
+from manege.training.evaluation.players import RandomPolicy
 from manege.training.teachers import build_callbacks
 
 ENV = "Pendulum-v1"
@@ -82,7 +82,7 @@ def main() -> None:
     th.set_num_threads(1)
     ends = {}
     for purpose, episodes in (("validation", 30), ("test", 100)):
-        random = RandomPlayer(manege.make_vec_env(ENV, episodes), seed=0)
+        random = RandomPolicy(manege.make_vec_env(ENV, episodes), seed=0)
         ends[purpose] = [mean_return(player, purpose, episodes) for player in (random, expert)]
 
     def gap_closed(model: Any, purpose: str, episodes: int) -> float:

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch as th
 
 import manege
-from manege.agents import batches
+from manege.agents.common import batches
 from manege.training.runs.metrics import read_rows
 
 # The steps before the clock starts and after, and what else is changed. A rollout of the car's has 12,288.

@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from speed.timing import Row
 
-from manege.training.machine import keep_freed_memory, torch_threads
+from manege.training.common.machine import keep_freed_memory, torch_threads
 
 MODULES = "ppo main_job ranks commands growth world subproc rollout recurrent football cards atari drone".split()  # noqa: SIM905
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"

@@ -16,11 +16,11 @@ import torch as th
 
 from manege.training.cli import evaluate as evaluate_command
 from manege.training.cli import train as train_command
+from manege.training.config.resolve import resolve
 from manege.training.environments import ROBOTS
+from manege.training.loop.supervisor import Supervisor
+from manege.training.runs.checkpoint_manager import CheckpointManager
 from manege.training.runs.metrics import read_rows
-from manege.training.runs.shelf import Shelf
-from manege.training.settings.resolve import resolve
-from manege.training.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[1]
 CUE = (
@@ -57,7 +57,7 @@ SMALL_SIZES |= {
 }
 # A fresh interpreter takes six seconds to import these. Processes that are forked from one that has them start at once.
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["manege.training.trainer", "torch._dynamo"])
+FORKS.set_forkserver_preload(["manege.training.loop.trainer", "torch._dynamo"])
 
 
 def forked(function, *arguments):
@@ -123,7 +123,7 @@ def final_state(run):
             return [plain(item) for item in value]
         return np.asarray(value) if isinstance(value, th.Tensor) else value
 
-    checkpoint, _ = Shelf(Path(run) / "checkpoints").latest()
+    checkpoint, _ = CheckpointManager(Path(run) / "checkpoints").latest()
     return plain(
         {"step": checkpoint.step, "policy": checkpoint.read("policy"), "training": checkpoint.read("training")}
     )

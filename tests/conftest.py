@@ -10,7 +10,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import manege
-from manege.envs.driving.planner import plan_route
+from manege.envs.driving.routing.planner import plan_route
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -48,13 +48,13 @@ def _workers_start_quickly(request, monkeypatch):
     from commands import FORKS
 
     if request.path.name != "test_subproc.py":
-        monkeypatch.setattr("manege.wrappers.subproc.vec_env.START_METHOD", FORKS.get_start_method())
+        monkeypatch.setattr("manege.wrappers.vec.subproc.vec_env.START_METHOD", FORKS.get_start_method())
 
 
 @pytest.fixture
 def no_curves(monkeypatch):
     """Drawing them is most of the time that a tiny run takes."""
-    monkeypatch.setattr("manege.training.trainer.draw_curves", lambda *_: None)
+    monkeypatch.setattr("manege.training.loop.trainer.draw_curves", lambda *_: None)
 
 
 @pytest.fixture

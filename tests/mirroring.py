@@ -7,7 +7,7 @@ import pytest
 from commands import CUE
 from wandb_server import WandbServer
 
-from manege.training.runs.shelf import Shelf
+from manege.training.runs.checkpoint_manager import CheckpointManager
 
 SHORT = f"{CUE} run.eval_every=0 run.checkpoint_every=32 -n 128 --run-dir run"
 
@@ -42,13 +42,13 @@ def aliases(server):
 
 def after_each_save(monkeypatch, action):
     """Training goes on once `action(step)` has returned."""
-    add = Shelf.add
+    add = CheckpointManager.add
 
     def add_and_act(self, facts, *more):
         add(self, facts, *more)
         action(facts["step"])
 
-    monkeypatch.setattr(Shelf, "add", add_and_act)
+    monkeypatch.setattr(CheckpointManager, "add", add_and_act)
 
 
 def client_files(server):

@@ -21,7 +21,7 @@ FORBIDDEN = {
     "agents": ("wandb", "numba", "carla", "manege"),
     "training": ("numba", "carla"),
 }
-ALLOWED = {"wrappers": ("manege.envs.batch", "stable_baselines3.common.vec_env")}
+ALLOWED = {"wrappers": ("manege.envs.common.batch", "stable_baselines3.common.vec_env")}
 SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.py"))]
 
 
@@ -82,7 +82,7 @@ def test_two_processes_of_the_benchmark_of_falls_never_start_the_same_run(monkey
         if len(started) == 1:  # the other comes by before this one has written anything
             train(run_dir, "default", {})
 
-    monkeypatch.setattr("manege.training.launch.run_training", run_training)
+    monkeypatch.setattr("manege.training.loop.launch.run_training", run_training)
     train(Path("falls/run-0"), "default", {})
     assert started == [Path("falls/run-0")]
 

@@ -8,9 +8,9 @@ import torch as th
 import torch.distributed as dist
 from commands import FORKS, train
 
-from manege.agents import ranks
-from manege.training.runs.tree import load_tree, save_tree
-from manege.training.supervisor import Supervisor
+from manege.agents.common import ranks
+from manege.training.common.tree import load_tree, save_tree
+from manege.training.loop.supervisor import Supervisor
 
 
 def _as_rank(rank, port, function, arguments):

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .errors import InputError, nearest
-from .plugins import import_class, require_extra
-from .settings.algo import BCSettings, PolicySettings, PPOSettings, settings_from_constructor
-from .settings.ba3c import BA3CSettings
-from .settings.dmc import DMCSettings
-from .settings.imitation import AIRLSettings, GAILSettings
-from .settings.mpc import ACTING_KEYS, MPCSettings
+from .common.errors import InputError, nearest
+from .common.plugins import import_class, require_extra
+from .config.algo import BCSettings, PolicySettings, PPOSettings, settings_from_constructor
+from .config.ba3c import BA3CSettings
+from .config.dmc import DMCSettings
+from .config.imitation import AIRLSettings, GAILSettings
+from .config.mpc import ACTING_KEYS, MPCSettings
 
 _AGENTS = f"{__package__.rpartition('.')[0]}.agents"
 
@@ -43,19 +43,21 @@ class Algorithm:
 ALGORITHMS = {
     algorithm.name: algorithm
     for algorithm in (
-        Algorithm("ppo_gail", f"{_AGENTS}.ppo.algorithm:PPO", GAILSettings, always_imitates=True),
-        Algorithm("ppo", f"{_AGENTS}.ppo.algorithm:PPO", PPOSettings),
-        Algorithm("bc", f"{_AGENTS}.bc:BC", BCSettings, always_imitates=True),
-        Algorithm("airl", f"{_AGENTS}.ppo.algorithm:PPO", AIRLSettings, always_imitates=True, extra="imitation"),
+        Algorithm("ppo_gail", f"{_AGENTS}.algorithms.ppo.algorithm:PPO", GAILSettings, always_imitates=True),
+        Algorithm("ppo", f"{_AGENTS}.algorithms.ppo.algorithm:PPO", PPOSettings),
+        Algorithm("bc", f"{_AGENTS}.algorithms.bc.algorithm:BC", BCSettings, always_imitates=True),
+        Algorithm(
+            "airl", f"{_AGENTS}.algorithms.ppo.algorithm:PPO", AIRLSettings, always_imitates=True, extra="imitation"
+        ),
         *(Algorithm(name.lower(), f"stable_baselines3:{name}") for name in ("A2C", "DDPG", "DQN", "SAC", "TD3")),
         *(Algorithm(name.lower(), f"sb3_contrib:{name}") for name in ("CrossQ", "QRDQN", "TQC", "TRPO")),
-        Algorithm("ddpg_curriculum", f"{_AGENTS}.ddpg:DDPG"),
-        Algorithm("mpc", f"{_AGENTS}.mpc.algorithm:MPC", MPCSettings, acting_keys=ACTING_KEYS),
-        Algorithm("ba3c", f"{_AGENTS}.ba3c.algorithm:BA3C", BA3CSettings),
-        Algorithm("dmc", f"{_AGENTS}.dmc.algorithm:DMC", DMCSettings),
-        Algorithm("ars", f"{_AGENTS}.ars:ARS"),
+        Algorithm("ddpg_curriculum", f"{_AGENTS}.algorithms.ddpg.algorithm:DDPG"),
+        Algorithm("mpc", f"{_AGENTS}.algorithms.mpc.algorithm:MPC", MPCSettings, acting_keys=ACTING_KEYS),
+        Algorithm("ba3c", f"{_AGENTS}.algorithms.ba3c.algorithm:BA3C", BA3CSettings),
+        Algorithm("dmc", f"{_AGENTS}.algorithms.dmc.algorithm:DMC", DMCSettings),
+        Algorithm("ars", f"{_AGENTS}.algorithms.ars.algorithm:ARS"),
         Algorithm("maskable_ppo", "sb3_contrib:MaskablePPO"),
-        Algorithm("recurrent_ppo", f"{_AGENTS}.recurrent.algorithm:RecurrentPPO"),
+        Algorithm("recurrent_ppo", f"{_AGENTS}.algorithms.recurrent.algorithm:RecurrentPPO"),
     )
 }
 _OTHER_NAMES = {"ppo_lstm": "recurrent_ppo", "ppo_mask": "maskable_ppo"}  # rl-zoo3's and sb3-contrib's

@@ -6,12 +6,12 @@ from typing import Any
 from sb3_contrib import ARS
 from stable_baselines3.common.vec_env import VecEnv
 
-from ..agents.selfplay.league import League
-from ..wrappers.seated import is_for_two
-from ..wrappers.turns import is_in_turns, with_opponent
+from ..agents.methods.selfplay.league import League
+from ..wrappers.two_player.seated import is_for_two
+from ..wrappers.two_player.turns import is_in_turns, with_opponent
+from .common.errors import InputError, as_input_error
+from .config.run import Settings
 from .environments import find_environment
-from .errors import InputError, as_input_error
-from .settings.run import Settings
 
 log = logging.getLogger(__name__)
 

@@ -8,14 +8,14 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.preprocessing import is_image_space
 
 from ..agents.demos.store import Demonstrations
-from ..agents.gail.callback import GAIL
-from ..agents.gail.discriminator import Discriminator
+from ..agents.methods.gail.callback import GAIL
+from ..agents.methods.gail.discriminator import Discriminator
 from .algorithms import find_algorithm
-from .errors import InputError, as_input_error
-from .seeds import generators_untouched
-from .settings.algo import PPOSettings
-from .settings.imitation import AIRLSettings, GAILSettings
-from .settings.run import Settings
+from .common.errors import InputError, as_input_error
+from .common.seeds import preserved_rng_state
+from .config.algo import PPOSettings
+from .config.imitation import AIRLSettings, GAILSettings
+from .config.run import Settings
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def check_callbacks(settings: Settings, model: Any) -> None:
             )
     if "gail_network" in algo:
         with (
-            generators_untouched(),
+            preserved_rng_state(),
             as_input_error(ValueError, lead="algo.gail_network does not suit these observations: "),
         ):
             Discriminator(model.observation_space, model.action_space, **algo["gail_network"])
@@ -71,7 +71,7 @@ def _imitation(settings: Settings, model: Any, demonstrations: Demonstrations) -
     if kind is GAILSettings:
         return {"gail": GAIL(model, demonstrations, **{key.removeprefix("gail_"): settings.algo[key] for key in keys})}
     if kind is AIRLSettings:
-        from ..agents.gail.airl import AIRL
+        from ..agents.methods.airl.callback import AIRL
 
         with as_input_error(ValueError):
             return {

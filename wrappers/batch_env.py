@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ..envs.batch import BatchSimulator, Outcome
+from ..envs.common.batch import BatchSimulator, Outcome
 
 _ONLY = np.zeros(1, np.int64)
 

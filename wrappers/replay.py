@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from .gym_vec_env import can_save, layers
+from .vec.gym_vec_env import can_save, layers
 
 MAX_STEPS = 200_000  # a longer episode is not kept, so that a task that never ends takes bounded memory
 

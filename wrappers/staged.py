@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ..envs.batch import BatchSimulator, Outcome
+from ..envs.common.batch import BatchSimulator, Outcome
 
 
 class StagedEnv(gym.Wrapper):

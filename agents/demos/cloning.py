@@ -9,9 +9,9 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space, maybe_transpose
 
-from ..batches import DeviceCopy, Pairs
-from ..model_spaces import space_map_of
-from ..spaces import as_parts, from_parts, members
+from ..common.batches import DeviceCopy, Pairs
+from ..common.model_spaces import space_map_of
+from ..common.spaces import as_parts, from_parts, members
 from .store import Demonstrations
 
 _copies = WeakKeyDictionary[BaseAlgorithm, tuple[Demonstrations, DeviceCopy | None]]()  # on each model's GPU

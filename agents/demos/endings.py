@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from stable_baselines3.common.vec_env import VecEnv
 
-from ..success import reported_success
+from ..common.success import reported_success
 from .store import Demonstrations
 
 ROUND_LIMIT = 50  # time limits are nearly always multiples of this, and the length of a finished task seldom is

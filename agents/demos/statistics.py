@@ -3,7 +3,7 @@
 import numpy as np
 from stable_baselines3.common.vec_env import VecNormalize
 
-from ..spaces import as_parts
+from ..common.spaces import as_parts
 from .store import Demonstrations
 
 ROWS_AT_ONCE = 1024  # which bounds the memory that images take

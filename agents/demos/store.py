@@ -26,8 +26,8 @@ import numpy as np
 import zstandard
 from gymnasium import spaces
 
-from ..checksums import checksum
-from ..spaces import as_parts, build_space, describe_space, from_parts, members, mismatch
+from ..common.checksums import checksum
+from ..common.spaces import as_parts, build_space, describe_space, from_parts, members, mismatch
 
 FORMAT = 1
 INDEX, DATA = "demos.json", "data.mdb"

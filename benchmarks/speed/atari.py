@@ -13,9 +13,9 @@ from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
 
 import manege
-from manege.training.machine import torch_threads
-from manege.training.models import build_model
-from manege.training.settings.resolve import resolve
+from manege.training.build.models import build_model
+from manege.training.common.machine import torch_threads
+from manege.training.config.resolve import resolve
 
 from .timing import Row, learning, pair
 

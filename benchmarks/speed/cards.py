@@ -7,7 +7,7 @@ import numpy as np
 import rlcard
 
 import manege
-from manege.training.evaluation.players import RandomPlayer
+from manege.training.evaluation.players import RandomPolicy
 
 from .timing import Row, pair
 
@@ -16,7 +16,7 @@ N_ENVS, OUR_STEPS, THEIR_TURNS = 256, 400, 2000
 
 def compare() -> Iterator[Row]:
     venv, peer = manege.make_vec_env("doudizhu", N_ENVS, seed=0, opponent="self"), rlcard.make("doudizhu", {"seed": 0})
-    player, rng = RandomPlayer(venv, 0, "legal_moves"), np.random.default_rng(0)
+    player, rng = RandomPolicy(venv, 0, "legal_moves"), np.random.default_rng(0)
 
     def ours() -> int:
         observations: Any = venv.reset()

@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 import manege
-from manege.envs.driving.generator import _Town
+from manege.envs.driving.map.generator import _Town
 
 from .timing import Row, seconds, stepping
 

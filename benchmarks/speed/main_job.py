@@ -15,9 +15,9 @@ import torch as th
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import manege
-from manege.training.machine import torch_threads
-from manege.training.models import build_model
-from manege.training.settings.resolve import resolve
+from manege.training.build.models import build_model
+from manege.training.common.machine import torch_threads
+from manege.training.config.resolve import resolve
 from manege.training.teachers import build_callbacks
 
 from .timing import Row, learning, rates

@@ -12,8 +12,8 @@ import torch as th
 from gymnasium import spaces
 
 import manege
-from manege.training.machine import torch_threads
-from manege.wrappers.whole_batch import WholeBatchVecEnv
+from manege.training.common.machine import torch_threads
+from manege.wrappers.vec.whole_batch import WholeBatchVecEnv
 
 from .timing import Row, learning, rates
 

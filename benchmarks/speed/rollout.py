@@ -11,7 +11,7 @@ import torch as th
 from stable_baselines3.common.buffers import DictRolloutBuffer
 
 import manege
-from manege.agents.packing import PackedRolloutBuffer
+from manege.agents.common.packing import PackedRolloutBuffer
 
 from .timing import Row
 

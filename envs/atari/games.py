@@ -9,7 +9,7 @@ from ale_py import roms
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium import spaces
 
-from ..words import look_up
+from ..common.words import look_up
 from .settings import AtariSettings
 
 FRAMES, SIZE, ZOOM = 4, 84, 4

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from ..compiling import compiled
+from ..common.compiling import compiled
 from .moves import CODE_SIZE, N_MOVES, Moves
 from .rules import MAX_LEGAL, N_SEATS, NO_MOVE, Games
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiling import compiled
+from ..common.compiling import compiled
 from .moves import Moves
 from .rules import Games
 

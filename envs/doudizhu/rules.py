@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiling import compiled
+from ..common.compiling import compiled
 from .moves import N_RANKS, Moves
 
 SEAT_NAMES = ("landlord", "first peasant", "second peasant")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from ..words import word
+from ..common.words import word
 
 
 class DouDizhuSettings(BaseModel, extra="forbid", frozen=True):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..arrays import copy_arrays, restore_arrays
-from ..batch import BatchSimulator, Outcome
+from ..common.arrays import copy_arrays, restore_arrays
+from ..common.batch import BatchSimulator, Outcome
 from . import players, rules
 from .moves import DECK, N_MOVES, PASS, all_moves
 from .notation import legal_move, write_move
@@ -25,7 +25,7 @@ class DouDizhu(BatchSimulator):
     Reward: when the game ends, the stake if the side that made the step has won, and minus that if it has lost.
     Never truncates. `success` is a win. There is no bidding: seat 0 is the landlord.
 
-    With `opponent="self"` it is a game in turns, as `wrappers/turns.py` describes: -1 then leaves a game as it is.
+    With `opponent="self"` it is a game in turns, as `TurnsVecEnv` describes: -1 then leaves a game as it is.
     """
 
     steps_per_second = 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiling import compiled
+from ..common.compiling import compiled
 
 SAME_LEVEL_M = 3.0  # an actor farther above or below is on an overpass
 PATH_RADIUS_M = 1.35  # half a car's width, and a margin

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, field_validator, model_validator
 
-from ..words import as_list, word
+from ..common.words import as_list, word
 from .server.address import identity, parse_address
 from .server.weather import check_weather
 

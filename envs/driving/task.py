@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from ..batch import BatchSimulator, Outcome
-from ..rngs import Rngs
+from ..common.batch import BatchSimulator, Outcome
+from ..common.rngs import Rngs
 from .controls import action_space, to_controls
-from .disturbance import Disturbance
-from .expert import expert_actions
-from .itinerary import Itinerary
-from .observer import Observer
-from .picture import draw_picture
-from .planner import onward_route
-from .referee import Referee
-from .reward import EXPLORATION_PRIORS, Ending
-from .routes import Routes
+from .expert.disturbance import Disturbance
+from .expert.driver import expert_actions
+from .observation.observer import Observer
+from .observation.picture import draw_picture
+from .routing.planner import onward_route
+from .routing.routes import Routes
+from .routing.sampler import RouteSampler
+from .scoring.referee import Referee
+from .scoring.reward import EXPLORATION_PRIORS, Ending
 from .settings import DrivingSettings, most
 from .world import STEP_S, StartOccupied, World
 
@@ -46,7 +46,7 @@ class DrivingTask(BatchSimulator):
 
     def __init__(self, settings: DrivingSettings, world: World) -> None:
         self.settings, self.world, self.n_envs = settings, world, len(world.state.town)
-        self.routes, self.itinerary = Routes(self.n_envs), Itinerary(settings, world)
+        self.routes, self.itinerary = Routes(self.n_envs), RouteSampler(settings, world)
         rules, course = settings.rules, self.itinerary.course
         if course is not None:
             self.n_fixed_episodes, self.remark = len(course.legs), course.remark
@@ -148,7 +148,7 @@ class DrivingTask(BatchSimulator):
 def open_task(settings: DrivingSettings, n_envs: int) -> DrivingTask:
     """In the world that the settings name."""
     if not settings.server:
-        from .embedded import EmbeddedWorld
+        from .embedded.world import EmbeddedWorld
 
         return DrivingTask(settings, EmbeddedWorld(settings, n_envs))
     from .server.world import CarlaWorld

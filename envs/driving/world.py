@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..batch import SimulatorLost
+from ..common.batch import SimulatorLost
 from .actors import Actors
-from .lanes import Lanes, build_lanes
-from .planner import Route
-from .stop_lines import build_stop_lines, governed_stretches
-from .surfaces import Kind, index_towns
-from .towns import Town
+from .map.lanes import Lanes, build_lanes
+from .map.stop_lines import build_stop_lines, governed_stretches
+from .map.surfaces import Kind, index_towns
+from .map.towns import Town
+from .routing.planner import Route
 
 STEP_S = 0.1
 CAR_LENGTH_M = 4.902  # CARLA's Lincoln MKZ
@@ -101,7 +101,7 @@ class World(ABC):
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
     @abstractmethod
-    def film(self, indices: np.ndarray, out: np.ndarray) -> None:
+    def render_cameras(self, indices: np.ndarray, out: np.ndarray) -> None:
         """Write what the three cameras see into these rows of `out`, if `env.observations` has them."""
 
     def camera_image(self) -> np.ndarray | None:

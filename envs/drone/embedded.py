@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import copy_structs, restore_structs
+from ..common.arrays import copy_structs, restore_structs
 from .definitions import LAST_FRAME, LAUNCHER_M, START_HEIGHT_M, STEP_S
 from .objects import THINGS
 from .physics import BODY_RADIUS_M, Bodies, advance, count_hits

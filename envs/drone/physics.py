@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiling import compiled
+from ..common.compiling import compiled
 from .world import Flight
 
 GRAVITY_MPS2 = 9.81

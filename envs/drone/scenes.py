@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..perspective import Boxes, Looks, Quads, direction, draw_views
+from ..common.perspective import Boxes, Looks, Quads, direction, draw_views
 from .definitions import FIELD_OF_VIEW_RAD, LAUNCHER_M, START_HEIGHT_M
 from .objects import N_FACES, N_SIDES, THINGS
 from .rooms import MAX_BOXES, Room

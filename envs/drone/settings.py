@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
-from ..words import as_list, word
+from ..common.words import as_list, word
 from .objects import GROUPS, NAMES
 
 N_ROOMS = {

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import copy_arrays, restore_arrays
-from ..batch import BatchSimulator, Outcome
-from ..rngs import Rngs
+from ..common.arrays import copy_arrays, restore_arrays
+from ..common.batch import BatchSimulator, Outcome
+from ..common.rngs import Rngs
 from .definitions import (
     FIRST_PITCH_RAD,
     HOLD_BELOW_M,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..batch import SimulatorGone, SimulatorLost
+from ..common.batch import SimulatorGone, SimulatorLost
 from .definitions import FIELD_OF_VIEW_RAD, LAUNCHER_M, START_HEIGHT_M, STEP_S
 from .objects import NAMES
 from .settings import DroneSettings

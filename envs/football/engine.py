@@ -12,7 +12,7 @@ import numpy as np
 from gfootball.env.config import Config
 from gfootball.env.scenario_builder import all_scenarios
 
-from ..words import look_up
+from ..common.words import look_up
 from .definitions import ACTIONS, STICKY
 from .scene import NOBODY, Scene
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 from gymnasium import spaces
 
-from ..compiling import compiled
+from ..common.compiling import compiled
 from .definitions import ACTIONS, FEATURE_SHAPES
 from .masks import LONG_PASS, action_mask
 from .scene import DX, NOBODY, ROLE, TIREDNESS, Scene, X

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from ..words import as_list, snake_word
+from ..common.words import as_list, snake_word
 
 MaskRule = Literal["possession", "sticky", "shooting", "set_pieces", "crosses"]
 FAIR_SCENARIOS = ("1_vs_1_easy", "5_vs_5", "11_vs_11_kaggle", "11_vs_11_competition")  # their teams are equal

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from ..words import snake_word
+from ..common.words import snake_word
 
 
 class RobotSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):

@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import manege
 from manege.agents.demos.endings import expert_endings
-from manege.agents.gail.absorbing import EndingOdds, absorbing_steps
-from manege.training.distributed.shares import InStep
+from manege.agents.methods.learned_reward.absorbing import EndingOdds, absorbing_steps
+from manege.training.loop.data_parallel.shares import DataParallelCallback
 
 CORRIDOR = "corridor:Corridor-v0"
 
@@ -134,6 +134,6 @@ def test_a_ranks_late_reward_statistics_do_not_reach_the_mixed_reward():
         venv = VecNormalize(manege.make_vec_env("toys:Cue-v0", 4), norm_obs=False)
         model, seen = _without_updates(sb3.A2C("MlpPolicy", venv, n_steps=12, seed=0)), Advantages()
         gail = manege.GAIL(model, manege.Demonstrations("demos"), task_reward_weight=0.5)
-        model.learn(96, [InStep(model), gail, seen] if as_a_rank else [gail, seen])
+        model.learn(96, [DataParallelCallback(model), gail, seen] if as_a_rank else [gail, seen])
         advantages.append(seen.advantages)
     np.testing.assert_allclose(*advantages, atol=1e-5)

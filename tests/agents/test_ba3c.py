@@ -8,8 +8,8 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
-from manege.agents.ba3c.losses import value_at
-from manege.agents.ba3c.networks import TensorpackCNN
+from manege.agents.algorithms.ba3c.losses import value_at
+from manege.agents.algorithms.ba3c.networks import TensorpackCNN
 
 
 def cues(**keys):

@@ -8,7 +8,7 @@ from scipy import stats
 from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActorCriticPolicy
 
 import manege
-from manege.agents.beta import BetaDistribution, BetaMultiInputPolicy, beta_mode
+from manege.agents.common.beta import BetaDistribution, BetaMultiInputPolicy, beta_mode
 from manege.agents.networks import FusionExtractor
 
 SPACE = spaces.Box(np.array([-1, 0], np.float32), np.array([1, 5], np.float32))

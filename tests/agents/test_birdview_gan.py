@@ -6,12 +6,12 @@ import torch as th
 from stable_baselines3.common.callbacks import ConvertCallback
 
 import manege
-from manege.agents.curriculum.inheritance import renew_networks
+from manege.agents.methods.curriculum.inheritance import renew_networks
 from manege.agents.tasks.driving.losses import adversarial_loss, critic_loss, l1_loss, overlap_counts
 from manege.agents.tasks.driving.networks import Generator, InstanceNorm, PatchCritic
 from manege.agents.tasks.driving.policy import GENERATED, as_pixels
 from manege.agents.tasks.driving.projection import OntoGround
-from manege.envs.driving.cameras.looks import Material
+from manege.envs.driving.embedded.cameras.looks import Material
 
 EVERYTHING = ["birdview", "cameras", "cmd", "state", "traj", "traj_plot"]
 

@@ -7,9 +7,9 @@ import pytest
 import torch as th
 
 import manege
-from manege.agents.choices import Choices
-from manege.agents.recurrent.listed import ActionTree, ListedDistribution
-from manege.agents.recurrent.unrolling import SeatMemories
+from manege.agents.algorithms.recurrent.listed import ActionTree, ListedDistribution
+from manege.agents.algorithms.recurrent.unrolling import SeatMemories
+from manege.agents.common.choices import Choices
 from manege.agents.tasks.doudizhu.actor_critic import CardsLstmPolicy
 from manege.agents.tasks.doudizhu.networks import CardFeatures
 from manege.envs.doudizhu.moves import N_MOVES, all_moves, thermometer

@@ -5,7 +5,7 @@ import pytest
 import torch as th
 
 import manege
-from manege.agents.mpc.motion import Estimate, MotionForecaster
+from manege.agents.algorithms.mpc.motion import Estimate, MotionForecaster
 from manege.agents.tasks.drone.forecasters import KeypointForecaster, MobileNetForecaster
 from manege.agents.tasks.drone.mobilenet import mobilenet_v2
 from manege.agents.tasks.drone.optics import project, rays

@@ -10,10 +10,10 @@ from toys import Ledge
 
 import manege
 from manege import Bar, Curriculum, Stage
-from manege.agents.curriculum.callback import _terminated_without_success
-from manege.agents.curriculum.fitting import Lesson, fit_switch
-from manege.agents.curriculum.indicators import Indicators
-from manege.agents.curriculum.switches import LinearSwitch, RecurrentSwitch
+from manege.agents.methods.curriculum.callback import _terminated_without_success
+from manege.agents.methods.curriculum.fitting import StageHistory, fit_switch
+from manege.agents.methods.curriculum.indicators import Indicators
+from manege.agents.methods.curriculum.switches import LinearSwitch, RecurrentSwitch
 from manege.wrappers.task_score import success_of
 
 WAGES = [{"wage": 1}, {"wage": 2}, {"wage": 3}]
@@ -128,7 +128,7 @@ def test_a_recurrent_switch_learns_a_rule_that_takes_two_tests_and_survives_as_a
     def lesson():
         indicators = rng.uniform(size=(40, 3)) * (1, 0.5, 0.003)
         fell = np.diff(indicators[:, 1], prepend=0) < 0
-        return Lesson(indicators, np.append(0, fell[:-1]))
+        return StageHistory(indicators, np.append(0, fell[:-1]))
 
     switch, accuracy = fit_switch([lesson() for _ in range(10)], 2, n_updates=1000)
     restored, new = RecurrentSwitch.of(switch.weights(), 2), lesson()

@@ -7,7 +7,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from toys import Cue, Nim
 
 import manege
-from manege.agents.dmc.buffer import EpisodeBuffer
+from manege.agents.algorithms.dmc.buffer import EpisodeBuffer
 
 STEPS = st.tuples(st.integers(-2, 2), st.booleans(), st.integers(0, 1), st.booleans())  # reward, done, side, forced
 

@@ -7,9 +7,9 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
 from manege.agents.demos.cloning import cloning_loss
-from manege.agents.gail.discriminator import Discriminator
-from manege.agents.gail.losses import gradient_penalty, imitation_reward, logistic_loss, wasserstein_loss
-from manege.agents.gail.scaling import RewardScaler
+from manege.agents.methods.gail.discriminator import Discriminator
+from manege.agents.methods.gail.losses import gradient_penalty, imitation_reward, logistic_loss, wasserstein_loss
+from manege.agents.methods.learned_reward.scaling import RewardScaler
 from manege.agents.networks import FusionExtractor
 
 POLICIES = {"vector": "MlpPolicy", "image": "CnnPolicy", "dict": "MultiInputPolicy"}

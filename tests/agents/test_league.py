@@ -12,9 +12,9 @@ from stable_baselines3.common.vec_env import VecNormalize
 from toys import Duel
 
 import manege
-from manege.agents.selfplay.frozen import FrozenPlayer
-from manege.agents.selfplay.pool import Snapshot, chances, spare
-from manege.agents.selfplay.ratings import expected_score, rating_gain
+from manege.agents.methods.selfplay.frozen import FrozenPolicy
+from manege.agents.methods.selfplay.pool import Snapshot, chances, spare
+from manege.agents.methods.selfplay.ratings import expected_score, rating_gain
 
 
 def seated(n_envs=4, opponent=None):
@@ -72,14 +72,14 @@ def test_with_no_outcome_a_game_that_is_cut_short_is_a_draw():
 def test_a_snapshot_keeps_its_weights_and_its_normaliser_while_the_model_learns():
     venv = VecNormalize(seated(opponent=lambda seen, _: seen.argmax(axis=1)))
     model = PPO("MlpPolicy", venv, n_steps=16, learning_rate=0.05, seed=0).learn(64)
-    players, seen = [FrozenPlayer(model)], np.eye(3, dtype=np.float32).repeat(30, axis=0)
+    players, seen = [FrozenPolicy(model)], np.eye(3, dtype=np.float32).repeat(30, axis=0)
 
     def actions(player):
         th.manual_seed(0)
         return player.predict(seen, None, None)[0].tolist()
 
     before = actions(players[0])
-    later = FrozenPlayer(model.learn(256))
+    later = FrozenPolicy(model.learn(256))
     assert actions(players[0]) == before != actions(later)
     later.load_state_dict(players[0].state_dict())
     assert actions(later) == before and later.normaliser.obs_rms.count < venv.obs_rms.count

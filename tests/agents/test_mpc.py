@@ -11,9 +11,9 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
-from manege.agents.curriculum.inheritance import renew_networks
-from manege.agents.mpc import planning
-from manege.agents.mpc.motion import extrapolate, kalman_step
+from manege.agents.algorithms.mpc import planning
+from manege.agents.algorithms.mpc.motion import extrapolate, kalman_step
+from manege.agents.methods.curriculum.inheritance import renew_networks
 
 STATES, PUSHES = spaces.Box(-9, 9, (2,)), spaces.Box(-2, 4, (1,))
 

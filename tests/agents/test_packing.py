@@ -3,9 +3,9 @@ import torch as th
 from stable_baselines3.common.buffers import DictRolloutBuffer
 
 import manege
-from manege.agents.batches import rollout_pairs
+from manege.agents.common.batches import rollout_pairs
+from manege.agents.common.packing import PackedRolloutBuffer
 from manege.agents.networks import FusionExtractor
-from manege.agents.packing import PackedRolloutBuffer
 
 TRAFFIC = {"town": "train-0", "signals": True, "vehicles": 100, "walkers": 200, "birdview_channels": 15}
 POLICY = {"features_extractor_class": FusionExtractor, "features_extractor_kwargs": {"convolutions": [[2, 16, 16]]}}

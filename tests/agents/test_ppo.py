@@ -8,9 +8,9 @@ from stable_baselines3.common.distributions import kl_divergence
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
-from manege.agents.categorical import FewActions
+from manege.agents.algorithms.ppo.losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
+from manege.agents.common.categorical import FewActions
 from manege.agents.networks import FusionExtractor
-from manege.agents.ppo.losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
 
 
 def test_the_policy_loss_by_hand():
@@ -86,7 +86,7 @@ def test_every_epoch_gets_the_same_normalised_advantages(monkeypatch):
         seen.append(advantages.sort().values)
         return clipped_policy_loss(log_ratio, advantages, clip=clip)
 
-    monkeypatch.setattr("manege.agents.ppo.algorithm.clipped_policy_loss", spy)
+    monkeypatch.setattr("manege.agents.algorithms.ppo.algorithm.clipped_policy_loss", spy)
     manege.PPO("MlpPolicy", gym.make("toys:Cue-v0"), n_steps=64, batch_size=64, n_epochs=2, seed=0).learn(64)
     assert th.equal(*seen) and (seen[0].mean(), seen[0].std(correction=0)) == pytest.approx((0, 1), abs=1e-5)
 
@@ -150,7 +150,7 @@ def test_the_exploration_loss_alone_pulls_the_policy_to_the_prior():
 
 
 def test_the_paper_preset_builds_the_published_network():
-    from manege.training.settings.resolve import resolve
+    from manege.training.config.resolve import resolve
 
     settings = resolve("ppo_gail", "carla", "paper")
     space = manege.make_env("carla", **settings.env | {"town": "train-0"}).observation_space

@@ -14,9 +14,9 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from toys import Doors
 
 import manege
-from manege.agents.recurrent.policy import MultiInputLstmPolicy
-from manege.agents.recurrent.tree import TreeDistribution
-from manege.agents.recurrent.unrolling import unroll
+from manege.agents.algorithms.recurrent.policy import MultiInputLstmPolicy
+from manege.agents.algorithms.recurrent.tree import TreeDistribution
+from manege.agents.algorithms.recurrent.unrolling import unroll
 
 DOORS = "--algo recurrent_ppo --env toys:Doors-v0 --n-envs 2 --set algo.mask_key=action_mask algo.n_steps=16"
 DOORS += " algo.batch_size=16 algo.n_epochs=1 algo.policy_kwargs.lstm_hidden_size=8 run.eval_episodes=2"

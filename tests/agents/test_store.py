@@ -12,8 +12,8 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
+from manege.agents.common.spaces import build_space, describe_space
 from manege.agents.demos.store import DemonstrationError, Demonstrations, DemonstrationWriter, Steps
-from manege.agents.spaces import build_space, describe_space
 
 OBSERVATIONS = spaces.Dict(
     {"image": spaces.Box(0, 255, (3, 40, 40), np.uint8), "number": spaces.Box(-np.inf, np.inf, (2,))}

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import manege
-from manege.envs.cache import Cache
-from manege.envs.compiling import compiled
-from manege.envs.driving import towns
+from manege.envs.common.cache import Cache
+from manege.envs.common.compiling import compiled
+from manege.envs.driving.map import towns
 
 ARRAYS = {"numbers": np.arange(50_000.0), "word": np.array("town")}  # 0.4 MB
 
@@ -17,7 +17,7 @@ ARRAYS = {"numbers": np.arange(50_000.0), "word": np.array("town")}  # 0.4 MB
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     Path("maker.py").write_text("SIZE = 1")
-    monkeypatch.setattr("manege.envs.cache.IMPORTED_AT", time.time() + 600)
+    monkeypatch.setattr("manege.envs.common.cache.IMPORTED_AT", time.time() + 600)
     return Cache(tmp_path)
 
 
@@ -91,8 +91,8 @@ def test_the_cache_does_not_move_with_the_working_folder(cache, tmp_path, monkey
 
 
 def test_the_entry_unused_for_longest_makes_room_and_a_large_one_is_not_kept(cache, monkeypatch):
-    monkeypatch.setattr("manege.envs.cache.MAX_MB", 1)
-    monkeypatch.setattr("manege.envs.cache.MAX_ENTRY_MB", 1)
+    monkeypatch.setattr("manege.envs.common.cache.MAX_MB", 1)
+    monkeypatch.setattr("manege.envs.common.cache.MAX_ENTRY_MB", 1)
     for key in ("used", "unused"):
         cache.save(key, ARRAYS)
     for entry in entries():

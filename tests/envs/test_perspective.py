@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from manege.envs.perspective import NEAR_M, Boxes, Looks, Quads, draw_views
+from manege.envs.common.perspective import NEAR_M, Boxes, Looks, Quads, draw_views
 
 PALETTE = np.array([(255, 0, 0), (0, 255, 0), (0, 0, 255), (200, 200, 0), (0, 200, 200), (200, 0, 200)])
 

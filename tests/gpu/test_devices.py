@@ -5,7 +5,7 @@ import pytest
 from commands import CUE, GAIL, final_state, place, train
 
 import manege
-from manege.training.machine import find_device
+from manege.training.common.machine import find_device
 
 CARDS = "--env doudizhu --n-envs 4 --set algo.n_steps=16 algo.batch_size=32 run.eval_episodes=2"
 OFTEN = "--set run.checkpoint_every=128 run.eval_every=0 run.keep_checkpoints=9 -n 256"

@@ -8,7 +8,7 @@ from imitation.data import serialize, types
 from two_ranks import assert_the_ranks_end_equal
 
 import manege
-from manege.training.settings.recipes import all_recipes
+from manege.training.config.recipes import all_recipes
 
 
 @pytest.mark.parametrize("continuous", [False, True])

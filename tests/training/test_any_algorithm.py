@@ -17,8 +17,8 @@ from stable_baselines3.common.vec_env import VecFrameStack
 
 import manege
 from manege.training.algorithms import ALGORITHMS
-from manege.training.models import build_model
-from manege.training.settings.resolve import resolve
+from manege.training.build.models import build_model
+from manege.training.config.resolve import resolve
 from manege.training.teachers import check_callbacks
 
 ON = "algo.n_steps=16 algo.batch_size=16"

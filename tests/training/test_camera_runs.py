@@ -13,8 +13,8 @@ from commands import DRIVE, GAIL, assert_resumes_exactly_after_a_kill, evaluate,
 
 import manege
 from manege.agents.tasks.driving.gan import BirdviewGAN
-from manege.training.settings.recipes import all_recipes
-from manege.training.settings.resolve import resolve
+from manege.training.config.recipes import all_recipes
+from manege.training.config.resolve import resolve
 
 SHORT = "demo_env.time_limit=4 eval_env.time_limit=2"
 TINY = f"{SHORT} algo.gan.widths=[4,4] algo.gan.critic_widths=[4] algo.gan.batch_size=16 algo.gan.dropout=0.5"

@@ -6,7 +6,7 @@ import pytest
 from commands import train
 
 import manege
-from manege.training.settings.resolve import continued, resolve
+from manege.training.config.resolve import continued, resolve
 
 EXTRACTOR, KEYWORDS = "algo.policy_kwargs.features_extractor_class", "algo.policy_kwargs.features_extractor_kwargs"
 

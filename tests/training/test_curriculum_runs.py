@@ -9,10 +9,10 @@ from commands import DRIVE, GAIL, evaluate, final_state, learned, place, read_js
 from PIL import Image
 
 import manege
+from manege.training.config.recipes import all_recipes
+from manege.training.config.resolve import resolve
 from manege.training.curriculum import fit
 from manege.training.environments import ROBOTS
-from manege.training.settings.recipes import all_recipes
-from manege.training.settings.resolve import resolve
 
 pytest.importorskip("mujoco")
 
@@ -86,7 +86,7 @@ def test_a_new_run_takes_a_stages_town_from_its_teachers_folder():
 
 
 def test_a_network_is_fitted_to_the_least_damaged_runs_and_then_switches_by_itself(capsys, monkeypatch):
-    monkeypatch.setattr("manege.agents.curriculum.fitting.fit_switch.__defaults__", (600,))
+    monkeypatch.setattr("manege.agents.methods.curriculum.fitting.fit_switch.__defaults__", (600,))
     Path("plan.yaml").write_text(
         "algo:\n  curriculum:\n    stages: [{steps: 1, env: {length: 2}}, {env: {length: 4}}]\n"
         "    test_every: 1\n    target: {measure: length, at_least: 4, tests: 3}\n    stop: true\n"

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import manege
+from manege.training.common.seeds import PURPOSES, first_seed
 from manege.training.evaluation.episodes import play_episodes
 from manege.training.evaluation.players import Expert
 from manege.training.evaluation.summary import bootstrap_interval, summarise, wilson_interval
-from manege.training.seeds import PURPOSES, first_seed
 
 
 @given(st.integers(0, 200), st.integers(0, 200))

@@ -14,11 +14,11 @@ from corridor import store_of
 
 import manege
 from manege.agents.demos.store import DemonstrationWriter
+from manege.training.build.models import build_model
+from manege.training.config.resolve import resolve
 from manege.training.evaluation.episodes import play_episodes
-from manege.training.likeness import Likeness, energy_coefficient
-from manege.training.models import build_model
-from manege.training.settings.resolve import resolve
-from manege.training.validation import ranks_by_likeness
+from manege.training.evaluation.likeness import Likeness, energy_coefficient
+from manege.training.loop.validation import ranks_by_likeness
 
 CORRIDOR = "corridor:Corridor-v0"
 
@@ -75,8 +75,8 @@ def test_the_best_checkpoint_copies_an_expert_that_the_task_pays_badly():
     assert train(f"{flags} algo.learning_rate=3e-4 run.eval_every=0 --run-dir well-paid") == 0
     flags += " algo.learning_rate=8e-4 run.eval_every=64 run.keep_checkpoints=9"
     assert train(f"{flags} --demos demos --init-from well-paid --run-dir run") == 0
-    shelf = manege.load_policy("run").folder.checkpoints
-    assert max(checkpoint.score[-1] for checkpoint in shelf.survey()[0] if checkpoint.score) > 4
+    checkpoints = manege.load_policy("run").folder.checkpoints
+    assert max(checkpoint.score[-1] for checkpoint in checkpoints.scan()[0] if checkpoint.score) > 4
     actions, _ = manege.load_policy("run").predict(np.eye(4), deterministic=True, action_masks=np.ones((4, 4), bool))
     assert actions.tolist() == [2, 3, 0, 1]
 

@@ -5,8 +5,8 @@ import torch as th
 from commands import CUE, train
 
 from manege import InputError
-from manege.agents.updates import descend
-from manege.training.machine import find_device
+from manege.agents.common.updates import optimizer_step
+from manege.training.common.machine import find_device
 
 BUILD = ["sm_75", "sm_80", "sm_90", "sm_100", "compute_120"]
 
@@ -55,5 +55,5 @@ def test_mps_is_refused_even_where_torch_has_it(monkeypatch, capsys):
 
 def test_a_gradient_is_clipped_on_a_device_with_no_foreach_kernels():
     layer = th.nn.Linear(2, 1, device="meta")
-    descend(th.optim.SGD(layer.parameters()), layer(th.ones(2, device="meta")).sum(), max_norm=0.5)
+    optimizer_step(th.optim.SGD(layer.parameters()), layer(th.ones(2, device="meta")).sum(), max_norm=0.5)
     assert layer.weight.grad.is_meta

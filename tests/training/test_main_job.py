@@ -13,9 +13,9 @@ from PIL import Image
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
-from manege.agents import batches
-from manege.agents.checksums import checksum
-from manege.envs.driving.towns import town_opendrive
+from manege.agents.common import batches
+from manege.agents.common.checksums import checksum
+from manege.envs.driving.map.towns import town_opendrive
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.metrics import read_rows
 
@@ -47,7 +47,7 @@ def test_a_short_run_learns_to_drive_a_town_that_it_never_saw():
 
 
 def test_with_no_cloning_weight_no_cloning_is_done_and_ppo_needs_no_demonstrations(monkeypatch):
-    monkeypatch.setattr("manege.agents.ppo.algorithm.cloning_loss", None)
+    monkeypatch.setattr("manege.agents.algorithms.ppo.algorithm.cloning_loss", None)
     assert train(f"{GAIL} -n 64 --set algo.bc_weight=0 --run-dir gail") == 0
     assert train(f"--algo ppo {DRIVE} --n-envs 8 -n 64 --run-dir ppo") == 0
     assert Path("gail/demos").exists() and not Path("ppo/demos").exists()

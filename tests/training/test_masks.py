@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from strangers import edit_manifests
 
 import manege
-from manege.training.evaluation.players import RandomPlayer
+from manege.training.evaluation.players import RandomPolicy
 from manege.wrappers.masks import next_legal
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -121,7 +121,7 @@ def test_a_mask_that_allows_nothing_is_an_error(by, capsys):
 
 def test_random_actions_are_drawn_evenly_from_the_legal_ones():
     venv = manege.make_vec_env("masked_toys:AnySpaces-v0", 1, acts="shifted_many")
-    player, masks = RandomPlayer(venv, 0), np.array([[1, 0, 1, 0, 0, 1]], bool)
+    player, masks = RandomPolicy(venv, 0), np.array([[1, 0, 1, 0, 0, 1]], bool)
     actions = np.concatenate([player.predict(action_masks=masks)[0] for _ in range(1000)])
     assert set(map(tuple, actions.tolist())) == {(-1, 7), (1, 7)} and abs(actions[:, 0].mean()) < 0.1
 

@@ -14,11 +14,11 @@ from stable_baselines3.common.vec_env import VecNormalize
 from two_ranks import Ranks, assert_the_ranks_end_equal, errors
 
 import manege
-from manege.agents import ranks
-from manege.training.distributed.group import joined
-from manege.training.distributed.shares import InStep
+from manege.agents.common import ranks
+from manege.training.common.process_group import joined
+from manege.training.common.tree import load_tree, save_tree
+from manege.training.loop.data_parallel.shares import DataParallelCallback
 from manege.training.runs.metrics import read_rows
-from manege.training.runs.tree import load_tree, save_tree
 
 ENDLESS = (
     f"{CUE} algo.learning_rate=1e-3 run.eval_every=0 run.checkpoint_every=64 run.log_every=32 -n 1e9 --run-dir run"
@@ -31,7 +31,7 @@ def _update(envs):
     model = manege.PPO("MlpPolicy", venv, n_steps=16, batch_size=16 * len(envs), n_epochs=3, target_kl=1, seed=envs[0])
     venv.seed(envs[0])
     model.policy.action_dist.sample = model.policy.action_dist.mode
-    model.learn(64, InStep(model) if ranks.n_ranks() > 1 else None)
+    model.learn(64, DataParallelCallback(model) if ranks.n_ranks() > 1 else None)
     moments = [vars(venv.obs_rms), vars(venv.ret_rms)]
     return {"weights": model.policy.state_dict(), "moments": moments, "steps": model.num_timesteps}
 

@@ -15,7 +15,7 @@ FLAGS = f"{CUE} run.eval_every=0 run.checkpoint_every=64 run.log_every=32 -n 256
 DIES_ONCE = """
 import os, signal, sys
 from manege.training.cli.train import main
-from manege.training.supervisor import Supervisor
+from manege.training.loop.supervisor import Supervisor
 
 is_last_rank = int(os.environ["RANK"]) == int(os.environ["WORLD_SIZE"]) - 1
 if is_last_rank and os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":

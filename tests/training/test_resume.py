@@ -26,10 +26,10 @@ from commands import (
 from toys import Cue
 
 import manege
+from manege.training.config.recipes import all_recipes
 from manege.training.environments import ROBOTS
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.metrics import read_rows
-from manege.training.settings.recipes import all_recipes
 
 ENDLESS = (
     f"{CUE} algo.learning_rate=1e-3 run.eval_every=0 run.checkpoint_every=1e9 run.log_every=32 -n 1e9 --run-dir run"
@@ -141,7 +141,7 @@ def test_a_full_disk_harms_no_earlier_checkpoint(finished, monkeypatch, capsys):
 
     before = files_under("run/checkpoints")
     with monkeypatch.context() as patch:
-        patch.setattr("manege.training.runs.tree.save_tree", write_half)
+        patch.setattr("manege.training.common.tree.save_tree", write_half)
         assert train("--resume run -n 256") == 1
     assert "No space left" in capsys.readouterr().err and "No space left" in read_json("run/status.json")["cause"]
     assert files_under("run/checkpoints") == before

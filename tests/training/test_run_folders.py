@@ -13,10 +13,10 @@ from commands import evaluate, files_under, place, read_json, train
 from strangers import CARTPOLE, edit_manifests
 
 import manege
+from manege.training.common.tree import save_tree
 from manege.training.runs import files
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.metrics import read_rows
-from manege.training.runs.tree import save_tree
 
 SHORT = f"{CARTPOLE} run.eval_every=0 algo.n_epochs=1 -n 32"
 pytestmark = pytest.mark.usefixtures("no_curves")

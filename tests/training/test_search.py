@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from manege.training.config.resolve import resolve
 from manege.training.runs.metrics import read_rows
 from manege.training.search.plan import Parameter, SearchPlan, read_plan
 from manege.training.search.scores import FAILED, MISSED, cost
-from manege.training.settings.resolve import resolve
 
 optuna = pytest.importorskip("optuna")
 from manege.training.search import choosing  # noqa: E402

@@ -13,8 +13,8 @@ import pytest
 from commands import DRIVE, ROOT, evaluate, read_json, train
 
 import manege
-from manege.training.new_settings import new_settings
-from manege.training.settings.resolve import resolve
+from manege.training.config.resolve import resolve
+from manege.training.loop.new_settings import new_settings
 
 pytest.importorskip("carla")
 from carla_server import LoopbackServer

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manege import InputError
-from manege.training.settings.recipes import all_recipes
-from manege.training.settings.resolve import continued, resolve
-from manege.training.settings.text import parse_assignment, read_yaml, to_yaml
+from manege.training.config.recipes import all_recipes
+from manege.training.config.resolve import continued, resolve
+from manege.training.config.text import parse_assignment, read_yaml, to_yaml
 
 CLEAN = "algo:\n  learning_rate: 0.0001\n  gail_loss: logistic\nrun:\n  steps: 1000000\n  wandb: 'off'\n"
 

@@ -10,9 +10,9 @@ from commands import evaluate, read_json, train
 from masked_toys import AnySpaces
 
 import manege
-from manege.agents.spaces import as_parts
-from manege.training.preprocessing import preprocess
-from manege.training.settings.resolve import resolve
+from manege.agents.common.spaces import as_parts
+from manege.training.build.preprocessing import preprocess
+from manege.training.config.resolve import resolve
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 

@@ -5,7 +5,7 @@ import weakref
 
 from commands import CUE, train
 
-from manege.training import supervisor, trainer
+from manege.training.loop import supervisor, trainer
 
 
 class Picture:

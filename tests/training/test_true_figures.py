@@ -9,11 +9,11 @@ from commands import ROOT, evaluate, learned, read_json, train
 from maps import STRAIGHT
 
 import manege
-from manege.training.evaluation.choosing import choose_arenas
+from manege.training.common.seeds import first_seed
+from manege.training.config.evaluating import played_under
+from manege.training.config.resolve import resolve
+from manege.training.evaluation.choosing import choose_eval_configs
 from manege.training.evaluation.episodes import play_episodes
-from manege.training.seeds import first_seed
-from manege.training.settings.evaluating import played_under
-from manege.training.settings.resolve import resolve
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -65,8 +65,8 @@ def test_policies_of_different_worlds_are_refused_until_a_flag_settles_it(capsys
 
 def test_a_preset_gives_the_world_and_leaves_each_policy_its_observations():
     policies = {name: manege.load_policy(name) for name in map(str, (DRIVER, IN_TRAFFIC))}
-    arenas = choose_arenas(policies, None, "traffic", {}).values()
-    assert [(arena.keys["birdview_channels"], arena.keys["vehicles"]) for arena in arenas] == [
+    eval_configs = choose_eval_configs(policies, None, "traffic", {}).values()
+    assert [(eval_config.keys["birdview_channels"], eval_config.keys["vehicles"]) for eval_config in eval_configs] == [
         (3, [60, 200]),
         (15, [60, 200]),
     ]
@@ -106,9 +106,9 @@ def test_returns_and_lengths_are_the_tasks_own_in_training_validation_and_tests(
 def test_a_seed_starts_a_whole_episode_even_between_two_lives():
     assert train(f"--algo ppo --env CartPole-v1 --run-dir run {TINY} algo.env_wrapper=masked_toys.Lives") == 0
     many = returns("run --episodes 20")["run"]
-    arena = choose_arenas({"run": (policy := manege.load_policy("run"))}, None, None, {})["run"]
+    eval_config = choose_eval_configs({"run": (policy := manege.load_policy("run"))}, None, None, {})["run"]
 
-    with arena.open(1) as venv:
+    with eval_config.open(1) as venv:
         assert [episode["return"] for episode in play_episodes(policy, venv, 20, first_seed(0, "test"))] == many
 
 

@@ -15,10 +15,10 @@ from strangers import CARTPOLE, IMPORTED, PLANTED, edit_config, edit_manifests, 
 from wandb_server import WandbServer
 
 import manege
-from manege.envs.driving.towns import town_opendrive
+from manege.envs.driving.map.towns import town_opendrive
+from manege.training.config.recipes import all_recipes
+from manege.training.config.resolve import resolve
 from manege.training.runs.checkpoint import Checkpoint
-from manege.training.settings.recipes import all_recipes
-from manege.training.settings.resolve import resolve
 from manege.training.trust.claims import all_claims
 from manege.training.trust.memory import Claim, is_remembered, remember
 
@@ -287,7 +287,7 @@ def test_a_stored_place_on_wandb_needs_trust_while_wandb_is_on(stored, monkeypat
         edit_settings({stored: "theirs", "run.wandb": "online"})
     assert train("--resume run -n 48") == 0  # under WANDB_MODE=disabled
     monkeypatch.setattr(
-        "manege.training.trust.resuming.wandb_mode", lambda mode, _: "off" if mode == "off" else "online"
+        "manege.training.loop.resuming.wandb_mode", lambda mode, _: "off" if mode == "off" else "online"
     )
     assert "theirs" in refusal(train, "--resume run -n 64", capsys)
     assert train("--resume run -n 64 --wandb off") == 0

@@ -14,11 +14,11 @@ from mirroring import server as server
 from wandb_server import KEY
 
 import manege
-from manege.envs.driving.towns import town_opendrive
+from manege.envs.driving.map.towns import town_opendrive
+from manege.training.config.run import RunSettings
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.folder import RunFolder
 from manege.training.runs.metrics import read_rows
-from manege.training.settings.run import RunSettings
 from manege.training.tracking.account import Account, wandb_mode
 from manege.training.tracking.mirror import Mirror
 from manege.training.tracking.remote import RemoteRun

@@ -10,7 +10,7 @@ import torch as th
 from commands import evaluate, learned, read_json, train
 
 import manege
-from manege.training.settings.resolve import resolve, resumed
+from manege.training.config.resolve import resolve, resumed
 
 ATARI_WRAPPER = "stable_baselines3.common.atari_wrappers.AtariWrapper"
 SHARED_ENTRIES = f"""

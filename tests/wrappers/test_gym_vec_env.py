@@ -3,7 +3,7 @@
 from gymnasium.wrappers import TimeLimit
 from toys import Cue
 
-from manege.wrappers.gym_vec_env import GymVecEnv
+from manege.wrappers.vec.gym_vec_env import GymVecEnv
 
 
 class OutOfReach(Cue):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from toys import Cue
 
-from manege.training.runs.tree import tree_from_bytes, tree_to_bytes
+from manege.training.common.tree import tree_from_bytes, tree_to_bytes
 from manege.wrappers import replay
 from manege.wrappers.replay import EpisodeReplay, replayable
 

@@ -10,14 +10,14 @@ from stable_baselines3.common.vec_env import VecMonitor
 from toys import Duel, Nim
 
 import manege
-from manege.envs.batch import BatchSimulator
+from manege.envs.common.batch import BatchSimulator
 from manege.wrappers.batch_env import BatchEnv
-from manege.wrappers.batch_vec_env import BatchVecEnv
-from manege.wrappers.gym_vec_env import GymVecEnv
 from manege.wrappers.staged import StagedSimulator
-from manege.wrappers.subproc.vec_env import SubprocVecEnv
-from manege.wrappers.turns import with_opponent
-from manege.wrappers.vector_vec_env import VectorVecEnv
+from manege.wrappers.two_player.turns import with_opponent
+from manege.wrappers.vec.batch_vec_env import BatchVecEnv
+from manege.wrappers.vec.gym_vec_env import GymVecEnv
+from manege.wrappers.vec.subproc.vec_env import SubprocVecEnv
+from manege.wrappers.vec.vector_vec_env import VectorVecEnv
 
 
 class Levels(BatchSimulator):

@@ -16,8 +16,8 @@ from toys import Fragile
 
 from manege import SubprocVecEnv
 from manege.training.runs.metrics import read_rows
-from manege.wrappers.subproc import memory
-from manege.wrappers.subproc.handle import WorkerError
+from manege.wrappers.vec.subproc import memory
+from manege.wrappers.vec.subproc.handle import WorkerError
 
 RAISE, DIE, HANG = 1, 2, 3
 
@@ -139,7 +139,7 @@ def test_restarts_are_bounded(make):
 
 
 def test_closing_closes_the_environments_and_ends_a_hung_worker(make, monkeypatch):
-    monkeypatch.setattr("manege.wrappers.subproc.vec_env.CLOSE_S", 1.0)
+    monkeypatch.setattr("manege.wrappers.vec.subproc.vec_env.CLOSE_S", 1.0)
     venv = make(env=partial(Fragile, closed_file="closed"))
     venv.step_async(np.array([0, 0, HANG]))
     venv.close()

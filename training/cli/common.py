@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
-from ..errors import DISK_FULL, InputError, RunError, nearest, write_failure
-from ..signals import immediate_signals, outliving_the_terminal
+from ..common.errors import DISK_FULL, InputError, RunError, nearest, write_failure
+from ..common.signals import immediate_signals, outliving_the_terminal
 
 # Between two collections of garbage. At Python's 700, torch's objects are walked again and again while they load.
 YOUNG_OBJECTS = 50_000
@@ -55,7 +55,7 @@ def count(text: str) -> int:
 
 def changes_from(arguments: argparse.Namespace, keys: Mapping[str, str]) -> dict[str, Any]:
     """The `--set` assignments, and after them the flags that are short for `keys`."""
-    from ..settings.text import parse_assignment
+    from ..config.text import parse_assignment
 
     flags = {key: getattr(arguments, flag) for flag, key in keys.items()}
     return dict(map(parse_assignment, arguments.set)) | {

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import InputError, user_path
+from ..common.errors import InputError, user_path
 from .common import Parser, changes_from, count, run_command
 from .outputs import checked_outputs, write_outputs
 
@@ -73,8 +73,8 @@ def _play(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
     if outputs or len(arguments.policies) > 1:
         surplus = f"--{outputs[0]}" if outputs else "all policies but one"
         raise InputError(f"--play is a game between you and one policy. Leave out {surplus}.")
-    from ..evaluation.card_table import play_at_terminal
     from ..evaluation.evaluate import open_policy
+    from .card_table import play_at_terminal
 
     options = {"n_games": arguments.episodes, "seed": arguments.seed, "deterministic": not arguments.stochastic}
     policy = open_policy(arguments.policies[0], arguments.device)
@@ -96,13 +96,13 @@ def _evaluate(argv: Sequence[str] | None) -> None:
 
 
 def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
-    from ..console import console, showing_messages
-    from ..evaluation.choosing import choose_arenas
+    from ..common.console import console, showing_messages
+    from ..common.machine import find_device
+    from ..evaluation.choosing import choose_eval_configs
     from ..evaluation.evaluate import apply_algo_keys, evaluate, open_opponent, open_policies
     from ..evaluation.report import groups_table, results_table, routes_table
     from ..evaluation.summary import count_missing_successes
-    from ..export.formats import check_export
-    from ..machine import find_device
+    from ..inference.export.formats import check_export
 
     with showing_messages(always=True):
         find_device(arguments.device)
@@ -114,10 +114,12 @@ def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) 
         trained = next((policy for policy in policies if not isinstance(policy, str)), None)
         opponent = open_opponent(arguments.opponent, not arguments.stochastic, arguments.device)
         named = dict(zip(arguments.policies, policies))
-        arenas = choose_arenas(named, arguments.env, arguments.preset, changes, arguments.record is not None, opponent)
+        eval_configs = choose_eval_configs(
+            named, arguments.env, arguments.preset, changes, arguments.record is not None, opponent
+        )
         options = {"deterministic": not arguments.stochastic, "video": arguments.video, "record": arguments.record}
         results = [
-            evaluate(name, policy, arenas[name], arguments.episodes, arguments.seed or 0, **options)
+            evaluate(name, policy, eval_configs[name], arguments.episodes, arguments.seed or 0, **options)
             for name, policy in zip(arguments.policies, policies)
         ]
     count_missing_successes(results)

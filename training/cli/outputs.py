@@ -10,12 +10,12 @@ from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
+from ..common.errors import InputError
 from ..evaluation.comparison import PLOT_ENDINGS, draw_comparison
-from ..user_files import STDOUT, check_output, check_place, is_open_as, is_stream, write_output
+from ..runs.user_files import STDOUT, check_output, check_place, is_open_as, is_stream, write_output
 
 if TYPE_CHECKING:
-    from ..policy import Policy
+    from ..inference.policy import Policy
 
 FLAGS = ("json", "plot", "video", "record", "export")
 
@@ -46,7 +46,7 @@ def check_outputs(arguments: argparse.Namespace) -> None:
 
 
 def write_outputs(arguments: argparse.Namespace, results: list[dict[str, Any]], trained: "Policy | None") -> None:
-    from ..export.formats import export_policy
+    from ..inference.export.formats import export_policy
 
     if arguments.json:
         content = json.dumps(

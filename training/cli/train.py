@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..distributed.restarts import run_of_earlier_attempt
-from ..errors import InputError
+from ..common.errors import InputError
+from ..loop.data_parallel.restarts import run_of_earlier_attempt
 from .common import Parser, changes_from, count, run_command
 
 KEYS = {
@@ -64,7 +64,7 @@ def parser() -> Parser:
 
 def _list() -> None:
     from ..algorithms import ALGORITHMS
-    from ..settings.recipes import all_recipes
+    from ..config.recipes import all_recipes
 
     for recipe in sorted(all_recipes(), key=lambda recipe: recipe.environment is None):
         presets = f"  [--preset {' | '.join(recipe.presets)}]" if len(recipe.presets) > 1 else ""
@@ -80,7 +80,7 @@ def _search(arguments: argparse.Namespace) -> None:
         raise InputError(
             "A search cannot spread over ranks. Start it without torchrun; see docs/search.md for machines."
         )
-    from ..console import showing_messages
+    from ..common.console import showing_messages
     from ..search.launch import run_search
 
     run_dir = arguments.resume if isinstance(arguments.resume, str) else arguments.run_dir
@@ -98,8 +98,8 @@ def _is_one_of_several() -> bool:
 
 
 def _follow(stack: ExitStack) -> None:
-    from ..console import silence_news
-    from ..distributed.following import follow
+    from ..common.console import silence_news
+    from ..loop.data_parallel.following import follow
 
     silence_news()
     follow(stack)
@@ -113,14 +113,14 @@ def _train(argv: Sequence[str] | None) -> None:
         return _search(arguments)
     if earlier := run_of_earlier_attempt():  # torchrun has restarted this command
         arguments = parser().parse_args(["--resume", earlier, *(["--trust"] if arguments.trust else [])])
-    from ..console import showing_messages
-    from ..launch import run_training
-    from ..new_settings import new_settings
+    from ..common.console import showing_messages
+    from ..config.text import to_yaml
+    from ..loop.launch import run_training
+    from ..loop.new_settings import new_settings
+    from ..loop.resuming import Given, resumed_settings
     from ..runs.locate import last_run, locate
-    from ..settings.text import to_yaml
     from ..tracking.remote import RemoteRun
     from ..trust.gate import consent
-    from ..trust.resuming import Given, resumed_settings
 
     names = arguments.algo, arguments.env
     options = {"preset": arguments.preset, "config": arguments.config, "changes": changes_from(arguments, KEYS)}
@@ -135,7 +135,7 @@ def _train(argv: Sequence[str] | None) -> None:
 
     with showing_messages(always=True), ExitStack() as stack:
         if _is_one_of_several():
-            from ..distributed.group import joined
+            from ..common.process_group import joined
 
             stack.enter_context(joined())
             if int(os.environ["RANK"]):

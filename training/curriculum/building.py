@@ -9,23 +9,23 @@ import numpy as np
 from sb3_contrib import ARS
 from stable_baselines3.common.vec_env import VecEnv
 
-from ...agents.curriculum.callback import Curriculum
-from ...agents.curriculum.indicators import Indicators, has_indicators
-from ...agents.curriculum.stages import Bar, Stage
-from ...agents.curriculum.switches import LinearSwitch, RecurrentSwitch
-from ...agents.spaces import mismatch
+from ...agents.common.spaces import mismatch
+from ...agents.methods.curriculum.callback import Curriculum
+from ...agents.methods.curriculum.indicators import Indicators, has_indicators
+from ...agents.methods.curriculum.stages import Bar, Stage
+from ...agents.methods.curriculum.switches import LinearSwitch, RecurrentSwitch
 from ...wrappers.task_score import GOES_ON, success_of
+from ..common.errors import InputError, as_input_error, nearest
+from ..common.seeds import first_seed
+from ..config.curriculum import BarSettings, CurriculumSettings
+from ..config.evaluating import Purpose
+from ..config.run import Settings
 from ..environments import find_environment
-from ..errors import InputError, as_input_error, nearest
-from ..evaluation.arena import Arena
-from ..evaluation.episodes import play_episodes, play_shared_out
+from ..evaluation.episodes import play_across_ranks, play_episodes
+from ..evaluation.eval_config import EvalConfig
 from ..evaluation.summary import means
-from ..policy import Policy
-from ..seeds import first_seed
+from ..inference.policy import Policy
 from ..selfplay import has_league
-from ..settings.curriculum import BarSettings, CurriculumSettings
-from ..settings.evaluating import Purpose
-from ..settings.run import Settings
 
 PROBE_STEPS = 5000
 REWARD_PROBE_STEPS = 20
@@ -38,24 +38,24 @@ class _Tester:
         settings = policy.settings
         self.policy, self.n_episodes, self.venvs = policy, plan.test_episodes, []
         for index, stage in enumerate(plan.stages):
-            arena = _arena(policy, "validation", stage.env)
-            if arena.servers and plan.needs_tests:
+            eval_config = _arena(policy, "validation", stage.env)
+            if eval_config.servers and plan.needs_tests:
                 raise InputError("A curriculum cannot test on --eval-server. Switch by steps, or leave that out.")
-            if arena.servers or (arena.environment.servers(settings.env) and not plan.needs_tests):
+            if eval_config.servers or (eval_config.environment.servers(settings.env) and not plan.needs_tests):
                 continue  # its towns may be the server's own
-            venv = stack.enter_context(arena.open(min(self.n_episodes, arena.batch_size)))
+            venv = stack.enter_context(eval_config.open(min(self.n_episodes, eval_config.batch_size)))
             if difference := mismatch(policy, venv):
                 raise InputError(f"Stage {index} changes the spaces: the policy has {difference}. Remove that key.")
             self.venvs.append(venv)
 
     def __call__(self, stage: int) -> dict[str, float]:
         seed = first_seed(self.policy.settings.run.seed, "curriculum", self.policy.model.num_timesteps)
-        return means(play_shared_out(self.policy, self.venvs[stage], self.n_episodes, seed))
+        return means(play_across_ranks(self.policy, self.venvs[stage], self.n_episodes, seed))
 
 
-def _arena(policy: Policy, purpose: Purpose, stage: dict[str, Any]) -> Arena:
+def _arena(policy: Policy, purpose: Purpose, stage: dict[str, Any]) -> EvalConfig:
     """In this process: a run may have a hundred stages, and each would start workers of its own."""
-    return Arena.for_run(policy.settings, policy.folder, purpose, stage)._replace(run=None)
+    return EvalConfig.for_run(policy.settings, policy.folder, purpose, stage)._replace(run=None)
 
 
 def build_curriculum(policy: Policy, stack: ExitStack) -> Curriculum:
@@ -104,8 +104,8 @@ def _reward_function(policy: Policy, index: int, stack: ExitStack) -> Callable[[
     """Of the stage's training environment, once it has been seen to give what a step there pays."""
     settings = policy.settings
     lead = f"Stage {index} cannot reassess: {settings.environment}"
-    arena = _arena(policy, "training", settings.stages()[index])
-    if arena.servers or not (venv := stack.enter_context(arena.open(1))).has_attr("rewards_of"):
+    eval_config = _arena(policy, "training", settings.stages()[index])
+    if eval_config.servers or not (venv := stack.enter_context(eval_config.open(1))).has_attr("rewards_of"):
         raise InputError(f"{lead} has no rewards_of(). Remove reassess.")
     rewards_of, actions = venv.get_attr("rewards_of")[0], copy.deepcopy(venv.action_space)
     actions.seed(0)

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cli.common import Parser, count, run_command
-from ..errors import InputError, user_path
+from ..common.errors import InputError, user_path
+from ..config.run import Settings
+from ..config.text import to_yaml
 from ..runs.folder import RunFolder
 from ..runs.links import refuse_links_out
-from ..settings.run import Settings
-from ..settings.text import to_yaml
+from ..runs.user_files import check_output, write_output
 from ..trust.claims import all_claims
 from ..trust.gate import Gate
-from ..user_files import check_output, write_output
 
 BEST_SHARE = 0.3
 LEAST_RUNS = 2  # one to learn from, and one to hold out
@@ -63,12 +63,12 @@ def _fit(argv: Sequence[str] | None) -> None:
     best, settings = runs[: max(math.ceil(BEST_SHARE * len(runs)), LEAST_RUNS)], runs[0].settings
     if len(settings.stages()) < 2 or any(run.settings.stages() != settings.stages() for run in best):
         raise InputError("These runs do not all have the same two or more stages. Give those of one search.")
-    from ...agents.curriculum.fitting import Lesson, fit_switch
-    from ..seeds import generators_untouched
+    from ...agents.methods.curriculum.fitting import StageHistory, fit_switch
+    from ..common.seeds import preserved_rng_state
 
-    with generators_untouched(arguments.seed % 2**32):
+    with preserved_rng_state(arguments.seed % 2**32):
         switch, accuracy = fit_switch(
-            [Lesson(run.tests[:, 1:], run.tests[:, 0]) for run in best], len(settings.stages())
+            [StageHistory(run.tests[:, 1:], run.tests[:, 0]) for run in best], len(settings.stages())
         )
     curriculum = settings.algo["curriculum"]
     keys = {

@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium as gym
 
 from ...envs.atari.settings import keys_in_id
-from ..errors import InputError, nearest
-from ..plugins import import_module
+from ..common.errors import InputError, nearest
+from ..common.plugins import import_module
 from ..registration import GYM_IDS
 from .atari import ALE, ATARI, gymnasium_atari_id
 from .doudizhu import DOUDIZHU

@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium as gym
 
 from ...envs.atari.settings import AtariSettings, keys_in_id
-from ..errors import as_input_error
-from ..plugins import import_module, require_extra
+from ..common.errors import as_input_error
+from ..common.plugins import import_module, require_extra
 from .kinds import Keys, Own
 
 ALE = "ale_py"  # importing it registers the games with Gymnasium

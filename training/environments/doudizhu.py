@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...envs.batch import BatchSimulator
+from ...envs.common.batch import BatchSimulator
 from ...envs.doudizhu.settings import DouDizhuSettings
 from .kinds import Keys, Simulated
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.batch import BatchSimulator, SimulatorGone
+from ...envs.common.batch import BatchSimulator, SimulatorGone
 from ...envs.driving.settings import DrivingSettings
-from ..plugins import require_extra
-from ..settings.checking import check
+from ..common.plugins import require_extra
+from ..config.checking import check
 from .kinds import Keys, Simulated
 
 _UNDISTURBED_ROUTE = {"endless": False, "steer_noise": 0.0, "pedal_noise": 0.0, "pedal_lapses": 0.0}

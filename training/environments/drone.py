@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ...envs.batch import BatchSimulator
+from ...envs.common.batch import BatchSimulator
 from ...envs.drone.settings import DroneSettings
-from ..plugins import require_extra
+from ..common.plugins import require_extra
 from .kinds import Keys, Simulated
 
 

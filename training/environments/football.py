@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import gymnasium as gym
 
 from ...envs.football.settings import FAIR_SCENARIOS, FootballSettings
-from ..errors import InputError, as_input_error
+from ..common.errors import InputError, as_input_error
 from .kinds import Keys, Own
 
 

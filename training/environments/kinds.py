@@ -9,11 +9,11 @@ import gymnasium as gym
 import numpy as np
 from pydantic import BaseModel
 
-from ...envs.batch import BatchSimulator
+from ...envs.common.batch import BatchSimulator
 from ...wrappers.batch_env import BatchEnv
-from ..errors import InputError, as_input_error
-from ..plugins import import_module
-from ..settings.checking import check
+from ..common.errors import InputError, as_input_error
+from ..common.plugins import import_module
+from ..config.checking import check
 
 Keys = Mapping[str, Any]
 

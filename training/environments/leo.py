@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import gymnasium as gym
 
 from ...envs.leo.settings import LeoSettings, RobotSettings
-from ..errors import as_input_error
-from ..plugins import require_extra
+from ..common.errors import as_input_error
+from ..common.plugins import require_extra
 from .kinds import Keys, Own
 
 

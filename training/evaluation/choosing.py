@@ -1,29 +1,29 @@
-"""The arenas of one command: all its policies meet one world, and each brings its own observations and wrappers."""
+"""The evaluations of one command: all policies play one task, each with its own observations and wrappers."""
 
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..env_building import Wrapping
+from ..build.envs import Wrapping
+from ..common.errors import InputError
+from ..config.evaluating import Purpose, env_changes, one_world, recipe_keys
 from ..environments import find_environment
 from ..environments.kinds import Environment
-from ..errors import InputError
-from ..policy import Policy
-from ..settings.evaluating import Purpose, env_changes, one_world, recipe_keys
-from .arena import Arena, Opponent
+from ..inference.policy import Policy
+from .eval_config import EvalConfig, Opponent
 
 log = logging.getLogger(__name__)
 
 
-def choose_arenas(
+def choose_eval_configs(
     policies: Mapping[str, str | Policy],
     env: str | None,
     preset: str | None,
     changes: Mapping[str, Any],
     for_recording: bool = False,
     opponent: Opponent | None = None,
-) -> dict[str, Arena]:
+) -> dict[str, EvalConfig]:
     """An arena for each policy, by its name. None of them depends on the order of the policies.
 
     The world is that of the trained policies, unless `env` or `preset` names another. Recording takes the training
@@ -45,16 +45,16 @@ def choose_arenas(
     wrappings = {name: Wrapping.of(policy.settings.algo) for name, policy in trained.items()}
     plain = _for_baselines(wrappings, for_recording)
 
-    arenas = {}
+    eval_configs = {}
     for name, policy in policies.items():
         if isinstance(policy, Policy):
-            arena = Arena(environment, keys[name], wrappings[name])
+            eval_config = EvalConfig(environment, keys[name], wrappings[name])
         else:
             base = usual if usual is not None else _own_defaults(environment, purpose)
-            arena = Arena(environment, environment.checked(base | given | world, "env"), plain)
-        arenas[name] = arena if opponent is None else _against(opponent, arena, plain)
-    _remark_on(next(iter(arenas.values())), trained)
-    return arenas
+            eval_config = EvalConfig(environment, environment.checked(base | given | world, "env"), plain)
+        eval_configs[name] = eval_config if opponent is None else _against(opponent, eval_config, plain)
+    _remark_on(next(iter(eval_configs.values())), trained)
+    return eval_configs
 
 
 def _one_environment(trained: Mapping[str, Policy], env: str | None) -> Environment:
@@ -106,23 +106,27 @@ def _for_baselines(wrappings: Mapping[str, Wrapping], is_recorded: bool) -> Wrap
     return Wrapping(shared, (), *mask_keys[:1], reader="network" if is_recorded else "nobody")
 
 
-def _against(opponent: Opponent, arena: Arena, plain: Wrapping) -> Arena:
-    environment = arena.environment
-    arena = arena._replace(keys=environment.checked({**arena.keys, **environment.for_two}, "env"), opponent=opponent)
+def _against(opponent: Opponent, eval_config: EvalConfig, plain: Wrapping) -> EvalConfig:
+    environment = eval_config.environment
+    eval_config = eval_config._replace(
+        keys=environment.checked({**eval_config.keys, **environment.for_two}, "env"), opponent=opponent
+    )
     if opponent.policy is None:
-        return arena
+        return eval_config
     theirs = Wrapping.of(opponent.policy.settings.algo)
-    if replace(theirs, mask_key=plain.mask_key) == replace(arena.wrappers, mask_key=plain.mask_key):
-        return arena._replace(wrappers=replace(theirs, mask_key=plain.mask_key))
-    return arena._replace(wrappers=replace(plain, reader="network"), players_wrap=bool(theirs or arena.wrappers))
+    if replace(theirs, mask_key=plain.mask_key) == replace(eval_config.wrappers, mask_key=plain.mask_key):
+        return eval_config._replace(wrappers=replace(theirs, mask_key=plain.mask_key))
+    return eval_config._replace(
+        wrappers=replace(plain, reader="network"), players_wrap=bool(theirs or eval_config.wrappers)
+    )
 
 
-def _remark_on(arena: Arena, trained: Mapping[str, Policy]) -> None:
-    environment = arena.environment
+def _remark_on(eval_config: EvalConfig, trained: Mapping[str, Policy]) -> None:
+    environment = eval_config.environment
     stored = [policy.settings.env for policy in trained.values() if _is_trained_on(environment, policy)]
-    if any(environment.servers(keys) for keys in stored) and not arena.servers:
+    if any(environment.servers(keys) for keys in stored) and not eval_config.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
-    if any(map(environment.uses_test, stored)) and environment.uses_test(arena.keys):
+    if any(map(environment.uses_test, stored)) and environment.uses_test(eval_config.keys):
         log.warning("This policy was trained where it is tested, so these figures flatter it.")
-    if arena.opponent is not None and (warning := environment.unfairness(arena.keys)):
+    if eval_config.opponent is not None and (warning := environment.unfairness(eval_config.keys)):
         log.warning(warning)

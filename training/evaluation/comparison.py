@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runs.figures import figure_bytes, titled_figure
-from ..user_files import write_output
+from ..runs.user_files import write_output
 
 MAX_PANELS = 6
 PLOT_ENDINGS = (".png", ".svg", ".pdf")

@@ -10,7 +10,7 @@ from pathlib import Path
 import imageio_ffmpeg
 import numpy as np
 
-from ..errors import DISK_FULL, RunError, write_failure
+from ..common.errors import DISK_FULL, RunError, write_failure
 
 FORMATS = {  # ffmpeg's options, by the file's ending
     ".mp4": "-vcodec libx264 -pix_fmt yuv420p -preset veryfast -crf 22",

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from ...agents import ranks
+from ...agents.common import ranks
 from ...wrappers.masks import choice_counts, current_masks, gives_masks
 from ...wrappers.task_score import GOES_ON, TASK_EPISODE, success_of
-from ..distributed.group import gather
-from ..seeds import generators_untouched
-from .players import Player
+from ..common.process_group import gather
+from ..common.seeds import preserved_rng_state
+from .players import Predictor
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Step(NamedTuple):
 
 
 def play_episodes(
-    player: Player,
+    player: Predictor,
     venv: VecEnv,
     n_episodes: int,
     first_seed: int,
@@ -58,7 +58,7 @@ def play_episodes(
     """
     episodes: list[Episode] = []
     last_word = time.monotonic()
-    with generators_untouched(first_seed):
+    with preserved_rng_state(first_seed):
         while len(episodes) < n_episodes:
             venv.seed(first_seed + len(episodes))
             count = min(venv.num_envs, n_episodes - len(episodes))
@@ -71,8 +71,8 @@ def play_episodes(
     return episodes
 
 
-def play_shared_out(
-    player: Player, venv: VecEnv, n_episodes: int, first_seed: int, watchers: Sequence[Callable[[Step], None]] = ()
+def play_across_ranks(
+    player: Predictor, venv: VecEnv, n_episodes: int, first_seed: int, watchers: Sequence[Callable[[Step], None]] = ()
 ) -> list[Episode]:
     """Each rank plays its part of the episodes, and gets them all."""
     first, end = (n_episodes * (ranks.rank() + offset) // ranks.n_ranks() for offset in (0, 1))
@@ -84,7 +84,7 @@ def play_shared_out(
 
 
 def _play_batch(
-    player: Player,
+    player: Predictor,
     venv: VecEnv,
     count: int,
     deterministic: bool,

@@ -6,24 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
-from ...envs.batch import SimulatorGone, SimulatorLost
+from ...envs.common.batch import SimulatorGone, SimulatorLost
 from ...wrappers.masks import MaskError
-from ...wrappers.seated import OpposedVecEnv
-from ...wrappers.subproc.handle import WorkerError
+from ...wrappers.two_player.seated import OpposedVecEnv
+from ...wrappers.vec.subproc.handle import WorkerError
 from ..algorithms import find_algorithm
-from ..errors import InputError, RunError, as_input_error, user_path
-from ..machine import thread_count, torch_threads
-from ..policy import Policy, load_policy
-from ..seeds import first_seed
-from ..settings.evaluating import split_off_algo_keys
+from ..common.errors import InputError, RunError, as_input_error, user_path
+from ..common.machine import thread_count, torch_threads
+from ..common.seeds import first_seed
+from ..config.evaluating import split_off_algo_keys
+from ..inference.policy import Policy, load_policy
+from ..runs.user_files import check_place, write_output
 from ..trust.gate import Untrusted, consent
-from ..user_files import check_place, write_output
-from .arena import Arena, Opponent
-from .choosing import choose_arenas
+from .choosing import choose_eval_configs
 from .episodes import play_episodes
+from .eval_config import EvalConfig, Opponent
 from .recording import Recorder
 from .summary import success_by, summarise
-from .video import check_video_name, film
+from .video import check_video_name, record_video
 
 BUILT_IN = ("expert", "random")
 USUAL_EPISODES = 100
@@ -103,14 +103,14 @@ def run_evaluation(
     with consent(trust, env):
         (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
         name, against = _name(policy), open_opponent(opponent, deterministic)
-    arena = choose_arenas({name: opened}, env, preset, changes, record is not None, against)[name]
-    return evaluate(name, opened, arena, episodes, seed, deterministic=deterministic, video=video, record=record)
+    eval_config = choose_eval_configs({name: opened}, env, preset, changes, record is not None, against)[name]
+    return evaluate(name, opened, eval_config, episodes, seed, deterministic=deterministic, video=video, record=record)
 
 
 def evaluate(
     name: str,
     policy: str | Policy,
-    arena: Arena,
+    eval_config: EvalConfig,
     n_episodes: int | None,
     seed: int,
     *,
@@ -118,36 +118,36 @@ def evaluate(
     video: str | Path | None = None,
     record: str | Path | None = None,
 ) -> dict[str, Any]:
-    n_fixed, remark = arena.benchmark()
+    n_fixed, remark = eval_config.benchmark()
     n_episodes = (n_fixed or USUAL_EPISODES) if n_episodes is None else n_episodes
     if n_episodes < 1 or seed < 0 or n_episodes % 1 or seed % 1:
         raise InputError(
             f"{n_episodes} episodes from seed {seed} cannot be played. Give whole numbers: at least 1, and 0 or more."
         )
     n_episodes, seed = int(n_episodes), int(seed)
-    environment, start = arena.environment, first_seed(seed, "test" if record is None else "demonstration")
+    environment, start = eval_config.environment, first_seed(seed, "test" if record is None else "demonstration")
     start -= start % (n_fixed or 1)  # so that they are played in their order
     facts: dict[str, Any] = {
         "env": environment.name,
-        "simulator": arena.simulator,
+        "simulator": eval_config.simulator,
         "seed": seed,
         "policy": name,
-        "env_settings": arena.keys,
+        "env_settings": eval_config.keys,
     } | ({"remark": remark} if remark else {})
-    if limits := arena.wrappers.time_limits:
+    if limits := eval_config.wrappers.time_limits:
         facts["time_limit_wrappers"] = limits
     if isinstance(policy, Policy) and (keys := find_algorithm(policy.settings.algorithm).acting_keys):
         facts["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
     with _failures_explained(), ExitStack() as stack:
-        venv = stack.enter_context(arena.open(min(n_episodes, arena.batch_size)))
+        venv = stack.enter_context(eval_config.open(min(n_episodes, eval_config.batch_size)))
         if isinstance(venv, OpposedVecEnv):
-            facts["opponent"] = arena.opponent.name if arena.opponent else "random"
+            facts["opponent"] = eval_config.opponent.name if eval_config.opponent else "random"
             start -= start % 2  # so that the policy has the first seat first
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
-        player, watchers = arena.player(policy, venv, start), []
+        player, watchers = eval_config.player(policy, venv, start), []
         if video is not None:
             check_video_name(user_path(video))
-            filmed_venv = arena.open_for_filming(venv, stack)
+            filmed_venv = eval_config.open_for_video(venv, stack)
         with ExitStack() as recording:
             if record is not None:
                 with as_input_error(DemonstrationError):
@@ -155,17 +155,17 @@ def evaluate(
                 watchers.append(Recorder(recording.enter_context(writer)))
             options: dict[str, Any] = {
                 "deterministic": deterministic,
-                "is_slow": bool(arena.servers) or arena.batch_size == 1,
+                "is_slow": bool(eval_config.servers) or eval_config.batch_size == 1,
                 "replay_crashed": record is None,
             }
             episodes = play_episodes(player, venv, n_episodes, start, watchers=watchers, **options)
         if video is not None:
             who = policy.settings.algorithm if isinstance(policy, Policy) else policy
             who += f" in the first seat, against {facts['opponent'][-50:]}" if "opponent" in facts else ""
-            caption = ", ".join([who, f"{arena.simulator} simulator", *filter(None, [episodes[0].get("town")])])
-            film(
+            caption = ", ".join([who, f"{eval_config.simulator} simulator", *filter(None, [episodes[0].get("town")])])
+            record_video(
                 user_path(video),
-                arena.player(policy, filmed_venv, start),
+                eval_config.player(policy, filmed_venv, start),
                 filmed_venv,
                 start,
                 caption,

@@ -9,14 +9,14 @@ import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 from gymnasium.wrappers import TimeLimit
 
-from ...agents.spaces import as_parts, from_parts, mismatch
+from ...agents.common.spaces import as_parts, from_parts, mismatch
 from ...wrappers.masks import player_spaces
-from ...wrappers.seated import take
-from ..env_building import Wrapping
+from ...wrappers.two_player.seated import take
+from ..build.envs import Wrapping
+from ..common.errors import InputError
 from ..environments import find_environment
 from ..environments.kinds import Keys
-from ..errors import InputError
-from ..policy import Policy
+from ..inference.policy import Policy
 
 
 class OwnView:

@@ -8,10 +8,10 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...wrappers.masks import by_dimension
-from ..errors import InputError
+from ..common.errors import InputError
 
 
-class Player(Protocol):
+class Predictor(Protocol):
     def predict(
         self, observation: Any, state: Any = None, episode_start: np.ndarray | None = None, deterministic: bool = False
     ) -> tuple[np.ndarray, Any]: ...
@@ -34,7 +34,7 @@ class Expert:
         return _batch(self.venv.env_method("expert_action")), None
 
 
-class RandomPlayer:
+class RandomPolicy:
     """Draws evenly from the legal actions.
 
     :param legal_key: the part of the observation that lists those, in a task with too many actions for a mask.
@@ -77,7 +77,7 @@ class OtherSeat:
 
     def __call__(self, observations: Any, are_new: np.ndarray, is_moving: np.ndarray | None = None) -> np.ndarray:
         is_opening = are_new.all() if is_moving is None else are_new.any()
-        if isinstance(self.player, RandomPlayer) and is_opening:  # from the generator that the episodes have seeded
+        if isinstance(self.player, RandomPolicy) and is_opening:  # from the generator that the episodes have seeded
             self.player.space.seed(np.random.randint(2**31 - 1))
         masks, options = self.masks(), {}
         if getattr(self.player, "uses_masks", False):

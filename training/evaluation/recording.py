@@ -8,7 +8,7 @@ from gymnasium import spaces
 from ...agents.demos.foreign.bounds import are_far_outside, bounds_of, range_of
 from ...agents.demos.store import DemonstrationWriter, Steps
 from ...wrappers.task_score import success_of
-from ..errors import InputError
+from ..common.errors import InputError
 from .episodes import Step
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 from stable_baselines3.common.vec_env import VecEnv
 
-from ..errors import InputError
+from ..common.errors import InputError
 from ..runs.files import write_atomically
-from ..user_files import check_output
+from ..runs.user_files import check_output
 from .encoding import FORMATS, Encoder
 from .episodes import Step, play_episodes, row
-from .players import Player
+from .players import Predictor
 
 MAX_FRAMES = 3000
 
@@ -45,9 +45,9 @@ def _write_in_run(path: Path, video: bytes) -> None:
     write_atomically(path, video)
 
 
-def film(
+def record_video(
     path: Path,
-    player: Player,
+    player: Predictor,
     venv: VecEnv,
     seed: int,
     caption: str,

@@ -7,9 +7,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from ..settings.migration import migrated
-from ..settings.run import Settings
+from ..common.errors import InputError
+from ..config.migration import migrated
+from ..config.run import Settings
 from .files import checksum, draft_for, flush
 
 FORMAT = 1
@@ -50,7 +50,7 @@ class Checkpoint:
     @classmethod
     def write(cls, path: Path, facts: dict[str, Any], trees: dict[str, Any]) -> "Checkpoint":
         """A tree may also be the path of one that is saved already."""
-        from .tree import save_tree
+        from ..common.tree import save_tree
 
         draft = draft_for(path)
         try:
@@ -96,7 +96,7 @@ class Checkpoint:
                 raise DamagedCheckpoint(self.path, f"{name} does not match its checksum")
 
     def read(self, part: str) -> Any:
-        from .tree import load_tree
+        from ..common.tree import load_tree
 
         self.verify(part)
         try:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ...agents.checksums import checksum as checksum
+from ...agents.common.checksums import checksum as checksum
 
 ON_WINDOWS = os.name == "nt"
 

@@ -12,14 +12,14 @@ from typing import Any
 
 import filelock
 
+from ..common.errors import InputError
+from ..config.run import Settings
+from ..config.text import to_yaml
 from ..environments import find_environment
 from ..environments.kinds import Keys
-from ..errors import InputError
-from ..settings.run import Settings
-from ..settings.text import to_yaml
+from .checkpoint_manager import CheckpointManager
 from .files import follow, point, remove, unshare, write_atomically
 from .links import refuse_links_out, remove_drafts
-from .shelf import Shelf
 
 RUNS = Path("runs")
 SEARCH_MARK = "machine.txt"  # in the folder of a search
@@ -41,7 +41,7 @@ class RunFolder:
         self.videos = path / "videos"
         self.wandb = path / "wandb.json"
         self.copying = path / ".copying"  # marks a copy that was cut short, and may be made again
-        self.checkpoints = Shelf(path / "checkpoints")
+        self.checkpoints = CheckpointManager(path / "checkpoints")
 
     @classmethod
     def unused(cls, name: str) -> "RunFolder":

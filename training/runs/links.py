@@ -7,7 +7,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ..errors import InputError
+from ..common.errors import InputError
 from .contents import CHECKPOINT_FILES, RUN_FILES, SEARCH_FILES
 from .files import follow, remove
 

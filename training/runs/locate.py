@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError, nearest, user_path
+from ..common.errors import InputError, nearest, user_path
 from ..tracking.remote import RemoteRun
 from .checkpoint import MANIFEST, Checkpoint
 from .files import follow

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import InputError
+from ..common.errors import InputError
+from ..loop.resuming import Given, resumed_settings
 from ..runs.folder import RunFolder
 from ..runs.locate import Located, locate
 from ..trust.gate import Gate, consent
-from ..trust.resuming import Given, resumed_settings
 from .plan import SearchPlan
 
 

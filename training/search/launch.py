@@ -5,9 +5,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from ..console import showing_messages
-from ..errors import InputError, user_path
-from ..plugins import require_extra
+from ..common.console import showing_messages
+from ..common.errors import InputError, user_path
+from ..common.plugins import require_extra
 from ..runs.folder import LOCK, RUNS, SEARCH_MARK, RunFolder
 from ..trust.gate import consent
 from .admitting import admit_starting_points

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ...envs.words import word
-from ..errors import InputError, user_path
-from ..settings.checking import Section, check, usual_spelling
-from ..settings.curriculum import Bounds
-from ..settings.resolve import resolve
-from ..settings.run import Settings
-from ..settings.text import read_yaml
+from ...envs.common.words import word
+from ..common.errors import InputError, user_path
+from ..config.checking import Section, check, usual_spelling
+from ..config.curriculum import Bounds
+from ..config.resolve import resolve
+from ..config.run import Settings
+from ..config.text import read_yaml
 
 MAX_PARAMETERS = 1000
 _OF_THE_MACHINE = ("run.device", "run.threads", "run.worker", "run.wandb", "env.server", "eval_env.server")

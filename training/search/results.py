@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
+from ..config.text import to_yaml
 from ..runs.figures import panel_grid, save_figure
 from ..runs.files import write_atomically
-from ..settings.text import to_yaml
 from .plan import SearchPlan
 from .scores import MISSED, signed
 

@@ -10,11 +10,11 @@ import optuna
 import sqlalchemy
 from optuna.trial import TrialState
 
-from ..console import progress_bar
-from ..errors import InputError, RunError
+from ..common.console import progress_bar
+from ..common.errors import InputError, RunError
+from ..common.signals import immediate_signals
 from ..runs.files import unshare, write_atomically
 from ..runs.folder import SEARCH_MARK, RunFolder
-from ..signals import immediate_signals
 from .admitting import admit_stored_trial
 from .choosing import distribution, next_trial, pruner
 from .plan import SearchPlan

@@ -7,18 +7,18 @@ import filelock
 import optuna
 from optuna.trial import TrialState
 
-from ..errors import InputError, Interrupted, nearest
+from ..common.errors import InputError, Interrupted, nearest
+from ..common.signals import stop_signals
+from ..config.text import to_yaml
 from ..runs.files import unshare, write_atomically
 from ..runs.folder import LOCK, RunFolder
 from ..runs.metrics import read_rows
-from ..settings.text import to_yaml
-from ..signals import stop_signals
 from .choosing import REPORTS
 from .plan import SearchPlan
 from .scores import FAILED, MISSED, cost, last_value, signed
 
 INTERRUPTED = "Interrupted. The same command goes on with the search."
-_TRAIN = f"import sys; from {__package__}.child import main; sys.exit(main())"
+_TRAIN = f"import sys; from {__package__.rpartition('.')[0]}.cli.search_trial import main; sys.exit(main())"
 
 
 class Trial:

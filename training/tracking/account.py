@@ -4,7 +4,7 @@ import os
 import queue
 from typing import NamedTuple
 
-from ..errors import InputError
+from ..common.errors import InputError
 from .helper import Helper
 
 LOG_IN = "Run 'wandb login', or set WANDB_API_KEY."

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..runs.checkpoint import MANIFEST, Checkpoint
+from ..runs.checkpoint_manager import rank_key
 from ..runs.folder import RunFolder
 from ..runs.metrics import read_rows, write_rows
-from ..runs.shelf import merit
 
 POLICY, TRAINING = "policy.safetensors", "training.safetensors"
 OFFLINE_COPY = "run-folder"  # among the files of a wandb run that was recorded offline
@@ -39,10 +39,10 @@ def require_own_file(folder: RunFolder, file: Path) -> Path:
 
 
 def best_and_latest(folder: RunFolder) -> tuple[Checkpoint, Checkpoint] | None:
-    checkpoints = folder.checkpoints.survey()[0]
+    checkpoints = folder.checkpoints.scan()[0]
     if not checkpoints:
         return None
-    return max(checkpoints, key=merit), max(checkpoints, key=lambda checkpoint: checkpoint.step)
+    return max(checkpoints, key=rank_key), max(checkpoints, key=lambda checkpoint: checkpoint.step)
 
 
 def large_training_bytes(checkpoint: Checkpoint) -> int:

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ..config.run import RunSettings
 from ..runs.files import remove
 from ..runs.folder import RunFolder
 from ..runs.metrics import last_step
-from ..settings.run import RunSettings
 from .account import LOG_IN, find_account, wandb_mode
 from .contents import best_and_latest, large_training_bytes
 from .helper import Helper

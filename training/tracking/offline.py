@@ -52,5 +52,5 @@ class OfflineSender:
         for other in session.parent.glob(f"offline-run-*-{glob.escape(self.run.id)}"):
             copy = RunFolder(other / "files" / OFFLINE_COPY)
             # A copy of the run folder has the same id, and may have got further.
-            if other != session and all(checkpoint.step <= step for checkpoint in copy.checkpoints.survey()[0]):
+            if other != session and all(checkpoint.step <= step for checkpoint in copy.checkpoints.scan()[0]):
                 shutil.rmtree(copy.path, ignore_errors=True)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from ...envs.cache import cache_folder
-from ..errors import InputError
+from ...envs.common.cache import cache_folder
+from ..common.errors import InputError
 from ..runs.folder import RunFolder
 from .account import LOG_IN
 from .helper import Helper

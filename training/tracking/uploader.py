@@ -11,10 +11,10 @@ from typing import Any
 
 import wandb
 
+from ..config.text import read_yaml
 from ..runs.files import checksum
 from ..runs.folder import RunFolder
 from ..runs.metrics import last_step, read_rows
-from ..settings.text import read_yaml
 from .artifacts import ArtifactSender, RunMissing, aliased_versions, places
 from .client import listen, report
 from .contents import is_own_file, require_own_file

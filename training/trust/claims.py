@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, get_origin
 
+from ..config.run import RunSettings
 from ..environments.kinds import Own
-from ..settings.run import RunSettings
 from . import known
 from .memory import Claim
 

@@ -9,10 +9,10 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import InputError
+from ..common.errors import InputError
+from ..config.layers import Layer, key_paths
+from ..config.run import ENV_SECTIONS, Settings
 from ..runs.folder import RunFolder
-from ..settings.layers import Layer, key_paths
-from ..settings.run import ENV_SECTIONS, Settings
 from .claims import FILE, all_claims, code_claims, env_claims, environment_claims
 from .memory import Claim, is_remembered, remember
 

@@ -7,9 +7,9 @@ import re
 
 import gymnasium as gym
 
+from ..common.errors import InputError
 from ..environments import find_environment
 from ..environments.kinds import Own
-from ..errors import InputError
 
 _PACKAGE = __name__.partition(".")[0]  # not all of it is allowed: in a checkout, runs/ lies inside it
 # Importing any module of these does nothing but define classes, and their algorithms, policies, layers and buffers

@@ -1,8 +1,8 @@
 """The checks before a new run trains, which may take its settings from the run that it starts from."""
 
+from ..config.layers import Layer
+from ..config.run import Settings
 from ..runs.locate import Located
-from ..settings.layers import Layer
-from ..settings.run import Settings
 from .claims import all_claims
 from .gate import Gate
 from .memory import remember

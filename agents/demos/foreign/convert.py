@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from ...spaces import as_parts, from_parts
+from ...common.spaces import as_parts, from_parts
 from ..store import DemonstrationError, DemonstrationWriter, Unfitting
 from .episode import Episode, Flaw, Mismatch, fitted
 from .hgail import episode_folders, hgail_episodes

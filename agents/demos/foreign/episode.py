@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from ...spaces import as_parts, from_parts, members, outline
+from ...common.spaces import as_parts, from_parts, members, outline
 from .bounds import are_far_outside, bounds_of, range_of
 
 MAX_EPISODE_GB = 4  # one episode is held in memory at a time

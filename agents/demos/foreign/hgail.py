@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image
 
-from ...spaces import members
+from ...common.spaces import members
 from .episode import Episode, check_size
 
 MAX_JSON_MB = 256

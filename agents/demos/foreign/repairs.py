@@ -5,7 +5,7 @@ import logging
 import numpy as np
 from gymnasium import spaces
 
-from ...spaces import as_parts, from_parts, members
+from ...common.spaces import as_parts, from_parts, members
 from .bounds import are_far_outside, bounds_of, count_outside, range_of
 from .episode import Episode
 

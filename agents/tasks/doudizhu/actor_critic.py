@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from ....envs.doudizhu.moves import CODE_SIZE, DECK, N_MOVES, Category, all_moves
 from ....envs.doudizhu.observations import LEGAL_KEY
 from ....envs.doudizhu.rules import N_SEATS
-from ...choices import Choices, Scorer
-from ...networks import perceptron
-from ...recurrent.listed import ActionTree, ListedDistribution
-from ...recurrent.unrolling import SeatMemories
+from ...algorithms.recurrent.listed import ActionTree, ListedDistribution
+from ...algorithms.recurrent.unrolling import SeatMemories
+from ...common.choices import Choices, Scorer
+from ...networks import mlp
 from .networks import TABLE_KEYS, TABLE_SIZE, CardFeatures, TableExtractor, joined, public
 
 HEADS = ("category", "rank", "length", "kicker")
@@ -64,7 +64,7 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
         state_size = self.features_dim + self.lstm_output_dim
         self.scorer = Scorer(state_size, self.cards.size + labels.shape[1], self.head_widths)
         widths = (TABLE_SIZE + 2 * CODE_SIZE, *self.critic_widths)
-        self.value_net = nn.Sequential(*perceptron(widths[0], widths[1:]), nn.Linear(widths[-1], 1))  # type: ignore[assignment]
+        self.value_net = nn.Sequential(*mlp(widths[0], widths[1:]), nn.Linear(widths[-1], 1))  # type: ignore[assignment]
 
     def _distribution(self, obs: Any, features: Tensor, recalled: Tensor) -> ListedDistribution:
         def score(rows: Tensor, nodes: Tensor) -> Tensor:

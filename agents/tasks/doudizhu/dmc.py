@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from ....envs.doudizhu.moves import all_moves
 from ....envs.doudizhu.observations import LEGAL_KEY
 from ....envs.doudizhu.rules import N_SEATS
-from ...choices import Choices, Scorer
-from ...dmc.policy import DMCPolicy, Observations
+from ...algorithms.dmc.policy import DMCPolicy, Observations
+from ...common.choices import Choices, Scorer
 from .networks import CardFeatures, TableExtractor, public
 
 

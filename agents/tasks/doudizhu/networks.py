@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ....envs.doudizhu.moves import CODE_LEVELS, CODE_RANKS, CODE_SIZE, N_RANKS, Category, all_moves
 from ....envs.doudizhu.observations import SHAPES, observation_space
 from ....envs.doudizhu.rules import N_SEATS
-from ...networks import perceptron
+from ...networks import mlp
 
 N_SIZES = 4  # a hand is told apart by whether it has at most 0, 1, 2 or 3 cards
 TABLE_KEYS = ("hand", "unseen", "to_beat", "played", "last_moves", "hand_sizes", "bombs", "seat")
@@ -35,7 +35,7 @@ class TableExtractor(BaseFeaturesExtractor):
             raise ValueError("Dou Dizhu's networks take single frames of --env doudizhu.")
         super().__init__(space, (TABLE_SIZE + history_width, *widths)[-1])
         self.history = nn.LSTM(N_SEATS * CODE_SIZE, history_width, batch_first=True) if history_width else None
-        self.layers = perceptron(TABLE_SIZE + history_width, widths)
+        self.layers = mlp(TABLE_SIZE + history_width, widths)
 
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
         table = joined(observations, TABLE_KEYS)

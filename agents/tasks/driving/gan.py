@@ -9,11 +9,11 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.callbacks import BaseCallback
 
-from ... import ranks
-from ...batches import random_batches, rollout_pairs
+from ...common import ranks
+from ...common.batches import random_batches, rollout_pairs
+from ...common.updates import LossMeter
 from ...demos.cloning import check_demonstrations, expert_pairs
 from ...demos.store import Demonstrations
-from ...updates import Tally
 from .losses import adversarial_loss, critic_loss, l1_loss, overlap_counts
 from .networks import PatchCritic
 from .policy import GENERATED, CameraPolicy
@@ -55,7 +55,7 @@ class BirdviewGAN(BaseCallback):
         self.model, self.demonstrations, self.generator = model, demonstrations, model.policy.generator
         self.learning_rate, self.anneal, self.l1_weight, self.batch_size = learning_rate, anneal, l1_weight, batch_size
         self.critic = PatchCritic(self.generator.layout, critic_widths).to(model.device)
-        ranks.keep_in_step(self.critic)
+        ranks.sync_gradients(self.critic)
         self.optimizers = [
             th.optim.Adam(network.parameters(), learning_rate, BETAS, foreach=True)
             for network in (self.generator, self.critic)
@@ -70,7 +70,7 @@ class BirdviewGAN(BaseCallback):
     def preparation(self) -> Iterator[str]:
         """Do what is left of the pretraining. Between two batches, where its state is whole, it says how far it is."""
         while self.n_batches_done < self.n_pretraining_batches:
-            terms = self._learn(expert_pairs(self.model, self.demonstrations, self.batch_size)[0], Tally())
+            terms = self._learn(expert_pairs(self.model, self.demonstrations, self.batch_size)[0], LossMeter())
             share = self.n_batches_done / self.n_pretraining_batches
             yield f"Pretraining the birdview GAN: {share:.0%}, L1 loss {terms['l1_loss']:.3f}"
 
@@ -90,7 +90,7 @@ class BirdviewGAN(BaseCallback):
         self._record_overlap()
         if self.model.num_timesteps - self._rollout_steps() >= self.until:
             return
-        tally = Tally()
+        tally = LossMeter()
         for rows in random_batches(buffer.rewards.size, self.batch_size, self._batches_per_rollout()):
             self._learn(rollout_pairs(buffer, rows, self.model.device)[0], tally)
         tally.record(self.logger, "gan")
@@ -118,7 +118,7 @@ class BirdviewGAN(BaseCallback):
             n_batches += math.ceil(self.until / self._rollout_steps()) * self._batches_per_rollout()
         return self.learning_rate * (max(1 - self.n_batches_done / n_batches, 0.0) if self.anneal else 1.0)
 
-    def _learn(self, observations: dict[str, th.Tensor], tally: Tally) -> dict[str, float]:
+    def _learn(self, observations: dict[str, th.Tensor], tally: LossMeter) -> dict[str, float]:
         """One step of both networks, each against the other as it was."""
         self.generator.train()
         condition, target = self.generator.condition(observations), observations["birdview"] / 127.5 - 1

@@ -2,7 +2,7 @@
 
 import torch as th
 
-from ....envs.driving.birdview import channel_names, thresholds
+from ....envs.driving.observation.birdview import channel_names, thresholds
 
 
 def critic_loss(true_scores: th.Tensor, generated_scores: th.Tensor) -> th.Tensor:

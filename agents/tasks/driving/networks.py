@@ -8,7 +8,7 @@ import torch as th
 from gymnasium import spaces
 from torch import nn
 
-from ...spaces import members
+from ...common.spaces import members
 from .projection import PROJECTIONS
 
 REQUIRED = ("birdview", "cameras", "cmd", "traj", "state")

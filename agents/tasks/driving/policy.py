@@ -9,8 +9,8 @@ from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.policies import MultiInputActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-from ...beta import BETA_FORMS, BetaPolicy
-from ...spaces import members
+from ...common.beta import BETA_FORMS, BetaPolicy
+from ...common.spaces import members
 from .networks import Generator
 
 GENERATED = "generated_birdview"  # the key under which a rollout keeps what the policy saw
@@ -82,7 +82,7 @@ class CameraPolicy(MultiInputActorCriticPolicy):
 
     def illustrate(self, picture: np.ndarray, observation: dict[str, np.ndarray]) -> np.ndarray:
         """The environment's picture, with the birdview that it generates."""
-        from ....envs.driving.picture import with_generated_birdview
+        from ....envs.driving.observation.picture import with_generated_birdview
 
         birdview = self.generate(self.obs_to_tensor(observation)[0])  # type: ignore[arg-type]
         return with_generated_birdview(picture, birdview[0].cpu().numpy())

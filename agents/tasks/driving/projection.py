@@ -5,8 +5,8 @@ import math
 import torch as th
 from torch import nn
 
-from ....envs.driving.birdview import BEHIND_M, SPAN_M
-from ....envs.driving.cameras.mounts import FOV_DEG, MOUNTS
+from ....envs.driving.observation.birdview import BEHIND_M, SPAN_M
+from ....envs.driving.observation.camera_mounts import FOV_DEG, MOUNTS
 
 SAMPLES = 2  # along each side of a birdview pixel; they become channels
 

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from ....envs.drone.definitions import N_FRAMES
-from ...mpc.motion import Estimate, MotionForecaster
-from ...mpc.samplers import tanh_layers
-from ...networks import perceptron
-from ...spaces import members
+from ...algorithms.mpc.motion import Estimate, MotionForecaster
+from ...algorithms.mpc.samplers import tanh_layers
+from ...common.spaces import members
+from ...networks import mlp
 from .mobilenet import N_FEATURES, mobilenet_v2
 from .optics import project, rays
 
@@ -99,7 +99,7 @@ class KeypointForecaster(MotionForecaster):
         super().__init__(observation_space, loss_weights, **kwargs)
         self.detector = Detector(_image_size(observation_space), widths)
         n_inputs = 6 + N_LOOKS + 1 + N_FRAMES * (10 + 1)
-        self.head, self.output = perceptron(n_inputs, head_widths, layer_norm=True), nn.Linear(head_widths[-1], 9)
+        self.head, self.output = mlp(n_inputs, head_widths, layer_norm=True), nn.Linear(head_widths[-1], 9)
         nn.init.zeros_(self.output.weight)
         self.register_buffer("units", th.tensor(UNITS), persistent=False)
 

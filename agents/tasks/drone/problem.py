@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ....envs.drone.definitions import CAMERA_AHEAD_M, HOLD_BELOW_M, MAX_AIM_RAD, MAX_THRUST_MPS, STEP_S
 from ....envs.drone.picture import with_plan
-from ...mpc.problem import ControlProblem, Forecast
+from ...algorithms.mpc.problem import ControlProblem, Forecast
 from .forecasters import KeypointForecaster
 
 

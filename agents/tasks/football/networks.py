@@ -6,7 +6,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from ....envs.football.definitions import BALL_OFFSET, FEATURE_SHAPES, OWN_POSITION, ROW_SIZE
-from ...networks import perceptron
+from ...networks import mlp
 
 TEAMS = ("left_team", "right_team")
 VECTORS = tuple(key for key in FEATURE_SHAPES if key not in TEAMS)
@@ -27,9 +27,9 @@ class PooledExtractor(BaseFeaturesExtractor):
     def __init__(self, observation_space: spaces.Space, player_width: int = 32, width: int = 128) -> None:
         _check(observation_space)
         super().__init__(observation_space, width)
-        self.teams = nn.ModuleList(perceptron(ROW_SIZE + 2, [player_width]) for _ in TEAMS)
+        self.teams = nn.ModuleList(mlp(ROW_SIZE + 2, [player_width]) for _ in TEAMS)
         n_inputs = sum(FEATURE_SHAPES[key][0] for key in VECTORS) + 4 * 2 + len(TEAMS) * player_width
-        self.fusion = perceptron(n_inputs, [width], layer_norm=True)
+        self.fusion = mlp(n_inputs, [width], layer_norm=True)
 
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
         me = observations["player"][:, OWN_POSITION]
@@ -60,14 +60,14 @@ class ParisExtractor(BaseFeaturesExtractor):
         self.teams = nn.ModuleList(
             nn.Sequential(
                 _normed(ROW_SIZE, 48),
-                perceptron(48, [36]),
+                mlp(48, [36]),
                 nn.Flatten(),
-                perceptron(36 * FEATURE_SHAPES[key][0], [96], layer_norm=True),
+                mlp(36 * FEATURE_SHAPES[key][0], [96], layer_norm=True),
             )
             for key in TEAMS
         )
         n_inputs = sum(widths.values()) + 96 * len(TEAMS) + FEATURE_SHAPES["match"][0]
-        self.fusion = perceptron(n_inputs, [256], layer_norm=True)
+        self.fusion = mlp(n_inputs, [256], layer_norm=True)
 
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
         parts = [layer(observations[key]) for key, layer in self.vectors.items()]

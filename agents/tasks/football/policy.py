@@ -8,9 +8,9 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from ....envs.football.definitions import ACTION_TREE
-from ...networks import perceptron
-from ...recurrent.policy import MultiInputLstmPolicy
-from ...recurrent.tree import TreeDistribution
+from ...algorithms.recurrent.policy import MultiInputLstmPolicy
+from ...algorithms.recurrent.tree import TreeDistribution
+from ...networks import mlp
 from .networks import PooledExtractor
 
 
@@ -54,5 +54,5 @@ class FootballPolicy(MultiInputLstmPolicy):
         self.value_net = self._head(self.mlp_extractor.latent_dim_vf, 1, bias=False)  # type: ignore[assignment]
 
     def _head(self, n_inputs: int, n_outputs: int, bias: bool = True) -> nn.Sequential:
-        hidden = perceptron(n_inputs, [self.head_width], layer_norm=True)
+        hidden = mlp(n_inputs, [self.head_width], layer_norm=True)
         return nn.Sequential(*hidden, nn.Linear(self.head_width, n_outputs, bias))

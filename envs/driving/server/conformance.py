@@ -13,10 +13,10 @@ from typing import Any
 import carla
 import numpy as np
 
-from ...batch import Outcome, SimulatorLost
+from ...common.batch import Outcome, SimulatorLost
+from ..embedded.vehicle import HIGH_TRAITS, LOW_TRAITS, POWER, STEERING, Cars, drive
 from ..settings import DrivingSettings
 from ..task import DrivingTask
-from ..vehicle import HIGH_TRAITS, LOW_TRAITS, POWER, STEERING, Cars, drive
 from ..world import STEP_S
 from .address import parse_address
 from .connection import Connection

@@ -11,7 +11,7 @@ from typing import Any
 
 import carla
 
-from ...batch import SimulatorLost
+from ...common.batch import SimulatorLost
 from ..settings import DrivingSettings
 from ..world import STEP_S
 from .address import Address, parse_address

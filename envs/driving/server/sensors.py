@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import carla
 import numpy as np
 
-from ..cameras.mounts import FOV_DEG, Mount
+from ..observation.camera_mounts import FOV_DEG, Mount
 
 VIDEO_SIZE = (256, 144)
 LETTING_GO_S = 2.0

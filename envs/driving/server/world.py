@@ -9,14 +9,14 @@ from typing import Any
 import carla
 import numpy as np
 
-from ...batch import SimulatorLost
-from ..cameras.mounts import CENTRE, MOUNTS
-from ..planner import Route
+from ...common.batch import SimulatorLost
+from ..map.towns import build_town, is_at_hand, members, naming, town_opendrive
+from ..observation.camera_mounts import CENTRE, MOUNTS
+from ..routing.planner import Route
 from ..settings import DrivingSettings, draw_count
-from ..towns import build_town, is_at_hand, members, naming, town_opendrive
 from ..world import STEP_S, StartOccupied, World
+from .actor_snapshot import ActorSnapshot
 from .background import Background
-from .census import Census
 from .connection import Connection, ServerError, check_restart_command
 from .sensors import VIDEO_SIZE, Bumper, Camera, Sensor
 from .weather import Weather
@@ -107,7 +107,7 @@ class CarlaWorld(World):
             connection.load_map(name)
         connection.seize()
         self._background = Background(connection.client, connection.world)
-        self.census = Census(connection.world, list(self.signals[town].values()))
+        self.census = ActorSnapshot(connection.world, list(self.signals[town].values()))
         if missing := self.census.missing_lights:
             log.warning(
                 f"{len(missing)} lights of {name} are not on the server at {connection.address}, and count as green."
@@ -212,7 +212,7 @@ class CarlaWorld(World):
         self._background = None
         self.connection.release()
 
-    def film(self, indices: np.ndarray, out: np.ndarray) -> None:
+    def render_cameras(self, indices: np.ndarray, out: np.ndarray) -> None:
         out[indices] = np.concatenate(self._images, axis=2).transpose(2, 0, 1)
 
     def camera_image(self) -> np.ndarray | None:

@@ -7,7 +7,7 @@ from commands import SMALL_ENVS, evaluate, learned, read_json, train
 from gymnasium.utils.env_checker import check_env
 
 import manege
-from manege.training.settings.resolve import resolve
+from manege.training.config.resolve import resolve
 
 pytest.importorskip("ale_py")
 

@@ -9,7 +9,7 @@ from rlcard.games.doudizhu.utils import ID_2_ACTION
 from rlcard.models.doudizhu_rule_models import DouDizhuRuleAgentV1
 
 import manege
-from manege.envs.batch import Outcome
+from manege.envs.common.batch import Outcome
 from manege.envs.doudizhu import rules
 from manege.envs.doudizhu.moves import DECK, N_MOVES, PASS, RANKS, Category, all_moves, pack, thermometer
 from manege.envs.doudizhu.notation import legal_move, read_cards, write_move

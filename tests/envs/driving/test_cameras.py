@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import manege
-from manege.envs.driving.cameras.looks import Material
-from manege.envs.driving.cameras.scenery import build_scenery
-from manege.envs.driving.planner import Command, Route, random_route
-from manege.envs.driving.sparse import SparseRoutes, thin
-from manege.envs.driving.towns import load_towns
+from manege.envs.driving.embedded.cameras.looks import Material
+from manege.envs.driving.embedded.cameras.scenery import build_scenery
+from manege.envs.driving.map.towns import load_towns
+from manege.envs.driving.routing.planner import Command, Route, random_route
+from manege.envs.driving.routing.sparse import SparseRoutes, thin
 from manege.envs.driving.world import WorldState
 
 EVERYTHING = ["birdview", "cameras", "cmd", "state", "traj", "traj_plot"]

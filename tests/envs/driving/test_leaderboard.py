@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from maps import STRAIGHT, route_file, scene
 
 import manege
-from manege.envs.driving.leaderboard.route_files import read_route_file
-from manege.envs.driving.leaderboard.rules import allowed_seconds, penalty
-from manege.envs.driving.opendrive.document import TownError
+from manege.envs.driving.map.opendrive.document import TownError
+from manege.envs.driving.routing.route_files import read_route_file
+from manege.envs.driving.scoring.rules import allowed_seconds, penalty
 from manege.envs.driving.settings import DrivingSettings
-from manege.training.evaluation.choosing import choose_arenas
+from manege.training.evaluation.choosing import choose_eval_configs
 from manege.training.evaluation.summary import summarise
 from manege.wrappers.batch_env import BatchEnv
-from manege.wrappers.gym_vec_env import GymVecEnv
+from manege.wrappers.vec.gym_vec_env import GymVecEnv
 
 ONE = route_file([(5, 1.75, 0), (105, 5.25, 360)])
 TWO = """<routes><route id="a" town="street"><weathers><weather route_percentage="0"/></weathers>
@@ -165,7 +165,7 @@ def test_the_count_of_routes_and_the_remark_are_found_under_a_wrapper():
 
 
 def keys_of_a_test(changes, preset=None):
-    return DrivingSettings(**choose_arenas({"expert": "expert"}, "carla", preset, changes)["expert"].keys)
+    return DrivingSettings(**choose_eval_configs({"expert": "expert"}, "carla", preset, changes)["expert"].keys)
 
 
 def test_a_route_file_brings_its_rules_unless_others_are_asked_for():

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.special import fresnel
 
-from manege.envs.driving.network import TO_CARLA
-from manege.envs.driving.opendrive import document
-from manege.envs.driving.opendrive.document import TownError
-from manege.envs.driving.opendrive.geometry import Arc, ParametricCubic, Spiral
-from manege.envs.driving.opendrive.links import lane_successors
-from manege.envs.driving.opendrive.reader import read_opendrive
-from manege.envs.driving.towns import load_towns, town_opendrive
+from manege.envs.driving.map.network import TO_CARLA
+from manege.envs.driving.map.opendrive import document
+from manege.envs.driving.map.opendrive.document import TownError
+from manege.envs.driving.map.opendrive.geometry import Arc, ParametricCubic, Spiral
+from manege.envs.driving.map.opendrive.links import lane_successors
+from manege.envs.driving.map.opendrive.reader import read_opendrive
+from manege.envs.driving.map.towns import load_towns, town_opendrive
 
 PUBLIC = ["Town01", "Town02", "Town04", "Town10HD"]
 OURS = {

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from manege.envs.driving.opendrive.document import TownError
-from manege.envs.driving.opendrive.writer import Pose, biarc
-from manege.envs.driving.planner import plan_route, random_route
-from manege.envs.driving.towns import GROUPS, load_towns, town_opendrive
+from manege.envs.driving.map.opendrive.document import TownError
+from manege.envs.driving.map.opendrive.writer import Pose, biarc
+from manege.envs.driving.map.towns import GROUPS, load_towns, town_opendrive
+from manege.envs.driving.routing.planner import plan_route, random_route
 
 
 def network_of(tmp_path, text):
@@ -110,7 +110,7 @@ def test_no_town_is_in_two_groups():
 
 @given(st.floats(10, 80), st.floats(-30, 30), st.floats(-2, 2))
 def test_a_biarc_arrives_at_its_end(x, y, heading):
-    from manege.envs.driving.opendrive.geometry import Arc
+    from manege.envs.driving.map.opendrive.geometry import Arc
 
     end = Pose(complex(x, y), np.exp(1j * heading))
     position, direction = 0j, 1 + 0j

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import manege
-from manege.envs.batch import SimulatorLost
+from manege.envs.common.batch import SimulatorLost
 from manege.envs.driving.server.weather import GROUPS, Weather
 
 carla = pytest.importorskip("carla")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from maps import SIGNALLED, STRAIGHT, scene
 
-from manege.envs.driving.stop_lines import build_stop_lines, governed_stretches
-from manege.envs.driving.towns import load_towns, town_opendrive
+from manege.envs.driving.map.stop_lines import build_stop_lines, governed_stretches
+from manege.envs.driving.map.towns import load_towns, town_opendrive
 
 
 @pytest.mark.parametrize("name", ["Town01", "Town02", "Town04", "Town10HD", "train-0", "test-3"])

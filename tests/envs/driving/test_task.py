@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import manege
-from manege.envs.driving.reward import is_off_route, step_reward
+from manege.envs.driving.scoring.reward import is_off_route, step_reward
 
 
 def until_the_end(env, act):

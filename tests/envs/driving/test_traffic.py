@@ -9,8 +9,8 @@ from matplotlib.path import Path as Outline
 
 import manege
 from manege.envs.driving.actors import Actors, clearances, contacts
-from manege.envs.driving.hazards import desired_speeds
-from manege.envs.driving.lanes import whereabouts
+from manege.envs.driving.map.lanes import whereabouts
+from manege.envs.driving.scoring.hazards import desired_speeds
 
 TRAFFIC = {"signals": True, "birdview_channels": 15, "vehicles": 70, "walkers": 70}
 metres, angles = st.floats(-7, 7), st.floats(-4, 4)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from manege.envs.driving import vehicle
-from manege.envs.driving.vehicle import FITTED_TRAITS, Cars, acceleration, drive
+from manege.envs.driving.embedded import vehicle
+from manege.envs.driving.embedded.vehicle import FITTED_TRAITS, Cars, acceleration, drive
 
 
 def path_of(cars, control, steps):

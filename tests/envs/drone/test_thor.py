@@ -7,7 +7,7 @@ import pytest
 from commands import evaluate, read_json, train
 
 import manege
-from manege.envs.batch import SimulatorLost
+from manege.envs.common.batch import SimulatorLost
 from manege.envs.drone import thor
 
 controller = pytest.importorskip("ai2thor.controller")

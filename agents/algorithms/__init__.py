@@ -1,0 +1,1 @@
+"""RL algorithms, a folder each. A folder's `spec.py` imports nothing heavy."""

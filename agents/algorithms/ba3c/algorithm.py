@@ -1,0 +1,93 @@
+"""SB3's A2C with BA3C's minibatches, importance weight, schedules and optimiser."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import stable_baselines3 as sb3
+import torch as th
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import update_learning_rate
+
+from ...common.batches import as_scored, flat, rollout_pairs, shuffled_rows
+from ...common.beta import LoadsSavedPolicy, choose_distribution
+from ...common.rollouts import EndedEpisodesOnly
+from ...common.updates import LossMeter
+from .losses import cap_gradients, importance_weight, policy_loss, value_at
+
+
+class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
+    """loss = -w (R - V) log pi + vf_coef (R - V)^2 - ent_coef H, with w = min(pi / the actor's pi, max_weight)
+
+    One batched prediction serves all environments, and each step is learned from once. So the actor is never more than
+    one rollout's minibatches behind. The other keywords are SB3's.
+
+    :param learning_rate_from: (step, value) pairs: what the learning rate becomes from each step on.
+    :param ent_coef_from: the same, for the weight of the entropy.
+    :param grad_cap: each tensor's gradient norm is capped at this times its number of elements.
+    :param distribution: of continuous actions, as in our PPO.
+    """
+
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        *,
+        learning_rate: float | Schedule = 1e-3,
+        learning_rate_from: Sequence[Sequence[float]] = (),
+        adam_eps: float = 1e-3,
+        batch_size: int = 128,
+        ent_coef: float = 0.01,
+        ent_coef_from: Sequence[Sequence[float]] = (),
+        max_weight: float = 10.0,
+        grad_cap: float = 0.1,
+        distribution: str = "auto",
+        policy_kwargs: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.learning_rate_from, self.ent_coef_from = learning_rate_from, ent_coef_from
+        self.batch_size, self.max_weight, self.grad_cap = batch_size, max_weight, grad_cap
+        self.distribution = distribution
+        if unused := kwargs.keys() & {"normalize_advantage", "max_grad_norm"}:
+            raise TypeError(f"BA3C has no {unused.pop()}: advantages stay as they are, and grad_cap limits gradients.")
+        policy_kwargs = dict(policy_kwargs or {})
+        if "optimizer_class" not in policy_kwargs:
+            policy_kwargs["optimizer_kwargs"] = {"eps": adam_eps} | (policy_kwargs.get("optimizer_kwargs") or {})
+        super().__init__(
+            policy, env, learning_rate, ent_coef=ent_coef, use_rms_prop=False, policy_kwargs=policy_kwargs, **kwargs
+        )
+
+    def _setup_model(self) -> None:
+        choose_distribution(self, self.distribution)
+        super()._setup_model()
+
+    def train(self) -> None:
+        self.policy.set_training_mode(True)
+        usual_rate = self.lr_schedule(max(self._current_progress_remaining, 0.0))
+        learning_rate = value_at(self.num_timesteps, usual_rate, self.learning_rate_from)
+        update_learning_rate(self.policy.optimizer, learning_rate)
+        ent_coef, tally = value_at(self.num_timesteps, self.ent_coef, self.ent_coef_from), LossMeter()
+        for rows in shuffled_rows(self.n_steps * self.n_envs, self.batch_size):
+            terms = self._terms(rows)
+            tally.add(terms)
+            self.policy.optimizer.zero_grad()
+            (terms["policy_loss"] + self.vf_coef * terms["value_loss"] - ent_coef * terms["entropy"]).backward()
+            cap_gradients(self.policy.parameters(), cap=self.grad_cap)
+            self.policy.optimizer.step()
+            self._n_updates += 1
+        self.logger.record("train/learning_rate", learning_rate)
+        self.logger.record("train/ent_coef", ent_coef)
+        tally.record(self.logger, "train")
+
+    def _terms(self, rows: th.Tensor) -> dict[str, th.Tensor]:
+        buffer = self.rollout_buffer
+        observations, actions = rollout_pairs(buffer, rows, self.device)
+        actions = as_scored(actions, self.action_space)
+        returns, acting_log_prob = (flat(array)[rows].to(self.device) for array in (buffer.returns, buffer.log_probs))
+        values, log_prob, entropy = self.policy.evaluate_actions(observations, actions)
+        weights = importance_weight(log_prob, acting_log_prob, cap=self.max_weight)
+        return {
+            "policy_loss": policy_loss(log_prob, weights, values.flatten(), returns),
+            "value_loss": (values.flatten() - returns).square().mean(),
+            "entropy": -log_prob.mean() if entropy is None else entropy.mean(),
+            "weight_deviation": (weights - 1).abs().mean(),
+        }

@@ -1,0 +1,99 @@
+"""Behavioural cloning as an SB3 algorithm."""
+
+from typing import Any, ClassVar
+
+import stable_baselines3 as sb3
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
+
+from ...common.beta import LoadsSavedPolicy, choose_distribution
+from ...common.updates import LossMeter, optimizer_step
+from ...demos.cloning import check_demonstrations, cloning_loss
+from ...demos.statistics import fit_normaliser
+from ...demos.store import Demonstrations
+
+BATCHES_PER_UPDATE = 32  # between two calls of the callbacks
+
+
+class BC(LoadsSavedPolicy):
+    """Fits PPO's policies to demonstrations, so PPO can go on from the result.
+
+    A timestep is one demonstrated step, drawn at random. The environment only lends its spaces.
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = sb3.PPO.policy_aliases
+
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        *,
+        demonstrations: Demonstrations | None = None,
+        learning_rate: float | Schedule = 1e-3,
+        batch_size: int = 256,
+        distribution: str = "auto",
+        bc_spread: float | None = None,
+        _init_setup_model: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(policy, env, learning_rate, support_multi_env=True, **kwargs)
+        self.demonstrations, self.batch_size, self.distribution = demonstrations, batch_size, distribution
+        self.bc_spread = bc_spread
+        if _init_setup_model:
+            self._setup_model()
+
+    def _setup_model(self) -> None:
+        self._setup_lr_schedule()
+        self.set_random_seed(self.seed)
+        check_demonstrations(self, self.demonstrations)
+        choose_distribution(self, self.distribution)
+        self.policy = self.policy_class(
+            self.observation_space, self.action_space, self.lr_schedule, use_sde=self.use_sde, **self.policy_kwargs
+        )
+        self.policy.to(self.device)
+        if (normaliser := self.get_vec_normalize_env()) is not None:
+            normaliser.training = False  # the one reset that `learn` makes must not move its statistics
+
+    def learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        log_interval: int | None = 100,
+        tb_log_name: str = "BC",
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> "BC":
+        fit_normaliser(self.get_vec_normalize_env(), self.demonstrations)
+        total, callback = self._setup_learn(total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar)
+        callback.on_training_start(locals(), globals())
+        while self.num_timesteps < total:
+            callback.on_rollout_start()
+            self._update_current_progress_remaining(self.num_timesteps, total)
+            self.train()
+            if not callback.on_step():
+                break
+            if log_interval and self._n_updates % log_interval == 0:
+                self.dump_logs()
+        callback.on_training_end()
+        return self
+
+    def train(self) -> None:
+        self.policy.set_training_mode(True)
+        self._update_learning_rate(self.policy.optimizer)
+        tally = LossMeter()
+        for _ in range(BATCHES_PER_UPDATE):
+            loss = cloning_loss(self, self.demonstrations, self.batch_size, self.bc_spread)
+            tally.add({"bc_loss": loss})
+            optimizer_step(self.policy.optimizer, loss)
+        self.num_timesteps += BATCHES_PER_UPDATE * self.batch_size
+        self._n_updates += 1
+        tally.record(self.logger, "train")
+
+    def dump_logs(self) -> None:
+        self.logger.dump(step=self.num_timesteps)
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy", "policy.optimizer"], []
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "demonstrations"]

@@ -1,0 +1,1 @@
+"""DDPG as first published."""

@@ -1,0 +1,98 @@
+"""Deep Monte Carlo (Zha et al. 2021), in SB3's on-policy loop."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import obs_as_tensor
+
+from ...common.rollouts import EndedEpisodesOnly
+from ...common.spaces import members
+from ...common.updates import LossMeter, optimizer_step
+from .buffer import EpisodeBuffer, select
+from .policy import DMCPolicy
+
+
+class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
+    """Regresses Q(state, action) on the rest of the episode's rewards: no discount, bootstrap, target or replay.
+
+    :param n_steps: of each environment between updates. An update learns from the episodes that have ended.
+    :param epsilon: the chance of a random legal action.
+    :param side_key: for a game in turns in which it plays both sides: the part of the observation that says whose turn
+        it is, 0 or 1. A reward then counts for the side that moved, and against the other.
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
+        ("MultiInputPolicy", "MlpPolicy", "CnnPolicy"), DMCPolicy
+    )
+    policy: DMCPolicy  # type: ignore[assignment]
+    rollout_buffer: EpisodeBuffer  # type: ignore[assignment]
+
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        *,
+        learning_rate: float | Schedule = 1e-3,
+        n_steps: int = 32,
+        batch_size: int = 256,
+        epsilon: float = 0.01,
+        max_grad_norm: float = 40.0,
+        side_key: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.batch_size, self.epsilon, self.side_key = batch_size, epsilon, side_key
+        unused: dict[str, Any] = {"gae_lambda": 1.0, "ent_coef": 0.0, "vf_coef": 0.0, "sde_sample_freq": -1}
+        super().__init__(
+            policy,
+            env,
+            learning_rate,
+            n_steps,
+            gamma=1.0,
+            max_grad_norm=max_grad_norm,
+            use_sde=False,
+            rollout_buffer_class=EpisodeBuffer,  # type: ignore[arg-type]
+            supported_action_spaces=(spaces.Discrete,),
+            **unused | kwargs,
+        )
+
+    def _setup_model(self) -> None:
+        side = members(self.observation_space).get(self.side_key or "")
+        if self.side_key is not None and (side is None or side.shape not in ((), (1,))):
+            raise ValueError(f"the observation has no single number {self.side_key!r}. Correct side_key.")
+        if self.env is not None and self.env.has_attr("side_key") and self.side_key is None:
+            raise ValueError(
+                f"both sides of this game are its own. Pass side_key={self.env.get_attr('side_key')[0]!r}."
+            )
+        self.policy_kwargs = self.policy_kwargs | {"epsilon": self.epsilon}
+        super()._setup_model()
+        self.rollout_buffer.left_out, self.rollout_buffer.side_key = (self.policy.mask_key,), self.side_key
+
+    def train(self) -> None:
+        steps = self.rollout_buffer.finished
+        if not (n_rows := len(steps["returns"])):
+            return
+        self.policy.set_training_mode(True)
+        self._update_learning_rate(self.policy.optimizer)
+        tally = LossMeter()
+        for rows in np.array_split(np.random.permutation(n_rows), math.ceil(n_rows / self.batch_size)):
+            batch = select(steps, rows)
+            observations: Any = obs_as_tensor(batch["observations"], self.device)
+            actions, returns = (th.as_tensor(batch[key], device=self.device) for key in ("actions", "returns"))
+            values = self.policy.q_values(observations, th.arange(len(rows), device=self.device), actions)
+            loss = (values - returns).square().mean()
+            tally.add({"loss": loss})
+            optimizer_step(self.policy.optimizer, loss, self.max_grad_norm)
+            self._n_updates += 1
+        tally.record(self.logger, "train")
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"waiting": self.rollout_buffer.waiting}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.rollout_buffer.waiting = state["waiting"]

@@ -1,0 +1,160 @@
+"""Training a planner: first its forecaster, then its sampler."""
+
+from enum import Enum
+from typing import Any, ClassVar
+
+import numpy as np
+import stable_baselines3 as sb3
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import MaybeCallback
+from stable_baselines3.common.utils import update_learning_rate
+
+from ...common.updates import LossMeter, optimizer_step
+from .forecaster_training import ForecasterDataset
+from .policy import MPCPolicy
+from .problem import Forecaster
+
+OPTIMIZERS: dict[str, Any] = {"adam": th.optim.Adam, "sgd": th.optim.SGD}
+PLANNER_KEYS = ("problem_class", "horizon", "n_candidates", "sampler", "forecast", "rounds", "elite_share")
+
+
+Phase = Enum("Phase", "FORECASTING IMITATING REINFORCING DONE")
+
+
+class _SamplerBuffer(RolloutBuffer):
+    """Holds what the sampler saw and drew, in place of the observations and the actions."""
+
+    def __init__(self, n_steps: int, policy: MPCPolicy, **kwargs: Any) -> None:
+        seen, drawn = (spaces.Box(-np.inf, np.inf, (size,)) for size in (policy.situation_size, policy.n_planned))
+        super().__init__(n_steps, seen, drawn, policy.device, **kwargs)
+        self.policy = policy
+
+    def add(self, observations: Any, actions: Any, *rest: Any) -> None:
+        super().add(self.policy.last_situations.cpu().numpy(), self.policy.last_choices.cpu().numpy(), *rest)
+
+
+class MPC(sb3.PPO):
+    """For `forecaster_steps`, the planner flies and its forecaster learns from the environment's `labels()`.
+
+    Then the forecaster is frozen, and a learned sampler is trained. For `imitation_steps` it learns to propose what
+    the planner picks from its candidates, and after that by PPO on the task's reward, which from a cold start would
+    seldom see a success. The other keywords are `MPCPolicy`'s and PPO's.
+
+    :param forecaster_learning_rate: it falls to zero over `forecaster_steps`.
+    :param forecaster_epochs: passes over each rollout.
+    """
+
+    policy: MPCPolicy  # type: ignore[assignment]
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
+        ("MPCPolicy", *sb3.PPO.policy_aliases), MPCPolicy
+    )
+
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        *,
+        forecaster_steps: int = 0,
+        forecaster_learning_rate: float = 1e-3,
+        forecaster_batch_size: int = 128,
+        forecaster_epochs: int = 1,
+        forecaster_optimizer: str = "adam",
+        imitation_steps: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        self.forecaster_steps, self.forecaster_learning_rate = forecaster_steps, forecaster_learning_rate
+        self.forecaster_batch_size, self.forecaster_epochs = forecaster_batch_size, forecaster_epochs
+        self.forecaster_optimizer, self.imitation_steps = forecaster_optimizer, imitation_steps
+        self.phase = Phase.FORECASTING
+        vars(self).update({key: kwargs.pop(key) for key in PLANNER_KEYS if key in kwargs})  # where `load` puts them too
+        super().__init__(policy, env, **kwargs)
+
+    def _setup_model(self) -> None:
+        self.policy_kwargs = self.policy_kwargs | {
+            key: vars(self).pop(key) for key in PLANNER_KEYS if key in vars(self)
+        }
+        self.rollout_buffer_class = _NoBuffer  # type: ignore[assignment]
+        super()._setup_model()
+        options = {"gamma": self.gamma, "gae_lambda": self.gae_lambda, "n_envs": self.n_envs}
+        self.rollout_buffer, self.lessons = _SamplerBuffer(self.n_steps, self.policy, **options), ForecasterDataset()
+        if parameters := [values for values in self.policy.forecaster.parameters() if values.requires_grad]:
+            self.teacher = OPTIMIZERS[self.forecaster_optimizer](parameters, lr=self.forecaster_learning_rate)
+        elif self.forecaster_steps:
+            raise ValueError("this forecaster has nothing to learn. Set forecaster_steps to 0.")
+
+    def check_can_learn(self) -> None:
+        assert self.env is not None
+        if self.forecaster_steps and not self.env.has_attr("labels"):
+            raise ValueError("A forecaster learns from the environment's labels(), and it has none. Add that method.")
+        if self.forecaster_steps and type(self.policy.forecaster).losses is Forecaster.losses:
+            raise ValueError(
+                "A forecaster learns by its losses(observations, labels), and it has none. Add that method."
+            )
+        if self.policy.remembers and self.policy.sampler == "learned":
+            raise ValueError(
+                "Rollouts keep no forecaster's memory, so the sampler would learn from other forecasts than it gets in "
+                "flight. Choose another sampler, or a forecast with no memory."
+            )
+
+    def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
+        self.check_can_learn()
+        both = CallbackList([self.lessons, super()._init_callback(callback, progress_bar)])
+        both.init_callback(self)
+        return both
+
+    def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
+        sampler, sampler_steps = self.policy.sampler, self.num_timesteps - self.forecaster_steps
+        if sampler_steps < 0:
+            self.phase, sampler = Phase.FORECASTING, "uniform" if sampler == "learned" else sampler
+        elif sampler != "learned":
+            self.phase = Phase.DONE
+        else:
+            self.phase = Phase.IMITATING if sampler_steps < self.imitation_steps else Phase.REINFORCING
+        self.lessons.is_collecting = self.phase is Phase.FORECASTING
+        self.policy.rollout_sampler = None if self.phase is Phase.REINFORCING else sampler
+        return super().collect_rollouts(*args, **kwargs)
+
+    def train(self) -> None:
+        if self.phase is Phase.REINFORCING:
+            super().train()
+        elif self.phase is Phase.IMITATING:
+            self._imitate()
+        elif self.phase is Phase.FORECASTING:
+            done = (self.num_timesteps - self.n_steps * self.n_envs) / self.forecaster_steps
+            update_learning_rate(self.teacher, self.forecaster_learning_rate * (1 - done))
+            tally = self.lessons.teach(self.teacher, self.forecaster_batch_size, self.forecaster_epochs)
+            tally.record(self.logger, "forecaster")
+
+    def _imitate(self) -> None:
+        """The critic learns too, so that PPO starts with one."""
+        optimizer, tally = self.policy.optimizer, LossMeter()
+        self._update_learning_rate(optimizer)
+        for batch in (batch for _ in range(self.n_epochs) for batch in self.rollout_buffer.get(self.batch_size)):
+            values, log_probs, _ = self.policy.evaluate_actions(batch.observations, batch.actions)
+            terms = {
+                "imitation_loss": -log_probs.mean(),
+                "value_loss": (values.flatten() - batch.returns).square().mean(),
+            }
+            tally.add(terms)
+            optimizer_step(optimizer, self.vf_coef * terms["value_loss"] + terms["imitation_loss"], self.max_grad_norm)
+        tally.record(self.logger, "train")
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.policy_kwargs |= {key: getattr(self.policy, key) for key in ("horizon", "n_candidates", "sampler")}
+        super().save(*args, **kwargs)
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy", "policy.optimizer", *(["teacher"] if hasattr(self, "teacher") else [])], []
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "lessons"]
+
+
+class _NoBuffer:
+    """SB3 makes its buffer before the policy, whose sizes ours needs."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...

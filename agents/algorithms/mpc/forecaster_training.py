@@ -1,0 +1,52 @@
+"""Teaching a forecaster from the steps that its planner flies."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.callbacks import BaseCallback
+
+from ...common.batches import shuffled_rows
+from ...common.spaces import as_parts, from_parts
+from ...common.updates import LossMeter, optimizer_step, require_finite
+
+
+class ForecasterDataset(BaseCallback):
+    """Keeps a rollout's observations, each with the environment's `labels()` of the same moment."""
+
+    model: Any
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_collecting = False
+        self.observations: list[dict[str, np.ndarray]] = []
+        self.labels: list[np.ndarray] = []
+
+    def _on_step(self) -> bool:
+        if self.is_collecting:
+            self.observations.append(as_parts(self.locals["new_obs"]))
+            labels = self.training_env.env_method("labels")
+            if labels[0] is None:
+                raise ValueError("The environment's labels() gave None, so a forecaster has nothing to learn from.")
+            self.labels.append(np.stack(labels))
+        return True
+
+    def teach(self, optimizer: th.optim.Optimizer, batch_size: int, n_epochs: int) -> LossMeter:
+        """Returns the losses of the first epoch, whose steps the forecaster has not seen, and forgets the rollout."""
+        forecaster, device = self.model.policy.forecaster.train(), self.model.device
+        parts = {key: _joined([step[key] for step in self.observations]) for key in self.observations[0]}
+        labels, tally = _joined(self.labels), LossMeter()
+        self.observations, self.labels = [], []
+        for epoch in range(n_epochs):
+            for rows in shuffled_rows(len(labels), batch_size):
+                batch = from_parts({key: values[rows].to(device) for key, values in parts.items()})
+                terms = forecaster.losses(batch, labels[rows].to(device))
+                (require_finite if epoch else tally.add)(terms)
+                optimizer_step(optimizer, terms["loss"], max_norm=1.0)
+        optimizer.zero_grad()  # PPO would count a gradient left behind in the norm that it clips
+        forecaster.eval()
+        return tally
+
+
+def _joined(steps: list[np.ndarray]) -> th.Tensor:
+    return th.as_tensor(np.concatenate(steps))

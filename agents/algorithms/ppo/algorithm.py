@@ -1,0 +1,181 @@
+"""SB3's PPO with a Beta policy, a cloning term, an exploration loss and a decaying learning rate."""
+
+from typing import Any, Self
+
+import numpy as np
+import stable_baselines3 as sb3
+import torch as th
+from stable_baselines3.common.utils import explained_variance, update_learning_rate
+
+from ...common import ranks
+from ...common.batches import Pairs, RolloutReader, as_scored, flat, shuffled_rows
+from ...common.beta import BetaDistribution, LoadsSavedPolicy, choose_distribution
+from ...common.categorical import quick_choices
+from ...common.packing import PackedRolloutBuffer, is_worth_packing
+from ...common.rollouts import EndedEpisodesOnly
+from ...common.updates import LossMeter, distributions_unchecked, fuse_adam, optimizer_step
+from ...demos.cloning import check_demonstrations, cloning_loss
+from ...demos.store import Demonstrations
+from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
+
+
+class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
+    """loss = g * cloning + (1 - g) * clipped policy + vf_coef * value - ent_coef * entropy + explore_coef * exploration
+
+    Advantages are normalised once for the whole rollout, and a large one keeps its images compressed.
+    The other keywords are SB3's.
+
+    :param distribution: "beta" (Roach's), "gaussian", or "auto": a unimodal Beta wherever it suits.
+    :param demonstrations: what the cloning term copies; needed when `bc_weight` is above zero.
+    :param bc_weight: g at the first update. It is multiplied by `bc_decay` after each.
+    :param bc_batch_size: expert steps beside each minibatch; by default `batch_size`.
+    :param bc_spread: clone by the squared error of the most likely action, in units of this, not by likelihood.
+    :param normalize_each_minibatch: normalise the advantages in each minibatch instead, as SB3 does.
+    :param lr_decay: multiplies the learning rate after each update, down to the share `lr_floor` of it.
+    :param explore_coef: pulls the `explore_steps` before an episode's end towards the Beta (alpha, beta) pairs
+        that the environment gave in `info["exploration_prior"]`, one for each action dimension.
+    """
+
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        *,
+        distribution: str = "auto",
+        demonstrations: Demonstrations | None = None,
+        bc_weight: float = 0.0,
+        bc_decay: float = 1.0,
+        bc_batch_size: int | None = None,
+        bc_spread: float | None = None,
+        normalize_each_minibatch: bool = False,
+        lr_decay: float = 1.0,
+        lr_floor: float = 0.1,
+        explore_coef: float = 0.0,
+        explore_steps: int = 100,
+        **kwargs: Any,
+    ) -> None:
+        self.distribution, self.demonstrations = distribution, demonstrations
+        self.bc_weight, self.bc_decay, self.bc_batch_size = bc_weight, bc_decay, bc_batch_size
+        self.bc_spread, self.lr_decay, self.lr_floor = bc_spread, lr_decay, lr_floor
+        self.explore_coef, self.explore_steps = explore_coef, explore_steps
+        self.normalize_each_minibatch = normalize_each_minibatch
+        self._endings: list[tuple[int, int, Any]] = []
+        super().__init__(policy, env, **kwargs)
+
+    def _setup_model(self) -> None:
+        check_demonstrations(self, self.demonstrations)
+        choose_distribution(self, self.distribution)
+        if self.rollout_buffer_class is None and is_worth_packing(self.observation_space, self.n_steps * self.n_envs):
+            self.rollout_buffer_class = PackedRolloutBuffer
+        super()._setup_model()
+        fuse_adam(self.policy.optimizer)
+        if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):
+            raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")
+
+    def learn(self, *args: Any, **kwargs: Any) -> Self:
+        with quick_choices(self.policy):
+            return super().learn(*args, **kwargs)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "demonstrations"]
+
+    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
+        super()._update_info_buffer(infos, dones)
+        self._endings += [
+            (self.rollout_buffer.pos, env, infos[env]["exploration_prior"])
+            for env in (range(len(infos)) if dones is None else np.flatnonzero(dones).tolist())
+            if "exploration_prior" in infos[env]
+        ]
+
+    @property
+    def _rollouts_learned(self) -> int:
+        return self._n_updates // self.n_epochs
+
+    def train(self) -> None:
+        self.policy.set_training_mode(True)
+        decay = max(self.lr_decay**self._rollouts_learned, self.lr_floor)
+        learning_rate = self.lr_schedule(max(self._current_progress_remaining, 0.0)) * decay
+        update_learning_rate(self.policy.optimizer, learning_rate)
+        bc_weight = self.bc_weight * self.bc_decay**self._rollouts_learned
+
+        targets, tally = self._targets(), LossMeter()
+        n_rows, rollout = self.n_steps * self.n_envs, RolloutReader(self.rollout_buffer, self.device)
+        for rows in (rows for _ in range(self.n_epochs) for rows in shuffled_rows(n_rows, self.batch_size)):
+            on_device = rows.to(self.device)
+            old = {name: values.index_select(0, on_device) for name, values in targets.items()}
+            with distributions_unchecked():  # the loss is checked instead
+                loss, terms = self._loss(rollout.pairs(rows), old, bc_weight)
+            measures = tally.add(terms)
+            if (
+                self.target_kl is not None
+                and ranks.all_reduce(measures["approx_kl"] / ranks.n_ranks()) > 1.5 * self.target_kl
+            ):
+                break
+            optimizer_step(self.policy.optimizer, loss, self.max_grad_norm)
+        self._n_updates += self.n_epochs
+
+        buffer = self.rollout_buffer
+        self.logger.record(
+            "train/explained_variance", explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+        )
+        self.logger.record("train/learning_rate", learning_rate)
+        if self.bc_weight:
+            self.logger.record("train/bc_weight", bc_weight)
+        tally.record(self.logger, "train")
+
+    def _targets(self) -> dict[str, th.Tensor]:
+        """What the loss needs of each step of the rollout, besides its observation and action."""
+        buffer = self.rollout_buffer
+        advantages = buffer.advantages
+        if self.normalize_advantage and not self.normalize_each_minibatch:
+            mean, deviation = advantages.mean(), advantages.std()
+            if ranks.n_ranks() > 1:
+                mean, variance, _ = ranks.moments(advantages.ravel())
+                mean, deviation = np.float32(mean), np.float32(variance**0.5)
+            advantages = (advantages - mean) / (deviation + 1e-8)
+        targets = {
+            "advantages": advantages,
+            "log_probs": buffer.log_probs,
+            "values": buffer.values,
+            "returns": buffer.returns,
+        }
+        if self.explore_coef and self._endings:
+            targets["priors"] = spread_priors(
+                self._endings, buffer.episode_starts, n_actions=buffer.action_dim, reach=self.explore_steps
+            )
+        self._endings = []
+        return {name: flat(values).to(self.device) for name, values in targets.items()}
+
+    def _loss(
+        self, pairs: Pairs, old: dict[str, th.Tensor], bc_weight: float
+    ) -> tuple[th.Tensor, dict[str, th.Tensor]]:
+        progress = max(self._current_progress_remaining, 0.0)
+        clip = self.clip_range(progress)  # type: ignore[operator]
+        value_clip = None if self.clip_range_vf is None else self.clip_range_vf(progress)  # type: ignore[operator]
+        observations, actions = pairs
+        actions = as_scored(actions, self.action_space)
+        values, log_probs, entropy = self.policy.evaluate_actions(observations, actions)
+        log_ratio = log_probs - old["log_probs"]
+        advantages = old["advantages"]
+        if self.normalize_advantage and self.normalize_each_minibatch and len(advantages) > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+
+        terms = {
+            "policy_loss": clipped_policy_loss(log_ratio, advantages, clip=clip),
+            "value_loss": value_loss(values.flatten(), old["values"], old["returns"], clip=value_clip),
+            "entropy": -log_probs.mean() if entropy is None else entropy.mean(),
+            "approx_kl": (log_ratio.detach().expm1() - log_ratio.detach()).mean(),
+        }
+        loss = (1 - bc_weight) * terms["policy_loss"] + self.vf_coef * terms["value_loss"]
+        if self.ent_coef:
+            loss = loss - self.ent_coef * terms["entropy"]
+        if "priors" in old:
+            beta = self.policy.action_dist
+            assert isinstance(beta, BetaDistribution)
+            terms["exploration_loss"] = exploration_loss(beta.alpha, beta.beta, old["priors"])
+            loss = loss + self.explore_coef * terms["exploration_loss"]
+        if bc_weight:
+            size = self.bc_batch_size or self.batch_size
+            terms["bc_loss"] = cloning_loss(self, self.demonstrations, size, self.bc_spread)
+            loss = loss + bc_weight * terms["bc_loss"]
+        return loss, terms

@@ -1,0 +1,1 @@
+"""What several algorithms and methods share."""

@@ -1,0 +1,150 @@
+"""A Beta distribution over bounded actions, and the policies that use it."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.distributions import Distribution
+from stable_baselines3.common.policies import ActorCriticCnnPolicy, ActorCriticPolicy, MultiInputActorCriticPolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import nn
+from torch.distributions import Beta
+
+from ..networks import ByteImagesPolicy
+
+EDGE = 1e-7  # the density may be zero or infinite at a bound, so actions are kept this far inside
+LEAST_CONCENTRATION = 1e-4  # softplus underflows to zero, which is no Beta
+INITIAL_LOGIT = 1.5  # alpha = beta = 1.7: a broad bell. At zero, a new policy would favour the bounds.
+
+
+def beta_mode(alpha: th.Tensor, beta: th.Tensor) -> th.Tensor:
+    """The most likely value in [0, 1]; the mean where both ends are peaks."""
+    # Clamped, since a NaN would reach the gradient even from where it is not used.
+    inner = (alpha - 1) / (alpha + beta - 2).clamp(min=1e-12)
+    one_peak = th.where(alpha > 1, th.where(beta > 1, inner, 1.0), 0.0)
+    return th.where((alpha > 1) | (beta > 1), one_peak, alpha / (alpha + beta))
+
+
+class BetaDistribution(Distribution):
+    """Independent Betas, stretched from [0, 1] to the action space. Densities are those of the stretched actions.
+
+    alpha and beta are softplus of a logit, as in Roach. `unimodal` adds 1 to both: where the best action is at a bound,
+    they otherwise fall towards zero, all samples land exactly on it, and PPO's ratios mean nothing.
+    """
+
+    distribution: Beta
+
+    def __init__(self, action_space: spaces.Box, unimodal: bool = False) -> None:
+        super().__init__()
+        self.floor = 1.0 if unimodal else LEAST_CONCENTRATION
+        self.low = th.tensor(action_space.low.ravel(), dtype=th.float32)
+        self.span = th.tensor(action_space.high.ravel(), dtype=th.float32) - self.low
+
+    def proba_distribution_net(self, latent_dim: int) -> nn.Module:
+        layer = nn.Linear(latent_dim, 2 * len(self.low))
+        nn.init.orthogonal_(layer.weight, gain=0.01)
+        nn.init.constant_(layer.bias, INITIAL_LOGIT)
+        return layer
+
+    def proba_distribution(self, logits: th.Tensor) -> "BetaDistribution":
+        """From (batch, 2 * n_actions): the logits of every alpha, then of every beta."""
+        self.alpha, self.beta = (nn.functional.softplus(logits) + self.floor).chunk(2, dim=1)
+        self.distribution = Beta(self.alpha, self.beta, validate_args=False)
+        self.low, self.span = self.low.to(logits.device), self.span.to(logits.device)
+        return self
+
+    def log_prob(self, actions: th.Tensor) -> th.Tensor:
+        shares = ((actions.reshape(len(actions), -1) - self.low) / self.span).clamp(EDGE, 1 - EDGE)
+        return (self.distribution.log_prob(shares) - self.span.log()).sum(dim=1)
+
+    def entropy(self) -> th.Tensor:
+        return (self.distribution.entropy() + self.span.log()).sum(dim=1)
+
+    def sample(self) -> th.Tensor:
+        return self.low + self.span * self.distribution.sample()
+
+    def mode(self) -> th.Tensor:
+        return self.low + self.span * beta_mode(self.alpha, self.beta)
+
+    def actions_from_params(self, logits: th.Tensor, deterministic: bool = False) -> th.Tensor:
+        return self.proba_distribution(logits).get_actions(deterministic)
+
+    def log_prob_from_params(self, logits: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
+        actions = self.actions_from_params(logits)
+        return actions, self.log_prob(actions)
+
+
+class BetaPolicy(ActorCriticPolicy, ByteImagesPolicy):
+    def __init__(self, *args: Any, unimodal: bool = False, **kwargs: Any) -> None:
+        self.unimodal = unimodal
+        super().__init__(*args, **kwargs)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | {"unimodal": self.unimodal}
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        super()._build(lr_schedule)  # builds and initialises all else as SB3 does, with a Gaussian head
+        assert isinstance(self.action_space, spaces.Box)
+        del self.log_std
+        self.action_dist = BetaDistribution(self.action_space, self.unimodal)
+        self.action_net = self.action_dist.proba_distribution_net(self.mlp_extractor.latent_dim_pi)
+        options: dict[str, Any] = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **options)
+
+    def _get_action_dist_from_latent(self, latent_pi: th.Tensor) -> Distribution:
+        return self.action_dist.proba_distribution(self.action_net(latent_pi))
+
+
+class BetaCnnPolicy(BetaPolicy, ActorCriticCnnPolicy):
+    pass
+
+
+class BetaMultiInputPolicy(BetaPolicy, MultiInputActorCriticPolicy):
+    pass
+
+
+BETA_FORMS: dict[type, type] = {
+    ActorCriticPolicy: BetaPolicy,
+    ActorCriticCnnPolicy: BetaCnnPolicy,
+    MultiInputActorCriticPolicy: BetaMultiInputPolicy,
+}
+
+
+def choose_distribution(model: Any, distribution: str) -> None:
+    """Give an SB3 model the Beta form of its policy class, before the policy is built.
+
+    "auto" is a unimodal Beta where actions are bounded and no Gaussian option is set; "beta" is Roach's.
+    """
+    if distribution not in ("auto", "beta", "gaussian"):
+        raise ValueError(f"There is no distribution {distribution!r}. Choose auto, beta or gaussian.")
+    space = model.action_space
+    is_bounded = isinstance(space, spaces.Box) and space.is_bounded() and bool(np.all(space.high > space.low))
+    suits = is_bounded and not model.use_sde and "log_std_init" not in model.policy_kwargs
+    if distribution == "beta" and not suits:
+        raise ValueError("A Beta policy needs bounded Box actions, and neither use_sde nor log_std_init. Choose auto.")
+    if suits and distribution != "gaussian" and model.policy_class in BETA_FORMS:
+        model.policy_class = BETA_FORMS[model.policy_class]
+        model.policy_kwargs = {"unimodal": distribution == "auto"} | model.policy_kwargs
+    elif distribution == "beta" and not issubclass(model.policy_class, BetaPolicy):
+        name = model.policy_class.__name__
+        warnings.warn(f"{name} keeps its own distribution. For a Beta, make BetaPolicy its first base.", stacklevel=1)
+
+
+class LoadsSavedPolicy(BaseAlgorithm):
+    """The first base of an algorithm that calls `choose_distribution`, so that `load` does not choose again.
+
+    A `.zip` names the class that its weights belong to: ours name the Beta form, and SB3's own a Gaussian policy.
+    """
+
+    distribution: str
+
+    @classmethod
+    def load(cls, *args: Any, **kwargs: Any) -> Self:
+        kwargs["distribution"] = "gaussian"  # which leaves any class as it is
+        model = super().load(*args, **kwargs)
+        if isinstance(model.policy, BetaPolicy):
+            model.distribution = "auto" if model.policy.unimodal else "beta"
+        return model

@@ -1,0 +1,58 @@
+"""Choosing among a few legal actions out of very many. Work is done for the legal ones alone."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch as th
+from torch import Tensor, nn
+
+from ..networks import mlp
+
+
+class Choices(NamedTuple):
+    """The legal actions of a batch, one after another: each tensor is (choices,)."""
+
+    rows: Tensor
+    columns: Tensor  # counting from 0 in each row
+    actions: Tensor
+    counts: Tensor  # (batch,)
+
+    @classmethod
+    def from_flags(cls, flags: Tensor) -> "Choices":
+        """(batch, n_actions), not zero where an action is legal."""
+        rows, actions = flags.nonzero(as_tuple=True)
+        counts = th.bincount(rows, minlength=len(flags))
+        if not counts.all():
+            raise ValueError("An observation allows no action. Always allow one, such as waiting.")
+        columns = th.arange(len(rows), device=rows.device) - (counts.cumsum(0) - counts)[rows]
+        return cls(rows, columns, actions, counts)
+
+    @classmethod
+    def from_lists(cls, lists: Tensor) -> "Choices":
+        """(batch, most): the numbers of the legal actions, and then -1."""
+        places = cls.from_flags(lists[:, : int((lists.amax(dim=0) >= 0).sum())] >= 0)
+        return places._replace(actions=lists[places.rows, places.actions].long())
+
+    def table(self, values: Tensor, padding: float) -> Tensor:
+        """(choices,) as (batch, the most in any row)."""
+        empty = values.new_full((len(self.counts), int(self.counts.max())), padding)
+        return empty.index_put((self.rows, self.columns), values)
+
+    def action_at(self, columns: Tensor) -> Tensor:
+        return self.actions[self.counts.cumsum(0) - self.counts + columns]
+
+
+class Scorer(nn.Module):
+    """A perceptron on a state and a candidate side by side. A state's share of the first layer is computed once."""
+
+    def __init__(self, state_size: int, candidate_size: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        if not widths:
+            raise ValueError("net_arch needs a hidden layer, in which a state and an action can meet.")
+        self.states, self.candidates = nn.Linear(state_size, widths[0]), nn.Linear(candidate_size, widths[0], False)
+        self.rest = nn.Sequential(*mlp(widths[0], widths[1:]), nn.Linear(widths[-1], 1))
+
+    def forward(self, states: Tensor, rows: Tensor, candidates: Tensor) -> Tensor:
+        """(len(candidates),) scores. `rows` says which state each candidate belongs to."""
+        joined = th.addmm(self.states(states).index_select(0, rows), candidates, self.candidates.weight.T)
+        return self.rest(joined.relu_()).squeeze(1)

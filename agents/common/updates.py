@@ -1,0 +1,66 @@
+"""A gradient step, and the record of its loss."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.logger import Logger
+from torch.distributions import Distribution
+
+
+def optimizer_step(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: float | None = None) -> None:
+    """Only the optimiser's own parameters count towards the gradient's norm."""
+    parameters = [each for group in optimizer.param_groups for each in group["params"] if each.requires_grad]
+    for parameter in parameters:
+        parameter.grad = None
+    loss.backward()
+    if max_norm is not None:
+        th.nn.utils.clip_grad_norm_(parameters, max_norm)
+    optimizer.step()
+
+
+def fuse_adam(optimizer: th.optim.Optimizer) -> None:
+    """Have a new Adam step all its parameters in one kernel, unless it was told how to step."""
+    for group in optimizer.param_groups if type(optimizer) is th.optim.Adam else ():
+        suits = all(each.is_floating_point() and each.device.type in ("cpu", "cuda") for each in group["params"])
+        if suits and group["fused"] is None and group["foreach"] is None and not group["differentiable"]:
+            group["fused"] = True
+
+
+@contextmanager
+def distributions_unchecked() -> Iterator[None]:
+    """torch would check every parameter and sample, and on a GPU wait for each answer."""
+    before = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(before)
+
+
+def require_finite(terms: dict[str, th.Tensor]) -> dict[str, float]:
+    """The values of scalar loss terms; an error that names them if any is NaN or infinite."""
+    values = dict(zip(terms, th.stack([term.detach() for term in terms.values()]).tolist()))
+    if broken := [f"{name} is {value}" for name, value in values.items() if not math.isfinite(value)]:
+        raise FloatingPointError(f"The loss is not finite: {', '.join(broken)}.")
+    return values
+
+
+class LossMeter:
+    """The terms of a loss, over the minibatches of one update. It stops a NaN before that reaches the weights."""
+
+    def __init__(self) -> None:
+        self._history: dict[str, list[float]] = defaultdict(list)
+
+    def add(self, terms: dict[str, th.Tensor]) -> dict[str, float]:
+        values = require_finite(terms)
+        for name, value in values.items():
+            self._history[name].append(value)
+        return values
+
+    def record(self, logger: Logger, section: str) -> None:
+        for name, values in self._history.items():
+            logger.record(f"{section}/{name}", float(np.mean(values)))

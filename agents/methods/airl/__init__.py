@@ -1,0 +1,1 @@
+"""Adversarial inverse reinforcement learning, from the imitation library."""

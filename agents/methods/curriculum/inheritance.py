@@ -1,0 +1,67 @@
+"""What a stage takes over from the one before: networks, and the replay buffer with or without its rewards."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch as th
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.save_util import recursive_getattr
+
+from ...common import ranks
+
+
+def renew_networks(model: Any) -> None:
+    """In place, since the model and its optimisers hold them.
+
+    The modules that a policy names in `taught_apart` keep their weights and their optimiser's state.
+    """
+    policy, lasting = model.policy, getattr(model.policy, "taught_apart", ())
+    fresh = type(policy)(**policy._get_constructor_parameters() | model.policy_kwargs).state_dict()
+    kept = {name: values for name, values in policy.state_dict().items() if name.partition(".")[0] in lasting}
+    policy.load_state_dict(fresh | kept)
+    ranks.broadcast_state(policy)
+    lasting_ids = {id(values) for name, values in policy.named_parameters() if name in kept}
+    for part in (recursive_getattr(model, name) for name in model._get_torch_save_params()[0]):
+        if isinstance(part, th.optim.Optimizer):
+            for values in [values for values in part.state if id(values) not in lasting_ids]:
+                del part.state[values]
+
+
+def empty_buffer(buffer: Any) -> None:
+    buffer.reset()
+    if isinstance(buffer, HerReplayBuffer):  # it samples by its table of episodes, which `reset` leaves as it is
+        buffer.ep_length[:] = buffer._current_ep_start[:] = 0
+
+
+class RewardInputs:
+    """The `info["reward_inputs"]` of each step in a replay buffer, in the same rows."""
+
+    def __init__(self, buffer: Any) -> None:
+        self.buffer, self.values = buffer, np.zeros((buffer.buffer_size, buffer.n_envs, 0))
+        self._new_rows: list[int] = []
+
+    def note(self, infos: list[dict[str, Any]]) -> None:
+        """Of the step that the buffer is about to store."""
+        for env, info in enumerate(infos):
+            inputs = info.get("reward_inputs")  # a step that a lost worker cut short has none, and no reward
+            if inputs is not None and not self.values.size:
+                self.values = np.zeros((*self.values.shape[:2], len(inputs)))
+            self.values[self.buffer.pos, env] = 0 if inputs is None else inputs
+        self._new_rows.append(self.buffer.pos)
+
+    def take_new_rows(self) -> np.ndarray:
+        rows, self._new_rows = self._new_rows, []
+        return np.array(rows, int)
+
+    def reassess(self, rewards_of: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> None:
+        if len(rows) and self.values.size:
+            inputs = self.values[rows]
+            self.buffer.rewards[rows] = np.reshape(rewards_of(inputs.reshape(-1, inputs.shape[2])), inputs.shape[:2])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"values": self.values[: self.buffer.size()].copy()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.values = np.zeros((*self.values.shape[:2], state["values"].shape[2]))
+        self.values[: len(state["values"])] = state["values"]

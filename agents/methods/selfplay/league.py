@@ -1,0 +1,162 @@
+"""The callback that fills the other seat with the model's own past."""
+
+from collections import deque
+from typing import Any, get_args
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+
+from ...common.spaces import as_parts, from_parts
+from .frozen import FrozenPolicy
+from .pool import RECENCY, Sampling, Snapshot, Tallies, add_tallies, chances, spare
+from .ratings import FIRST_RATING, rating_gain
+
+RATES = ("wins", "draws", "losses")  # by 1 - outcome
+WINDOW = 100  # the matches over which those are logged
+
+
+class League(BaseCallback):
+    """For a model that learns in a `SeatedVecEnv` or a `TurnsVecEnv`.
+
+    Opponents sample their actions, each with a memory of its own. The first snapshot's rating stays at 1000, so that
+    the others' mean the same throughout.
+
+    :param snapshot_every: steps between snapshots. The first is taken before any learning.
+    :param size: the most snapshots that are kept, beside any that still have a match to finish.
+    :param sampling: see `chances`.
+    :param at_once: about this many snapshots play at a time, each in one batch: a draw serves several matches.
+    :param elo_k: the most points that one match moves.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        snapshot_every: int = 50_000,
+        size: int = 32,
+        sampling: Sampling = "recent",
+        at_once: int = 4,
+        elo_k: float = 16.0,
+    ) -> None:
+        super().__init__()
+        if not hasattr(model.env.unwrapped, "opponent"):
+            raise ValueError("A League needs a game for two. Wrap it in SeatedVecEnv before you make the model.")
+        if sampling not in get_args(Sampling) or size < 2 or min(snapshot_every, at_once) < 1:
+            raise ValueError(
+                "A League's sampling is recent or win_rate, its size at least 2, and its other counts at least 1."
+            )
+        self.model, self.snapshot_every, self.size, self.sampling = model, snapshot_every, size, sampling
+        self.matches_a_draw, self.elo_k = max(model.n_envs // at_once, 1), elo_k
+        self.pool: list[Snapshot] = []
+        self.rating = FIRST_RATING
+        self.tallies: Tallies = {}  # since the newest snapshot
+        self.outcomes: deque[int] = deque(maxlen=WINDOW)
+        self._opponents = np.full(model.n_envs, -1)  # each environment's, by its step
+        self._former = self._opponents.copy()  # those of the matches before
+        self._drawn: list[int] = []  # those of the next matches
+        self._memory: list[np.ndarray] = []  # the opponents' LSTM states: each (layers, n_envs, hidden)
+        self._rng = np.random.default_rng(model.seed)
+        model.env.unwrapped.opponent = self._act
+
+    def _on_rollout_start(self) -> None:
+        step = self.model.num_timesteps
+        if not self.pool or step // self.snapshot_every > self.pool[-1].step // self.snapshot_every:
+            self.pool.append(Snapshot(step, FrozenPolicy(self.model), self.rating, self.tallies))
+            self.tallies = {}
+        self._make_room()
+
+    def _make_room(self) -> None:
+        playing = {*self._opponents.tolist(), *self._drawn}
+        while len(self.pool) > self.size:
+            if (index := spare([snapshot.step for snapshot in self.pool], self.size, playing)) is None:
+                return
+            gone = self.pool.pop(index)
+            add_tallies(self.pool[index].tallies, gone.tallies)
+            for tallies in (self.tallies, *(snapshot.tallies for snapshot in self.pool)):
+                tallies.pop(gone.step, None)
+
+    def _act(self, observations: Any, are_new: np.ndarray, is_moving: np.ndarray | bool = True) -> np.ndarray:
+        if not self.pool:  # a game in turns may need a move before the first rollout
+            self._on_rollout_start()
+        for env in np.flatnonzero(are_new | (is_moving & (self._opponents < 0))):
+            if not self._drawn:
+                drawn = self.pool[self._rng.choice(len(self.pool), p=chances(self.pool, self.sampling))]
+                self._drawn = [drawn.step] * self.matches_a_draw
+            self._former[env], self._opponents[env] = self._opponents[env], self._drawn.pop()
+        game: Any = self.model.env.unwrapped  # type: ignore[union-attr]
+        space, masks = game.action_space, game.opponent_masks() if self.pool[0].player.takes_masks else None
+        actions = np.zeros((len(are_new), *space.shape), space.dtype)
+        for step in np.unique(self._opponents[is_moving]).tolist():
+            envs = np.flatnonzero(is_moving & (self._opponents == step))
+            seen = from_parts({key: part[envs] for key, part in as_parts(observations).items()})
+            before = tuple(part.take(envs, axis=1) for part in self._memory) or None
+            legal = None if masks is None else masks[envs]
+            actions[envs], after = self._snapshot(step).player.predict(seen, before, are_new[envs], legal)
+            if after is not None and not self._memory:
+                self._memory = [np.zeros((len(part), len(are_new), part.shape[2]), part.dtype) for part in after]
+            for kept, part in zip(self._memory, after or ()):
+                kept[:, envs] = part
+        return actions
+
+    def _snapshot(self, step: int) -> Snapshot:
+        return next(snapshot for snapshot in self.pool if snapshot.step == step)
+
+    def _on_step(self) -> bool:
+        for env in np.flatnonzero(self.locals["dones"]):
+            info = self.locals["infos"][env]
+            step = (self._former if info.get("next_has_begun") else self._opponents)[env]
+            if info.get("outcome") is not None and step >= 0:
+                self._count(self._snapshot(step), info["outcome"])
+        return True
+
+    def _count(self, opponent: Snapshot, outcome: int) -> None:
+        score = (outcome + 1) / 2
+        gain = rating_gain(self.rating, opponent.rating, score, self.elo_k)
+        self.rating += gain
+        if opponent is not self.pool[0]:
+            opponent.rating -= gain
+        opponent.learner_score += RECENCY * (score - opponent.learner_score)
+        self.tallies.setdefault(opponent.step, [0, 0, 0])[1 - outcome] += 1
+        self.outcomes.append(outcome)
+
+    def _on_rollout_end(self) -> None:
+        self.logger.record("league/elo", self.rating)
+        self.logger.record("league/snapshots", len(self.pool))
+        for index, name in enumerate(RATES if self.outcomes else ()):
+            self.logger.record(f"league/{name}", self.outcomes.count(1 - index) / len(self.outcomes))
+
+    def table(self) -> dict[str, Any]:
+        """As plain data: the snapshots, and then the learner, each with the tallies of the time that led up to it."""
+        rows = [(snapshot.step, snapshot.rating, snapshot.tallies) for snapshot in self.pool]
+        if self.tallies:
+            rows.append((self.model.num_timesteps, self.rating, self.tallies))
+        return {
+            "players": [
+                {
+                    "step": step,
+                    "elo": rating,
+                    "matches": [{"against": other} | dict(zip(RATES, tallies[other])) for other in sorted(tallies)],
+                }
+                for step, rating, tallies in rows
+            ]
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "pool": [vars(snapshot) | {"player": snapshot.player.state_dict()} for snapshot in self.pool],
+            "rating": self.rating,
+            "tallies": self.tallies,
+            "outcomes": list(self.outcomes),
+            "opponents": self._opponents,
+            "drawn": self._drawn,
+            "memory": self._memory,
+            "generator": self._rng.bit_generator.state,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.pool = [Snapshot(**saved | {"player": FrozenPolicy(self.model)}) for saved in state["pool"]]
+        for snapshot, saved in zip(self.pool, state["pool"]):
+            snapshot.player.load_state_dict(saved["player"])
+        self.rating, self.tallies = state["rating"], state["tallies"]
+        self.outcomes = deque(state["outcomes"], maxlen=WINDOW)
+        self._opponents, self._drawn, self._memory = state["opponents"], state["drawn"], state["memory"]
+        self._rng.bit_generator.state = state["generator"]

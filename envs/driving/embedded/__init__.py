@@ -1,0 +1,1 @@
+"""The driving world that needs no server."""

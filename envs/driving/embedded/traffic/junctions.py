@@ -1,0 +1,116 @@
+"""The passages through each junction, and which of them cannot be used at once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ....common.compiling import compiled
+from ...actors import Actors
+from ...map.lanes import Lanes
+from ...map.network import RoadNetwork
+from ...map.stop_lines import StopLines
+from ...map.towns import Town
+from ...world import Lights
+
+CONFLICT_M = 3.0  # cars on two centre lines this near each other could touch
+APPROACH_M = 12.0  # from this far before a junction, traffic gives way to the policy's car
+
+
+class Junctions(NamedTuple):
+    """Of several towns. Town t has the passages first[t]:first[t + 1]. Where there is none, an index is -1."""
+
+    passage_at: np.ndarray  # for each node of the lanes
+    line_at: np.ndarray  # for each node: the stop line, of its town, that a car crosses to get there
+    is_gate: np.ndarray  # for each node: a passage starts there, or a stop line lies there
+    first: np.ndarray
+    gate: np.ndarray  # each passage's first node
+    exit: np.ndarray  # and its last
+    junction: np.ndarray  # the first passage of its junction; the others follow that one
+    circle: np.ndarray  # (p, 3): x, y and radius of its junction
+    conflicts: np.ndarray  # (p, most passages in a junction): with each passage of its junction
+    crosses_entry: np.ndarray  # the same, for any passage that starts where that one does
+
+
+def build_junctions(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Junctions:
+    passage_at, line_at = np.full((2, len(lanes.position)), -1)
+    first, circles, blocks = [0], [], []
+    ends: list[tuple[int, int, int]] = []
+    for index, town in enumerate(towns):
+        starts = lanes.stretch_starts(index)
+        for line, stretch in enumerate(lines.stretch[lines.of_town(index)]):
+            line_at[starts[town.network.following(stretch)]] = line
+        for chains in _passages(town.network):
+            passages = [np.concatenate([np.arange(starts[s], starts[s + 1]) for s in chain]) for chain in chains]
+            points = lanes.position[np.concatenate(passages), :2]
+            centre, junction = (points.min(axis=0) + points.max(axis=0)) / 2, len(ends)
+            for nodes in passages:
+                passage_at[nodes] = len(ends)
+                ends.append((nodes[0], nodes[-1], junction))
+            circles += [(*centre, np.hypot(*(points - centre).T).max() + 1)] * len(passages)
+            blocks.append(_conflicts([lanes.position[nodes] for nodes in passages]))
+        first.append(len(ends))
+
+    gate, last, junctions = np.array(ends, np.int64).reshape(-1, 3).T.copy()
+    matrices = np.zeros((2, len(ends), max((block.shape[1] for block in blocks), default=0)), np.bool_)
+    for start, block in zip(np.unique(junctions), blocks):
+        matrices[:, start : start + block.shape[1], : block.shape[1]] = block
+    is_gate = line_at >= 0
+    is_gate[gate] = True
+    circle = np.array(circles, float).reshape(-1, 3)
+    return Junctions(passage_at, line_at, is_gate, np.array(first), gate, last, junctions, circle, *matrices)
+
+
+def _passages(network: RoadNetwork) -> list[list[list[int]]]:
+    """For each junction, its chains of stretches. A chain starts where a lane enters, and keeps what it finds first."""
+    junctions: dict[str, list[list[int]]] = defaultdict(list)
+    taken: set[int] = set()
+    for index, stretch in enumerate(network.stretches):
+        name = stretch.junction
+        if name is not None and all(network.stretches[before].junction != name for before in network.preceding(index)):
+            chain = [index]
+            for link in chain:
+                onward = [s for s in network.following(link) if network.stretches[s].junction == name]
+                chain += [s for s in onward if s not in taken]
+                taken.update(onward)
+            junctions[name].append(chain)
+    return list(junctions.values())
+
+
+def _conflicts(passages: list[np.ndarray]) -> np.ndarray:
+    """(2, p, p), as in `Junctions`. Cars from one entry never conflict: they follow each other."""
+    points, starts = np.concatenate(passages), np.cumsum([0, *map(len, passages[:-1])])
+    near = np.array(
+        [np.minimum.reduceat(np.linalg.norm(points - own[:, None], axis=2).min(axis=0), starts) for own in passages]
+    )
+    same_entry = np.linalg.norm(points[starts] - points[starts][:, None], axis=2) < 1
+    conflicts = (near < CONFLICT_M) & ~same_entry
+    return np.stack([conflicts, conflicts @ same_entry])
+
+
+@compiled
+def track_own_entry(
+    own_entry: np.ndarray, towns: np.ndarray, actors: Actors, lights: Lights, lanes: Lanes, junctions: Junctions
+) -> None:
+    """Keep in `own_entry` a passage that starts where the policy's car enters, or has entered, a junction; else -1.
+
+    Traffic cannot know its route, so it keeps off every way on from there.
+    """
+    nodes, headings, gates, circle = lanes.position, lanes.heading, junctions.gate, junctions.circle
+    for i in range(len(towns)):
+        (x, y, _), (cos, sin), entry = actors.position[i, 0], actors.heading[i, 0], own_entry[i]
+        if entry >= 0 and (x - circle[entry, 0]) ** 2 + (y - circle[entry, 1]) ** 2 > circle[entry, 2] ** 2:
+            own_entry[i] = -1
+        for passage in range(junctions.first[towns[i]], junctions.first[towns[i] + 1]):
+            gate = gates[passage]
+            dx, dy, ahead_x, ahead_y = x - nodes[gate, 0], y - nodes[gate, 1], headings[gate, 0], headings[gate, 1]
+            past_m = dx * ahead_x + dy * ahead_y
+            if (
+                -APPROACH_M < past_m < 2
+                and abs(dy * ahead_x - dx * ahead_y) < 2
+                and cos * ahead_x + sin * ahead_y > 0.5
+            ):
+                line = junctions.line_at[gate]
+                own_entry[i] = -1 if past_m < 0 and line >= 0 and lights.is_red[i, line] else passage
+                break

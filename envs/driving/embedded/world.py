@@ -1,0 +1,96 @@
+"""The world that needs no server."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...common.arrays import copy_structs, restore_structs
+from ...common.raster import heights_under
+from ..actors import contacts
+from ..map.towns import load_towns
+from ..routing.planner import Route
+from ..settings import DrivingSettings, most
+from ..world import CARRIAGEWAY, STEP_S, World
+from .cameras.rig import Rig
+from .traffic.traffic import Traffic
+from .vehicle import Cars, drive
+
+SAME_LEVEL_M = 2.0  # a road farther above or below is an overpass
+
+
+class Rebound(NamedTuple):
+    """Where each car was before its last step, and whether it ran into something that throws it back there."""
+
+    position: np.ndarray
+    yaw: np.ndarray
+    is_due: np.ndarray
+
+
+class EmbeddedWorld(World):
+    """Town files have no poles or walls, so a car collides as soon as its centre leaves the carriageway.
+
+    If the episode goes on, a car that hit the kerb, or a vehicle ahead, is back where it was, at rest.
+    """
+
+    def __init__(self, settings: DrivingSettings, n_envs: int) -> None:
+        n_others = most(settings.vehicles) + most(settings.walkers)
+        super().__init__(load_towns(settings.town), n_envs, n_others, settings.has_signals)
+        self.cars = Cars.empty(n_envs)
+        self.traffic = Traffic(self, settings) if settings.has_traffic else None
+        self.rig = Rig(self) if settings.has_cameras else None
+        self._rebound = Rebound(np.zeros((n_envs, 3)), np.zeros(n_envs), np.zeros(n_envs, np.bool_))
+        self._vary_dynamics = settings.vary_dynamics
+
+    def place(self, index: int, town: int, route: Route, rng: np.random.Generator) -> None:
+        self.state.clear(index)
+        x, y, yaw = route.points[0]
+        self.state.town[index], self.state.yaw[index] = town, yaw
+        self.state.position[index] = x, y, route.start_height
+        self._rebound.is_due[index] = False
+        self.cars.renew(index, rng if self._vary_dynamics else None)
+        self._list_own_car()
+        if self.traffic is not None:
+            self.traffic.populate(index, rng)
+        if self.rig is not None:
+            self.rig.renew(index, rng)
+
+    def render_cameras(self, indices: np.ndarray, out: np.ndarray) -> None:
+        assert self.rig is not None
+        self.rig.draw(indices, out)
+
+    def advance(self, controls: np.ndarray) -> None:
+        state, rebound = self.state, self._rebound
+        if (due := rebound.is_due).any():
+            state.position[due], state.yaw[due], self.cars.speed[due] = rebound.position[due], rebound.yaw[due], 0
+        rebound.position[:], rebound.yaw[:], state.control[:] = state.position, state.yaw, controls
+        drive(self.cars, state.control, STEP_S, state.position, state.yaw, state.velocity, state.gear)
+        ground = heights_under(state.position, state.town, self.ground, CARRIAGEWAY)
+        state.collided[:] = rebound.is_due[:] = np.abs(ground - state.position[:, 2]) > SAME_LEVEL_M
+        np.copyto(state.position[:, 2], ground, where=~state.collided)
+        self._list_own_car()
+        if self.traffic is not None:
+            self.traffic.advance()
+            self._collide()
+
+    def _collide(self) -> None:
+        state, actors = self.state, self.actors
+        state.hit_id[:] = contacts(actors, 0.0, False)
+        hit = np.arange(len(state.hit_id)), state.hit_id
+        state.hit_vehicle[:], state.hit_walker[:] = actors.is_vehicle[hit] & (state.hit_id > 0), actors.is_walker[hit]
+        state.collided[:] |= state.hit_id > 0
+        ahead_m = ((actors.position[hit] - state.position)[:, :2] * actors.heading[:, 0]).sum(axis=1)
+        self._rebound.is_due[:] |= state.hit_vehicle & (ahead_m > 0)
+
+    def state_dict(self) -> dict[str, Any]:
+        traffic = {} if self.traffic is None else {"traffic": self.traffic.state_dict()}
+        return copy_structs(self._parts()) | traffic
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        restore_structs(self._parts(), state)
+        self._list_own_car()
+        if self.traffic is not None:
+            self.traffic.load_state_dict(state["traffic"])
+
+    def _parts(self) -> dict[str, Any]:
+        looks = {} if self.rig is None else {"looks": self.rig.looks}
+        return {"state": self.state, "cars": self.cars, "rebound": self._rebound} | looks

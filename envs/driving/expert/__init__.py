@@ -1,0 +1,1 @@
+"""The scripted driver that gives demonstrations."""

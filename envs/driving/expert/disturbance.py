@@ -1,0 +1,37 @@
+"""Pushes on the pedals and the steering, so that demonstrations show how to recover."""
+
+import numpy as np
+
+from ..controls import to_controls
+
+PUSH_CHANCE = 0.03  # that a push starts in a step
+PUSH_FADE = 0.85  # what is left of it a step later
+JITTER = 0.25  # the share of the strength that shakes every step
+LAPSE_STEPS = 15  # on average
+
+
+class Disturbance:
+    """In a lapse the pedals stay as they were: without that, an expert never shows how to brake when it is overdue."""
+
+    def __init__(self, n: int, pedal: float, steer: float, lapse_share: float) -> None:
+        self.strengths, self.lapse_share = np.array([pedal, steer]), lapse_share
+        self.pushes, self.is_lapsing = np.zeros((n, 2)), np.zeros(n, np.bool_)
+
+    def clear(self, index: int) -> None:
+        self.pushes[index], self.is_lapsing[index] = 0, False
+
+    def apply(self, controls: np.ndarray, last_controls: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
+        controls = self._pushed(controls, rngs)
+        if self.lapse_share:
+            start_chance = self.lapse_share / (1 - self.lapse_share) / LAPSE_STEPS
+            self.is_lapsing ^= [rng.random() for rng in rngs] < np.where(self.is_lapsing, 1 / LAPSE_STEPS, start_chance)
+            controls[self.is_lapsing, ::2] = last_controls[self.is_lapsing, ::2]
+        return controls
+
+    def _pushed(self, controls: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
+        if not self.strengths.any():
+            return controls
+        starts, sizes, jitter = np.array([rng.uniform(-1, 1, (3, 2)) for rng in rngs]).transpose(1, 0, 2)
+        self.pushes = np.where(np.abs(starts) < PUSH_CHANCE, sizes, PUSH_FADE * self.pushes)
+        actions = np.column_stack([controls[:, 0] - controls[:, 2], controls[:, 1]])
+        return to_controls(actions + self.strengths * (self.pushes + JITTER * jitter))

@@ -1,1 +1,0 @@
-"""CARLA's leaderboard: its route files and its scores."""

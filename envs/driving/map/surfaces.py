@@ -1,0 +1,141 @@
+"""A town's ground as flat shapes: what is drawn, and what the car stands on."""
+
+import math
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ...common.compiling import compiled
+from ...common.raster import Shapes, index_shapes
+from .network import TO_CARLA
+from .opendrive.document import TownError
+from .opendrive.roads import Lane, Mark, Road, RoadMap, Section
+
+OUTLINE_M = 0.5  # hGAIL draws a 5 px line, at 5 px/m, along the border of each driving lane
+SAMPLE_M = 0.25
+TOLERANCE_M = 0.03  # how far a shape's side may stray from the true border
+LONGEST_M = 12.0
+STEP_M = 0.5  # the most that one shape, which has a single height, may climb
+WIDEST_M = 500.0
+FARTHEST_M = 2e7  # from the origin: UTM coordinates fit
+RAISED_TYPES = frozenset({"sidewalk", "walking", "curb", "median", "rail"})
+
+
+class Kind(IntEnum):
+    DRIVING = 0  # with its outline
+    PAVED = 1  # shoulders, parking and the like: a car may stand there, but no route leads there
+    RAISED = 2
+    MARK = 3
+    BROKEN_WHITE_MARK = 4
+
+
+class Surfaces(NamedTuple):
+    corners: np.ndarray  # (n, 4, 2) in CARLA's frame
+    heights: np.ndarray
+    kinds: np.ndarray
+
+
+def build_surfaces(road_map: RoadMap) -> Surfaces:
+    strips = [
+        (_strip(left, right), kind)
+        for road in road_map.roads.values()
+        for section in road.sections
+        for left, right, kind in _borders(road, section)
+    ]
+    if not strips:
+        raise TownError("none of its lanes has a width. Export the map again.")
+    shapes, kinds = zip(*strips)
+    corners = np.concatenate(shapes) * TO_CARLA
+    kind_of_each = np.repeat(np.array(kinds, np.uint8), list(map(len, shapes)))
+    return Surfaces(corners[:, :, :2].copy(), corners[:, :, 2].mean(axis=1), kind_of_each)
+
+
+def index_towns(towns: Sequence[Surfaces]) -> Shapes:
+    """One index for several towns; the scene of a shape is its town's place in the list."""
+    scenes = np.repeat(np.arange(len(towns)), [len(town.kinds) for town in towns])
+    corners, heights, kinds = (np.concatenate(part) for part in zip(*towns))
+    return index_shapes(corners, heights, kinds, scenes)
+
+
+def samples_of(section: Section) -> np.ndarray:
+    return np.linspace(section.start, section.end, max(math.ceil((section.end - section.start) / SAMPLE_M), 1) + 1)
+
+
+def marks_of(road: Road, section: Section, lane: Lane) -> list[tuple[float, float, Mark]]:
+    """The paint on a lane's outer border that is drawn, each with its range of s."""
+    if road.junction is not None or not _borders_driving(section, lane):
+        return []
+    spans = lane.mark_spans(section.start, section.end)
+    return [(start, end, mark) for start, end, mark in spans if "solid" in mark.type or "broken" in mark.type]
+
+
+def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndarray, Kind]]:
+    """Each lane and each painted line, as the points of its two sides."""
+    s = samples_of(section)
+    slices = road.slices(section, s)
+    spread = np.abs([outer for _, outer in slices.borders.values()]).max()
+    if not (spread < WIDEST_M and np.abs(slices.origins).max() < FARTHEST_M):
+        raise TownError(
+            f"road {road.id} has a lane over {WIDEST_M:g} m from its reference line, or lies over "
+            f"{FARTHEST_M / 1000:,.0f} km from the origin. Check its widths, offsets and geometry."
+        )
+    for lane in section.lanes.values():
+        inner, outer = slices.borders[lane.id]
+        if slices.width(lane.id).max() > TOLERANCE_M:
+            outline = math.copysign(OUTLINE_M, lane.id) * lane.is_driving
+            yield slices.points(inner - outline), slices.points(outer + outline), kind_of(lane)
+        for start, end, mark in marks_of(road, section, lane):
+            line = slices.points(outer)[(s > start - SAMPLE_M) & (s < end + SAMPLE_M)]
+            if len(line) > 1:
+                is_broken_white = mark.type == "broken" and mark.colour in ("white", "standard")
+                yield line, line, Kind.BROKEN_WHITE_MARK if is_broken_white else Kind.MARK
+
+
+def kind_of(lane: Lane) -> Kind:
+    if lane.is_driving:
+        return Kind.DRIVING
+    return Kind.RAISED if lane.type in RAISED_TYPES else Kind.PAVED
+
+
+def _borders_driving(section: Section, lane: Lane) -> bool:
+    beside = (1, -1) if lane.id == 0 else (lane.id, lane.id + (1 if lane.id > 0 else -1))
+    return any(other in section.lanes and section.lanes[other].is_driving for other in beside)
+
+
+@compiled
+def _strip(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """(n, 4, 3) corners of the shapes that lie between two borders."""
+    cuts = straight_cuts(left, right)
+    corners = np.empty((len(cuts) - 1, 4, 3))
+    for i in range(len(corners)):
+        near, far = cuts[i], cuts[i + 1]
+        for axis in range(3):
+            corners[i, :, axis] = left[near, axis], left[far, axis], right[far, axis], right[near, axis]
+    return corners
+
+
+@compiled
+def _is_straight(points: np.ndarray, first: int, last: int) -> bool:
+    dx, dy = points[last, 0] - points[first, 0], points[last, 1] - points[first, 1]
+    length = math.hypot(dx, dy)
+    if length > LONGEST_M or abs(points[last, 2] - points[first, 2]) > STEP_M:
+        return False
+    for i in range(first + 1, last):
+        if abs(dx * (points[i, 1] - points[first, 1]) - dy * (points[i, 0] - points[first, 0])) > TOLERANCE_M * length:
+            return False
+    return True
+
+
+@compiled
+def straight_cuts(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The samples to keep so that straight sides between them follow both borders."""
+    kept = np.zeros(len(left), np.int64)
+    count = 1
+    for i in range(2, len(left)):
+        if not (_is_straight(left, kept[count - 1], i) and _is_straight(right, kept[count - 1], i)):
+            kept[count] = i - 1
+            count += 1
+    kept[count] = len(left) - 1
+    return kept[: count + 1]

@@ -1,0 +1,113 @@
+"""Towns by name: the generated ones, apart for training, validation and test, and `.xodr` files."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from ...common.cache import Cache
+from .generator import generate_town
+from .network import RoadNetwork, build_network
+from .opendrive.document import TownError, read_bytes
+from .opendrive.reader import read_opendrive
+from .opendrive.roads import RoadMap
+from .surfaces import Surfaces, build_surfaces
+
+# How many towns each group's name stands for. A group's place here is part of its towns' seeds.
+GROUPS = {"train": 12, "validation": 4, "test": 8}
+_GENERATED = re.compile(rf"({'|'.join(GROUPS)})-(\d{{1,9}})", re.IGNORECASE)
+_CACHE = Cache(Path(__file__).parents[2])
+
+
+@dataclass(frozen=True)
+class Town:
+    name: str
+    network: RoadNetwork
+    surfaces: Surfaces
+    _road_map: RoadMap | None = None
+
+    @cached_property
+    def road_map(self) -> RoadMap:
+        """A generated town from the cache comes without it, since only traffic and cameras need it."""
+        return self._road_map or read_opendrive(town_opendrive(self.name))
+
+
+def load_towns(names: str | Sequence[str]) -> list[Town]:
+    """Each name is a group (`test`), one town of a group (`test-3`, any number), or the path of a file."""
+    towns = []
+    for name in members(names):
+        with naming(name):
+            if are_generated(name):
+                towns.append(_generated_town(name))
+            else:
+                towns.append(build_town(Path(name).name, town_opendrive(name)))
+    return towns
+
+
+def members(names: str | Sequence[str]) -> Iterator[str]:
+    """The names, with each group's towns in its place."""
+    for name in [names] if isinstance(names, str) else names:
+        group = name.lower()
+        yield from [f"{group}-{index}" for index in range(GROUPS[group])] if group in GROUPS else [name]
+
+
+def are_generated(names: str | Sequence[str]) -> bool:
+    return all(map(_GENERATED.fullmatch, members(names)))
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether the name is that of a generated town, or is meant for a file."""
+    return bool(_GENERATED.fullmatch(name)) or name.lower().endswith(".xodr") or os.path.isfile(name)
+
+
+def town_opendrive(name: str) -> bytes:
+    """The OpenDRIVE document of one town."""
+    if match := _GENERATED.fullmatch(name):
+        return _generated(list(GROUPS).index(match[1].lower()), int(match[2]))
+    path = Path(os.path.expanduser(name))
+    if not os.path.exists(path):
+        nearest = difflib.get_close_matches(name.lower(), GROUPS, n=1)
+        nearest = [f"{name}.xodr"] if os.path.exists(f"{path}.xodr") else nearest
+        raise TownError(
+            "there is no such file, and no built-in town has that name. "
+            + (f"Did you mean {nearest[0]!r}? " if nearest else "")
+            + f"Give the path of an .xodr file, a group ({', '.join(GROUPS)}) or one of its towns, such as test-3."
+        )
+    return read_bytes(path)
+
+
+@contextmanager
+def naming(town: str) -> Iterator[None]:
+    """Say which town an error is about."""
+    try:
+        yield
+    except TownError as error:
+        raise TownError(f"Town {town}: {error}") from None
+
+
+@lru_cache(maxsize=64)
+def _generated(group: int, index: int) -> bytes:
+    return generate_town((group, index)).encode()
+
+
+@lru_cache(maxsize=64)
+def _generated_town(name: str) -> Town:
+    if kept := _CACHE.load(name):
+        return Town(name, RoadNetwork.from_arrays(kept), Surfaces(*(kept[field] for field in Surfaces._fields)))
+    town = build_town(name, town_opendrive(name))
+    _CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict())
+    return town
+
+
+@lru_cache(maxsize=64)
+def build_town(name: str, content: bytes) -> Town:
+    road_map = read_opendrive(content)
+    with np.errstate(all="ignore"):  # absurd numbers overflow on their way to `build_surfaces`, which refuses them
+        surfaces = build_surfaces(road_map)
+    return Town(name, build_network(road_map), surfaces, road_map)

@@ -1,0 +1,1 @@
+"""What the policy and a video see, computed from the world state."""

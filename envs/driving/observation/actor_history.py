@@ -1,0 +1,97 @@
+"""What was near each car in the last steps: the boxes of the birdview's channels for vehicles, walkers and lights."""
+
+from typing import Any
+
+import numpy as np
+
+from ...common.compiling import compiled
+from ..actors import Actors, mask_extents
+from ..map.stop_lines import StopLines
+from ..scoring.signs import Signs
+from ..world import Lights, World
+
+AGES = (15, 10, 5, 0)  # steps; a group of channels has one for each
+VEHICLES, WALKERS, LINES = range(3)
+GREEN, YELLOW, RED = 80, 170, 255
+RANGE_M = 55.0  # the birdview's far corner, and what a car covers in the longest age
+MAX_BOXES = 384  # more than fit in that range of any street
+SAME_LEVEL_M = 8.0
+LINE_THICKNESS_M = 1.2
+LINE_SHARE = 0.8  # of its lane's width
+
+
+class ActorHistory:
+    """A ring of frames for each environment. A box is as `draw_boxes` takes it, with its group for a channel."""
+
+    def __init__(self, n_envs: int, world: World) -> None:
+        n_boxes = min(world.actors.speed.shape[1] + world.lights.is_red.shape[1], MAX_BOXES)
+        self.boxes = np.zeros((n_envs, AGES[0] + 1, n_boxes, 8))
+        self.counts = np.zeros((n_envs, AGES[0] + 1), np.int64)
+
+    def record(self, indices: np.ndarray, steps: np.ndarray, world: World, signs: Signs) -> None:
+        """The frame of each episode's step."""
+        frames, extents = self.frames(steps, 0), mask_extents(world.actors, indices)
+        towns, lines = world.state.town, world.stop_lines
+        _record(
+            indices, frames, world.actors, extents, towns, lines, world.lights, signs.pending, self.boxes, self.counts
+        )
+
+    def frames(self, steps: np.ndarray, age: int) -> np.ndarray:
+        """Where the frame of this age lies; early in an episode, its first."""
+        return np.maximum(steps - age, 0) % self.counts.shape[1]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"counts": self.counts.copy(), "boxes": self.boxes[self._used()]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.counts[:] = state["counts"]
+        self.boxes[self._used()] = state["boxes"]
+
+    def _used(self) -> np.ndarray:
+        return np.arange(self.boxes.shape[2]) < self.counts[..., None]
+
+
+@compiled
+def _record(
+    indices: np.ndarray,
+    frames: np.ndarray,
+    actors: Actors,
+    extents: np.ndarray,
+    towns: np.ndarray,
+    lines: StopLines,
+    lights: Lights,
+    pending: np.ndarray,
+    boxes: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    position, heading, _, _, is_vehicle, is_walker = actors
+    places, directions, widths_m, is_light = lines.position, lines.heading, lines.width_m, lines.is_light
+    for row, i in enumerate(indices):
+        x, y, z = position[i, 0, 0], position[i, 0, 1], position[i, 0, 2]
+        out, count, first = boxes[i, frames[i]], 0, lines.first[towns[i]]
+        for line in range(first, lines.first[towns[i] + 1]):
+            its_x, its_y, local = places[line, 0], places[line, 1], line - first
+            if count < len(out) and _is_near(its_x - x, its_y - y, places[line, 2] - z):
+                width, cos, sin = LINE_SHARE * widths_m[line] / 2, directions[line, 0], directions[line, 1]
+                if is_light[line]:
+                    value = RED if lights.is_red[i, local] else YELLOW if lights.is_yellow[i, local] else GREEN
+                    out[count] = its_x, its_y, cos, sin, LINE_THICKNESS_M / 2, width, float(LINES), float(value)
+                elif local == pending[i]:
+                    out[count] = its_x, its_y, cos, sin, width, width, float(LINES), float(RED)
+                count += is_light[line] or local == pending[i]
+        for slot in range(1, position.shape[1]):
+            its_x, its_y, is_there = (
+                position[i, slot, 0],
+                position[i, slot, 1],
+                is_vehicle[i, slot] or is_walker[i, slot],
+            )
+            if is_there and count < len(out) and _is_near(its_x - x, its_y - y, position[i, slot, 2] - z):
+                cos, sin, group = heading[i, slot, 0], heading[i, slot, 1], WALKERS if is_walker[i, slot] else VEHICLES
+                out[count] = its_x, its_y, cos, sin, extents[row, slot, 0], extents[row, slot, 1], float(group), 255.0
+                count += 1
+        counts[i, frames[i]] = count
+
+
+@compiled
+def _is_near(dx: float, dy: float, dz: float) -> bool:
+    return dx**2 + dy**2 < RANGE_M**2 and abs(dz) < SAME_LEVEL_M

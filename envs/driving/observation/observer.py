@@ -1,0 +1,92 @@
+"""From the state of a world to the parts of an observation that `env.observations` names."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..routing.planner import Command, Route
+from ..routing.sparse import N_POINTS, SparseRoutes
+from ..scoring.referee import Referee
+from ..settings import SPARSE_ROUTE, DrivingSettings
+from .actor_history import ActorHistory
+from .birdview import draw_birdviews
+from .camera_mounts import MOUNTS
+
+TOP_SPEED_MPS = 100.0  # beyond any car's, to bound the observation space
+
+
+def _part_spaces(settings: DrivingSettings) -> dict[str, spaces.Box]:
+    size = settings.birdview_size
+    low = np.array([0, -1, 0, -1, -TOP_SPEED_MPS, -TOP_SPEED_MPS], np.float32)
+    high = np.array([1, 1, 1, 2, TOP_SPEED_MPS, TOP_SPEED_MPS], np.float32)
+    return {
+        "birdview": spaces.Box(0, 255, (settings.birdview_channels, size, size), np.uint8),
+        "state": spaces.Box(low, high),
+        "cameras": spaces.Box(0, 255, (3 * len(MOUNTS), settings.camera_height, settings.camera_width), np.uint8),
+        "cmd": spaces.Box(0, 1, (len(Command),)),
+        "traj": spaces.Box(-1000, 1000, (2 * N_POINTS,)),
+        "traj_plot": spaces.Box(0, 255, (1, size, size), np.uint8),
+    }
+
+
+class Observer:
+    """It holds what an observation needs beyond the present state: past frames, and the sparse route."""
+
+    def __init__(self, settings: DrivingSettings, referee: Referee) -> None:
+        self.settings, self.referee, self.world = settings, referee, referee.world
+        self.n_envs, self._spaces = len(self.world.state.town), _part_spaces(settings)
+        self.space = spaces.Dict({key: self._spaces[key] for key in settings.observations})
+        self.sightings = ActorHistory(self.n_envs, self.world) if settings.birdview_channels > 3 else None
+        self.sparse = SparseRoutes(self.n_envs) if set(SPARSE_ROUTE) & set(settings.observations) else None
+
+    def start(self, index: int, route: Route, rng: np.random.Generator) -> None:
+        self._remember(np.array([index]))
+        if self.sparse is not None:
+            self.sparse.start(index, route, self.world.state, rng)
+
+    def track(self, rngs: list[np.random.Generator]) -> None:
+        """Call it after each step."""
+        self._remember(np.arange(self.n_envs))
+        if self.sparse is not None:
+            self.sparse.track(self.world.state, rngs)
+
+    def extend(self, index: int, onward: Route) -> None:
+        if self.sparse is not None:
+            self.sparse.extend(index, onward)
+
+    def _remember(self, indices: np.ndarray) -> None:
+        if self.sightings is not None:
+            self.sightings.record(indices, self.referee.tally.steps, self.world, self.referee.signs)
+
+    def observe(self, indices: np.ndarray, out: dict[str, np.ndarray]) -> None:
+        state, referee = self.world.state, self.referee
+        if "birdview" in out and self.settings.blank_birdview:
+            out["birdview"][indices] = 0
+        elif "birdview" in out:
+            draw_birdviews(out["birdview"], indices, self.world, referee.routes, self.sightings, referee.tally.steps)
+        if "state" in out:
+            out["state"][indices] = np.column_stack([state.control, state.gear / 5, state.velocity])[indices]
+            if self.settings.blank_pedals:
+                out["state"][indices, 0] = out["state"][indices, 2] = 0
+        if "cameras" in out:
+            self.world.render_cameras(indices, out["cameras"])
+        if self.sparse is not None:
+            self.sparse.observe(indices, state, out)
+
+    def for_people(self, index: int) -> dict[str, np.ndarray]:
+        """One environment's observation, always with its birdview."""
+        keys = {"birdview", *self.settings.observations}
+        out = {key: np.zeros((self.n_envs, *self._spaces[key].shape), self._spaces[key].dtype) for key in keys}
+        self.observe(np.array([index]), out)
+        return {key: rows[index] for key, rows in out.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        sparse = {} if self.sparse is None else {"sparse": self.sparse.state_dict()}
+        return {"sightings": None if self.sightings is None else self.sightings.state_dict()} | sparse
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if self.sightings is not None:
+            self.sightings.load_state_dict(state["sightings"])
+        if self.sparse is not None:
+            self.sparse.load_state_dict(state["sparse"])

@@ -1,0 +1,90 @@
+"""The route of every environment, and where its car is along it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...common.arrays import copy_arrays, restore_arrays
+from ...common.compiling import compiled
+from ..world import WorldState
+from .planner import Route
+
+LOOK_AHEAD_POINTS = 8  # more than a car passes in one step, and too few to skip to another part of the route
+
+
+class Progress(NamedTuple):
+    """All (n,)."""
+
+    point: np.ndarray  # the last point that the car passed
+    last_point: np.ndarray
+    dropped_m: np.ndarray  # the part of an endless route that is no longer kept
+    along_m: np.ndarray  # from the first point that is kept
+    offset_m: np.ndarray  # to the right of the route
+    heading_error: np.ndarray  # rad, to the right of the route's heading
+    goal: np.ndarray  # the stretch where the route ends
+
+
+class Routes:
+    def __init__(self, n: int) -> None:
+        self.points = np.zeros((n, 1024, 3))  # x, y and heading, 1 m apart; grows with the longest route
+        kinds = (np.int64, np.int64, float, float, float, float, np.int64)
+        self.progress = Progress(*(np.zeros(n, kind) for kind in kinds))
+
+    def start(self, index: int, route: Route) -> None:
+        for array in self.progress:
+            array[index] = 0
+        self._store(index, route.points, route.goal)
+
+    def extend(self, index: int, onward: Route) -> None:
+        """Append a route that starts where this one ends, and forget the part behind the car."""
+        passed = int(self.progress.point[index])
+        ahead = self.points[index, passed : self.progress.last_point[index] + 1]
+        self._store(index, np.concatenate([ahead, onward.points[1:]]), onward.goal)
+        self.progress.dropped_m[index] += passed
+        self.progress.along_m[index] -= passed
+        self.progress.point[index] = 0
+
+    def track(self, state: WorldState) -> None:
+        _track(self.points, self.progress, state.position, state.yaw)
+
+    def covered_m(self) -> np.ndarray:
+        return self.progress.dropped_m + self.progress.along_m
+
+    def length_m(self) -> np.ndarray:
+        return self.progress.dropped_m + self.progress.last_point
+
+    def completion(self, index: int) -> float:
+        return float(self.covered_m()[index] / self.length_m()[index])
+
+    def state_dict(self) -> dict[str, Any]:
+        kept = [points[: last + 1] for points, last in zip(self.points, self.progress.last_point)]
+        return {"points": np.concatenate(kept), "progress": copy_arrays(self.progress)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        restore_arrays(self.progress, state["progress"])
+        for index, points in enumerate(np.split(state["points"], np.cumsum(self.progress.last_point + 1)[:-1])):
+            self._store(index, points, self.progress.goal[index])
+
+    def _store(self, index: int, points: np.ndarray, goal: int) -> None:
+        if len(points) > self.points.shape[1]:
+            self.points = np.pad(self.points, ((0, 0), (0, 2 * len(points) - self.points.shape[1]), (0, 0)))
+        self.points[index, : len(points)] = points
+        self.progress.last_point[index], self.progress.goal[index] = len(points) - 1, goal
+
+
+@compiled
+def _track(points: np.ndarray, progress: Progress, position: np.ndarray, yaw: np.ndarray) -> None:
+    for i in range(len(yaw)):
+        first = progress.point[i]
+        for point in range(first, min(first + LOOK_AHEAD_POINTS, progress.last_point[i])):
+            dx, dy = points[i, point + 1, 0] - points[i, point, 0], points[i, point + 1, 1] - points[i, point, 1]
+            x, y = position[i, 0] - points[i, point, 0], position[i, 1] - points[i, point, 1]
+            length = math.hypot(dx, dy) + 1e-9
+            share = (x * dx + y * dy) / length**2
+            progress.point[i] = point
+            progress.along_m[i] = point + min(max(share, 0.0), 1.0)
+            progress.offset_m[i] = (y * dx - x * dy) / length
+            progress.heading_error[i] = (yaw[i] - math.atan2(dy, dx) + math.pi) % math.tau - math.pi
+            if share < 1:
+                break

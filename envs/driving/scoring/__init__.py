@@ -1,0 +1,1 @@
+"""Rewards, infractions, and the leaderboard's scores."""

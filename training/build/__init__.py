@@ -1,0 +1,1 @@
+"""From a plan to environments and a model, and their state for a checkpoint."""

@@ -1,0 +1,146 @@
+"""Everything that an SB3 model's future depends on. `model.save` keeps only a part of it, and as a pickle."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import torch as th
+from stable_baselines3.common.save_util import recursive_getattr
+
+from ...agents.common import ranks
+from ...wrappers.vec.state import (
+    episodes_state,
+    load_episodes_state,
+    load_normaliser_state,
+    normaliser_state,
+    shared_out,
+)
+from .buffer_state import buffer_state, end_stored_episodes, load_buffer_state
+
+log = logging.getLogger(__name__)
+
+_COUNTERS = (
+    "num_timesteps",
+    "_n_updates",
+    "_episode_num",
+    "_n_calls",
+    "_current_progress_remaining",
+    "exploration_rate",
+)
+_EPISODE_LOGS = ("ep_info_buffer", "ep_success_buffer")
+_IN_EPISODES = ("_last_obs", "_last_original_obs", "_last_episode_starts")
+
+
+def policy_state(model: Any) -> dict[str, Any]:
+    """What acting needs."""
+    return {"weights": model.policy.state_dict(), "normaliser": normaliser_state(model.get_vec_normalize_env())}
+
+
+def load_policy_state(model: Any, state: dict[str, Any]) -> None:
+    model.policy.load_state_dict(state["weights"])
+    load_normaliser_state(model.get_vec_normalize_env(), state["normaliser"])
+
+
+def training_state(model: Any, callbacks: Mapping[str, Any]) -> dict[str, Any]:
+    """The rest. A model or a callback adds state of its own by offering `state_dict` and `load_state_dict`."""
+    variables = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[1]}
+    buffer = getattr(model, "replay_buffer", None)
+    return {
+        "parts": {name: part.state_dict() for name, part in _parts(model, callbacks).items()},
+        "variables": {name: value for name, value in variables.items() if value is not None},
+        "counters": {name: getattr(model, name) for name in _COUNTERS if hasattr(model, name)},
+        "episode_logs": {name: list(getattr(model, name) or ()) for name in _EPISODE_LOGS},
+        "action_space": model.action_space.np_random.bit_generator.state,
+        "replay_buffer": None if buffer is None else buffer_state(buffer),
+        "episodes": _episodes(model),
+    }
+
+
+def load_training_state(model: Any, callbacks: Mapping[str, Any], state: dict[str, Any]) -> None:
+    """Call it after `learn` has set up and reset the environments."""
+    for name, part in _parts(model, callbacks).items():
+        part.load_state_dict(state["parts"][name])
+        if isinstance(part, th.optim.Optimizer):
+            _lay_out_like_parameters(part)
+    for name, value in _listed(state["variables"], model._get_torch_save_params()[1]).items():
+        recursive_getattr(model, name).data.copy_(value)
+    vars(model).update(_listed(state["counters"], _COUNTERS))
+    for name, rows in _listed(state["episode_logs"], _EPISODE_LOGS).items():
+        setattr(model, name, deque(rows, maxlen=model._stats_window_size))
+    model.action_space.np_random.bit_generator.state = state["action_space"]
+    if state["replay_buffer"] is not None:
+        load_buffer_state(model.replay_buffer, state["replay_buffer"])
+
+    if reason := _continue_episodes(model, state["episodes"]):
+        log.warning(f"{reason}, so the episodes restart. The run goes on, but not bit for bit as it would have.")
+        _restart_episodes(model)
+
+
+def _listed(saved: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """A checkpoint may be someone else's, so it does not choose which attributes are set."""
+    return {name: saved[name] for name in names if name in saved}
+
+
+def _continue_episodes(model: Any, state: dict[str, Any] | None) -> str | None:
+    """None if the saved episodes go on, or else why not. Those of all ranks do or none, since a reset involves all."""
+    if ranks.all_reduce(state is None) or state is None:
+        return "The simulator or a wrapper of it could not save its state"
+    environments = shared_out(state["environments"], state["layout"], _layout(model))
+    if ranks.all_reduce(environments is None) or environments is None:
+        return "--workers has changed, and this simulator cannot move an episode to another process"
+    load_episodes_state(model.env, environments)
+    if ranks.all_reduce(episodes_state(model.env) is None):
+        return "The environment has no state_dict(), and the same np_random and actions gave another episode"
+    vars(model).update(_listed(state["attributes"], _IN_EPISODES))
+    for noise, previous in zip(_noises(model), state["noises"]):
+        noise.noise_prev = previous
+    if state["lstm"] is not None:
+        pairs = (tuple(th.as_tensor(part, device=model.device) for part in pair) for pair in state["lstm"])
+        model._last_lstm_states = type(model._last_lstm_states)(*pairs)
+    return None
+
+
+def _restart_episodes(model: Any) -> None:
+    # `learn` has reset them already, but with empty statistics and in a curriculum's first stage.
+    model._last_obs = model.env.reset()
+    if model.get_vec_normalize_env() is not None:
+        model._last_original_obs = model.get_vec_normalize_env().get_original_obs()
+    if getattr(model, "replay_buffer", None) is not None:
+        end_stored_episodes(model.replay_buffer)
+
+
+def _lay_out_like_parameters(optimizer: th.optim.Optimizer) -> None:
+    """A checkpoint has every tensor in C order, and a fused step pairs weights and moments by their place in memory."""
+    for parameter, state in optimizer.state.items():
+        for name, moment in state.items():
+            if isinstance(moment, th.Tensor) and moment.shape == parameter.shape and not parameter.is_contiguous():
+                state[name] = th.empty_like(parameter, dtype=moment.dtype).copy_(moment)
+
+
+def _parts(model: Any, callbacks: Mapping[str, Any]) -> dict[str, Any]:
+    parts = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[0] if name != "policy"}
+    parts |= {"model": model} | {f"callback/{name}": callback for name, callback in callbacks.items()}
+    return {name: part for name, part in parts.items() if hasattr(part, "state_dict")}
+
+
+def _layout(model: Any) -> int:
+    return len(getattr(model.env.unwrapped, "processes", ()))
+
+
+def _noises(model: Any) -> list[Any]:
+    noises = getattr(model.action_noise, "noises", [model.action_noise])
+    return [noise for noise in noises if hasattr(noise, "noise_prev")]
+
+
+def _episodes(model: Any) -> dict[str, Any] | None:
+    environments = episodes_state(model.env)
+    if environments is None:
+        return None
+    return {
+        "layout": _layout(model),
+        "environments": environments,
+        "attributes": {name: getattr(model, name) for name in _IN_EPISODES},
+        "noises": [noise.noise_prev for noise in _noises(model)],
+        "lstm": getattr(model, "_last_lstm_states", None),
+    }

@@ -1,0 +1,64 @@
+"""`evaluate.py --play`: Dou Dizhu between a person and a policy."""
+
+import secrets
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from typing import Any
+
+import numpy as np
+
+from ...envs.doudizhu.terminal import HELP, Person, Quit
+from ..build.vec_envs import build_vec_env
+from ..common.errors import InputError
+from ..common.machine import torch_threads
+from ..common.seeds import first_seed
+from ..evaluation.choosing import choose_eval_configs
+from ..evaluation.episodes import play_episodes
+from ..evaluation.players import Predictor
+from ..inference.policy import Policy
+
+SEATS = ("landlord", "peasant", "peasant2")
+
+
+class _Advised:
+    """The policy is asked at every turn, so its memory of the person's seat is there for a hint."""
+
+    def __init__(self, policy: Predictor, person: Person) -> None:
+        self.policy, self.person = policy, person
+
+    def predict(self, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
+        (suggested,), state = self.policy.predict(*args, **kwargs)
+        return np.array([self.person.decide(int(suggested))]), state
+
+
+def play_at_terminal(
+    policy: str | Policy,
+    env: str | None,
+    changes: Mapping[str, Any],
+    seat: str,
+    *,
+    n_games: int | None,
+    seed: int | None,
+    deterministic: bool,
+) -> None:
+    """The policy has the two other seats. With no `n_games`, it goes on until the person quits."""
+    if (n_games is not None and n_games < 1) or (seed or 0) < 0:
+        raise InputError("--episodes should be at least 1, and --seed 0 or more.")
+    trained = policy if isinstance(policy, Policy) else None
+    eval_config = choose_eval_configs({"policy": policy}, env or (None if trained else "doudizhu"), None, changes)[
+        "policy"
+    ]
+    if eval_config.environment.name != "doudizhu" or eval_config.wrappers:
+        raise InputError("--play is for policies of Dou Dizhu with no env_wrapper. Try pretrained/dmc-doudizhu.")
+    start, wins, played = first_seed(secrets.randbits(32) if seed is None else seed, "test"), 0, 0
+    with closing(build_vec_env("doudizhu", eval_config.keys | {"opponent": "self"}, 1)) as venv, torch_threads(1):
+        person = Person(venv.simulator, SEATS.index(seat))  # type: ignore[attr-defined]
+        player = _Advised(eval_config.player(policy, venv, start), person)
+        print(HELP)
+        with suppress(Quit):
+            while played != n_games:
+                (game,) = play_episodes(player, venv, 1, start + played, deterministic=deterministic)
+                has_won = game["landlord_wins"] == (seat == "landlord")
+                wins, played = wins + has_won, played + 1
+                winners = "The landlord wins" if game["landlord_wins"] else "The peasants win"
+                print(f"\n{winners}: you {'win' if has_won else 'lose'}. You have won {wins} of {played}.")

@@ -1,0 +1,67 @@
+"""Checking one section of the settings against its typed model, with errors that a person can act on."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ..common.errors import InputError, nearest
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
+
+
+def usual_spelling(key: str, known: Iterable[str]) -> str:
+    """`Learning-Rate` is `learning_rate`. An unknown key stays as it was typed."""
+    spelled = key.strip().lower().replace("-", "_")
+    return spelled if spelled in known else key
+
+
+def _is_number(annotation: Any) -> bool:
+    return annotation in (int, float, int | None, float | None)
+
+
+def _inner_keys(annotation: Any) -> list[str]:
+    """Those of every group of keys inside a setting."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = annotation.model_fields
+        return [*fields, *(key for field in fields.values() for key in _inner_keys(field.annotation))]
+    return [key for member in get_args(annotation) for key in _inner_keys(member)]
+
+
+def check(model: type[Model], values: Mapping[str, Any], section: str) -> Model:
+    for key in values:
+        if key not in model.model_fields:
+            raise InputError(
+                f"There is no setting {section}.{key}. {nearest(key, model.model_fields, f'{section}.')}"
+                f"The {section} keys are {', '.join(model.model_fields)}."
+            )
+        if isinstance(values[key], bool) and _is_number(model.model_fields[key].annotation):
+            raise InputError(
+                f"{section}.{key} is {values[key]} (as are yes, no, on and off), but it should be a number."
+            )
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        complaint = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if not problem["loc"]:
+            raise InputError(complaint) from None
+        key, *inner = (str(part) for part in problem["loc"])
+        known, meaning = _inner_keys(model.model_fields[key].annotation), model.model_fields[key].description
+        name, value = f"{section}.{key}", values.get(key)
+        if known and inner:  # it lies in a group of keys
+            name, value, meaning = ".".join([name, *inner]), problem["input"], None
+        if problem["type"] == "extra_forbidden":
+            raise InputError(
+                f"There is no setting {name}. {nearest(inner[-1], known)}"
+                f"The keys in {key} are {', '.join(dict.fromkeys(known))}."
+            ) from None
+        if problem["type"] == "missing":
+            raise InputError(f"The setting {name} is missing. Add it.") from None
+        raise InputError(
+            f"{name} is {str(value)[:200]}, but {complaint}." + (f" ({meaning})" if meaning else "")
+        ) from None

@@ -1,0 +1,86 @@
+"""The `run.*` keys, and the whole of a run's settings."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ...envs.common.words import word
+from .checking import Section
+
+# YAML reads a bare `off` as false.
+WandbMode = Annotated[
+    Literal["auto", "online", "offline", "off"],
+    BeforeValidator(lambda mode: {False: "off", True: "online"}[mode] if isinstance(mode, bool) else word(mode)),
+]
+
+
+class RunSettings(Section, coerce_numbers_to_str=True):
+    steps: int = Field(100_000, gt=0, le=10**15, description="The run's total, over all environments.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Fixes the networks, the episodes and the demonstrations.")
+    n_envs: int = Field(1, gt=0, le=65_536, description="Environments that step together.")
+    workers: int = Field(0, ge=0, le=1024, description="Processes that share the environments; 0 stays in this one.")
+    worker_timeout: float = Field(
+        120.0, gt=0, le=1e6, description="Seconds after which a silent worker counts as hung."
+    )
+    worker_restarts: int = Field(10, ge=0, description="Times that each worker may be restarted.")
+    device: Annotated[str, BeforeValidator(word)] = Field("auto", description="auto, cpu, cuda or cuda:N.")
+    threads: int = Field(0, ge=0, le=1024, description="Threads for torch; 0 is one a core for images, and else one.")
+    demos: str | None = Field(None, description="Demonstrations to learn from; by default the expert records some.")
+    demo_episodes: int = Field(64, gt=0, description="Episodes that the expert records when none are given.")
+    init_from: str | None = Field(None, description="A run whose networks this one starts from.")
+    eval_every: int | None = Field(
+        None, ge=0, description="Steps between validations; null is a tenth of the run, 0 never."
+    )
+    eval_episodes: int = Field(10, gt=0, description="Episodes in one validation.")
+    best_by: Annotated[Literal["task", "likeness", "auto"], BeforeValidator(word)] = Field(
+        "task",
+        description="What picks the best checkpoint: the task's measures, or likeness to the demonstrations. "
+        "auto is likeness where no task reward is learned from.",
+    )
+    checkpoint_every: int | None = Field(
+        None, gt=0, description="Steps between checkpoints; null is a tenth of the run."
+    )
+    keep_checkpoints: int = Field(3, ge=2, description="How many of the newest are kept, beside the best.")
+    log_every: int | None = Field(None, gt=0, description="Steps between rows of metrics; null is 1/200 of the run.")
+    video_every: int = Field(
+        0, ge=0, description="Steps between videos of a validation episode, and one at the end; 0 never."
+    )
+    wandb: WandbMode = Field("auto", description="auto is online if you are logged in, and else off.")
+    wandb_project: str | None = Field(None, description="By default that of `wandb init`, or else manege.")
+    wandb_entity: str | None = Field(None, description="By default the one of your login.")
+    wandb_timeout: float = Field(
+        60.0, ge=0, description="Seconds that the end of a run waits for uploads; for each 100 MB of a larger buffer."
+    )
+
+
+ENV_SECTIONS = ("env", "eval_env", "demo_env")
+SERVER_KEYS = ("server", "server_timeout", "server_patience", "server_restart", "thor_options")
+# All else would make a resumed run another experiment.
+CHANGEABLE = frozenset(
+    f"run.{key}"
+    for key in RunSettings.model_fields
+    if key not in ("seed", "n_envs", "demos", "demo_episodes", "init_from", "eval_episodes", "best_by")
+) | {f"{section}.{key}" for section in ENV_SECTIONS for key in SERVER_KEYS}
+SECTIONS = ("algo", *ENV_SECTIONS, "run")
+
+
+class Settings(Section):
+    """Checked and complete, as `config.yaml` holds them. `eval_env` and `demo_env` are changes to `env`."""
+
+    algorithm: str
+    environment: str
+    preset: str
+    algo: dict[str, Any]
+    env: dict[str, Any]
+    eval_env: dict[str, Any]
+    demo_env: dict[str, Any]
+    run: RunSettings
+
+    def stages(self) -> list[dict[str, Any]]:
+        """Each stage's changes to `env`; none, with no curriculum."""
+        return [stage["env"] for stage in (self.algo.get("curriculum") or {}).get("stages", [])]
+
+    def flat(self) -> dict[str, Any]:
+        values = self.model_dump()
+        names = {key: value for key, value in values.items() if key not in SECTIONS}
+        return names | {f"{section}.{key}": value for section in SECTIONS for key, value in values[section].items()}

@@ -1,0 +1,118 @@
+"""Where a policy is evaluated: in which environment, with which keys and wrappers, and against whom."""
+
+from contextlib import ExitStack, closing
+from typing import Any, NamedTuple
+
+from stable_baselines3.common.vec_env import VecEnv
+
+from ...agents.common.spaces import mismatch
+from ...wrappers.two_player.seated import is_for_two
+from ...wrappers.two_player.turns import with_opponent
+from ..build.envs import Wrapping
+from ..build.vec_envs import build_vec_env, worker_options
+from ..common.errors import InputError, as_input_error
+from ..config.evaluating import Purpose, played_under
+from ..config.run import RunSettings, Settings
+from ..environments import find_environment
+from ..environments.kinds import Environment, Keys, Simulated
+from ..inference.policy import Policy
+from ..runs.folder import RunFolder
+from .own_view import OwnView
+from .players import Expert, OtherSeat, Predictor, RandomPolicy
+from .video import check_can_draw
+
+
+class Opponent(NamedTuple):
+    name: str
+    policy: Policy | None  # None acts at random
+    deterministic: bool = True
+
+
+class EvalConfig(NamedTuple):
+    """Where one policy is evaluated."""
+
+    environment: Environment
+    keys: dict[str, Any]
+    wrappers: Wrapping
+    run: RunSettings | None = None  # whose workers shield a training run from a simulator that crashes
+    opponent: Opponent | None = None  # with none, the other seat of a game for two acts at random
+    players_wrap: bool = False  # in a match between policies with different wrappers, each applies its own
+
+    @classmethod
+    def for_run(
+        cls, settings: Settings, folder: RunFolder | None, purpose: Purpose, stage: Keys | None = None
+    ) -> "EvalConfig":
+        """For a run's own episodes. `stage` is a curriculum stage's changes to the keys."""
+        keys = played_under(settings, purpose) | dict(stage or {})
+        keys = keys if folder is None else folder.with_inputs(settings.environment, keys)
+        environment = find_environment(settings.environment)
+        is_embedded = environment.simulator(keys) == "embedded"
+        return cls(environment, keys, Wrapping.of(settings.algo), None if is_embedded else settings.run)
+
+    @property
+    def servers(self) -> list[str]:
+        return self.environment.servers(self.keys)
+
+    @property
+    def simulator(self) -> str:
+        return self.environment.simulator(self.keys)
+
+    @property
+    def batch_size(self) -> int:
+        return self.environment.most_at_once(self.keys)
+
+    def open(self, n_envs: int, **more: Any) -> "closing[VecEnv]":
+        options = {} if self.run is None else worker_options(self.run, n_envs)
+        keys = self.environment.on_servers(self.keys, slice(n_envs)) | more
+        with ExitStack() as on_failure:
+            venv = build_vec_env(self.environment.name, keys, n_envs, self.wrappers, **options)
+            venv = self._seated(on_failure.enter_context(closing(venv)))
+            on_failure.pop_all()
+        return closing(venv)
+
+    def player(self, policy: str | Policy, venv: VecEnv, seed: int) -> Predictor:
+        """`policy`, or the built-in one of that name, ready to play in what `open` gave."""
+        if not isinstance(policy, Policy):
+            name, legal_key = self.environment.name, self.environment.legal_key
+            return Expert(venv, name) if policy == "expert" else RandomPolicy(venv, seed, legal_key)
+        if self.players_wrap:
+            return OwnView(policy, self.environment.name, self.keys)
+        check_fits(policy, venv, self.environment.name)
+        return policy
+
+    def _seated(self, venv: VecEnv) -> VecEnv:
+        if not is_for_two(venv):
+            if self.opponent is not None:
+                raise InputError(f"{self.environment.name} is no game for two. Leave out --opponent.")
+            return venv
+        with as_input_error(ValueError):
+            seated = with_opponent(venv)
+        name, policy, deterministic = self.opponent or Opponent("random", None)
+        if policy is not None and not self.players_wrap and (difference := mismatch(policy, seated)):
+            raise InputError(
+                f"The opponent {name} does not fit this game: it was trained on {difference}. Choose another."
+            )
+        seated.opponent = OtherSeat(self.player(policy or "random", seated, 0), deterministic, seated.opponent_masks)
+        return seated
+
+    def open_for_video(self, venv: VecEnv | None, stack: ExitStack) -> VecEnv:
+        """Where to film: an environment of its own, unless `venv` holds the servers."""
+        if venv is None or not self.servers:
+            venv = stack.enter_context(self.open(1, render_mode="rgb_array"))
+            check_can_draw(venv, self.environment.name)
+        return venv
+
+    def benchmark(self) -> tuple[int | None, str]:
+        """How many episodes a route file has here, and what to know of its results."""
+        if not (isinstance(self.environment, Simulated) and self.keys.get("routes")):
+            return None, ""
+        with self.open(1) as probe:
+            return probe.get_attr("n_fixed_episodes")[0], probe.get_attr("remark")[0]
+
+
+def check_fits(policy: Policy, venv: VecEnv, env_name: str) -> None:
+    if difference := mismatch(policy, venv):
+        raise InputError(
+            f"The policy does not fit {env_name}: it was trained on {difference}. "
+            "Use the environment and the env.* keys that it was trained with."
+        )

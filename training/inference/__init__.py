@@ -1,0 +1,1 @@
+"""Loading a trained policy, acting with it and exporting it."""

@@ -1,0 +1,39 @@
+"""Choosing a format by the file's ending."""
+
+import io
+from pathlib import Path
+
+from ...common.errors import InputError, user_path
+from ...common.plugins import require_extra
+from ...runs.user_files import check_output, write_output
+from ..policy import Policy
+
+
+def check_export(policy: Policy | str, path: Path) -> None:
+    if isinstance(policy, str):
+        raise InputError(f"{policy} has no network to export. Name a run or a checkpoint.")
+    if policy.settings.algorithm == "mpc":
+        raise InputError("A planner is a search, not one network, so it has no export. Use manege.load_policy.")
+    if policy.settings.algorithm == "dmc" or policy.settings.environment == "doudizhu":
+        raise InputError("This policy scores a list of legal actions, which has no export. Use manege.load_policy.")
+    if path.suffix.lower() not in (".zip", ".onnx"):
+        raise InputError(f"--export {path} has no known ending. End its name in .zip, for SB3, or .onnx.")
+    check_output(path, "--export")
+    if path.suffix.lower() == ".onnx":
+        require_extra("onnxscript", "onnx", "Exporting to .onnx")
+
+
+def export_policy(policy: Policy, path: str | Path) -> None:
+    """Write an SB3 `.zip` or an `.onnx` file that gives the policy's deterministic actions."""
+    path, content = user_path(path), io.BytesIO()
+    check_export(policy, path)
+    policy = policy.on_cpu()
+    if path.suffix.lower() == ".zip":
+        from .sb3_zip import write_zip
+
+        write_zip(policy, content)
+    else:
+        from .onnx_graph import write_onnx
+
+        write_onnx(policy, content)
+    write_output(path, content.getvalue())

@@ -1,0 +1,130 @@
+"""SB3's own `.zip`. It holds pickles, as that format must; we write it and never read it."""
+
+import copy
+import inspect
+import io
+import warnings
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import stable_baselines3 as sb3
+
+from ....agents import networks
+from ....agents.algorithms.ba3c import networks as ba3c_networks
+from ....agents.algorithms.ba3c.algorithm import BA3C
+from ....agents.algorithms.bc.algorithm import BC
+from ....agents.algorithms.ddpg import algorithm as ddpg
+from ....agents.algorithms.ppo.algorithm import PPO
+from ....agents.algorithms.recurrent import policy as lstm_policy
+from ....agents.algorithms.recurrent import tree, unrolling
+from ....agents.common import beta, model_spaces, spaces
+from ....agents.common.model_spaces import SpaceMap, space_map_of
+from ....wrappers import masks
+from ....wrappers.masks import checked_masks, choice_counts, gives_masks, next_legal
+from ...common.seeds import preserved_rng_state
+from ..policy import Policy
+
+# Their classes are stored whole, not by name.
+_CARRIED = (ba3c_networks, beta, ddpg, masks, model_spaces, networks, spaces, lstm_policy, tree, unrolling)
+
+
+def write_zip(policy: Policy, file: io.BytesIO) -> None:
+    model: Any = copy.copy(policy.model)
+    if isinstance(policy.model, PPO | BC | BA3C):
+        with preserved_rng_state(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            options: dict[str, Any] = {"policy_kwargs": model.policy_kwargs, "use_sde": model.use_sde, "device": "cpu"}
+            model = (sb3.A2C if isinstance(model, BA3C) else sb3.PPO)(
+                model.policy_class, model.env, n_steps=64, **options
+            )
+        model.policy.load_state_dict(policy.model.policy.state_dict())
+        model.num_timesteps = policy.model.num_timesteps
+    _drop_training_state(model, policy.settings.algo)
+    if moments := policy.observation_moments():
+        model.policy_class = _normalising(model.policy_class, moments)
+    if space_map := space_map_of(policy.model):
+        model.policy_class = _in_task_spaces(model.policy_class, space_map)
+    if policy.mask_part is not None or gives_masks(policy.model.env):
+        model.policy_class = _masking(model.policy_class, policy)
+
+    carried = [*_CARRIED, *(_camera_modules() if policy.settings.algo.get("gan") else ())]
+    carried += _football_modules() if policy.settings.environment == "football" else ()
+    for module in carried:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        model.save(file)
+    finally:
+        for module in carried:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _drop_training_state(model: Any, algo: dict[str, Any]) -> None:
+    """Leave SB3's plain buffers in place of the run's. HER's would need an environment to load, a user's its module."""
+    if hasattr(model, "replay_buffer_class"):
+        model.replay_buffer_class, model.replay_buffer_kwargs, model.optimize_memory_usage = None, {}, False
+        model.buffer_size = algo.get("buffer_size", model.buffer_size)  # `load_policy` shrank it
+    if hasattr(model, "rollout_buffer_class"):
+        model.rollout_buffer_class, model.rollout_buffer_kwargs = None, {}
+
+
+def _camera_modules() -> tuple[ModuleType, ...]:
+    from ....agents.tasks.driving import networks, policy, projection
+    from ....envs.driving.observation import camera_mounts as mounts
+
+    return networks, policy, projection, mounts
+
+
+def _football_modules() -> tuple[ModuleType, ...]:
+    from ....agents.tasks.football import networks, policy
+
+    return networks, policy
+
+
+def _normalising(policy_class: Any, moments: dict[str, tuple[np.ndarray, np.ndarray, float]]) -> type:
+    """SB3 keeps a normaliser in a file of its own. This puts it in front of `predict`."""
+    as_lists = {key: (mean.tolist(), deviation.tolist(), clip) for key, (mean, deviation, clip) in moments.items()}
+
+    class NormalisingPolicy(policy_class):
+        def obs_to_tensor(self, observation: Any) -> Any:
+            parts = dict(observation) if isinstance(observation, dict) else {"": observation}
+            for key, (mean, deviation, clip) in as_lists.items():
+                parts[key] = np.clip((np.asarray(parts[key]) - mean) / deviation, -clip, clip).astype(np.float32)
+            return super().obs_to_tensor(parts.get("", parts))
+
+    return NormalisingPolicy
+
+
+def _in_task_spaces(policy_class: Any, space_map: SpaceMap) -> type:
+    """The network's choices count from zero, in one flat row. Those of `predict` are the task's own."""
+
+    class TaskSpacesPolicy(policy_class):
+        def predict(self, observation: Any, *args: Any, **keywords: Any) -> Any:
+            actions, state = super().predict(space_map.observations(observation), *args, **keywords)
+            return space_map.actions_for_task(actions), state
+
+    return TaskSpacesPolicy
+
+
+def _masking(policy_class: Any, policy: Policy) -> type:
+    """As in `Policy.predict`: the network gets the masks if it takes them, or else a masked choice is replaced."""
+    takes_masks = "action_masks" in inspect.signature(policy.model.policy.predict).parameters
+    action_space, mask_part = policy.action_space, policy.mask_part  # the class must not hold `policy` itself
+    n_flags = sum(choice_counts(action_space))
+    mask_is_flat = mask_part is None or policy.observation_space[mask_part].shape == (n_flags,)  # type: ignore[index]
+
+    class MaskingPolicy(policy_class):
+        def predict(self, observation: Any, *args: Any, action_masks: Any = None, **keywords: Any) -> Any:
+            if action_masks is None and mask_part is not None:
+                part = np.asarray(observation[mask_part])  # of stacked frames, the newest is last
+                action_masks = part[..., -n_flags:] if mask_is_flat else part.reshape(-1, n_flags)
+            if takes_masks:
+                return super().predict(observation, *args, action_masks=action_masks, **keywords)
+            actions, state = super().predict(observation, *args, **keywords)
+            if action_masks is not None:
+                flags = checked_masks(action_masks, action_space, np.size(action_masks) // n_flags)
+                actions = next_legal(np.asarray(actions), flags, action_space)
+            return actions, state
+
+    return MaskingPolicy

@@ -1,0 +1,49 @@
+"""Going on with the same run after torchrun has started its ranks again, as with `--max-restarts`.
+
+torchrun repeats the command, which would start a new run. Its key-value store outlives the ranks, so rank 0 notes the
+run folder there. A folder that was there before the job began is never taken for the job's own.
+"""
+
+import hashlib
+import os
+import sys
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from ...common.errors import InputError
+
+CONNECTING = timedelta(minutes=5)
+
+
+def remember_run(folder: Path) -> None:
+    """Call this as soon as the folder can be resumed."""
+    if (store := _torchrun_store()) is not None:
+        store.set(_key(), os.fsencode(folder.absolute()))
+
+
+def run_of_earlier_attempt() -> str | None:
+    """The folder in which this command trained before torchrun restarted it, if it got so far."""
+    if (store := _torchrun_store()) is None or not store.check([_key()]):
+        return None
+    folder = os.fsdecode(store.get(_key()))
+    return folder if os.path.exists(Path(folder) / "config.yaml") else None  # a run with bad input removes itself
+
+
+def _key() -> str:
+    """One job may run several commands, such as a shell script of them."""
+    return "manege/run/" + hashlib.sha256(os.fsencode("\0".join(sys.argv))).hexdigest()
+
+
+def _torchrun_store() -> Any:
+    """None for all but rank 0 of a job that torchrun started."""
+    if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True" or os.environ.get("RANK") != "0":
+        return None
+    from torch.distributed import TCPStore
+
+    host, port = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+    try:
+        return TCPStore(host, port, is_master=False, timeout=CONNECTING)
+    except RuntimeError as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        raise InputError(f"torchrun does not answer at {host}:{port} ({cause}). Check --master-addr.") from None

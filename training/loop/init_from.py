@@ -1,0 +1,179 @@
+"""`--init-from`: giving a new model the networks of another run, so that it starts by acting as that one did."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NoReturn
+
+import gymnasium as gym
+from gymnasium.utils.env_checker import data_equivalence
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+
+from ..algorithms import find_algorithm
+from ..build.envs import Wrapping, build_env
+from ..build.model_state import load_policy_state, policy_state
+from ..common.errors import InputError
+from ..common.plugins import import_class
+from ..common.seeds import preserved_rng_state
+from ..config.run import Settings
+from ..config.source_run import NETWORK_KEYS, OBSERVATION_NORMALISER_KEYS, TRAINING_POLICY_KWARGS, source_observations
+from ..environments import find_environment
+from ..evaluation.eval_config import check_fits
+from ..inference.policy import load_policy
+from ..trust.claims import code_claims
+from ..trust.gate import Gate
+
+PROBE_EPISODES, PROBE_STEPS = 3, 50
+
+_WRAPPER_KEYS = ("env_wrapper", "vec_env_wrapper")
+# Wrappers that leave observations and actions as they are.
+_BYSTANDERS = ("TimeLimit", "Monitor", "RecordEpisodeStatistics", "VecMonitor", "VecCheckNan")
+# The settings behind those keywords of a policy that no user writes in `algo.policy_kwargs`.
+_SETTING_OF_KEYWORD = {"unimodal": "distribution", "generator": "gan", "use_sde": "use_sde"}
+# Keywords that need no comparison: the weights' shapes show them, or they only set a first value or the exploration.
+_UNCOMPARED_KEYWORDS = (*TRAINING_POLICY_KWARGS, "net_arch", "log_std_init", "epsilon")
+
+
+def take_networks(model: Any, venv: VecEnv, settings: Settings, run: str) -> None:
+    """Load the policy and the observation normaliser of `run`, or refuse if they would act differently here."""
+    source = load_policy(run)
+
+    def refuse(key: str, detail: str = "") -> NoReturn:
+        theirs, mine = (_setting(each, key) for each in (source.settings, settings))
+        if ".".join(key.split(".")[:2]) not in settings.flat():
+            cure = f"{settings.algorithm} has no such key. Choose an algorithm that has, or another run to start from."
+        elif theirs == mine:
+            cure = f"Use --algo {source.settings.algorithm}, or another run to start from."
+        else:
+            cure = f"Here it is {mine}. Set it alike, or leave it to be taken from that run."
+        raise InputError(f"This run would not act as {run} does{detail}. There, {key} is {theirs}. {cure}")
+
+    if any(source.settings.algo.get(key, []) != settings.algo.get(key, []) for key in _WRAPPER_KEYS):
+        # Comparing them runs its wrappers, though the command has replaced them.
+        Gate(Path(run), source.folder).require(code_claims(source.settings.model_dump()))
+    for key in _input_differences(source.settings, settings):
+        refuse(key)
+    check_fits(source, venv, settings.environment)
+    theirs, mine = policy_state(source.model), policy_state(model)
+    if misfit := _first_misfit(theirs["weights"], mine["weights"]):
+        for key in _network_differences(source.settings, settings, source.model, model):
+            refuse(f"algo.{key}", f": their weights differ in shape, first at {misfit}")
+        raise InputError(
+            f"The networks of {run}, from {source.settings.algorithm}, do not fit {settings.algorithm}: they differ "
+            f"first at {misfit}. Use --algo {source.settings.algorithm}, or one with the same kind of policy."
+        )
+    for key in _acting_differences(source.settings, settings, source.model, model):
+        refuse(f"algo.{key}")
+    theirs["normaliser"].pop("return", None)  # this run's rewards may be of another scale
+    load_policy_state(model, theirs)
+
+
+def act_from_first_step(model: Any) -> None:
+    """SB3's off-policy algorithms act at random until `learning_starts`. One with trained networks should use them."""
+    if isinstance(model, OffPolicyAlgorithm):
+        sample_action = model._sample_action
+        vars(model)["_sample_action"] = lambda _learning_starts, *rest, **more: sample_action(0, *rest, **more)
+
+
+def _setting(settings: Settings, key: str) -> Any:
+    """For a message. `key` is such as algo.normalize.clip_obs."""
+    section, name, *inner = key.split(".", 2)
+    value = getattr(settings, section).get(name, NETWORK_KEYS.get(name))
+    value = (value or {}).get(inner[0]) if inner else value
+    return "not set" if value is None else value
+
+
+def _first_misfit(theirs: dict[str, Any], mine: dict[str, Any]) -> str | None:
+    shapes = [{name: getattr(value, "shape", None) for name, value in state.items()} for state in (theirs, mine)]
+    return next(
+        (name for name in theirs | mine if shapes[0].get(name, "absent") != shapes[1].get(name, "absent")), None
+    )
+
+
+def _input_differences(source: Settings, settings: Settings) -> Iterator[str]:
+    """The keys by which the policy would be shown other observations, or have its actions taken otherwise."""
+    yield from (
+        f"env.{key}" for key, value in source_observations(source, settings).items() if settings.env[key] != value
+    )
+    if source.algo.get("frame_stack", 1) != settings.algo.get("frame_stack", 1):
+        yield "algo.frame_stack"
+    for key in _WRAPPER_KEYS:
+        theirs, mine = source.algo.get(key, []), settings.algo.get(key, [])
+        is_same = theirs == mine or _acting_wrappers(theirs, key) == _acting_wrappers(mine, key)
+        if not (is_same or _observe_alike(settings, Wrapping.of(source.algo), Wrapping.of(settings.algo))):
+            yield f"algo.{key}"
+
+
+def _observe_alike(settings: Settings, *wrappings: Wrapping) -> bool:
+    """Whether the same actions give the same observations under both, as when a wrapper only shapes rewards."""
+    if find_environment(settings.environment).servers(settings.env):  # each holds only the run's own environment
+        return False
+    one, other = (build_env(settings.environment, settings.env, wrapping) for wrapping in wrappings)
+    with closing(one), closing(other), preserved_rng_state():
+        if one.action_space != other.action_space:
+            return False
+        one.action_space.seed(0)
+        for seed in range(PROBE_EPISODES):
+            if not data_equivalence(one.reset(seed=seed)[0], other.reset(seed=seed)[0]):
+                return False
+            for action in (one.action_space.sample() for _ in range(PROBE_STEPS)):
+                theirs, mine = one.step(action), other.step(action)
+                if not data_equivalence(theirs[0], mine[0]):
+                    return False
+                if any((*theirs[2:4], *mine[2:4])):
+                    break
+    return True
+
+
+def _acting_wrappers(entries: list[Any], key: str) -> list[tuple[type, dict[str, Any]]]:
+    """The classes and keywords of those that may change what a policy sees, or what its actions do."""
+    base, module = (gym.Wrapper, "gymnasium.wrappers")
+    if key == "vec_env_wrapper":
+        base, module = VecEnvWrapper, "stable_baselines3.common.vec_env"  # type: ignore[assignment]
+    wrappers = [
+        (import_class(name, base, [module]), keywords or {})
+        for entry in entries
+        for name, keywords in ({entry: None} if isinstance(entry, str) else entry).items()
+    ]
+    return [
+        each for each in wrappers if not (issubclass(each[0], gym.RewardWrapper) or each[0].__name__ in _BYSTANDERS)
+    ]
+
+
+def _network_differences(source: Settings, settings: Settings, their_model: Any, model: Any) -> Iterator[str]:
+    """The keys that may explain why the weights do not fit, the likeliest first."""
+    theirs, mine = source.algo["policy_kwargs"], settings.algo["policy_kwargs"]
+    for keyword in theirs | mine:
+        if keyword not in TRAINING_POLICY_KWARGS and theirs.get(keyword) != mine.get(keyword):
+            yield f"policy_kwargs.{keyword}"
+    for key in ("policy", "use_sde", "gan"):
+        if source.algo.get(key, NETWORK_KEYS.get(key)) != settings.algo.get(key, NETWORK_KEYS.get(key)):
+            yield key
+    their_kind, kind = (type(getattr(each.policy, "action_dist", None)) for each in (their_model, model))
+    if their_kind is not kind and type(None) not in (their_kind, kind):
+        yield "distribution"
+
+
+def _acting_differences(source: Settings, settings: Settings, their_model: Any, model: Any) -> Iterator[str]:
+    """The keys by which the same weights would give other actions. What is built is compared, not its spelling."""
+    both = their_model, model
+    if source.algo["policy"] != settings.algo["policy"] and type(their_model.policy) is not type(model.policy):
+        yield "policy"
+    uncompared = (*_UNCOMPARED_KEYWORDS, *find_algorithm(settings.algorithm).acting_keys)
+    for keyword in their_model.policy_kwargs | model.policy_kwargs:
+        theirs, mine = (each.policy_kwargs.get(keyword, getattr(each.policy, keyword, None)) for each in both)
+        if keyword not in uncompared and (theirs or None) != (mine or None):
+            yield _SETTING_OF_KEYWORD.get(keyword, f"policy_kwargs.{keyword}")
+    theirs, mine = (_observation_normaliser(each) for each in both)
+    for name in theirs | mine:
+        if theirs.get(name) != mine.get(name):
+            yield f"normalize.{name}"
+
+
+def _observation_normaliser(model: Any) -> dict[str, Any]:
+    normaliser = model.get_vec_normalize_env()
+    if normaliser is None or not normaliser.norm_obs:
+        return {}
+    values = {name: getattr(normaliser, name, None) for name in OBSERVATION_NORMALISER_KEYS}
+    return values | {"norm_obs_keys": sorted(values["norm_obs_keys"] or ())}

@@ -1,0 +1,187 @@
+"""`run_training`: start a run, or find one and go on with it."""
+
+import logging
+import shlex
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..common.console import showing_messages
+from ..common.errors import InputError, user_path
+from ..config.resolve import refuse_fixed_changes
+from ..config.run import Settings
+from ..environments import find_environment
+from ..runs.checkpoint import Checkpoint
+from ..runs.checkpoint_manager import rank_key
+from ..runs.files import copy_folder, write_atomically
+from ..runs.folder import RUNS, RunFolder
+from ..runs.locate import Located, last_run, locate, unfinished_runs
+from ..runs.metrics import read_rows, write_rows
+from ..tracking.remote import RemoteRun
+from ..trust.gate import consent
+from ..trust.starting import remember_as_own
+from .fetching import fetch
+from .new_settings import new_settings
+from .resuming import Given, Resumption, resumed_settings
+
+if TYPE_CHECKING:
+    from .trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+MAX_NAMED_RUNS = 10
+
+
+def run_training(
+    algo: str | None = None,
+    env: str | None = None,
+    *,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    changes: Mapping[str, Any] | None = None,
+    run_dir: str | Path | None = None,
+    resume: str | Path | bool = False,
+    trust: bool = False,
+) -> Path:
+    """Train as `train.py` does, and return the run folder.
+
+    :param changes: settings by their keys, such as {"run.steps": 1e5, "algo.gamma": 0.98}.
+    :param resume: a RUN to continue, or True for the last one. With `run_dir`, a copy continues there.
+    :param trust: let the code, commands, servers and paths that someone else's run names take effect.
+    :raises InputError: for bad input, before anything is written.
+    """
+    target = None if run_dir is None else RunFolder(user_path(run_dir))
+    with showing_messages(), consent(trust, env), ExitStack() as stack:
+        if resume is False:
+            return _start(new_settings(algo, env, preset, config, changes), target, stack)
+        remote = RemoteRun.named(str(resume))
+        given = Given(algo, env, preset, config, changes, remote)
+        if remote:
+            admit = partial(resumed_settings, given=given)
+            located, target = fetch(remote, target or RunFolder(RUNS / remote.id), stack, admit)
+        else:
+            located = locate(last_run() if resume is True else resume)
+        if resume is True:
+            _name_unfinished_runs()
+        settings, resumption = resumed_settings(located, given, is_copied=not _is_in_place(located, target))
+        return _resume(located, settings, target, stack, resumption, keeps_link=remote is not None)
+
+
+def _name_unfinished_runs() -> None:
+    if paths := unfinished_runs():
+        commands = "; ".join(f"--resume {shlex.quote(str(path))}" for path in paths[:MAX_NAMED_RUNS])
+        more = f"; and {len(paths) - MAX_NAMED_RUNS} older ones" if len(paths) > MAX_NAMED_RUNS else ""
+        log.warning(f"This resumes the last run. Others have not finished; to go on with one: {commands}{more}")
+
+
+def _is_in_place(located: Located, target: RunFolder | None) -> bool:
+    source = located.folder
+    return source is not None and (target is None or target.path.resolve() == source.path.resolve())
+
+
+def _trainer(
+    settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack, gives_wandb_mode: bool
+) -> "Trainer":
+    from .trainer import Trainer  # only now, so that bad input does not wait for torch
+
+    # Of the run that it starts from, a run takes the networks, and neither the task nor the wrappers.
+    with consent(environment=settings.environment, env_wrapper=settings.algo["env_wrapper"]):
+        return Trainer(settings, folder, checkpoint, stack, gives_wandb_mode)
+
+
+def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Path:
+    if ":" not in settings.algorithm and (
+        reason := find_environment(settings.environment).refusal(settings.algorithm, settings.algo)
+    ):
+        raise InputError(reason)
+    if folder is not None:
+        folder.require_empty()
+    name = f"{settings.algorithm}-{settings.environment}"
+    trainer = _trainer(settings, folder or RunFolder.unused(name), None, stack, gives_wandb_mode=True)
+    if folder is None:  # another run may have taken the name meanwhile
+        trainer.folder = RunFolder.unused(name)
+    with trainer.folder.created():
+        remember_as_own(settings)
+        trainer.train()
+    return trainer.folder.path
+
+
+def _resume(
+    located: Located,
+    settings: Settings,
+    target: RunFolder | None,
+    stack: ExitStack,
+    resumption: Resumption,
+    keeps_link: bool,
+) -> Path:
+    """A copy of a local run gets a wandb run of its own, unless it `keeps_link`."""
+    source = located.folder
+    if source is not None and _is_in_place(located, target):
+        folder = source
+        if not any(checkpoint.has("training") for checkpoint in folder.checkpoints.scan()[0]):
+            _starting_point(located, settings)  # a shipped policy is refused before its folder is touched
+        stack.enter_context(folder.locked())
+        folder.checkpoints.adopt_copies()
+    else:
+        folder = target or RunFolder.unused(f"{settings.algorithm}-{settings.environment}")
+        stack.enter_context(folder.created())
+        folder.copying.touch()
+        _copy_run(source, _starting_point(located, settings)[0], folder)
+        if keeps_link and source is not None:
+            write_atomically(folder.wandb, source.wandb.read_bytes())
+        folder.write_settings(settings)
+        folder.copying.unlink()
+        located = Located(folder, None)
+
+    checkpoint, damaged = _starting_point(located, settings)
+    if checkpoint is not None and any(
+        other.step > checkpoint.step and other.path not in damaged for other in folder.checkpoints.scan()[0]
+    ):
+        raise InputError(
+            f"{checkpoint.path} is not the newest checkpoint, and going on from it would overwrite the later ones. "
+            "Add --run-dir DIR to continue in a copy."
+        )
+    trainer = _trainer(settings, folder, checkpoint, stack, resumption.gives_wandb_mode)
+    resumption.remember()
+    folder.checkpoints.set_aside(damaged)
+    folder.checkpoints.prune(settings.run.keep_checkpoints)
+    trainer.train()
+    return folder.path
+
+
+def _starting_point(located: Located, settings: Settings) -> tuple[Checkpoint | None, list[Path]]:
+    """The checkpoint to go on from, if the run got as far as one, and the damaged ones that were passed over."""
+    checkpoint: Checkpoint | None
+    if located.folder is not None and (located.checkpoint is None or located.is_latest):
+        checkpoint, damaged = located.folder.checkpoints.latest()
+    else:
+        checkpoint, damaged = located.policy_checkpoint(), []
+        checkpoint.verify()
+    if checkpoint is not None:
+        if not checkpoint.has("training"):
+            raise InputError(f"{checkpoint.path} holds a policy and no training state. Start from it with --init-from.")
+        refuse_fixed_changes(checkpoint.settings, settings)
+        if settings.run.steps < min(checkpoint.step, checkpoint.settings.run.steps):
+            raise InputError(
+                f"The run is at step {checkpoint.step:,}, and --steps {settings.run.steps:,} is its total. "
+                "Give a larger number."
+            )
+    return checkpoint, damaged
+
+
+def _copy_run(source: RunFolder | None, checkpoint: Checkpoint | None, target: RunFolder) -> None:
+    """The run as it was at this checkpoint."""
+    checkpoints = [] if checkpoint is None else [checkpoint]
+    if source is not None:
+        for old, new in ((source.demos, target.demos), (source.inputs, target.inputs)):
+            if old.exists():
+                copy_folder(old, new)
+        if checkpoint is not None:
+            write_rows(target.metrics, read_rows(source.metrics), checkpoint.step)
+            earlier = [other for other in source.checkpoints.scan()[0] if other.step < checkpoint.step]
+            checkpoints += sorted(earlier, key=rank_key)[-1:]
+    for kept in checkpoints:
+        target.checkpoints.path.mkdir(exist_ok=True)
+        copy_folder(kept.path, target.checkpoints.place_for(kept.step))

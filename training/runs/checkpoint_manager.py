@@ -1,0 +1,128 @@
+"""A run's `checkpoints/` folder: the newest few, the best and the finished ones, and the links `latest` and `best`."""
+
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..common.errors import InputError
+from .checkpoint import Checkpoint, DamagedCheckpoint
+from .files import follow, point
+
+log = logging.getLogger(__name__)
+
+
+def rank_key(checkpoint: Checkpoint) -> tuple[int, list[float], int]:
+    """The later one wins a tie. Until a checkpoint has been validated, the newest counts as the best."""
+    score = checkpoint.score or []
+    # A task that reports only its wins has no leading "success" in the score of a validation with none.
+    return len(score), score, checkpoint.step
+
+
+def is_finished(checkpoint: Checkpoint) -> bool:
+    """Whether the run had reached its total there. Figures may rest on it, so it stays if the run is extended."""
+    return checkpoint.step >= checkpoint.manifest["settings"]["run"]["steps"]
+
+
+class CheckpointManager:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def place_for(self, step: int) -> Path:
+        return self.path / f"step-{step:012d}"
+
+    def add(self, facts: dict[str, Any], trees: dict[str, Any], keep: int) -> None:
+        place = self.place_for(facts["step"])
+        if place.exists():  # work before the first step was interrupted again
+            place.rename(self.path / f".{place.name}.old")
+        Checkpoint.write(place, facts, trees)
+        self.prune(keep)
+
+    def adopt_copies(self) -> None:
+        """Copying a run may turn `best` and `latest` into folders, and they may be all that was copied."""
+        for copy in (self.path / "best", self.path / "latest"):
+            if copy.is_dir() and not copy.is_symlink():
+                if not _is_whole(copy):
+                    self.set_aside([copy])
+                    continue
+                place = self.place_for(Checkpoint(copy).step)
+                if _is_whole(place):
+                    shutil.rmtree(copy)
+                else:
+                    self.set_aside([place] if place.exists() else [])
+                    copy.rename(place)
+                point(copy, place)
+
+    def prune(self, keep: int) -> None:
+        checkpoints = sorted(self.scan()[0], key=lambda checkpoint: checkpoint.step)
+        if not checkpoints:
+            return
+        best = max(checkpoints, key=rank_key)
+        point(self.path / "latest", checkpoints[-1].path)
+        point(self.path / "best", best.path)
+        for old in checkpoints[:-keep]:
+            if old is not best and not is_finished(old):
+                # Renamed first, so that a crash leaves no half of a checkpoint under its name.
+                old.path.rename(self.path / f".{old.path.name}.old")
+        for leftover in self.path.glob(".step-*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+    def best(self) -> Checkpoint:
+        """The best one whose policy is whole."""
+        checkpoints, damaged = self.scan()
+        for checkpoint in sorted(checkpoints, key=rank_key, reverse=True):
+            try:
+                checkpoint.verify("policy")
+            except DamagedCheckpoint as error:
+                damaged[checkpoint.path] = error
+            else:
+                _warn(damaged, checkpoint)
+                return checkpoint
+        raise next(iter(damaged.values()), InputError(f"The run {self.path.parent} has no checkpoint yet. Resume it."))
+
+    def latest(self) -> tuple[Checkpoint | None, list[Path]]:
+        """The newest whole one, or None if none was ever saved; and the paths of the damaged ones."""
+        checkpoints, damaged = self.scan()
+        newest = None
+        for checkpoint in sorted(checkpoints, key=lambda checkpoint: checkpoint.step, reverse=True):
+            try:
+                checkpoint.verify(*([] if newest is None else ["policy"]))  # older ones are kept for their policy
+                newest = newest or checkpoint
+            except DamagedCheckpoint as error:
+                damaged[checkpoint.path] = error
+        if newest is None and damaged:
+            raise next(iter(damaged.values()))
+        if newest is not None:
+            _warn(damaged, newest)
+        return newest, list(damaged)
+
+    def set_aside(self, damaged: list[Path]) -> None:
+        for path in damaged:
+            shutil.rmtree(path.with_name(f"damaged-{path.name}"), ignore_errors=True)
+            path.rename(path.with_name(f"damaged-{path.name}"))
+
+    def scan(self) -> tuple[list[Checkpoint], dict[Path, DamagedCheckpoint]]:
+        """Those whose manifest can be read, and the others."""
+        paths = sorted(self.path.glob("step-*"), reverse=True)
+        if not paths:  # a shipped policy, or a run of which only `best` was copied
+            paths = [path for name in ("best", "latest") if (path := follow(self.path / name)).is_dir()]
+        checkpoints, damaged = [], {}
+        for path in paths:
+            try:
+                checkpoints.append(Checkpoint(path))
+            except DamagedCheckpoint as error:
+                damaged[path] = error
+        return checkpoints, damaged
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        Checkpoint(path).verify()
+    except DamagedCheckpoint:
+        return False
+    return True
+
+
+def _warn(damaged: dict[Path, DamagedCheckpoint], chosen: Checkpoint) -> None:
+    for path, error in damaged.items():
+        log.warning(f"The checkpoint {path} is damaged: {error.cause}. Using {chosen.path.name}.")

@@ -1,0 +1,1 @@
+"""SB3 `VecEnv`s and their wrappers."""

@@ -1,0 +1,290 @@
+"""The VecEnv itself."""
+
+import logging
+import multiprocessing
+import multiprocessing.util
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common import vec_env as sb3
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
+from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
+
+from ....envs.common.batch import SimulatorGone
+from .handle import Handle, WorkerError, WorkerLost
+from .memory import map_arrays, shared_file
+
+log = logging.getLogger(__name__)
+
+START_METHOD = "spawn"  # the one that every platform has
+START_S = 120.0  # the least time that a worker gets to import and build its environments
+CLOSE_S = 5.0
+RETRY_S = 1.0
+
+
+@dataclass(eq=False)
+class _Worker:
+    restart_fns: list[Any]
+    handle: Handle
+    envs: range = range(0)
+    shared: dict[Any, np.ndarray] = field(default_factory=dict)
+    restarts: int = 0
+    attributes: dict[tuple[str, tuple[int, ...]], Any] = field(default_factory=dict)  # as set, by name and own indices
+    has_lost_episodes: bool = False  # and no step has reported it yet
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.envs.start, self.envs.stop)
+
+
+class SubprocVecEnv(sb3.SubprocVecEnv):
+    """SB3's, with observations in shared memory, several environments to a worker, and recovery.
+
+    A worker that dies or hangs is started again, and gets what `set_attr` gave it. Its episodes end as truncated,
+    with no reward and `info["worker_restarted"]`. An error in an environment is raised here as a `WorkerError`, with
+    its traceback.
+
+    :param env_fns: each makes a `gymnasium.Env`; or, with a worker to itself, a whole `VecEnv`.
+    :param start_method: of `multiprocessing`. All but "fork" need the usual `if __name__ == "__main__":`.
+    :param workers: how many processes share the environments; by default one for each function.
+    :param timeout_s: how long a worker may take over one call.
+    :param max_restarts: for each worker.
+    :param restart_fns: take the place of `env_fns` in a worker that is started again.
+    """
+
+    def __init__(
+        self,
+        env_fns: Sequence[Callable[[], gym.Env | VecEnv]],
+        start_method: str | None = None,
+        *,
+        workers: int | None = None,
+        timeout_s: float = 120.0,
+        max_restarts: int = 10,
+        restart_fns: Sequence[Callable[[], gym.Env | VecEnv]] | None = None,
+    ) -> None:
+        n_workers = len(env_fns) if workers is None else workers
+        if not 0 < n_workers <= len(env_fns):
+            raise ValueError(f"{n_workers} workers cannot share {len(env_fns)} environments. Give each at least one.")
+        self.waiting = self.closed = False
+        self.timeout_s, self.max_restarts = timeout_s, max_restarts
+        self._context = multiprocessing.get_context(start_method or START_METHOD)
+        self._workers: list[_Worker] = []
+        self._latest: dict[Any, np.ndarray] = {}
+        self._restart_seeds = np.random.default_rng()
+        # Also run when this object is collected and at exit, where multiprocessing's own SIGTERM would be ignored.
+        self._stop = multiprocessing.util.Finalize(self, _stop_all, (self._workers,), exitpriority=10)
+        try:
+            for share in np.array_split(np.arange(len(env_fns)), n_workers):
+                mine, again = ([fns[index] for index in share] for fns in (env_fns, restart_fns or env_fns))
+                self._workers.append(_Worker(again, Handle(self._context, mine, timeout_s)))
+            VecEnv.__init__(self, *self._meet_workers())
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def processes(self) -> list[Any]:  # type: ignore[override]
+        return [worker.handle.process for worker in self._workers]
+
+    def _meet_workers(self) -> tuple[int, gym.Space, gym.Space]:
+        for worker in self._workers:
+            worker.handle.send("describe")
+        n_envs, found = 0, []
+        for number, worker in enumerate(self._workers):
+            try:
+                count, *spaces = worker.handle.receive(max(self.timeout_s, START_S))
+                worker.envs, n_envs = range(n_envs, n_envs + count), n_envs + count
+                self._attach(worker, spaces[0])
+            except WorkerLost as loss:
+                hint = 'A script must make its workers under `if __name__ == "__main__":`.'
+                raise WorkerError(f"Worker {number} {loss} while it started. {hint}") from None
+            found.append(spaces)
+        if any(spaces != found[0] for spaces in found):
+            raise ValueError(f"The workers' environments have different spaces: {found}. Make them alike.")
+        return n_envs, found[0][0], found[0][1]
+
+    def _attach(self, worker: _Worker, observation_space: gym.Space) -> None:
+        keys, shapes, dtypes = obs_space_info(observation_space)
+        layout = {key: ((len(worker.envs), *shapes[key]), np.dtype(dtypes[key])) for key in keys}
+        with shared_file(layout) as path:
+            worker.shared = map_arrays(path, layout)
+            worker.handle.ask("attach", path, layout)
+
+    def _restart(self, worker: _Worker, loss: WorkerLost) -> None:
+        """Afterwards its environments are at the start of new episodes."""
+        number = self._workers.index(worker)
+        while worker.restarts < self.max_restarts:
+            worker.restarts += 1
+            log.warning(f"Worker {number} {loss}. Starting it again ({worker.restarts} of {self.max_restarts} times).")
+            worker.handle.stop(0)
+            worker.handle = Handle(self._context, worker.restart_fns, self.timeout_s)
+            try:
+                worker.handle.send("describe")
+                worker.handle.receive(max(self.timeout_s, START_S))
+                self._attach(worker, self.observation_space)
+                for (name, envs), value in worker.attributes.items():
+                    worker.handle.ask("call", "set_attr", (name, value), {"indices": list(envs)})
+                seeds = self._restart_seeds.integers(2**31, size=len(worker.envs)).tolist()
+                self.reset_infos[worker.rows] = worker.handle.ask("reset", seeds, [{} for _ in seeds])
+            except WorkerError as error:  # a simulator that has just crashed may hold its port for a moment
+                if error.kind == SimulatorGone.__name__:
+                    worker.handle.stop(0)
+                    raise WorkerError(f"Worker {number} {loss}, and waited for it in vain. {error.summary}") from None
+                loss = error if isinstance(error, WorkerLost) else WorkerLost(f"raised {error.kind} ({error.summary})")
+                time.sleep(RETRY_S)
+            else:
+                worker.has_lost_episodes = True
+                return
+        worker.handle.stop(0)
+        raise WorkerError(f"Worker {number} {loss}, and has used up its {self.max_restarts} restarts.")
+
+    def _collect(self, workers: Sequence[_Worker], again: Callable[[_Worker], None] | None) -> list[Any]:
+        """Each worker's reply. A lost one is restarted, and then asked `again`, or else replies None."""
+        replies, errors = [], []
+        for worker in workers:  # all are heard out, so that no reply is left over to be taken for the next
+            try:
+                replies.append(self._reply(worker, again))
+            except WorkerError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+        return replies
+
+    def _reply(self, worker: _Worker, again: Callable[[_Worker], None] | None) -> Any:
+        while True:
+            try:
+                return worker.handle.receive()
+            except WorkerLost as loss:
+                self._restart(worker, loss)
+                if again is None:
+                    return None
+                again(worker)
+
+    def _ask(self, workers: Sequence[_Worker], message: Callable[[_Worker], tuple]) -> list[Any]:
+        def send(worker: _Worker) -> None:
+            worker.handle.send(*message(worker))
+
+        self._refuse_if_closed()
+        for worker in workers:
+            send(worker)
+        return self._collect(workers, send)
+
+    def _refuse_if_closed(self) -> None:
+        if self.closed:
+            raise WorkerError("This SubprocVecEnv is closed. Make a new one.")
+
+    def _observations(self) -> VecEnvObs:
+        # Copied, since SB3 stores an observation after the next step.
+        self._latest = {key: np.concatenate([w.shared[key] for w in self._workers]) for key in self._workers[0].shared}
+        return dict_to_obs(self.observation_space, dict(self._latest))
+
+    def reset(self) -> VecEnvObs:
+        if self._seeds[0] is not None:
+            self._restart_seeds = np.random.default_rng([self._seeds[0], 1])
+        replies = self._ask(
+            self._workers, lambda worker: ("reset", self._seeds[worker.rows], self._options[worker.rows])
+        )
+        self.reset_infos = [info for infos in replies for info in infos]
+        for worker in self._workers:
+            worker.has_lost_episodes = False
+        self._reset_seeds()
+        self._reset_options()
+        return self._observations()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._refuse_if_closed()
+        for worker in self._workers:
+            if not worker.has_lost_episodes:
+                worker.handle.send("step", actions[worker.rows])
+        self.waiting = True
+
+    def step_wait(self) -> VecEnvStepReturn:
+        self._refuse_if_closed()
+        self.waiting = False
+        rewards, dones = np.zeros(self.num_envs, np.float32), np.ones(self.num_envs, bool)
+        infos: list[dict[str, Any]] = [{}] * self.num_envs
+        stepping = [worker for worker in self._workers if not worker.has_lost_episodes]
+        for worker, reply in zip(stepping, self._collect(stepping, None)):
+            if reply is not None:
+                rewards[worker.rows], dones[worker.rows], infos[worker.rows], self.reset_infos[worker.rows] = reply
+        for worker in self._workers:
+            if worker.has_lost_episodes:
+                worker.has_lost_episodes = False
+                infos[worker.rows] = map(self._cut_off, worker.envs)
+        return self._observations(), rewards, dones, infos
+
+    def _cut_off(self, env: int) -> dict[str, Any]:
+        last = dict_to_obs(self.observation_space, {key: rows[env].copy() for key, rows in self._latest.items()})
+        return {"terminal_observation": last, "TimeLimit.truncated": True, "worker_restarted": True}
+
+    def _call(self, indices: VecEnvIndices, method: str, *args: Any, **kwargs: Any) -> list[Any]:
+        """Call a method of the workers' own VecEnvs, and give the results in the order of `indices`."""
+        wanted = [range(self.num_envs)[index] for index in self._get_indices(indices)]
+        asked = [worker for worker in self._workers if any(env in worker.envs for env in wanted)]
+
+        def message(worker: _Worker) -> tuple:
+            local = [env - worker.envs.start for env in wanted if env in worker.envs]
+            return "call", method, args, kwargs | {"indices": local}
+
+        try:
+            replies = self._ask(asked, message)
+        except WorkerError as error:
+            if error.kind == "AttributeError":  # SB3 probes for attributes by catching this
+                raise AttributeError(str(error)) from None
+            raise
+        results: dict[int, Any] = {}
+        for worker, reply in zip(asked, replies):
+            results |= dict(zip((env for env in wanted if env in worker.envs), reply or ()))
+        return [results.get(env) for env in wanted]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return all(self._ask(self._workers, lambda _: ("has_attr", attr_name)))
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return self._call(indices, "get_attr", attr_name)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        self._call(indices, "set_attr", attr_name, value)
+        wanted = [range(self.num_envs)[index] for index in self._get_indices(indices)]
+        for worker in self._workers:
+            if own := tuple(env - worker.envs.start for env in wanted if env in worker.envs):
+                worker.attributes.pop((attr_name, own), None)  # so that they are set again in the same order
+                worker.attributes[attr_name, own] = value
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        return self._call(indices, "env_method", method_name, *args, **kwargs)
+
+    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
+        return self._call(indices, "env_is_wrapped", wrapper_class)
+
+    def get_images(self) -> list[np.ndarray | None]:
+        return [
+            image for images in self._ask(self._workers, lambda _: ("call", "get_images", (), {})) for image in images
+        ]
+
+    def state_dict(self) -> dict[str, Any] | None:
+        """None if the simulator cannot save itself, or a worker has just lost its episodes."""
+        states = self._ask(self._workers, lambda _: ("state_dict",))
+        if any(state is None for state in states) or any(worker.has_lost_episodes for worker in self._workers):
+            return None
+        return {"workers": states}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        states = state["workers"]
+        self._ask(self._workers, lambda worker: ("call", "load_state_dict", (states[self._workers.index(worker)],), {}))
+
+    def close(self) -> None:
+        self.closed = True
+        self._stop()
+
+
+def _stop_all(workers: list[_Worker]) -> None:
+    for worker in workers:
+        worker.handle.send("close")
+    deadline = time.monotonic() + CLOSE_S
+    for worker in workers:
+        worker.handle.stop(max(deadline - time.monotonic(), 0))

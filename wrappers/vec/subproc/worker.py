@@ -1,0 +1,136 @@
+"""What runs in a worker process: a VecEnv of its own, and the commands that it obeys."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
+from stable_baselines3.common.vec_env.util import dict_to_obs
+
+from ....envs.common.batch import SimulatorLost
+from ..gym_vec_env import GymVecEnv
+from .memory import Layout, forget, map_arrays
+
+SAFE_PATH, SET_BY_US = "PYTHONSAFEPATH", "for a worker"
+
+
+class _InPlaceVecEnv(GymVecEnv):
+    """Hands out its buffer, which is the shared memory, where SB3's hands out a copy."""
+
+    def _obs_from_buf(self) -> Any:
+        return dict_to_obs(self.observation_space, self.buf_obs)
+
+
+class _Host:
+    """Each method is a command."""
+
+    def __init__(self, env_fns: list[Any]) -> None:
+        made = [make() for make in env_fns]
+        is_batch = len(made) == 1 and isinstance(made[0], VecEnv)
+        self.venv: Any = made[0] if is_batch else _InPlaceVecEnv([lambda env=env: env for env in made])  # type: ignore[misc]
+        self.shared: dict[Any, np.ndarray] = {}
+
+    def describe(self) -> tuple:
+        return self.venv.num_envs, self.venv.observation_space, self.venv.action_space
+
+    def attach(self, path: str, layout: Layout) -> None:
+        self.shared = map_arrays(path, layout)
+        forget(path)  # in case the parent is killed before it can
+        if isinstance(self.venv, _InPlaceVecEnv):
+            self.venv.buf_obs = self.shared  # type: ignore[assignment]
+
+    def reset(self, seeds: list[int | None], options: list[dict]) -> list[dict]:
+        if not isinstance(self.venv, VecEnvWrapper):
+            self.venv._seeds = seeds
+        elif seeds[0] is not None:  # a wrapper passes on only the first seed, from which the others count up
+            self.venv.seed(seeds[0])
+        self.venv.set_options(options)
+        self._publish(self.venv.reset())
+        return self.venv.unwrapped.reset_infos
+
+    def step(self, actions: np.ndarray) -> tuple:
+        observations, rewards, dones, infos = self.venv.step(actions)
+        self._publish(observations)
+        return rewards, dones, infos, self.venv.unwrapped.reset_infos
+
+    def call(self, method: str, args: tuple, kwargs: dict) -> Any:
+        return getattr(self.venv, method)(*args, **kwargs)
+
+    def has_attr(self, name: str) -> bool:
+        return self.venv.has_attr(name)
+
+    def state_dict(self) -> dict[str, Any] | None:
+        return self.venv.state_dict() if hasattr(self.venv, "state_dict") else None
+
+    def _publish(self, observations: Any) -> None:
+        for key, rows in self.shared.items():
+            written = observations if key is None else observations[key]
+            if written is not rows:
+                rows[:] = written
+
+
+@contextmanager
+def safe_path() -> Iterator[None]:
+    """Around a worker's start. Python would import from the working folder first, which may be someone else's run."""
+    os.environ.setdefault(SAFE_PATH, SET_BY_US)
+    try:
+        yield
+    finally:
+        _forget_safe_path()
+
+
+def _forget_safe_path() -> None:
+    if os.environ.get(SAFE_PATH) == SET_BY_US:
+        del os.environ[SAFE_PATH]
+
+
+def serve(connection: Connection, env_fns: CloudpickleWrapper) -> None:
+    _forget_safe_path()  # the simulator's own scripts may import their neighbours
+    # A scheduler signals every process. The parent decides when to stop: it may want to save first.
+    for number in (signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if os.name == "posix" else [])):
+        signal.signal(number, lambda *_: None)  # not SIG_IGN, which the simulator's own children would inherit
+    _die_with_parent()
+    host = None
+    try:
+        while True:
+            command, arguments = connection.recv()
+            if command == "close":
+                break
+            try:
+                host = host or _Host(env_fns.var)
+                connection.send((True, getattr(host, command)(*arguments)))
+            except Exception as error:
+                kind = SimulatorLost if isinstance(error, SimulatorLost) else type(error)
+                connection.send((False, (kind.__name__, str(error), traceback.format_exc())))
+    except (EOFError, OSError):
+        pass  # the parent is gone
+    finally:
+        if host is not None:
+            host.venv.close()
+
+
+def _die_with_parent() -> None:
+    """Along with whatever the simulator has started, and even if it hangs in compiled code."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    if os.name == "posix":
+        os.setsid()
+        # The parent's end closes this pipe. A healthy worker then has a second to close its environments.
+        reaper = ["sh", "-c", "trap '' HUP INT TERM; read _; sleep 1; kill -9 0"]
+        subprocess.Popen(reaper, stdin=parent.sentinel, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        return
+
+    def watch() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
