@@ -51,6 +51,11 @@ def locate(run: str | Path) -> Located:
     """It refuses a folder with links that lead out of it."""
     if remote := RemoteRun.named(str(run)):
         return Located(remote.cached_best(), None)
+    return locate_local(run)
+
+
+def locate_local(run: str | Path) -> Located:
+    """Raises InputError for a folder with symlinks that lead out of it."""
     named = user_path(run).absolute()
     for path in (named, named.parent):  # before a link such as RUN/checkpoints/best is followed
         if path.parent.name == "checkpoints" and (path.name in ("best", "latest") or path.name.startswith("step-")):
