@@ -118,7 +118,8 @@ def _train(argv: Sequence[str] | None) -> None:
     from ..loop.launch import run_training
     from ..loop.new_settings import new_settings
     from ..loop.resuming import Given, resumed_settings
-    from ..runs.locate import last_run, locate
+    from ..runs.locate import last_run
+    from ..tracking.locate import locate
     from ..tracking.remote import RemoteRun
     from ..trust.gate import consent
 

@@ -29,7 +29,7 @@ from ..config.run import Settings
 from ..environments import find_environment
 from ..environments.kinds import Own
 from ..runs.folder import RunFolder
-from ..runs.locate import locate
+from ..tracking.locate import locate
 from ..trust.gate import Gate
 from .missing_arguments import MadeEnvs, StateCheck
 

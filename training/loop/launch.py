@@ -17,8 +17,9 @@ from ..runs.checkpoint import Checkpoint
 from ..runs.checkpoint_manager import rank_key
 from ..runs.files import copy_folder, write_atomically
 from ..runs.folder import RUNS, RunFolder
-from ..runs.locate import Located, last_run, locate, unfinished_runs
+from ..runs.locate import Located, last_run, unfinished_runs
 from ..runs.metrics import read_rows, write_rows
+from ..tracking.locate import locate
 from ..tracking.remote import RemoteRun
 from ..trust.gate import consent
 from ..trust.starting import remember_as_own

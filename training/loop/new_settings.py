@@ -8,7 +8,8 @@ from typing import Any
 from ..config.resolve import amend, continued, resolve
 from ..config.run import ENV_SECTIONS, Settings
 from ..config.source_run import acting_like, source_observations
-from ..runs.locate import Located, locate
+from ..runs.locate import Located
+from ..tracking.locate import locate
 from ..trust.starting import admit_inherited, settings_to_inherit
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,8 @@ from typing import Any
 from ..common.errors import InputError
 from ..loop.resuming import Given, resumed_settings
 from ..runs.folder import RunFolder
-from ..runs.locate import Located, locate
+from ..runs.locate import Located
+from ..tracking.locate import locate
 from ..trust.gate import Gate, consent
 from .plan import SearchPlan
 

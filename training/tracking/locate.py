@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..runs.locate import Located, locate_local
+from ..tracking.locate import locate
 from .remote import RemoteRun
 
 
