@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..common.errors import InputError, nearest, user_path
-from ..tracking.remote import RemoteRun
 from .checkpoint import MANIFEST, Checkpoint
 from .files import follow
 from .folder import LAST, RUNS, RunFolder, listed_as_unfinished
@@ -45,13 +44,6 @@ def unfinished_runs() -> list[Path]:
     folders = [folder for path in paths - {follow(LAST)} if (folder := RunFolder(path)).is_unfinished_run()]
     folders.sort(key=lambda folder: folder.status.stat().st_mtime, reverse=True)
     return [_shortened(folder.path) for folder in folders]
-
-
-def locate(run: str | Path) -> Located:
-    """It refuses a folder with links that lead out of it."""
-    if remote := RemoteRun.named(str(run)):
-        return Located(remote.cached_best(), None)
-    return locate_local(run)
 
 
 def locate_local(run: str | Path) -> Located:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..tracking.locate import locate
+from ..runs.locate import Located, locate_local
 from .remote import RemoteRun
 
 
