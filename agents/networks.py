@@ -69,7 +69,7 @@ class FusionExtractor(BaseFeaturesExtractor):
         joined_size = sum(size for _, size in stacks) + (vector_size, *vector_widths)[-1]
 
         super().__init__(observation_space, features_dim=(joined_size, *fusion_widths)[-1])
-        self.image_keys, self.vector_keys = image_keys, vector_keys
+        self.part_spaces, self.image_keys, self.vector_keys = parts, image_keys, vector_keys
         self.images = nn.ModuleList(stack for stack, _ in stacks)
         self.vectors = mlp(vector_size, vector_widths)
         self.fusion = mlp(joined_size, fusion_widths, layer_norm)
@@ -80,7 +80,7 @@ class FusionExtractor(BaseFeaturesExtractor):
     def prepared(self, raw: Parts) -> Parts:
         """What SB3's `preprocess_obs` gives, but that images stay bytes."""
         parts = {}
-        for key, space in members(self._observation_space).items():
+        for key, space in self.part_spaces.items():
             is_bytes = key in self.image_keys and raw[key].dtype == th.uint8
             parts[key] = raw[key] if is_bytes else cast(th.Tensor, preprocess_obs(raw[key], space))
         return parts

@@ -12,6 +12,8 @@ import torch as th
 import torch.distributed as dist
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
+from .internals import after_backward
+
 _group: Any = None
 
 
@@ -112,7 +114,7 @@ def sync_gradients(module: th.nn.Module) -> None:
 
     def note(parameter: th.Tensor) -> None:
         if not reached:
-            th.autograd.Variable._execution_engine.queue_callback(average)
+            after_backward(average)
         reached.add(id(parameter))
 
     for parameter in parameters:

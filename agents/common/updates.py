@@ -2,13 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import torch as th
 from stable_baselines3.common.logger import Logger
-from torch.distributions import Distribution
 
 
 def optimizer_step(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: float | None = None) -> None:
@@ -28,17 +25,6 @@ def fuse_adam(optimizer: th.optim.Optimizer) -> None:
         suits = all(each.is_floating_point() and each.device.type in ("cpu", "cuda") for each in group["params"])
         if suits and group["fused"] is None and group["foreach"] is None and not group["differentiable"]:
             group["fused"] = True
-
-
-@contextmanager
-def distributions_unchecked() -> Iterator[None]:
-    """torch would check every parameter and sample, and on a GPU wait for each answer."""
-    before = Distribution._validate_args
-    Distribution.set_default_validate_args(False)
-    try:
-        yield
-    finally:
-        Distribution.set_default_validate_args(before)
 
 
 def require_finite(terms: dict[str, th.Tensor]) -> dict[str, float]:

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch as th
-from stable_baselines3.common.save_util import recursive_getattr
 
-from ...agents.common import ranks
+from ...agents.common import internals, ranks
 from ...wrappers.vec.state import (
     episodes_state,
     load_episodes_state,
@@ -20,16 +19,8 @@ from .buffer_state import buffer_state, end_stored_episodes, load_buffer_state
 
 log = logging.getLogger(__name__)
 
-_COUNTERS = (
-    "num_timesteps",
-    "_n_updates",
-    "_episode_num",
-    "_n_calls",
-    "_current_progress_remaining",
-    "exploration_rate",
-)
+_COUNTERS = ("num_timesteps", *internals.COUNTERS, "exploration_rate")
 _EPISODE_LOGS = ("ep_info_buffer", "ep_success_buffer")
-_IN_EPISODES = ("_last_obs", "_last_original_obs", "_last_episode_starts")
 
 
 def policy_state(model: Any) -> dict[str, Any]:
@@ -44,11 +35,10 @@ def load_policy_state(model: Any, state: dict[str, Any]) -> None:
 
 def training_state(model: Any, callbacks: Mapping[str, Any]) -> dict[str, Any]:
     """The rest. A model or a callback adds state of its own by offering `state_dict` and `load_state_dict`."""
-    variables = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[1]}
     buffer = getattr(model, "replay_buffer", None)
     return {
         "parts": {name: part.state_dict() for name, part in _parts(model, callbacks).items()},
-        "variables": {name: value for name, value in variables.items() if value is not None},
+        "variables": {name: value for name, value in internals.saved_tensors(model).items() if value is not None},
         "counters": {name: getattr(model, name) for name in _COUNTERS if hasattr(model, name)},
         "episode_logs": {name: list(getattr(model, name) or ()) for name in _EPISODE_LOGS},
         "action_space": model.action_space.np_random.bit_generator.state,
@@ -63,11 +53,12 @@ def load_training_state(model: Any, callbacks: Mapping[str, Any], state: dict[st
         part.load_state_dict(state["parts"][name])
         if isinstance(part, th.optim.Optimizer):
             _lay_out_like_parameters(part)
-    for name, value in _listed(state["variables"], model._get_torch_save_params()[1]).items():
-        recursive_getattr(model, name).data.copy_(value)
+    for name, tensor in internals.saved_tensors(model).items():
+        if name in state["variables"]:
+            tensor.data.copy_(state["variables"][name])
     vars(model).update(_listed(state["counters"], _COUNTERS))
     for name, rows in _listed(state["episode_logs"], _EPISODE_LOGS).items():
-        setattr(model, name, deque(rows, maxlen=model._stats_window_size))
+        setattr(model, name, deque(rows, maxlen=internals.stats_window_size(model)))
     model.action_space.np_random.bit_generator.state = state["action_space"]
     if state["replay_buffer"] is not None:
         load_buffer_state(model.replay_buffer, state["replay_buffer"])
@@ -92,20 +83,18 @@ def _continue_episodes(model: Any, state: dict[str, Any] | None) -> str | None:
     load_episodes_state(model.env, environments)
     if ranks.all_reduce(episodes_state(model.env) is None):
         return "The environment has no state_dict(), and the same np_random and actions gave another episode"
-    vars(model).update(_listed(state["attributes"], _IN_EPISODES))
+    vars(model).update(_listed(state["attributes"], internals.LAST_STEP))
     for noise, previous in zip(_noises(model), state["noises"]):
         noise.noise_prev = previous
     if state["lstm"] is not None:
         pairs = (tuple(th.as_tensor(part, device=model.device) for part in pair) for pair in state["lstm"])
-        model._last_lstm_states = type(model._last_lstm_states)(*pairs)
+        internals.set_last_lstm_states(model, type(internals.last_lstm_states(model))(*pairs))
     return None
 
 
 def _restart_episodes(model: Any) -> None:
     # `learn` has reset them already, but with empty statistics and in a curriculum's first stage.
-    model._last_obs = model.env.reset()
-    if model.get_vec_normalize_env() is not None:
-        model._last_original_obs = model.get_vec_normalize_env().get_original_obs()
+    internals.reset_env(model)
     if getattr(model, "replay_buffer", None) is not None:
         end_stored_episodes(model.replay_buffer)
 
@@ -119,7 +108,7 @@ def _lay_out_like_parameters(optimizer: th.optim.Optimizer) -> None:
 
 
 def _parts(model: Any, callbacks: Mapping[str, Any]) -> dict[str, Any]:
-    parts = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[0] if name != "policy"}
+    parts = {name: part for name, part in internals.saved_modules(model).items() if name != "policy"}
     parts |= {"model": model} | {f"callback/{name}": callback for name, callback in callbacks.items()}
     return {name: part for name, part in parts.items() if hasattr(part, "state_dict")}
 
@@ -140,7 +129,7 @@ def _episodes(model: Any) -> dict[str, Any] | None:
     return {
         "layout": _layout(model),
         "environments": environments,
-        "attributes": {name: getattr(model, name) for name in _IN_EPISODES},
+        "attributes": {name: getattr(model, name) for name in internals.LAST_STEP},
         "noises": [noise.noise_prev for noise in _noises(model)],
-        "lstm": getattr(model, "_last_lstm_states", None),
+        "lstm": internals.last_lstm_states(model),
     }

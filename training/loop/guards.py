@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
+from ...agents.common.internals import n_updates
 from ...agents.common.spaces import as_parts
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ def weights_checksum(model: Any) -> list[int]:
 
 def warn_if_never_updated(model: Any, first_weights: list[int]) -> None:
     """The weights are compared too, since not every algorithm counts its updates."""
-    if model._n_updates or weights_checksum(model) != first_weights:
+    if n_updates(model) or weights_checksum(model) != first_weights:
         return
     if (warm_up := getattr(model, "learning_starts", 0)) >= model.num_timesteps:
         cure = f"Updates begin after algo.learning_starts ({warm_up:,}). Resume with more --steps, or start with less."

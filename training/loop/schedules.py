@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...agents.common import internals
 from ..config.algo import LINEAR
 from ..config.run import Settings
 
@@ -27,8 +28,7 @@ class Progress:
                 setattr(model, name, self.exploration)
 
     def start_rollout(self) -> None:
-        self.model._current_progress_remaining = self._remaining()
-        self.model._update_current_progress_remaining = _leave_unchanged
+        internals.pin_progress_remaining(self.model, self._remaining())
         self.step()
 
     def step(self) -> None:
@@ -44,7 +44,7 @@ class Progress:
     def load_state_dict(self, state: dict[str, float]) -> None:
         """Call it once the model's counters are loaded: in a checkpoint without this state, they hold the same."""
         if self.exploration is not None:
-            self.exploration.least_remaining = state.get("exploration", self.model._current_progress_remaining)
+            self.exploration.least_remaining = state.get("exploration", internals.progress_remaining(self.model))
 
 
 class _Irreversible:
@@ -57,10 +57,6 @@ class _Irreversible:
     def __call__(self, _progress_remaining: float) -> float:
         self.least_remaining = min(self.least_remaining, self.remaining)
         return self.schedule(self.least_remaining)
-
-
-def _leave_unchanged(num_timesteps: int, total_timesteps: int) -> None:
-    """Stands in for SB3's `_update_current_progress_remaining`."""
 
 
 def describe_new_total(model: Any, settings: Settings, old_total: int) -> str:

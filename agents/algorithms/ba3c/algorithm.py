@@ -8,6 +8,7 @@ import torch as th
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import update_learning_rate
 
+from ...common import internals
 from ...common.batches import as_scored, flat, rollout_pairs, shuffled_rows
 from ...common.beta import LoadsSavedPolicy, choose_distribution
 from ...common.rollouts import EndedEpisodesOnly
@@ -62,7 +63,7 @@ class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
 
     def train(self) -> None:
         self.policy.set_training_mode(True)
-        usual_rate = self.lr_schedule(max(self._current_progress_remaining, 0.0))
+        usual_rate = self.lr_schedule(max(internals.progress_remaining(self), 0.0))
         learning_rate = value_at(self.num_timesteps, usual_rate, self.learning_rate_from)
         update_learning_rate(self.policy.optimizer, learning_rate)
         ent_coef, tally = value_at(self.num_timesteps, self.ent_coef, self.ent_coef_from), LossMeter()
@@ -73,7 +74,7 @@ class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
             (terms["policy_loss"] + self.vf_coef * terms["value_loss"] - ent_coef * terms["entropy"]).backward()
             cap_gradients(self.policy.parameters(), cap=self.grad_cap)
             self.policy.optimizer.step()
-            self._n_updates += 1
+            internals.count_updates(self)
         self.logger.record("train/learning_rate", learning_rate)
         self.logger.record("train/ent_coef", ent_coef)
         tally.record(self.logger, "train")

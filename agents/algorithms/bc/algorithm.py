@@ -6,6 +6,7 @@ import stable_baselines3 as sb3
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 
+from ...common import internals
 from ...common.beta import LoadsSavedPolicy, choose_distribution
 from ...common.updates import LossMeter, optimizer_step
 from ...demos.cloning import check_demonstrations, cloning_loss
@@ -72,7 +73,7 @@ class BC(LoadsSavedPolicy):
             self.train()
             if not callback.on_step():
                 break
-            if log_interval and self._n_updates % log_interval == 0:
+            if log_interval and internals.n_updates(self) % log_interval == 0:
                 self.dump_logs()
         callback.on_training_end()
         return self
@@ -86,7 +87,7 @@ class BC(LoadsSavedPolicy):
             tally.add({"bc_loss": loss})
             optimizer_step(self.policy.optimizer, loss)
         self.num_timesteps += BATCHES_PER_UPDATE * self.batch_size
-        self._n_updates += 1
+        internals.count_updates(self)
         tally.record(self.logger, "train")
 
     def dump_logs(self) -> None:

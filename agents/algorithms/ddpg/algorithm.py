@@ -13,6 +13,7 @@ from stable_baselines3.common.utils import polyak_update, update_learning_rate
 from stable_baselines3.td3.policies import Actor, TD3Policy
 from torch import nn
 
+from ...common import internals
 from ...networks import mlp
 
 LAST_WEIGHT = 3e-3
@@ -118,7 +119,7 @@ class DDPG(sb3.DDPG):
         if self.replay_buffer is None or self.replay_buffer.size() * self.n_envs <= self.learning_starts:
             return
         self._update_learning_rate(None)
-        steps = self.replay_buffer.sample(gradient_steps * batch_size, env=self._vec_normalize_env)
+        steps = self.replay_buffer.sample(gradient_steps * batch_size, env=self.get_vec_normalize_env())
         with th.no_grad():
             following = self.critic_target(steps.next_observations, self.actor_target(steps.next_observations))[0]
             discounts = self.gamma if steps.discounts is None else steps.discounts
@@ -126,9 +127,9 @@ class DDPG(sb3.DDPG):
         for observations, actions, target in zip(
             *(part.split(batch_size) for part in (steps.observations, steps.actions, targets))
         ):
-            self._n_updates += 1
+            internals.count_updates(self)
             self._descend("critic", nn.functional.mse_loss(self.critic(observations, actions)[0], target))
-            if self._n_updates % self.actor_every == 0:
+            if internals.n_updates(self) % self.actor_every == 0:
                 self._descend("actor", self._actor_loss(observations))
         tau = 1 - (1 - self.tau) ** gradient_steps
         polyak_update(self.critic.parameters(), self.critic_target.parameters(), tau)

@@ -11,6 +11,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import obs_as_tensor
 
+from ...common import internals
 from ...common.rollouts import EndedEpisodesOnly
 from ...common.spaces import members
 from ...common.updates import LossMeter, optimizer_step
@@ -88,7 +89,7 @@ class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
             loss = (values - returns).square().mean()
             tally.add({"loss": loss})
             optimizer_step(self.policy.optimizer, loss, self.max_grad_norm)
-            self._n_updates += 1
+            internals.count_updates(self)
         tally.record(self.logger, "train")
 
     def state_dict(self) -> dict[str, Any]:

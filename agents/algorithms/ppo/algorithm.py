@@ -7,13 +7,13 @@ import stable_baselines3 as sb3
 import torch as th
 from stable_baselines3.common.utils import explained_variance, update_learning_rate
 
-from ...common import ranks
+from ...common import internals, ranks
 from ...common.batches import Pairs, RolloutReader, as_scored, flat, shuffled_rows
 from ...common.beta import BetaDistribution, LoadsSavedPolicy, choose_distribution
 from ...common.categorical import quick_choices
 from ...common.packing import PackedRolloutBuffer, is_worth_packing
 from ...common.rollouts import EndedEpisodesOnly
-from ...common.updates import LossMeter, distributions_unchecked, fuse_adam, optimizer_step
+from ...common.updates import LossMeter, fuse_adam, optimizer_step
 from ...demos.cloning import check_demonstrations, cloning_loss
 from ...demos.store import Demonstrations
 from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
@@ -89,12 +89,12 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
 
     @property
     def _rollouts_learned(self) -> int:
-        return self._n_updates // self.n_epochs
+        return internals.n_updates(self) // self.n_epochs
 
     def train(self) -> None:
         self.policy.set_training_mode(True)
         decay = max(self.lr_decay**self._rollouts_learned, self.lr_floor)
-        learning_rate = self.lr_schedule(max(self._current_progress_remaining, 0.0)) * decay
+        learning_rate = self.lr_schedule(max(internals.progress_remaining(self), 0.0)) * decay
         update_learning_rate(self.policy.optimizer, learning_rate)
         bc_weight = self.bc_weight * self.bc_decay**self._rollouts_learned
 
@@ -103,7 +103,7 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
         for rows in (rows for _ in range(self.n_epochs) for rows in shuffled_rows(n_rows, self.batch_size)):
             on_device = rows.to(self.device)
             old = {name: values.index_select(0, on_device) for name, values in targets.items()}
-            with distributions_unchecked():  # the loss is checked instead
+            with internals.distributions_unchecked():  # the loss is checked instead
                 loss, terms = self._loss(rollout.pairs(rows), old, bc_weight)
             measures = tally.add(terms)
             if (
@@ -112,7 +112,7 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
             ):
                 break
             optimizer_step(self.policy.optimizer, loss, self.max_grad_norm)
-        self._n_updates += self.n_epochs
+        internals.count_updates(self, self.n_epochs)
 
         buffer = self.rollout_buffer
         self.logger.record(
@@ -149,7 +149,7 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
     def _loss(
         self, pairs: Pairs, old: dict[str, th.Tensor], bc_weight: float
     ) -> tuple[th.Tensor, dict[str, th.Tensor]]:
-        progress = max(self._current_progress_remaining, 0.0)
+        progress = max(internals.progress_remaining(self), 0.0)
         clip = self.clip_range(progress)  # type: ignore[operator]
         value_clip = None if self.clip_range_vf is None else self.clip_range_vf(progress)  # type: ignore[operator]
         observations, actions = pairs

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch as th
 
+from ...common import internals
 from .stages import Measures
 
 NAMES = ("duration", "td_error", "complexity")
@@ -24,7 +25,7 @@ def td_error(model: Any) -> float:
     if not model.replay_buffer.size():
         return 0.0
     steps = model.replay_buffer.sample(TD_SAMPLES, env=model.get_vec_normalize_env())
-    next_actions = getattr(model, "actor_target", model.actor)._predict(steps.next_observations, deterministic=True)
+    next_actions = internals.deterministic_actions(getattr(model, "actor_target", model.actor), steps.next_observations)
     following = th.cat(model.critic_target(steps.next_observations, next_actions), dim=1).amin(dim=1, keepdim=True)
     discounts = model.gamma if steps.discounts is None else steps.discounts
     targets = steps.rewards + (1 - steps.dones) * discounts * following
@@ -48,16 +49,16 @@ class Indicators:
 
     def rebase(self) -> None:
         """Count the change of the weights from here."""
-        self._penalty, self._n_updates = weight_penalty(self.model), self.model._n_updates
+        self._penalty, self._updates = weight_penalty(self.model), internals.n_updates(self.model)
 
     def after(self, test: Measures) -> np.ndarray:
-        penalty, n_updates = self._penalty, self._n_updates
+        penalty, n_updates = self._penalty, self._updates
         self.rebase()
-        self.complexity += (self._penalty - penalty) / max(self._n_updates - n_updates, 1)
+        self.complexity += (self._penalty - penalty) / max(self._updates - n_updates, 1)
         return np.array([test.get(self.measure, 0.0) / self.limit, TD_SCALE * td_error(self.model), self.complexity])
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("complexity", "_penalty", "_n_updates")}
+        return {"complexity": self.complexity, "_penalty": self._penalty, "_n_updates": self._updates}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.complexity, self._penalty, self._updates = state["complexity"], state["_penalty"], state["_n_updates"]

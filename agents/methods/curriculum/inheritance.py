@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import torch as th
 from stable_baselines3 import HerReplayBuffer
-from stable_baselines3.common.save_util import recursive_getattr
 
-from ...common import ranks
+from ...common import internals, ranks
 
 
 def renew_networks(model: Any) -> None:
@@ -17,12 +16,12 @@ def renew_networks(model: Any) -> None:
     The modules that a policy names in `taught_apart` keep their weights and their optimiser's state.
     """
     policy, lasting = model.policy, getattr(model.policy, "taught_apart", ())
-    fresh = type(policy)(**policy._get_constructor_parameters() | model.policy_kwargs).state_dict()
+    fresh = type(policy)(**internals.constructor_parameters(policy) | model.policy_kwargs).state_dict()
     kept = {name: values for name, values in policy.state_dict().items() if name.partition(".")[0] in lasting}
     policy.load_state_dict(fresh | kept)
     ranks.broadcast_state(policy)
     lasting_ids = {id(values) for name, values in policy.named_parameters() if name in kept}
-    for part in (recursive_getattr(model, name) for name in model._get_torch_save_params()[0]):
+    for part in internals.saved_modules(model).values():
         if isinstance(part, th.optim.Optimizer):
             for values in [values for values in part.state if id(values) not in lasting_ids]:
                 del part.state[values]
@@ -30,8 +29,8 @@ def renew_networks(model: Any) -> None:
 
 def empty_buffer(buffer: Any) -> None:
     buffer.reset()
-    if isinstance(buffer, HerReplayBuffer):  # it samples by its table of episodes, which `reset` leaves as it is
-        buffer.ep_length[:] = buffer._current_ep_start[:] = 0
+    if isinstance(buffer, HerReplayBuffer):
+        internals.forget_her_episodes(buffer)
 
 
 class RewardInputs:
