@@ -15,9 +15,9 @@ from torch import nn
 
 from ....agents.algorithms.recurrent.policy import MlpLstmPolicy
 from ....agents.algorithms.recurrent.tree import ILLEGAL_LOGIT
+from ....agents.common.internals import distributions_unchecked
 from ....agents.common.model_spaces import space_map_of
 from ....agents.common.spaces import from_parts, members
-from ....agents.common.updates import distributions_unchecked
 from ....wrappers.masks import choice_counts, gives_masks
 from ..policy import Policy
 
