@@ -1,1 +1,1 @@
-"""Demonstrations: their store, and what fills it."""
+"""Demonstrations: their format on disk, conversion from other formats, and the cloning loss."""

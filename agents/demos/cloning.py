@@ -1,4 +1,4 @@
-"""Demonstrations as a model would have seen them, and the loss for copying them."""
+"""Turning demonstrations into a model's inputs, and the behavioural cloning loss."""
 
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -7,14 +7,17 @@ import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.preprocessing import is_image_space, maybe_transpose
+from stable_baselines3.common.preprocessing import maybe_transpose
+from stable_baselines3.common.vec_env import VecNormalize
 
 from ..common.batches import DeviceCopy, Pairs
 from ..common.model_spaces import space_map_of
 from ..common.spaces import as_parts, from_parts, members
 from .store import Demonstrations
 
-_copies = WeakKeyDictionary[BaseAlgorithm, tuple[Demonstrations, DeviceCopy | None]]()  # on each model's GPU
+ROWS_AT_ONCE = 1024  # in fitting a normaliser; this bounds the memory that images take
+
+_device_copies = WeakKeyDictionary[BaseAlgorithm, tuple[Demonstrations, DeviceCopy | None]]()  # on each model's GPU
 
 
 def model_inputs(model: BaseAlgorithm, observations: Any) -> Any:
@@ -24,19 +27,14 @@ def model_inputs(model: BaseAlgorithm, observations: Any) -> Any:
     normaliser = model.get_vec_normalize_env()
     if normaliser is not None and normaliser.norm_obs:
         observations = normaliser.normalize_obs(observations)
-    parts = as_parts(observations)
-    return from_parts(
-        {
-            key: th.as_tensor(
-                maybe_transpose(parts[key], space) if is_image_space(space) else parts[key], device=model.device
-            )
-            for key, space in members(model.observation_space).items()
-        }
-    )
+    parts, tensors = as_parts(observations), {}
+    for key, space in members(model.observation_space).items():
+        tensors[key] = th.as_tensor(maybe_transpose(parts[key], space), device=model.device)
+    return from_parts(tensors)
 
 
 def model_actions(model: BaseAlgorithm, actions: np.ndarray) -> np.ndarray:
-    """A batch of the task's actions, as the model gives them: its choices count from zero."""
+    """A batch of the environment's actions, converted to the model's action space, whose choices count from zero."""
     space_map = space_map_of(model)
     return actions if space_map is None else space_map.actions_for_model(actions)
 
@@ -49,7 +47,7 @@ def check_demonstrations(model: BaseAlgorithm, demonstrations: Demonstrations | 
 
 
 def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, size: int) -> Pairs:
-    """Random observations with the expert's actions."""
+    """A random batch of demonstrated observations and actions, as tensors on the model's device."""
     if demonstrations is None:
         raise ValueError(f"{type(model).__name__} has nothing to imitate. Pass demonstrations=Demonstrations(path).")
 
@@ -59,21 +57,21 @@ def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, si
         return model_inputs(model, steps.observations), actions
 
     rows, normaliser = th.from_numpy(np.random.randint(len(demonstrations), size=size)), model.get_vec_normalize_env()
-    if normaliser is not None and normaliser.norm_obs:  # whose statistics move
+    if normaliser is not None and normaliser.norm_obs:  # its statistics change, so a cached copy would go stale
         return read(rows)
-    if _copies.get(model, (None,))[0] is not demonstrations:
-        _copies[model] = demonstrations, DeviceCopy.if_it_fits(read, len(demonstrations), model.device)
-    copy = _copies[model][1]
+    if _device_copies.get(model, (None,))[0] is not demonstrations:
+        _device_copies[model] = demonstrations, DeviceCopy.if_it_fits(read, len(demonstrations), model.device)
+    copy = _device_copies[model][1]
     return read(rows) if copy is None else copy.pairs(rows)
 
 
 def cloning_loss(
     model: Any, demonstrations: Demonstrations | None, size: int, spread: float | None = None
 ) -> th.Tensor:
-    """The mean negative log-probability of a fresh batch of expert actions, under an actor-critic policy.
+    """The negative log-likelihood of a random batch of expert actions, under an actor-critic policy.
 
-    With a `spread`, it is that of a Gaussian this wide around the policy's most likely action: a squared error.
-    A policy that sets its own width can shrug off rare steps, such as the first of braking, by being unsure there.
+    With `spread`, the loss is the squared error of the policy's mode, in units of `spread`. Under the likelihood, a
+    policy can ignore rare steps, such as the first of braking, by predicting a wide distribution there.
     """
     observations, actions = expert_pairs(model, demonstrations, size)
     actions = actions.float().reshape(size, -1) if model.action_space.shape else actions
@@ -81,3 +79,15 @@ def cloning_loss(
     if spread is None or not isinstance(model.action_space, spaces.Box):
         return -distribution.log_prob(actions).mean()
     return ((distribution.mode() - actions) / spread).square().sum(dim=1).mean() / 2
+
+
+def fit_normaliser(normaliser: VecNormalize | None, demonstrations: Demonstrations | None) -> None:
+    """Set the observation statistics to those of the demonstrations, unless they were loaded from another run."""
+    if normaliser is None or not normaliser.norm_obs or demonstrations is None:
+        return
+    unfitted = {key: moments for key, moments in as_parts(normaliser.obs_rms).items() if moments.count < 1}
+    for start in range(0, len(demonstrations) if unfitted else 0, ROWS_AT_ONCE):
+        rows = np.arange(start, min(start + ROWS_AT_ONCE, len(demonstrations)))
+        parts = as_parts(demonstrations.read(rows).observations)
+        for key, moments in unfitted.items():
+            moments.update(parts[key])

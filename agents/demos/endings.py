@@ -11,11 +11,11 @@ ROUND_LIMIT = 50  # time limits are nearly always multiples of this, and the len
 
 
 class ExpertEndings(NamedTuple):
-    """Shares of the demonstrated episodes."""
+    """Each field is a fraction of the demonstrated episodes."""
 
     terminated: float
-    unknown: float  # may have terminated; all others were truncated
-    succeeded: float  # by the task's own report, as far as that was stored
+    unknown: float  # terminated or truncated; the rest are known to have been truncated
+    succeeded: float  # as the task reported it, where that was recorded
     terminated_in_failure: float
 
     @property
@@ -23,9 +23,9 @@ class ExpertEndings(NamedTuple):
         return self.terminated > 0.5
 
     def is_accident(self, last_info: dict[str, Any]) -> bool:
-        """Whether a termination is nothing to imitate, even if the expert has had a few like it.
+        """Whether a termination is a failure that should not be imitated, even if the expert had a few like it.
 
-        That is one which the task reports as a failure, unless most demonstrations are known to end so too.
+        A termination that the task reports as a failure counts, unless most demonstrations also end in failure.
         """
         success = reported_success(last_info)
         if success is None:  # some tasks report only their wins
@@ -34,7 +34,7 @@ class ExpertEndings(NamedTuple):
 
 
 def expert_endings(demonstrations: Demonstrations, venv: VecEnv | None) -> ExpertEndings:
-    """Where a store does not say how an episode ended, its length and the task's registered time limit may."""
+    """Count the endings. One that was not recorded is inferred from the episode's length and the time limit."""
     spec = venv.get_attr("spec", [0])[0] if venv is not None and venv.has_attr("spec") else None
     time_limit = getattr(spec, "max_episode_steps", None)
     episodes = demonstrations.episodes
@@ -51,7 +51,7 @@ def expert_endings(demonstrations: Demonstrations, venv: VecEnv | None) -> Exper
             return None
         if episode["length"] >= time_limit:
             return False
-        return None if n_longest == len(episodes) else True  # one length: a fixed route to a goal, or an odd limit
+        return None if n_longest == len(episodes) else True  # equal lengths: a fixed route, or an unknown limit
 
     flags, successes = [has_terminated(each) for each in episodes], [each.get("success") for each in episodes]
     failures = list(zip(flags, successes)).count((True, False))

@@ -1,11 +1,11 @@
-"""Demonstrations on disk: an LMDB of steps, each compressed by itself, so that any can be read alone.
+"""Demonstrations on disk: an LMDB of steps, each compressed separately for random access.
 
-`demos.json` holds the format version, the spaces, a row for each episode and the checksum of `data.mdb`. A row has
-the length, the return and, where they are known, whether the episode terminated and whether it succeeded.
+`demos.json` holds the format version, the spaces, a row for each episode and the checksum of `data.mdb`. A row has the
+length, the return and, where they are known, whether the episode terminated and whether it succeeded.
 
-In `data.mdb`, step i is under b"s" + i, and the observation after episode e's last step under b"f" + e
-(8-byte big-endian numbers). A value is one zstd frame of the observation's parts, the action and a float32
-reward, packed little-endian.
+In `data.mdb`, step i is under b"s" + i, and the observation after episode e's last step under b"f" + e (8-byte
+big-endian numbers). A value is one zstd frame of the observation's parts, the action and a float32 reward, packed
+little-endian.
 """
 
 import errno
@@ -35,11 +35,11 @@ MAX_INDEX_MB = 256  # some millions of episodes
 
 
 class DemonstrationError(ValueError):
-    """The message gives the cause and the cure."""
+    """Demonstrations cannot be read or written. The message gives the cause and the cure."""
 
 
 class Unfitting(DemonstrationError):
-    """They are whole, but of another environment."""
+    """The demonstrations are intact, but their spaces are not the environment's."""
 
 
 class Steps(NamedTuple):
@@ -49,7 +49,7 @@ class Steps(NamedTuple):
 
 
 class _Database:
-    """LMDB lets a process open a file once, so its readers share one of these."""
+    """LMDB lets a process open a file only once, so all readers of a file share one handle."""
 
     _open: ClassVar["weakref.WeakValueDictionary[tuple[int, int], _Database]"] = weakref.WeakValueDictionary()
 
@@ -63,7 +63,7 @@ class _Database:
 
 
 class Demonstrations:
-    """A store opened for reading. Its length is its number of steps."""
+    """A folder of demonstrations, opened for reading. Its length is its number of steps."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -84,14 +84,14 @@ class Demonstrations:
             )
 
     def _open(self, index: dict[str, Any]) -> None:
-        if checksum(self.path / DATA) != index["sha256"]:  # LMDB would crash the process on a cut file
+        if checksum(self.path / DATA) != index["sha256"]:  # LMDB would crash the process on a truncated file
             raise ValueError(f"{DATA} does not match its checksum")
         self.observation_space = build_space(index["observation_space"])
         self.action_space = build_space(index["action_space"])
         self.source: dict[str, Any] = index["source"]
         self.episodes: list[dict[str, Any]] = index["episodes"]
         self._ends = np.cumsum([episode["length"] for episode in self.episodes])
-        self._record = _record_type(self.observation_space, self.action_space)
+        self._record_dtype = _step_dtype(self.observation_space, self.action_space)
         self._database = _Database.shared(self.path / DATA)
         if not self.episodes or self._database.lmdb.stat()["entries"] != len(self) + len(self.episodes):
             raise ValueError(f"{INDEX} does not list the episodes of {DATA}")
@@ -111,7 +111,7 @@ class Demonstrations:
         return self._read(keys).observations, is_last
 
     def check_fits(self, environment: Any) -> None:
-        """`environment` has the raw observation and action spaces."""
+        """Raise unless the spaces match those of `environment`, which must have no preprocessing wrappers."""
         if difference := mismatch(self, environment):
             raise Unfitting(
                 f"The demonstrations in {self.path} have {difference}. "
@@ -124,18 +124,18 @@ class Demonstrations:
         if None in frames:
             missing = int.from_bytes(keys[frames.index(None)][1:], "big")
             raise IndexError(f"There is no step {missing} among {len(self)}.")
-        # As one stream, the frames are unpacked straight into their rows.
-        records = np.empty(len(keys), self._record)
+        # Reading all frames as one stream decompresses them straight into the array.
+        records = np.empty(len(keys), self._record_dtype)
         stream = zstandard.ZstdDecompressor().stream_reader(b"".join(frames), read_across_frames=True)
         sizes = set(map(zstandard.frame_content_size, frames))
-        if sizes - {self._record.itemsize} or stream.readinto(records.view(np.uint8)) != records.nbytes:
+        if sizes - {self._record_dtype.itemsize} or stream.readinto(records.view(np.uint8)) != records.nbytes:
             raise ValueError(f"the steps in {DATA} are not those that {INDEX} describes")
         parts = {key: records[f"observation/{key}"].copy() for key in members(self.observation_space)}
         return Steps(from_parts(parts), records["action"].copy(), records["reward"].copy())
 
 
 class DemonstrationWriter:
-    """Fills a new store, in a `with` block. The folder appears whole when the block ends well, or not at all."""
+    """A context manager that writes demonstrations. The folder appears only if the block raises no exception."""
 
     def __init__(
         self, path: str | Path, observation_space: spaces.Space, action_space: spaces.Space, source: dict[str, Any]
@@ -152,10 +152,10 @@ class DemonstrationWriter:
             "source": source,
             "episodes": self._episodes,
         }
-        self._record = _record_type(observation_space, action_space)
+        self._record_dtype = _step_dtype(observation_space, action_space)
         self._compress = zstandard.ZstdCompressor(level=3).compress
         self.n_steps = 0
-        # A name that nothing has yet: whatever lies beside the store may be the user's, or a link to anywhere.
+        # The name is random, because an existing path could be the user's own folder, or a symlink.
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._draft = self.path.with_name(f".{self.path.name}.{secrets.token_hex(4)}.partial")
         self._draft.mkdir()
@@ -167,18 +167,18 @@ class DemonstrationWriter:
             raise
 
     def pack(self, observation: Any, action: Any = 0, reward: float = 0.0) -> bytes:
-        """One step, compressed, for `add_episode`."""
+        """Compress one step for `add_episode`."""
         return self._compress(self._records((), observation, action, reward).tobytes())
 
     def pack_rows(self, steps: Steps, rows: Iterable[int]) -> list[bytes]:
-        """`pack` for these rows of a batch."""
+        """Compress these rows of a batch for `add_episode`."""
         shape = (len(steps.rewards),)
-        actions = steps.actions.reshape(shape + self._record["action"].shape)  # an expert may give 0.5 for [0.5]
+        actions = steps.actions.reshape(shape + self._record_dtype["action"].shape)  # an expert may give 0.5 for [0.5]
         records = self._records(shape, steps.observations, actions, steps.rewards)
         return [self._compress(records[row].tobytes()) for row in rows]
 
     def _records(self, shape: tuple[int, ...], observations: Any, actions: Any, rewards: Any) -> np.ndarray:
-        records = np.zeros(shape, self._record)
+        records = np.zeros(shape, self._record_dtype)
         for key, part in as_parts(observations).items():
             records[f"observation/{key}"] = part
         records["action"], records["reward"] = actions, rewards
@@ -223,7 +223,7 @@ class DemonstrationWriter:
             if self.path.exists():
                 self.path.rmdir()
             self._draft.rename(self.path)
-            # What killed recordings of this store left behind. rmtree refuses a link.
+            # Remove the drafts that killed recordings left behind. rmtree does not follow a symlink.
             for draft in self.path.parent.glob(f".{glob.escape(self.path.name)}.{'[0-9a-f]' * 8}.partial"):
                 shutil.rmtree(draft, ignore_errors=True)
         finally:
@@ -231,14 +231,14 @@ class DemonstrationWriter:
 
     @contextmanager
     def _as_os_error(self) -> Iterator[None]:
-        """LMDB's errors are no OSErrors, and have no errno: their text ends with the system's own."""
+        """Turn LMDB's errors into OSErrors. They carry no errno, but their text ends with its `strerror`."""
         try:
             yield
         except lmdb.MapFullError:
             raise
         except lmdb.Error as error:
             number = next((number for number in errno.errorcode if str(error).endswith(os.strerror(number))), None)
-            if number == errno.EIO:  # also its word for a short write. If room ran out, one more write says so.
+            if number == errno.EIO:  # LMDB reports a short write as EIO. On a full disk, this write raises ENOSPC.
                 with (self._draft / DATA).open("ab") as file:
                     file.write(bytes(1 << 16))
             raise OSError(number, os.strerror(number) if number else str(error), str(self.path)) from error
@@ -248,9 +248,8 @@ def _key(kind: bytes, number: int) -> bytes:
     return kind + int(number).to_bytes(8, "big")
 
 
-def _record_type(observation_space: spaces.Space, action_space: spaces.Space) -> np.dtype:
-    parts = {f"observation/{key}": space for key, space in members(observation_space).items()} | {
-        "action": action_space
-    }
+def _step_dtype(observation_space: spaces.Space, action_space: spaces.Space) -> np.dtype:
+    parts = {f"observation/{key}": space for key, space in members(observation_space).items()}
+    parts["action"] = action_space
     fields = [(name, np.dtype(space.dtype).newbyteorder("<"), space.shape) for name, space in parts.items()]
     return np.dtype([*fields, ("reward", "<f4")])

@@ -9,17 +9,16 @@ from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 from ...common import internals
 from ...common.beta import LoadsSavedPolicy, choose_distribution
 from ...common.updates import LossMeter, optimizer_step
-from ...demos.cloning import check_demonstrations, cloning_loss
-from ...demos.statistics import fit_normaliser
+from ...demos.cloning import check_demonstrations, cloning_loss, fit_normaliser
 from ...demos.store import Demonstrations
 
-BATCHES_PER_UPDATE = 32  # between two calls of the callbacks
+BATCHES_PER_UPDATE = 32  # gradient steps between two calls of the callbacks
 
 
 class BC(LoadsSavedPolicy):
-    """Fits PPO's policies to demonstrations, so PPO can go on from the result.
+    """Trains an actor-critic policy on demonstrations, so that PPO can fine-tune the result.
 
-    A timestep is one demonstrated step, drawn at random. The environment only lends its spaces.
+    A timestep is one demonstrated step, drawn at random. The environment is used only for its spaces.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = sb3.PPO.policy_aliases
@@ -53,7 +52,7 @@ class BC(LoadsSavedPolicy):
         )
         self.policy.to(self.device)
         if (normaliser := self.get_vec_normalize_env()) is not None:
-            normaliser.training = False  # the one reset that `learn` makes must not move its statistics
+            normaliser.training = False  # the reset in `learn` must not change the demonstrations' statistics
 
     def learn(
         self,
@@ -81,14 +80,14 @@ class BC(LoadsSavedPolicy):
     def train(self) -> None:
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
-        tally = LossMeter()
+        meter = LossMeter()
         for _ in range(BATCHES_PER_UPDATE):
             loss = cloning_loss(self, self.demonstrations, self.batch_size, self.bc_spread)
-            tally.add({"bc_loss": loss})
+            meter.add({"bc_loss": loss})
             optimizer_step(self.policy.optimizer, loss)
         self.num_timesteps += BATCHES_PER_UPDATE * self.batch_size
         internals.count_updates(self)
-        tally.record(self.logger, "train")
+        meter.record(self.logger, "train")
 
     def dump_logs(self) -> None:
         self.logger.dump(step=self.num_timesteps)

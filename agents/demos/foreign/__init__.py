@@ -1,1 +1,1 @@
-"""Other projects' demonstrations, read an episode at a time into our store. Whatever is pickled is never read."""
+"""Converting other projects' demonstrations to our format, an episode at a time. Pickled data is never read."""

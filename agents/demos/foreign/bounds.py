@@ -1,31 +1,31 @@
-"""Telling values that merely stray from a `Box` from values in other units.
+"""Telling values that are slightly outside a `Box` from values in the wrong units.
 
-A Gaussian policy's samples are often recorded before they are clipped, so some actions outside the bounds are no fault.
+A Gaussian policy's samples are often recorded before clipping, so some actions outside the bounds are normal.
 """
 
 import numpy as np
 from gymnasium import spaces
 
 ROUNDING = 1e-3  # of a range's width; enough for values that were stored in half precision
-GAUSSIAN_REACH = 5.0  # how far SB3's noise may carry a sample: it starts at a deviation of 1, whatever the bounds
-FEWEST_FOR_A_MEDIAN = 8
+NOISE_MARGIN = 5.0  # SB3's Gaussian policies start with a standard deviation of 1, whatever the bounds
+MIN_ROWS_FOR_MEDIAN = 8
 
 
 def are_far_outside(rows: np.ndarray, space: spaces.Box) -> bool:
-    """Whether any row is out of a noisy policy's reach, or most miss one dimension's range by half of its width."""
+    """Whether any row is further out than noise explains, or most rows miss a range by over half of its width."""
     excess, width = _excess(rows, space), _width(space)
-    if (excess > 2 * width + GAUSSIAN_REACH).any():
+    if (excess > 2 * width + NOISE_MARGIN).any():
         return True
-    return len(rows) >= FEWEST_FOR_A_MEDIAN and bool((np.median(excess, axis=0) > width / 2).any())
+    return len(rows) >= MIN_ROWS_FOR_MEDIAN and bool((np.median(excess, axis=0) > width / 2).any())
 
 
 def count_outside(rows: np.ndarray, space: spaces.Box) -> int:
-    """The rows that are outside by more than a rounding error."""
+    """The number of rows that are outside the bounds by more than a rounding error."""
     return int((_excess(rows, space) > ROUNDING * _width(space)).reshape(len(rows), -1).any(axis=1).sum())
 
 
 def range_of(rows: np.ndarray) -> str:
-    """In words; for each dimension, if there are only a few."""
+    """The rows' range as text for a message, by dimension if there are only a few."""
     return _span(rows.min(axis=0), rows.max(axis=0))
 
 
@@ -45,7 +45,7 @@ def _excess(rows: np.ndarray, space: spaces.Box) -> np.ndarray:
 
 
 def _width(space: spaces.Box) -> np.ndarray:
-    """A range with an open end counts as wide as [-1, 1]."""
+    """An unbounded dimension counts as 2 wide, like [-1, 1]."""
     with np.errstate(over="ignore"):
         width = space.high.astype(float) - space.low
     return np.where(np.isfinite(width), width, 2.0)

@@ -1,4 +1,4 @@
-"""Telling the formats apart, and filling a store from one."""
+"""Detecting the format of demonstrations, and converting them to ours."""
 
 import os
 import zipfile
@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 from ...common.spaces import as_parts, from_parts
 from ..store import DemonstrationError, DemonstrationWriter, Unfitting
-from .episode import Episode, Flaw, Mismatch, fitted
+from .episode import Episode, EpisodeMismatch, InvalidEpisode, conform
 from .hgail import episode_folders, hgail_episodes
 from .imitation import arrow_episodes, npz_episodes
 from .minari import hdf5_episodes, table_episodes
@@ -22,48 +22,41 @@ _PICKLE_CURE = (
     "If you trust the file, convert it where imitation is installed, and pass the folder that this makes: "
     "from imitation.data import serialize; serialize.save('converted', serialize.load(PATH))"
 )
-_READING_ERRORS = (
-    OSError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    EOFError,
-    RecursionError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_FILE_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error)
+_CONTENT_ERRORS = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Source(NamedTuple):
+    """Demonstrations in another project's format."""
+
     path: Path
     format: str
-    needs: str | None  # a package that reading it takes
+    needs: str | None  # the optional package that reads this format
     read: Callable[[spaces.Space, spaces.Space], Iterator[Episode]]
 
     def episodes(self, observation_space: spaces.Space, action_space: spaces.Space) -> Iterator[Episode]:
-        """Those that have a step, fitted to the spaces."""
+        """Yield the episodes that are not empty, checked against the spaces and cast to them."""
         try:
             for episode in self.read(observation_space, action_space):
                 if isinstance(episode.actions, dict) or len(episode.actions):
-                    yield self._fitted(episode, observation_space, action_space)
+                    yield self._conform(episode, observation_space, action_space)
         except DemonstrationError:
             raise
-        except Flaw as error:
+        except InvalidEpisode as error:
             raise DemonstrationError(f"{self.path} has {error}") from None
-        except _READING_ERRORS as error:
+        except _FILE_ERRORS + _CONTENT_ERRORS as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise DemonstrationError(
                 f"{self.path} cannot be read as {self.format}: {cause}. Copy or export it again."
             ) from None
 
-    def _fitted(self, episode: Episode, observation_space: spaces.Space, action_space: spaces.Space) -> Episode:
+    def _conform(self, episode: Episode, observation_space: spaces.Space, action_space: spaces.Space) -> Episode:
         lead = f"In the demonstrations {self.path}, {episode.name} has"
         try:
-            return fitted(episode, observation_space, action_space)
-        except Mismatch as error:
+            return conform(episode, observation_space, action_space)
+        except EpisodeMismatch as error:
             raise Unfitting(f"{lead} {error}. Give ones that were recorded in this environment.") from None
-        except Flaw as error:
+        except InvalidEpisode as error:
             raise DemonstrationError(f"{lead} {error}") from None
 
     def check(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
@@ -84,13 +77,13 @@ class Source(NamedTuple):
 
 
 def minari_folder(name: str) -> Path | None:
-    """Where Minari keeps the data set of this id, if it has one."""
+    """The folder of the local Minari data set with this id, or None."""
     folder = Path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets").expanduser() / name
     return folder if (folder / "data" / "metadata.json").is_file() else None
 
 
 def recognise(path: Path) -> Source:
-    """By content, whatever the name."""
+    """Detect the format from the contents of a file or folder."""
     if path.is_file():
         with path.open("rb") as file:
             start = file.read(8)

@@ -1,4 +1,4 @@
-"""What every reader yields, and the checks that make it fit an environment."""
+"""The episode that every reader yields, and its checks against an environment's spaces."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,19 +13,19 @@ MAX_EPISODE_GB = 4  # one episode is held in memory at a time
 
 
 class Episode(NamedTuple):
-    name: str  # by which the user can find it, such as "episode 3"
+    name: str  # for messages, such as "episode 3"
     observations: Any  # T + 1 rows, or T if the final one was not kept; an array, or a dict of them
     actions: Any  # T rows
     rewards: np.ndarray | None
-    terminated: bool | None = None  # None if the format does not tell an end from a time-out
+    terminated: bool | None = None  # None if the format does not tell termination from truncation
 
 
-class Mismatch(Exception):
-    """An episode is of another environment. The message says what it has, as in "actions float32 3, but ..."."""
+class EpisodeMismatch(Exception):
+    """An episode does not match the spaces. The message completes "episode 3 has ..."."""
 
 
-class Flaw(Exception):
-    """An episode cannot be learned from as it is. The message says what it has, and then the cure."""
+class InvalidEpisode(Exception):
+    """An episode is malformed. The message completes "episode 3 has ...", and then gives the cure."""
 
 
 def check_size(shape: Sequence[int], dtype: np.dtype) -> None:
@@ -33,53 +33,59 @@ def check_size(shape: Sequence[int], dtype: np.dtype) -> None:
         raise ValueError(f"an episode is over the limit of {MAX_EPISODE_GB} GB")
 
 
-def fitted(episode: Episode, observation_space: spaces.Space, action_space: spaces.Space) -> Episode:
-    """The episode in the spaces' own shapes and types. Its actions are not yet clipped."""
+def conform(episode: Episode, observation_space: spaces.Space, action_space: spaces.Space) -> Episode:
+    """Check an episode, and cast it to the spaces' shapes and dtypes. Actions are not clipped here."""
     parts, wanted = as_parts(episode.observations), members(observation_space)
     if not wanted.keys() <= parts.keys():
         found = f"the keys {', '.join(sorted(parts))}" if "" not in parts else "no keys"
-        raise Mismatch(f"observations with {found}, but the environment's are {outline(observation_space)}")
-    observations = {key: _fitted(parts[key], space, f"observations {key}".strip()) for key, space in wanted.items()}
-    actions = _fitted(episode.actions, action_space, "actions")
+        raise EpisodeMismatch(f"observations with {found}, but the environment's are {outline(observation_space)}")
+    observations = {
+        key: _conform_array(parts[key], space, f"observations {key}".strip()) for key, space in wanted.items()
+    }
+    actions = _conform_array(episode.actions, action_space, "actions")
     if isinstance(action_space, spaces.Box) and are_far_outside(actions, action_space):
-        raise Flaw(
+        raise InvalidEpisode(
             f"actions {range_of(actions)}, but the environment's go {bounds_of(action_space)}. "
             "Rescale them to that range; or clip them, if they are a policy's own samples and already in its units."
         )
     counts = {len(rows) for rows in observations.values()}
     if counts not in ({len(actions)}, {len(actions) + 1}):
-        raise Flaw(
+        raise InvalidEpisode(
             f"{' or '.join(map(str, sorted(counts)))} observations for {len(actions)} actions. "
             "Keep the observation before each action and the one after the last, or take that episode out."
         )
-    rewards = None if episode.rewards is None else _finite(np.ravel(episode.rewards), "rewards")
+    rewards = None if episode.rewards is None else _require_finite(np.ravel(episode.rewards), "rewards")
     if rewards is not None and len(rewards) != len(actions):
-        raise Flaw(f"{len(rewards)} rewards for {len(actions)} actions. Keep one for each, or take that episode out.")
+        raise InvalidEpisode(
+            f"{len(rewards)} rewards for {len(actions)} actions. Keep one for each, or take that episode out."
+        )
     return episode._replace(observations=from_parts(observations), actions=actions, rewards=rewards)
 
 
-def _fitted(rows: Any, space: spaces.Space, what: str) -> np.ndarray:
+def _conform_array(rows: Any, space: spaces.Space, what: str) -> np.ndarray:
     shape = space.shape or ()
     if isinstance(rows, dict):
-        raise Mismatch(f"{what} with the keys {', '.join(sorted(rows))}, but the environment's are {outline(space)}")
+        raise EpisodeMismatch(
+            f"{what} with the keys {', '.join(sorted(rows))}, but the environment's are {outline(space)}"
+        )
     if rows.ndim == 4 and rows.shape[1:] != shape and (*rows.shape[2:], rows.shape[1]) == shape:
         rows = rows.transpose(0, 2, 3, 1)  # recorded behind SB3's VecTransposeImage
     if np.prod(rows.shape[1:]) == np.prod(shape) == 1:
         rows = rows.reshape(-1, *shape)
     if rows.shape[1:] != shape or rows.dtype.kind not in "biuf":
         found = "x".join(map(str, rows.shape[1:])) or "scalar"
-        raise Mismatch(f"{what} {rows.dtype.name} {found}, but the environment's are {outline(space)}")
+        raise EpisodeMismatch(f"{what} {rows.dtype.name} {found}, but the environment's are {outline(space)}")
     with np.errstate(over="ignore", invalid="ignore"):  # what does not survive the cast is refused below
-        cast = _finite(rows, what).astype(space.dtype)
+        cast = _require_finite(rows, what).astype(space.dtype)
     is_choice = not isinstance(space, spaces.Box)
     if cast.dtype.kind != "f" and (
         (cast != rows).any() or (is_choice and not all(map(space.contains, np.unique(cast, axis=0))))
     ):
-        raise Mismatch(f"{what} {range_of(rows)} that are not all in {space}")
-    return _finite(cast, what)
+        raise EpisodeMismatch(f"{what} {range_of(rows)} that are not all in {space}")
+    return _require_finite(cast, what)
 
 
-def _finite(rows: np.ndarray, what: str) -> np.ndarray:
+def _require_finite(rows: np.ndarray, what: str) -> np.ndarray:
     if rows.dtype.kind == "f" and not np.isfinite(rows).all():
-        raise Flaw(f"NaN or infinity among its {what}. Replace those values, or take that episode out.")
+        raise InvalidEpisode(f"NaN or infinity among its {what}. Replace those values, or take that episode out.")
     return rows

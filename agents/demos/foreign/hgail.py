@@ -12,13 +12,13 @@ from ...common.spaces import members
 from .episode import Episode, check_size
 
 MAX_JSON_MB = 256
-MARKS = 2  # the channel of one-pixel lines
+MARKS = 2  # the channel of the lane marks, whose lines are one pixel wide
 CAMERAS = ("central_rgb", "left_rgb", "right_rgb")
-SIDE, CAR_ROW, DISC_RADIUS, PIXELS_PER_UNIT = 192, 152, 10, 500  # of hGAIL's plot; `traj` is in 100 m
+SIDE, CAR_ROW, DISC_RADIUS, PIXELS_PER_UNIT = 192, 152, 10, 500  # hGAIL's route plot; `traj` is in 100 m
 
 
 def episode_folders(path: Path) -> list[Path]:
-    """`path` may hold all routes, one route or one episode."""
+    """The episodes' folders under `path`, which may hold all routes, one route or one episode."""
     patterns = ("episode.json", "*/episode.json", "*/*/episode.json")
     return sorted(file.parent for pattern in patterns for file in path.glob(pattern))
 
@@ -33,20 +33,15 @@ def hgail_episodes(path: Path, observation_space: spaces.Space, action_space: sp
         columns = json.loads((folder / "episode.json").read_bytes())
         steps = sorted(columns["actions"], key=int)
         actions = np.array([columns["actions"][step] for step in steps], float)
-        if action_space.shape == (3,):  # its expert never brakes
+        if action_space.shape == (3,):  # hGAIL stores no brake, because its expert never brakes
             actions = np.pad(actions, ((0, 0), (0, 1)))
         steps += steps[-1:]
         check_size((len(steps), 3, size, size), np.dtype(np.uint8))
-        observations = {
-            "birdview": np.stack(
-                [_birdview(folder / "birdview_masks" / f"{int(step):04d}_00.png", size) for step in steps]
-            ),
-            **{
-                key: np.array([columns[key][step] for step in steps], float)
-                for key in ("state", "cmd", "traj")
-                if key in columns
-            },
-        }
+        birdviews = [_birdview(folder / "birdview_masks" / f"{int(step):04d}_00.png", size) for step in steps]
+        observations = {"birdview": np.stack(birdviews)}
+        for key in ("state", "cmd", "traj"):
+            if key in columns:
+                observations[key] = np.array([columns[key][step] for step in steps], float)
         if "traj_plot" in shapes and "traj" in observations:
             observations["traj_plot"] = np.stack([_plot(traj, size) for traj in observations["traj"]])
         if "cameras" in shapes and (folder / CAMERAS[0]).is_dir():
@@ -64,7 +59,7 @@ def _cameras(folder: Path, step: int, height: int, width: int) -> np.ndarray:
 
 
 def _plot(traj: np.ndarray, size: int) -> np.ndarray:
-    """hGAIL stores no plot, but draws it from the points."""
+    """Draw `traj_plot` from the route's points, as hGAIL does when it loads an episode."""
     ahead, right = np.append(traj, [0, 0]).reshape(-1, 2).T[:, :, None, None] * PIXELS_PER_UNIT
     centres = (np.arange(size) + 0.5) * SIDE / size
     distances = np.hypot(centres[:, None] - (CAR_ROW - ahead), centres - (SIDE / 2 + right))

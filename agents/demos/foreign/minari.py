@@ -11,7 +11,7 @@ from gymnasium import spaces
 from PIL import Image
 
 from .episode import Episode, check_size
-from .imitation import dense
+from .imitation import arrow_to_numpy
 
 METADATA = "metadata.json"  # of the data set; in Arrow and Parquet, each episode's folder has one too
 _COLUMNS = ("observations", "actions", "rewards", "terminations")
@@ -34,14 +34,14 @@ def hdf5_episodes(path: Path, observation_space: spaces.Space, action_space: spa
 
 
 def table_episodes(path: Path, observation_space: spaces.Space, action_space: spaces.Space) -> Iterator[Episode]:
-    """A folder for each episode. Its table has a row for each observation, so the other columns are padded."""
+    """Arrow and Parquet storage has a table for each episode, with a row an observation; other columns are padded."""
     import pyarrow as pa
     import pyarrow.dataset
 
     def read(column: Any, n_rows: int) -> Any:
         if pa.types.is_struct(column.type):
             return {field.name: read(column.field(field.name), n_rows) for field in column.type}
-        return dense(column[:n_rows])
+        return arrow_to_numpy(column[:n_rows])
 
     # Tables hold every array flat. Only the data set's own spaces tell a 2x3 array from a 3x2 one.
     metadata = json.loads((path / METADATA).read_bytes())
@@ -77,7 +77,7 @@ def _episode(number: str, columns: dict[str, Any], observation_shapes: Any, acti
 
 
 def _decoded(rows: Any, shapes: Any) -> Any:
-    """With JPEG images decoded, and flat rows in their shape. `shapes` is nested like `rows`."""
+    """Decode JPEG images, and reshape flat rows. `shapes` is nested like `rows`."""
     if isinstance(rows, dict):
         known = shapes if isinstance(shapes, dict) else {}
         return {key: _decoded(part, known.get(key)) for key, part in rows.items()}
@@ -89,7 +89,7 @@ def _decoded(rows: Any, shapes: Any) -> Any:
 
 
 def _holds_jpeg(rows: np.ndarray) -> bool:
-    """Images of unequal sizes are objects; in HDF5, those that happen to be equal make a table of bytes."""
+    """JPEGs of different lengths form an object array; in HDF5, equally long ones form a 2-D array of bytes."""
     if not (rows.dtype == object or (rows.dtype == np.uint8 and rows.ndim == 2)):
         return False
     return all(isinstance(row, bytes | np.ndarray) and bytes(row[:3]) == _JPEG_START for row in rows)

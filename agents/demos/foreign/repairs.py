@@ -1,4 +1,4 @@
-"""The two small repairs that other people's episodes may need, and what the user is told of them."""
+"""Two small repairs of converted episodes, and the messages that report them."""
 
 import logging
 
@@ -19,32 +19,32 @@ class Repairs:
         self.observation_space, self.action_space = observation_space, action_space
         self._n_steps = self._n_clipped = 0
         self._extremes: list[np.ndarray] = []  # each episode's least and greatest actions, before clipping
-        self._short: list[str] = []  # the episodes that had no final observation
-        self._strays: dict[str, str] = {}  # for a part of the observations, the first episode that is far outside
+        self._without_final: list[str] = []  # the names of episodes that had no final observation
+        self._out_of_bounds: dict[str, str] = {}  # by observation key, the first episode that is far outside its Box
 
     def apply(self, episode: Episode) -> Episode:
-        """`episode` has been `fitted`."""
+        """Return the repaired episode. It must have passed through `conform`."""
         parts, actions = as_parts(episode.observations), episode.actions
-        self._note_stray_observations(episode)
+        self._note_out_of_bounds(episode)
         self._n_steps += len(actions)
         if isinstance(self.action_space, spaces.Box):
             self._n_clipped += count_outside(actions, self.action_space)
             self._extremes += [actions.min(axis=0), actions.max(axis=0)]
             actions = actions.clip(self.action_space.low, self.action_space.high)
         if any(len(rows) == len(actions) for rows in parts.values()):
-            self._short.append(episode.name)
+            self._without_final.append(episode.name)
             parts = {key: np.concatenate([rows, rows[-1:]]) for key, rows in parts.items()}
         return episode._replace(observations=from_parts(parts), actions=actions)
 
-    def _note_stray_observations(self, episode: Episode) -> None:
-        """They are neither changed nor refused: many tasks leave their own declared bounds, and SB3 lets them."""
+    def _note_out_of_bounds(self, episode: Episode) -> None:
+        """Such observations are only reported: many environments exceed their own bounds, and SB3 accepts that."""
         for key, space in members(self.observation_space).items():
             rows = as_parts(episode.observations)[key]
-            if key in self._strays or not isinstance(space, spaces.Box):
+            if key in self._out_of_bounds or not isinstance(space, spaces.Box):
                 continue
             if ((rows < space.low) | (rows > space.high)).any() and are_far_outside(rows, space):
                 found = " ".join(filter(None, ["observations", key, range_of(rows)]))
-                self._strays[key] = f"{episode.name} has {found}, but the environment's go {bounds_of(space)}"
+                self._out_of_bounds[key] = f"{episode.name} has {found}, but the environment's go {bounds_of(space)}"
 
     def report(self) -> None:
         if self._n_clipped and isinstance(self.action_space, spaces.Box):
@@ -53,8 +53,12 @@ class Repairs:
                 f"they went {range_of(np.array(self._extremes))}, and the environment's go "
                 f"{bounds_of(self.action_space)}."
             )
-        if self._short:
-            others = f" and {len(self._short) - 1:,} more" if len(self._short) > 1 else ""
-            log.info(f"No final observation was kept in {self._short[0]}{others}, so the one before it stands in.")
-        for stray in self._strays.values():
-            log.warning(f"In the demonstrations, {stray}. If they are in other units or normalised, convert them.")
+        if self._without_final:
+            others = f" and {len(self._without_final) - 1:,} more" if len(self._without_final) > 1 else ""
+            log.info(
+                f"No final observation was kept in {self._without_final[0]}{others}, so the one before it stands in."
+            )
+        for description in self._out_of_bounds.values():
+            log.warning(
+                f"In the demonstrations, {description}. If they are in other units or normalised, convert them."
+            )
