@@ -1,6 +1,6 @@
 """Make the checkout's virtual environment, with the tested versions in constraints.txt. `make setup` runs this.
 
-It needs only the standard library, and keeps to the syntax of Python 3.6, so that an old Python is told what is wrong.
+It needs only the standard library, and keeps to the syntax of Python 3.6, so that an old Python gets a clear error.
 """
 
 import argparse
@@ -38,7 +38,7 @@ def python_in(folder: Path) -> Path:
 
 
 def output_of(*command: object) -> str:
-    """What a command prints; nothing if it is missing or fails."""
+    """Return a command's stdout, or an empty string if it is missing or fails."""
     try:
         return subprocess.check_output(list(map(str, command)), stderr=subprocess.DEVNULL).decode(errors="replace")
     except (OSError, subprocess.CalledProcessError):
@@ -46,13 +46,13 @@ def output_of(*command: object) -> str:
 
 
 def run(*command: object) -> bool:
-    """With its output shown, since pip's is the only sign of progress."""
+    """Run a command with its output shown, and return whether it succeeded."""
     return subprocess.call(list(map(str, command)), cwd=str(ROOT)) == 0
 
 
 def require(*command: object) -> None:
     if not run(*command):
-        raise SetupError(f"This failed: {' '.join(map(str, command))}\nMend what it reports above, and try again.")
+        raise SetupError(f"This failed: {' '.join(map(str, command))}\nFix what it reports above, and try again.")
 
 
 def prepare(folder: Path) -> None:
@@ -71,7 +71,7 @@ def has_nvidia_gpu() -> bool:
 
 
 def install_torch(python: Path, version: str, build: str) -> None:
-    """Without its dependencies, which come with the rest, from pip's own sources.
+    """Install torch alone. Its dependencies come later, from pip's configured index.
 
     PyPI's torch for Linux brings 2 GB of CUDA. Its wheels for Windows and macOS are CPU builds.
     """
@@ -111,7 +111,7 @@ def make_venv(imitation: bool, torch_build: str) -> Path:
     else:
         require(*install, "--editable", f".[{EXTRAS}]")
         if not run(*install, "--only-binary", "carla", "carla"):  # it has wheels for few platforms
-            print("Going on without the carla extra, which only --server needs.")
+            print("Continuing without the carla extra, which only --server needs.")
     (folder / READY).touch()
     return folder
 
@@ -132,7 +132,7 @@ def main(argv: "list[str] | None" = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("Interrupted. The same command goes on from here.", file=sys.stderr)
+        print("Interrupted. The same command continues from here.", file=sys.stderr)
         return 130
     activate = os.path.relpath(python_in(folder).with_name("activate"))
     print(f"Ready. To use it: {activate if platform.system() == 'Windows' else 'source ' + activate}")

@@ -18,7 +18,7 @@ from manege.training.search.plan import Parameter, SearchPlan, read_plan
 from manege.training.search.scores import FAILED, MISSED, cost
 
 optuna = pytest.importorskip("optuna")
-from manege.training.search import choosing  # noqa: E402
+from manege.training.search import sampling  # noqa: E402
 from manege.training.search.study import _open_study  # noqa: E402
 
 RUN = """
@@ -48,7 +48,7 @@ def test_any_miss_costs_more_than_any_success_and_is_finite(good, bad, reached, 
 def test_every_point_of_a_range_is_one_that_optuna_knows(share):
     ranges = [(1e-5, 1e-2, None, True), (0, 25_000, 1e3, False), (1, 100, None, True), (0.1, 0.95, 0.2, False)]
     for parameter in (Parameter(low=a, high=b, step=step, log=log) for a, b, step, log in ranges):
-        assert choosing.distribution(parameter)._contains(parameter.at(share))
+        assert sampling.distribution(parameter)._contains(parameter.at(share))
     assert type(Parameter(low=0, high=2.5e4, step=1e3).at(share)) is int
 
 
@@ -60,7 +60,7 @@ def test_a_sampler_closes_in_on_the_least_of_a_bowl_and_stores_no_pickle(sampler
         optuna.create_study(),
     )
     for _ in range(100):
-        trial = choosing.next_trial(search, study, 0)
+        trial = sampling.next_trial(search, study, 0)
         study.tell(trial, sum((value - 0.4) ** 2 for value in trial.params.values()))
     assert np.median([trial.value for trial in study.trials[-20:]]) < 0.1  # at random, 1.3
     assert len({tuple(trial.params.values()) for trial in study.trials}) == 100
@@ -96,7 +96,7 @@ def test_a_search_runs_in_parallel_survives_a_kill_and_writes_its_best_settings(
 
 @pytest.mark.slow
 def test_two_folders_share_a_database_and_a_hopeless_trial_is_pruned(monkeypatch):
-    monkeypatch.setattr(choosing, "PATIENT_TRIALS", 1)
+    monkeypatch.setattr(sampling, "STARTUP_TRIALS", 1)
     text = f"{RUN}minimise: curriculum/damage\npruner: bound\nstorage: sqlite:///shared.db\n".replace(
         "0}", "0, algo.curriculum: true, run.log_every: 50}"
     )
@@ -188,8 +188,8 @@ def _heed_hangups():
 def test_a_connection_that_the_database_has_dropped_is_opened_again(tmp_path):
     Path("s.yaml").write_text(WAGES)
     with ExitStack() as stack:
-        study = _open_study(read_plan("s.yaml", {}), tmp_path, stack)
-        with study._storage._backend.engine.connect() as connection:
+        study, storage = _open_study(read_plan("s.yaml", {}), tmp_path, stack)
+        with storage.engine.connect() as connection:
             idle = connection.connection.driver_connection
         idle.close()
         study.tell(study.ask(), 1.0)

@@ -18,7 +18,7 @@ import manege
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.folder import RunFolder
 from manege.training.tracking.artifacts import ArtifactSender
-from manege.training.tracking.contents import checkpoint_files, files_in, make_small_run, require_run_file
+from manege.training.tracking.contents import checkpoint_files, files_in, require_run_file, stage_run
 from manege.training.tracking.link import Link
 from manege.training.tracking.remote import RemoteRun
 
@@ -189,7 +189,7 @@ def test_an_upload_follows_no_link_out_of_the_run_folder():
     (place(32) / "policy.safetensors").unlink()
     (place(32) / "policy.safetensors").symlink_to(private / "key")
     with pytest.raises(FileNotFoundError, match="link out of the run folder"):
-        make_small_run(folder, checkpoint_files(Checkpoint(place(32)), True), 32, Path("upload"))
+        stage_run(folder, checkpoint_files(Checkpoint(place(32)), True), 32, Path("upload"))
 
 
 def test_the_cache_keeps_only_the_present_best_of_a_run(monkeypatch):

@@ -1,18 +1,19 @@
-"""What both commands share: flags that stand for keys, and exit statuses."""
+"""Shared by train.py and evaluate.py: argument parsing and exit statuses."""
 
 import argparse
 import gc
-import math
+import re
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..common.errors import DISK_FULL, InputError, RunError, nearest, write_failure
 from ..common.signals import immediate_signals, outliving_the_terminal
 
-# Between two collections of garbage. At Python's 700, torch's objects are walked again and again while they load.
-YOUNG_OBJECTS = 50_000
+# Allocations between garbage collections. With Python's default of 700, collections slow down importing torch.
+GC_THRESHOLD = 50_000
 
 
 class Parser(argparse.ArgumentParser):
@@ -29,8 +30,9 @@ class Parser(argparse.ArgumentParser):
             message += ". Put it first: --set and --server take every word after them"
         if message.startswith("argument --play"):
             message += ". Put the policy before --play"
-        unknown = message.removeprefix("unrecognized arguments: ")
-        hint = nearest(unknown.split()[0].partition("=")[0], self._option_string_actions) if unknown != message else ""
+        hint = ""
+        if unknown := re.match(r"unrecognized arguments: ([^\s=]+)", message):
+            hint = nearest(unknown[1], re.findall(r"(?m)(?:^  |, )(--?[a-z][\w-]*)", self.format_help()))
         raise InputError(f"{message}. {hint}See --help.")
 
     def add_servers(self, flag: str, purpose: str) -> None:
@@ -43,29 +45,24 @@ class Parser(argparse.ArgumentParser):
 
 
 def count(text: str) -> int:
-    """A whole number, which may be written 1e6 or 1_000_000."""
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not number.is_integer():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number; write one such as 500000, 5e5 or 500_000")
-    return int(number)
+    """An argparse type: a whole number, which may be written 1e6 or 1_000_000."""
+    with suppress(ValueError):
+        if float(text).is_integer():
+            return int(float(text))
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number; write one such as 500000, 5e5 or 500_000")
 
 
 def changes_from(arguments: argparse.Namespace, keys: Mapping[str, str]) -> dict[str, Any]:
-    """The `--set` assignments, and after them the flags that are short for `keys`."""
+    """Return the `--set` assignments, overridden by the flags that were given. `keys` maps each flag to its key."""
     from ..config.text import parse_assignment
 
-    flags = {key: getattr(arguments, flag) for flag, key in keys.items()}
-    return dict(map(parse_assignment, arguments.set)) | {
-        key: value for key, value in flags.items() if value is not None
-    }
+    flags = {key: value for flag, key in keys.items() if (value := getattr(arguments, flag)) is not None}
+    return dict(map(parse_assignment, arguments.set)) | flags
 
 
 def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[str] | None) -> int:
-    """0 done; 2 bad input; 1 failed; 128 + N stopped by signal N. An unforeseen error keeps its traceback."""
-    gc.set_threshold(YOUNG_OBJECTS)
+    """Return the exit status: 0 done, 1 failed, 2 bad input, 128 + N for signal N. Unexpected errors propagate."""
+    gc.set_threshold(GC_THRESHOLD)
     with outliving_the_terminal():
         try:
             with immediate_signals("Interrupted."):

@@ -1,4 +1,4 @@
-"""The files that `evaluate.py` writes."""
+"""Check and write the output files of `evaluate.py`."""
 
 import argparse
 import itertools
@@ -22,23 +22,22 @@ FLAGS = ("json", "plot", "video", "record", "export")
 
 @contextmanager
 def checked_outputs(arguments: argparse.Namespace) -> Iterator[None]:
-    """Around an evaluation. If an output goes to stdout, it has that to itself, and the tables go to stderr."""
-    check_outputs(arguments)
-    takes_stdout = any(is_open_as(path, STDOUT) for path in _named(arguments).values())
+    """Check the outputs before any episode is played. If one of them is stdout, print everything else to stderr."""
+    _check_outputs(arguments)
+    takes_stdout = any(is_open_as(path, STDOUT) for path in _given_paths(arguments).values())
     with redirect_stdout(sys.stderr) if takes_stdout else nullcontext():
         yield
 
 
-def check_outputs(arguments: argparse.Namespace) -> None:
-    """Before the episodes are played, not after."""
+def _check_outputs(arguments: argparse.Namespace) -> None:
     for flag in ("video", "record", "export"):
         if getattr(arguments, flag) and len(arguments.policies) > 1:
             raise InputError(f"--{flag} takes one policy, not {len(arguments.policies)}. Run the command for each.")
     if arguments.plot and arguments.plot.suffix.lower() not in PLOT_ENDINGS:
         raise InputError(f"--plot {arguments.plot} has no known ending. End its name in {', '.join(PLOT_ENDINGS)}.")
-    for flag, path in _named(arguments).items():
+    for flag, path in _given_paths(arguments).items():
         (check_place if flag == "record" else check_output)(path, f"--{flag}")
-    paths = _named(arguments) | ({"plot": plot} if (plot := _plot_path(arguments)) else {})
+    paths = _given_paths(arguments) | ({"plot": plot} if (plot := _plot_path(arguments)) else {})
     targets = [os.path.realpath(path) for path in paths.values()]
     for (flag, path), target in zip(paths.items(), targets):
         if targets.count(target) > 1:
@@ -61,12 +60,12 @@ def write_outputs(arguments: argparse.Namespace, results: list[dict[str, Any]], 
         print(f"Wrote {written}")
 
 
-def _named(arguments: argparse.Namespace) -> dict[str, Path]:
+def _given_paths(arguments: argparse.Namespace) -> dict[str, Path]:
     return {flag: path for flag in FLAGS if (path := getattr(arguments, flag))}
 
 
 def _plot_path(arguments: argparse.Namespace) -> Path | None:
-    """Several policies are drawn even with no --plot, under a name that no file has, if there is a place for it."""
+    """Return --plot. Without it, a comparison of several policies gets an unused file name, if one is writable."""
     if arguments.plot or len(arguments.policies) == 1:
         return arguments.plot
     beside = arguments.json or Path("comparison")

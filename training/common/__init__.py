@@ -1,1 +1,1 @@
-"""What every part of `training/` may use: errors, messages, signals, seeds and devices."""
+"""Utilities for all of `training/`: errors, console output, signals, seeds and devices."""

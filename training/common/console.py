@@ -1,4 +1,4 @@
-"""What a person at the terminal sees: messages, and a progress bar."""
+"""Console output: log messages and the progress bar."""
 
 import logging
 import time
@@ -9,47 +9,48 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+console, _stderr = (
+    Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True) for stderr in (False, True)
+)
 log = logging.getLogger(__name__)
+_package_log = logging.getLogger(__name__.partition(".")[0])
 
-PLAIN_LINE_S = 15.0  # between lines of progress, where the output is a file
+BAR_REFRESH_S = 0.25
+PLAIN_LINE_S = 15.0  # between progress lines, when the output is not a terminal
 
 
-class _Handler(logging.Handler):
+class _ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
-            Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True).print(
-                f"warning: {record.getMessage()}", style="yellow"
-            )
+            _stderr.print(f"warning: {record.getMessage()}", style="yellow")
         else:
             console.print(record.getMessage())
 
 
 @contextmanager
 def showing_messages(always: bool = False) -> Iterator[None]:
-    """Print the package's log; unless `always`, only if the program has set up no logging of its own."""
-    logger, handler = logging.getLogger(__name__.partition(".")[0]), _Handler()
-    if logger.handlers or (logging.getLogger().handlers and not always):
+    """Print the package's log messages. Unless `always`, do nothing if the program has configured logging itself."""
+    if _package_log.handlers or (logging.getLogger().handlers and not always):
         yield
         return
-    level = logger.level
-    logger.addHandler(handler)
-    logger.setLevel(level or logging.INFO)
+    level, handler = _package_log.level, _ConsoleHandler()
+    _package_log.addHandler(handler)
+    _package_log.setLevel(level or logging.INFO)
     try:
         yield
     finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
+        _package_log.removeHandler(handler)
+        _package_log.setLevel(level)
 
 
 def silence_news() -> None:
-    """Within `showing_messages`, for a process whose news another one tells. Its warnings still show."""
-    logging.getLogger(__name__.partition(".")[0]).setLevel(logging.WARNING)
+    """Log only warnings and errors, as every rank but rank 0 does."""
+    _package_log.setLevel(logging.WARNING)
 
 
 @contextmanager
 def progress_bar(first_step: int, total: int, unit: str = "steps") -> Iterator[Callable[[int, bool], None]]:
-    """A function to call with the current step and whether it is the last, as often as one likes."""
+    """Yield `show(step, last)`, which limits its own refresh rate unless `last` is true."""
     bar = Progress(
         BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"), console=console, auto_refresh=False
     )
@@ -59,9 +60,9 @@ def progress_bar(first_step: int, total: int, unit: str = "steps") -> Iterator[C
     def show(step: int, last: bool) -> None:
         nonlocal started, shown
         now = time.monotonic()
-        if step <= first_step:  # what came before the first step says nothing of the speed
+        if step <= first_step:  # start-up time does not count towards the speed
             started = shown = now
-        elif last or now - shown > (0.25 if console.is_terminal else PLAIN_LINE_S):
+        elif last or now - shown > (BAR_REFRESH_S if console.is_terminal else PLAIN_LINE_S):
             shown, speed = now, (step - first_step) / (now - started + 1e-9)
             left = timedelta(seconds=round(max(total - step, 0) / speed))
             pace = f"{speed:,.0f} {unit}/s" if speed >= 1 else f"{1 / speed:,.0f} s each"

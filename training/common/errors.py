@@ -1,4 +1,4 @@
-"""How a command ends when it does not end well."""
+"""The package's exceptions, and helpers for their messages."""
 
 import difflib
 import errno
@@ -15,7 +15,7 @@ class InputError(ValueError):
 
 
 class RunError(RuntimeError):
-    """A run failed for a cause that the message explains in full."""
+    """A run failed. The message explains why, so commands print no traceback."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -25,14 +25,14 @@ class Interrupted(KeyboardInterrupt):
 
 
 def nearest(name: str, known: Iterable[str], prefix: str = "") -> str:
-    """A sentence that suggests the closest known name, with a space after it; or nothing."""
+    """Return "Did you mean X? " for the closest known name, or an empty string."""
     by_lower = {candidate.lower(): candidate for candidate in known}
     matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.55)
     return f"Did you mean {prefix}{by_lower[matches[0]]}? " if matches else ""
 
 
 def write_failure(error: OSError, what: object = None) -> str:
-    """Why `what`, or else the error's own file, cannot be written; and the cure, if the cause tells it."""
+    """Return the message for a failed write of `what` (by default, the error's file), with a cure if one is known."""
     cures = {
         errno.ENOSPC: " Make room on the disk.",
         errno.EDQUOT: " Make room within your quota on the disk.",
@@ -43,7 +43,7 @@ def write_failure(error: OSError, what: object = None) -> str:
 
 
 def user_path(name: str | os.PathLike) -> Path:
-    """A path as the user typed it, which the shell may not have expanded."""
+    """Expand `~` in a path that the user typed. Raise InputError if the system rejects the path."""
     path = Path(os.path.expanduser(name))
     try:
         path.exists()
@@ -54,7 +54,7 @@ def user_path(name: str | os.PathLike) -> Path:
 
 @contextmanager
 def as_input_error(*kinds: type[Exception], lead: str = "") -> Iterator[None]:
-    """Around code that knows nothing of this package and judges the user's input by raising these errors."""
+    """Re-raise these exception types as InputError, with `lead` before the message."""
     try:
         yield
     except InputError:

@@ -1,4 +1,4 @@
-"""Fitting a run to the machine: its device, its threads and its allocator."""
+"""Choose the torch device, the number of threads and the allocator's settings."""
 
 import ctypes
 import logging
@@ -17,11 +17,11 @@ from .errors import InputError
 
 log = logging.getLogger(__name__)
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's names
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # mallopt parameters, from glibc's malloc.h
 
 
 def find_device(name: str) -> th.device:
-    """`auto` is a GPU that torch can run on, or else the CPU. A device that was named is never swapped for another."""
+    """`auto` picks a usable GPU, or else the CPU. Any other device that is unusable raises InputError."""
     if name == "cpu":
         return th.device("cpu")
     gpus = range(th.cuda.device_count() if th.cuda.is_available() else 0)
@@ -30,7 +30,7 @@ def find_device(name: str) -> th.device:
     if name in usable:
         return th.device(name)
     if name in ("auto", "cuda") and usable:
-        if ranks.n_ranks() > 1:  # a machine's ranks share out its GPUs
+        if ranks.n_ranks() > 1:  # the ranks on one machine take its GPUs in turn
             return th.device(usable[int(os.environ.get("LOCAL_RANK", 0)) % len(usable)])
         return th.device("cuda" if len(usable) == len(faults) else usable[0])
     fault = faults.get("cuda:0" if name in ("auto", "cuda") else name)
@@ -46,10 +46,10 @@ def find_device(name: str) -> th.device:
 
 
 def _why_unusable(index: int) -> str | None:
-    """torch calls a GPU available even if it has no kernels for it, and fails at the first operation.
+    """Return why torch cannot use this GPU, or None. torch reports a GPU as available even without kernels for it.
 
-    A build lists what it has: sm_86 runs on compute capability 8.6 and later 8.x, and compute_86 on all from 8.6 on.
-    AMD's builds list other names, and are taken at their word.
+    In a build's list, sm_86 runs on compute capability 8.6 and later 8.x, and compute_86 on everything from 8.6 on.
+    AMD builds list other names, and are assumed to work.
     """
     listed = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(th.cuda.get_arch_list()))
     built = [(kind, (int(major), int(minor))) for kind, major, minor in listed]
@@ -64,13 +64,13 @@ def _why_unusable(index: int) -> str | None:
 
 
 def train_on(device: th.device) -> None:
-    """The generator that a checkpoint keeps is that of torch's current GPU."""
+    """Make this torch's current GPU, because checkpoints save the RNG state of the current GPU."""
     if device.type == "cuda" and device.index is not None:
         th.cuda.set_device(device)
 
 
 def thread_count(setting: int, observation_space: spaces.Space) -> int:
-    """Small perceptrons run slower on several threads than on one."""
+    """Resolve `run.threads`, where 0 means automatic. Small MLPs run fastest on one thread; CNNs get every core."""
     if setting or not has_images(observation_space):
         return setting or 1
     return min(th.get_num_threads(), len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1024)
@@ -87,8 +87,8 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands large blocks back to the system, and faulting them in again can cost more than a small network."""
+    """Stop glibc from releasing large freed blocks: the page faults can cost more than a small network's update."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
+        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # glibc's maximum
         libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)

@@ -1,4 +1,4 @@
-"""SIGINT, SIGTERM and SIGHUP as a request to stop at the next safe moment."""
+"""Handle SIGINT, SIGTERM and SIGHUP as requests to stop."""
 
 import errno
 import os
@@ -14,28 +14,28 @@ from .errors import Interrupted
 
 
 def stop_signals() -> list[signal.Signals]:
-    """SIGHUP comes when the terminal closes. Windows has none, and under nohup it stays ignored."""
-    heeds_hangup = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if heeds_hangup else [])]
+    """Return the signals that stop a run. SIGHUP (a closed terminal) is left out on Windows and under nohup."""
+    has_hangup = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if has_hangup else [])]
 
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """The signals received so far. A second Ctrl-C does not wait."""
+    """Yield a list that collects stop signals, for the caller to act on later. A second Ctrl-C raises at once."""
     received: list[int] = []
 
-    def note(number: int, _: FrameType | None) -> None:
+    def record(number: int, _: FrameType | None) -> None:
         if number == signal.SIGINT and number in received:
             raise Interrupted(number, "Stopped at once. The last checkpoint stays.")
         received.append(number)
 
-    with _handled_by(note):
+    with _handled_by(record):
         yield received
 
 
 @contextmanager
 def immediate_signals(message: str = "Interrupted before training began. --resume starts it again.") -> Iterator[None]:
-    """For work that has no safe moment to wait for."""
+    """Raise Interrupted as soon as a stop signal arrives."""
 
     def stop(number: int, _: FrameType | None) -> None:
         raise Interrupted(number, message)
@@ -56,15 +56,15 @@ def _handled_by(handler: Callable[[int, FrameType | None], None]) -> Iterator[No
 
 @contextmanager
 def outliving_the_terminal() -> Iterator[None]:
-    """Once the terminal has closed, printing fails. That must not end a run before it has saved its checkpoint."""
-    stdout: Any = sys.stdout and _DroppedOnceUnread(sys.stdout)
-    stderr: Any = sys.stderr and _DroppedOnceUnread(sys.stderr)
+    """Discard output once the terminal has closed, so that a failed print cannot end a run before it saves."""
+    stdout: Any = sys.stdout and _TolerantStream(sys.stdout)
+    stderr: Any = sys.stderr and _TolerantStream(sys.stderr)
     with redirect_stdout(stdout), redirect_stderr(stderr):
         yield
 
 
-class _DroppedOnceUnread:
-    """A text stream that goes to the null device from the moment that its terminal or its pipe's reader is gone."""
+class _TolerantStream:
+    """Wraps a text stream, and redirects it to the null device once its terminal or pipe has closed."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -73,16 +73,16 @@ class _DroppedOnceUnread:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
-        with self._dropping():
+        with self._ignoring_closed():
             self._stream.write(text)
         return len(text)
 
     def flush(self) -> None:
-        with self._dropping():
+        with self._ignoring_closed():
             self._stream.flush()
 
     @contextmanager
-    def _dropping(self) -> Iterator[None]:
+    def _ignoring_closed(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -1,4 +1,4 @@
-"""Nested state as one safetensors file: arrays under their paths, and the rest as JSON in its header."""
+"""Save nested state (a tree) as one safetensors file: arrays as tensors, and the structure as JSON metadata."""
 
 import json
 import re
@@ -14,12 +14,12 @@ from .errors import RunError
 
 
 def save_tree(path: Path, tree: Any) -> None:
-    skeleton, arrays = _encoded(tree)
+    structure, arrays = _encode_tree(tree)
     try:
-        safetensors.numpy.save_file(arrays, path, metadata={"tree": skeleton})
+        safetensors.numpy.save_file(arrays, path, metadata={"tree": structure})
     except safetensors.SafetensorError as error:
         path.unlink(missing_ok=True)
-        # It reports a failed write only in Rust's words, as in "I/O error: File too large (os error 27)".
+        # safetensors has no errno, only a message such as "I/O error: File too large (os error 27)".
         if failure := re.search(r"([^:]*) \(os error (\d+)\)", str(error)):
             number = int(failure[2])  # on Windows a winerror, from which OSError works out the errno
             raise OSError(number, failure[1].strip(), str(path), number) from error
@@ -27,26 +27,26 @@ def save_tree(path: Path, tree: Any) -> None:
 
 
 def load_tree(path: Path) -> Any:
-    """:raises ValueError: for a file that `save_tree` did not write."""
+    """Raise ValueError for a file that `save_tree` did not write."""
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            return _decoded(file.metadata()["tree"], file.get_tensor)
+            return _decode_tree(file.metadata()["tree"], file.get_tensor)
     except (safetensors.SafetensorError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(str(error)) from error
 
 
 def tree_to_bytes(tree: Any) -> bytes:
-    """For another process: the JSON on one line, and then the arrays."""
-    skeleton, arrays = _encoded(tree)
-    return skeleton.encode() + b"\n" + safetensors.numpy.save(arrays)
+    """Serialise a tree for another process: one line of JSON, then the arrays."""
+    structure, arrays = _encode_tree(tree)
+    return structure.encode() + b"\n" + safetensors.numpy.save(arrays)
 
 
 def tree_from_bytes(content: bytes) -> Any:
-    skeleton, _, arrays = content.partition(b"\n")
-    return _decoded(skeleton.decode(), safetensors.numpy.load(arrays).__getitem__)
+    structure, _, arrays = content.partition(b"\n")
+    return _decode_tree(structure.decode(), safetensors.numpy.load(arrays).__getitem__)
 
 
-def _encoded(tree: Any) -> tuple[str, dict[str, np.ndarray]]:
+def _encode_tree(tree: Any) -> tuple[str, dict[str, np.ndarray]]:
     arrays: dict[str, np.ndarray] = {}
     names: dict[tuple, str] = {}  # a layer that several modules share is stored once
 
@@ -79,15 +79,14 @@ def _encoded(tree: Any) -> tuple[str, dict[str, np.ndarray]]:
 
 
 def _layout(array: np.ndarray) -> dict[str, Any]:
-    """The strides of a transposed array. torch picks its kernels by them, and so how it rounds."""
+    """Return the strides of a transposed array. torch picks kernels by strides, so they affect its rounding."""
     span = array.itemsize + sum((size - 1) * stride for size, stride in zip(array.shape, array.strides))
     is_dense = array.size and span == array.nbytes and min(array.strides, default=0) > 0
-    return (
-        {"strides": array.strides} if is_dense and array.strides != np.empty(array.shape, array.dtype).strides else {}
-    )
+    is_transposed = is_dense and array.strides != np.empty(array.shape, array.dtype).strides
+    return {"strides": array.strides} if is_transposed else {}
 
 
-def _decoded(skeleton: str, stored: Callable[[str], np.ndarray]) -> Any:
+def _decode_tree(structure: str, stored: Callable[[str], np.ndarray]) -> Any:
     def decode(node: Any) -> Any:
         match node:
             case {"tensor": name}:
@@ -109,4 +108,4 @@ def _decoded(skeleton: str, stored: Callable[[str], np.ndarray]) -> Any:
                 return list(map(decode, node))
         return node
 
-    return decode(json.loads(skeleton))
+    return decode(json.loads(structure))

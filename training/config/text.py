@@ -1,7 +1,6 @@
-"""Settings as people type them: YAML files, and the values after `--set`. Nothing here is evaluated."""
+"""Read and write settings as text: YAML files and the values after `--set`. No text is ever evaluated as code."""
 
 import ast
-import codecs
 import json
 import re
 from pathlib import Path
@@ -27,6 +26,8 @@ _PLAIN_SCALARS = {  # YAML 1.1, which PyYAML follows, reads 1e-4 as text, 010 as
 
 
 class _Loader(yaml.SafeLoader):
+    """Resolves scalars by `_PLAIN_SCALARS`, and refuses duplicate keys."""
+
     yaml_implicit_resolvers: dict = {}  # noqa: RUF012 (PyYAML's own attribute)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
@@ -42,7 +43,7 @@ class _Loader(yaml.SafeLoader):
 
 
 class _Dumper(yaml.SafeDumper):
-    """Quotes whatever either `_Loader` or a plain YAML reader would take for something other than text."""
+    """Quotes every string that `_Loader` or a standard YAML reader would parse as another type."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -52,13 +53,16 @@ class _Dumper(yaml.SafeDumper):
 
 
 for _kind, _pattern in _PLAIN_SCALARS.items():
-    for _user in (_Loader, _Dumper):
-        _user.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", re.compile(rf"(?:{_pattern})\Z", re.IGNORECASE), None)
+    for _cls in (_Loader, _Dumper):
+        _cls.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", re.compile(rf"(?:{_pattern})\Z", re.IGNORECASE), None)
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.replace("_", "")))
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """Read a user's settings file: UTF-8, UTF-16 with a BOM, or Windows-1252."""
+    from bs4.dammit import UnicodeDammit  # imported late: a run without a settings file does not need it
+
     try:
         with path.open("rb") as file:
             content = file.read((MAX_FILE_KB << 10) + 1)
@@ -68,14 +72,15 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(
             f"The settings file {path} is over the limit of {MAX_FILE_KB} KB. Give a YAML file of settings."
         )
-    values = _parse(_decode(content), f"The YAML in {path}")
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    values = parse_yaml(text or "", f"The YAML in {path}")
     if not isinstance(values, dict | None):
         raise InputError(f"The settings file {path} holds no keys. Write lines such as 'algo: {{gamma: 0.99}}'.")
     return values or {}
 
 
 def to_yaml(values: dict[str, Any]) -> str:
-    is_printable = json.dumps(values, ensure_ascii=False).isprintable()  # odd spaces survive only when escaped
+    is_printable = json.dumps(values, ensure_ascii=False).isprintable()  # if not, it must be escaped
     return yaml.dump(values, Dumper=_Dumper, sort_keys=False, width=120, allow_unicode=is_printable)
 
 
@@ -83,11 +88,11 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set {text} is not KEY=VALUE. Write, for example, --set algo.gamma=0.99.")
-    return key.strip(), None if value.strip() == "None" else _parse(value, f"The value of {key}")
+    return key.strip(), None if value.strip() == "None" else parse_yaml(value, f"The value of {key}")
 
 
 def parse_python_literal(text: str, key: str) -> Any:
-    """rl-zoo3's strings, such as "dict(net_arch=[64, 64], activation_fn=nn.ReLU)". Names stay as text."""
+    """Parse an rl-zoo3 string such as "dict(net_arch=[64, 64], activation_fn=nn.ReLU)". Class names become strings."""
 
     def value(node: ast.expr) -> Any:
         match node:
@@ -108,7 +113,7 @@ def parse_python_literal(text: str, key: str) -> Any:
         return ast.literal_eval(node)
 
     try:
-        return _plain(value(ast.parse(text.strip(), mode="eval").body), key)
+        return _json_compatible(value(ast.parse(text.strip(), mode="eval").body), key)
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise InputError(
             f"{key} is {text[:200]!r}, which is not made of plain values. "
@@ -116,20 +121,12 @@ def parse_python_literal(text: str, key: str) -> Any:
         ) from None
 
 
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
-
-
-def _parse(text: str, subject: str) -> Any:
+def parse_yaml(text: str, subject: str) -> Any:
+    """`subject` names the text in error messages, as in "The value of algo.gamma"."""
     # Editors and web pages leave tabs and no-break spaces where YAML allows only spaces.
     text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), text.replace("\xa0", " ")).replace("\t", " ")
     try:
-        return _plain(yaml.load(text.rstrip("\x1a"), _Loader), subject)
+        return _json_compatible(yaml.load(text.rstrip("\x1a"), _Loader), subject)
     except InputError:
         raise
     except RecursionError:
@@ -143,8 +140,8 @@ def _parse(text: str, subject: str) -> Any:
         ) from None
 
 
-def _plain(root: Any, subject: str) -> Any:
-    """A copy that JSON could hold, within the limits."""
+def _json_compatible(root: Any, subject: str) -> Any:
+    """Return a copy made of JSON types. Raise InputError for another type, or beyond MAX_DEPTH or MAX_VALUES."""
     count = 0
 
     def copy(value: Any, depth: int) -> Any:

@@ -1,4 +1,4 @@
-"""Filming the first episode of an evaluation."""
+"""Record a video of an evaluation's first episode."""
 
 import os
 import sys
@@ -34,7 +34,7 @@ def check_can_draw(venv: VecEnv, name: str) -> None:
         frame = venv.env_method("render", indices=[0])[0]
     except (gym.error.Error, ImportError, NotImplementedError) as error:
         raise InputError(
-            f"{name} cannot draw itself here ({str(error) or 'it has no render'}). Mend that, or ask for no video."
+            f"{name} cannot draw itself here ({str(error) or 'it has no render'}). Fix that, or ask for no video."
         ) from None
     if not isinstance(frame, np.ndarray):
         raise InputError(f"{name} gives no picture in the render mode rgb_array. Ask for no video.")
@@ -55,16 +55,16 @@ def record_video(
     deterministic: bool = True,
     write: Callable[[Path, bytes], None] = _write_in_run,
 ) -> None:
-    """Play the episode of this seed in the first environment of `venv`, with a frame after each step, the last too.
+    """Record one episode in the first environment of `venv`: a frame after every step, at its `render_fps`.
 
-    The video runs at the environment's `render_fps`. For a file that a user has named, `write` is `write_output`.
+    :param write: saves the video. Pass `write_output` for a path that the user named.
     """
     with Encoder(path.suffix, venv.get_attr("metadata")[0].get("render_fps") or 30) as encoder:
 
         def watch(step: Step) -> None:
             if step.infos[0].get("worker_restarted"):  # the state was lost with the simulator
                 return
-            # Where an episode has ended, the environment already shows the next one.
+            # After the last step the VecEnv has already reset, so `render` would show the next episode.
             frame = step.infos[0].get("terminal_frame") if 0 in step.final_observations else None
             if frame is None:
                 frame = venv.env_method("render", indices=[0])[0]

@@ -1,4 +1,4 @@
-"""A run's `checkpoints/` folder: the newest few, the best and the finished ones, and the links `latest` and `best`."""
+"""Manage a run's `checkpoints/`: keep the newest few, the best and the final ones, and link `latest` and `best`."""
 
 import logging
 import shutil
@@ -13,14 +13,14 @@ log = logging.getLogger(__name__)
 
 
 def rank_key(checkpoint: Checkpoint) -> tuple[int, list[float], int]:
-    """The later one wins a tie. Until a checkpoint has been validated, the newest counts as the best."""
+    """Sort key, best last. Until a checkpoint has been validated, the newest counts as the best."""
     score = checkpoint.score or []
-    # A task that reports only its wins has no leading "success" in the score of a validation with none.
+    # Length comes first: if a task reports "success" only when true, a validation without any has a shorter score.
     return len(score), score, checkpoint.step
 
 
-def is_finished(checkpoint: Checkpoint) -> bool:
-    """Whether the run had reached its total there. Figures may rest on it, so it stays if the run is extended."""
+def _is_final(checkpoint: Checkpoint) -> bool:
+    """Whether the run had reached `run.steps`. Results may cite such a checkpoint, so extending the run keeps it."""
     return checkpoint.step >= checkpoint.manifest["settings"]["run"]["steps"]
 
 
@@ -33,20 +33,20 @@ class CheckpointManager:
 
     def add(self, facts: dict[str, Any], trees: dict[str, Any], keep: int) -> None:
         place = self.place_for(facts["step"])
-        if place.exists():  # work before the first step was interrupted again
+        if place.exists():  # the run was interrupted twice at the same step
             place.rename(self.path / f".{place.name}.old")
         Checkpoint.write(place, facts, trees)
         self.prune(keep)
 
     def adopt_copies(self) -> None:
-        """Copying a run may turn `best` and `latest` into folders, and they may be all that was copied."""
+        """Turn `best` and `latest` back into links, if copying the run has made them real folders."""
         for copy in (self.path / "best", self.path / "latest"):
             if copy.is_dir() and not copy.is_symlink():
-                if not _is_whole(copy):
+                if not _is_intact(copy):
                     self.set_aside([copy])
                     continue
                 place = self.place_for(Checkpoint(copy).step)
-                if _is_whole(place):
+                if _is_intact(place):
                     shutil.rmtree(copy)
                 else:
                     self.set_aside([place] if place.exists() else [])
@@ -61,14 +61,14 @@ class CheckpointManager:
         point(self.path / "latest", checkpoints[-1].path)
         point(self.path / "best", best.path)
         for old in checkpoints[:-keep]:
-            if old is not best and not is_finished(old):
-                # Renamed first, so that a crash leaves no half of a checkpoint under its name.
+            if old is not best and not _is_final(old):
+                # Renamed first, so that a crash cannot leave a half-deleted checkpoint.
                 old.path.rename(self.path / f".{old.path.name}.old")
         for leftover in self.path.glob(".step-*"):
             shutil.rmtree(leftover, ignore_errors=True)
 
     def best(self) -> Checkpoint:
-        """The best one whose policy is whole."""
+        """Return the best checkpoint whose policy file is intact."""
         checkpoints, damaged = self.scan()
         for checkpoint in sorted(checkpoints, key=rank_key, reverse=True):
             try:
@@ -76,12 +76,12 @@ class CheckpointManager:
             except DamagedCheckpoint as error:
                 damaged[checkpoint.path] = error
             else:
-                _warn(damaged, checkpoint)
+                _warn_of_damage(damaged, checkpoint)
                 return checkpoint
         raise next(iter(damaged.values()), InputError(f"The run {self.path.parent} has no checkpoint yet. Resume it."))
 
     def latest(self) -> tuple[Checkpoint | None, list[Path]]:
-        """The newest whole one, or None if none was ever saved; and the paths of the damaged ones."""
+        """Return the newest intact checkpoint (None if none was ever saved) and the paths of the damaged ones."""
         checkpoints, damaged = self.scan()
         newest = None
         for checkpoint in sorted(checkpoints, key=lambda checkpoint: checkpoint.step, reverse=True):
@@ -93,7 +93,7 @@ class CheckpointManager:
         if newest is None and damaged:
             raise next(iter(damaged.values()))
         if newest is not None:
-            _warn(damaged, newest)
+            _warn_of_damage(damaged, newest)
         return newest, list(damaged)
 
     def set_aside(self, damaged: list[Path]) -> None:
@@ -102,7 +102,7 @@ class CheckpointManager:
             path.rename(path.with_name(f"damaged-{path.name}"))
 
     def scan(self) -> tuple[list[Checkpoint], dict[Path, DamagedCheckpoint]]:
-        """Those whose manifest can be read, and the others."""
+        """Return the checkpoints whose manifest can be read, and the error for each of the others."""
         paths = sorted(self.path.glob("step-*"), reverse=True)
         if not paths:  # a shipped policy, or a run of which only `best` was copied
             paths = [path for name in ("best", "latest") if (path := follow(self.path / name)).is_dir()]
@@ -115,7 +115,7 @@ class CheckpointManager:
         return checkpoints, damaged
 
 
-def _is_whole(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     try:
         Checkpoint(path).verify()
     except DamagedCheckpoint:
@@ -123,6 +123,6 @@ def _is_whole(path: Path) -> bool:
     return True
 
 
-def _warn(damaged: dict[Path, DamagedCheckpoint], chosen: Checkpoint) -> None:
+def _warn_of_damage(damaged: dict[Path, DamagedCheckpoint], chosen: Checkpoint) -> None:
     for path, error in damaged.items():
         log.warning(f"The checkpoint {path} is damaged: {error.cause}. Using {chosen.path.name}.")

@@ -1,4 +1,4 @@
-"""Keeping what is read from a run folder, and written to it, inside that folder. Trust does not change this."""
+"""Refuse symlinks that lead out of a run folder. This holds even with --trust."""
 
 import os
 import stat
@@ -15,7 +15,7 @@ _OUR_NAMES = [pattern for pattern in (*RUN_FILES, *CHECKPOINT_FILES, *SEARCH_FIL
 
 
 def refuse_links_out(folder: Path) -> None:
-    """Of a run, a checkpoint or a search. What else the user keeps there is never opened, and may be anything."""
+    """Check the files of a run, a checkpoint or a search. Other files in the folder are never opened or checked."""
     root = Path(os.path.realpath(folder))
     ours = [entry for entry in _entries(folder) if any(fnmatchcase(entry.name.lower(), name) for name in _OUR_NAMES)]
     checked = [root / entry.name for entry in ours]
@@ -26,28 +26,28 @@ def refuse_links_out(folder: Path) -> None:
             if not is_inside:
                 raise InputError(
                     f"{path} is a link that leads out of {folder}, to {str(target)!r}, and those are never followed. "
-                    "Remove it; if what it leads to is part of the run, put that in its place."
+                    "Remove it, or replace it with a copy of its target."
                 )
         elif not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
             raise InputError(f"{path} is a pipe or a device, and a run holds only files. Remove it.")
 
 
 def remove_drafts(folder: Path) -> None:
-    """Those that a killed process has left, or that came with the folder. It must be locked."""
+    """Remove the temporary files of interrupted atomic writes. The caller must hold the folder's lock."""
     for draft in folder.glob(".*.partial"):
         remove(draft)
 
 
 def _walk(paths: list[Path], folder: Path) -> Iterator[tuple[Path, int]]:
-    """These and all that lies in them, each with its st_mode. No link is followed."""
-    waiting = list(paths)
-    while waiting:
+    """Yield these paths and everything under them, each with its st_mode, without following symlinks."""
+    pending = list(paths)
+    while pending:
         with suppress(FileNotFoundError):  # a run that is training prunes its checkpoints meanwhile
-            mode = (path := waiting.pop()).lstat().st_mode
+            mode = (path := pending.pop()).lstat().st_mode
             yield path, mode
-            # A link inside a folder of wandb's client is the client's own, and nothing reads it.
+            # The wandb client makes symlinks in its scratch folder, which we never read.
             if stat.S_ISDIR(mode) and not (path.name.startswith(".wandb-") and path.parents[1] == folder / "trials"):
-                waiting += _entries(path)
+                pending += _entries(path)
 
 
 def _entries(folder: Path) -> list[Path]:

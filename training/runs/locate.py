@@ -1,4 +1,4 @@
-"""What a RUN on the command line stands for."""
+"""Find the run or checkpoint that a RUN argument names on this machine."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from .links import refuse_links_out
 
 class Located(NamedTuple):
     folder: RunFolder | None  # None for a checkpoint that lies outside its run
-    checkpoint: Path | None  # None where the whole run was named
+    checkpoint: Path | None  # None if the whole run was named
 
     @property
     def path(self) -> Path:
@@ -39,20 +39,20 @@ def last_run() -> Path:
 
 
 def unfinished_runs() -> list[Path]:
-    """Those that were started from the working folder, but for the last one. The newest comes first."""
+    """Return the unfinished runs that were started from the working folder, newest first, except `runs/last`."""
     paths = {path.parent.resolve() for path in RUNS.glob("*/status.json")} | set(listed_as_unfinished())
     folders = [folder for path in paths - {follow(LAST)} if (folder := RunFolder(path)).is_unfinished_run()]
     folders.sort(key=lambda folder: folder.status.stat().st_mtime, reverse=True)
-    return [_shortened(folder.path) for folder in folders]
+    return [_relative_to_cwd(folder.path) for folder in folders]
 
 
 def locate_local(run: str | Path) -> Located:
-    """Raises InputError for a folder with symlinks that lead out of it."""
+    """Raise InputError if there is no such run, or if a symlink leads out of its folder."""
     named = user_path(run).absolute()
     for path in (named, named.parent):  # before a link such as RUN/checkpoints/best is followed
         if path.parent.name == "checkpoints" and (path.name in ("best", "latest") or path.name.startswith("step-")):
-            refuse_links_out(_shortened(path.parents[1]))
-    located = _local(run)
+            refuse_links_out(_relative_to_cwd(path.parents[1]))
+    located = _find(run)
     if located.folder is not None:
         refuse_links_out(located.folder.path)
     if located.checkpoint is not None:
@@ -60,21 +60,20 @@ def locate_local(run: str | Path) -> Located:
     return located
 
 
-def _shortened(path: Path) -> Path:
+def _relative_to_cwd(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def _local(run: str | Path) -> Located:
+def _find(run: str | Path) -> Located:
     path = follow(user_path(run))
     if path.is_file() and (path.name in (MANIFEST, "config.yaml") or path.suffix == ".safetensors"):
         path = path.parent
     if not Path(run).is_absolute():
-        path = _shortened(path)
+        path = _relative_to_cwd(path)
     if (path / MANIFEST).exists() or (path.is_dir() and path.parent.name == "checkpoints"):
         folder = RunFolder(path.absolute().parents[1] if len(path.parts) < 3 else path.parents[1])
-        return Located(
-            folder if path.absolute().parent.name == "checkpoints" and folder.config.exists() else None, path
-        )
+        is_in_run = path.absolute().parent.name == "checkpoints" and folder.config.exists()
+        return Located(folder if is_in_run else None, path)
     if RunFolder(path).config.exists() or RunFolder(path).checkpoints.path.is_dir():
         return Located(RunFolder(path), None)
     if path.is_file():
@@ -82,8 +81,8 @@ def _local(run: str | Path) -> Located:
             f"{run} is a file, not a run; files such as SB3's .zip hold pickles, which are never loaded. "
             "Give a run folder or one of its checkpoints."
         )
-    beside = [str(config.parent) for config in path.parent.glob("*/config.yaml")]
+    siblings = [str(config.parent) for config in path.parent.glob("*/config.yaml")]
     raise InputError(
-        f"There is no run or checkpoint at {run}. {nearest(str(run), [*beside, 'expert', 'random'])}"
+        f"There is no run or checkpoint at {run}. {nearest(str(run), [*siblings, 'expert', 'random'])}"
         "Give a run folder, one of its checkpoints, entity/project/run_id or a wandb run's URL."
     )

@@ -1,4 +1,4 @@
-"""`metrics.jsonl`: a JSON object a line, each with its `global_step`."""
+"""Read and write `metrics.jsonl`: one JSON object per line, each with a `global_step`."""
 
 import json
 import math
@@ -13,7 +13,7 @@ Row = dict[str, float]
 
 
 def append_row(path: Path, step: int, values: dict[str, Any]) -> Row:
-    """Only finite numbers are kept, since JSON has no others."""
+    """Append and return a row of the values that are finite numbers, since JSON has no NaN or infinity."""
     row: Row = {"global_step": step}
     for key, value in sorted(values.items()):
         if isinstance(value, numbers.Real) and math.isfinite(value):
@@ -25,7 +25,7 @@ def append_row(path: Path, step: int, values: dict[str, Any]) -> Row:
 
 
 def read_rows(path: Path) -> list[Row]:
-    """A line that a crash cut short is passed over. Only numbers are kept: wandb would take a map for a file."""
+    """Skip lines that a crash cut short. Keep only numbers, since wandb can treat a dict as a reference to a file."""
     rows = []
     for line in path.read_bytes().splitlines() if path.exists() else ():
         try:

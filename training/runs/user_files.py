@@ -1,6 +1,6 @@
-"""Writing the files that a user names: results, plots, videos and exports.
+"""Write the output files that a user names: results, plots, videos and exports.
 
-A link or a pipe is written through, and a run's own files are never replaced. A run writes those with `runs/files.py`.
+Symlinks and pipes are written through. The files that belong to a run are never replaced.
 """
 
 import os
@@ -11,19 +11,20 @@ from pathlib import Path
 
 from ..common.errors import InputError, RunError, write_failure
 from .contents import enclosing_runs, is_own
+from .files import atomic
 
 STDOUT, STDERR = 1, 2
 
 
 def check_output(path: Path, label: str = "The file") -> None:
-    """Refuse a path that cannot be written, before the work that would fill it. `label` is such as "--json"."""
+    """Raise InputError if the file cannot be written. `label` names it in the message, as in "--json"."""
     if os.path.isdir(path):
         raise InputError(f"{label} {path} cannot be written: it is a folder. Name a file.")
     check_place(path, label)
 
 
 def check_place(path: Path, label: str) -> None:
-    """As `check_output`, for a path that may be a folder."""
+    """Like `check_output`, but the path may be a folder."""
     target = Path(os.path.realpath(path))
     for step in (path.absolute(), *path.absolute().parents):
         for run in enclosing_runs(Path(os.path.realpath(step.parent))) if os.path.islink(step) else ():
@@ -44,7 +45,7 @@ def check_place(path: Path, label: str) -> None:
 
 
 def write_output(path: Path, content: str | bytes) -> None:
-    """A file is replaced whole or not at all. Missing folders are made."""
+    """Replace the file atomically, or append to a stream. Missing folders are created."""
     check_output(path)
     content = content.encode() if isinstance(content, str) else content
     try:
@@ -57,7 +58,7 @@ def write_output(path: Path, content: str | bytes) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe, a terminal, or the file that this process prints to: what can be written to, but not replaced."""
+    """Whether the path is a pipe, a terminal, or this process's stdout or stderr, none of which can be replaced."""
     is_special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
     return is_special or is_open_as(path, STDOUT) or is_open_as(path, STDERR)
 
@@ -69,7 +70,7 @@ def is_open_as(path: Path, descriptor: int) -> bool:
 
 
 def _append(path: Path, content: bytes) -> None:
-    # Opened anew, a redirected /dev/stdout would have its own position, and what is printed next would overwrite this.
+    # Reopening a redirected /dev/stdout would give a second file offset, and later prints would overwrite this output.
     descriptor = next((each for each in (STDOUT, STDERR) if is_open_as(path, each)), None)
     with path.open("ab") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream:
         stream.write(content)
@@ -77,15 +78,9 @@ def _append(path: Path, content: bytes) -> None:
 
 def _replace(target: Path, content: bytes) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}.partial")  # several commands may write into one folder
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                with suppress(OSError):  # some file systems have no permissions
-                    shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with atomic(target, uuid.uuid4().hex) as temp, temp.open("xb") as file:
+        with suppress(OSError):  # the target is new, or the file system has no permissions
+            shutil.copymode(target, temp)
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,1 +1,1 @@
-"""`train.py --search`: trying settings, on Optuna."""
+"""`train.py --search`: hyperparameter search with Optuna."""

@@ -1,4 +1,4 @@
-"""What a search admits on behalf of its trials, so that a refusal comes once, and before any of them starts."""
+"""Trust checks that a search makes for its trials, so that a refusal comes once, before any trial starts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ from .plan import SearchPlan
 
 
 def admit_starting_points(plan: SearchPlan) -> None:
-    """The runs whose networks the trials start from."""
+    """Check every run that `run.init_from` may name."""
     settings = plan.example()
     varied = plan.parameters.get("run.init_from")
     for run in filter(None, varied.choices or () if varied else [settings.run.init_from]):
@@ -23,7 +23,7 @@ def admit_starting_points(plan: SearchPlan) -> None:
 
 
 def admit_stored_trial(plan: SearchPlan, drawn: Mapping[str, Any], number: int, folder: RunFolder) -> None:
-    """One that is to be resumed. What the search's file gives it needs no trust, since the command names that file."""
+    """Check a trial that will be resumed. Settings from the search file need no trust: the command names that file."""
     if not folder.config.exists() or folder.has_finished():
         return
     try:

@@ -1,4 +1,4 @@
-"""`run_search`."""
+"""`run_search`, the entry point of a hyperparameter search."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -21,10 +21,10 @@ def run_search(
     run_dir: str | Path | None = None,
     trust: bool = False,
 ) -> Path:
-    """Search as `train.py --search` does, or go on with the search in the folder, which this returns.
+    """Start or continue a search, as `train.py --search` does. Return its folder.
 
-    :param changes: keys that every trial gets.
-    :param trust: let what the stored trials of someone else's search name take effect.
+    :param changes: settings for every trial, as after --set.
+    :param trust: allow the code, servers and paths that the stored trials of someone else's search name.
     """
     plan = read_plan(file, changes or {})
     for module in ("optuna", "cmaes"):
@@ -34,7 +34,7 @@ def run_search(
     path = RUNS / f"search-{Path(file).stem}" if run_dir is None else user_path(run_dir)
     if path.is_file() or (path.is_dir() and not {p.name for p in path.iterdir()} <= {LOCK} and not _is_search(path)):
         raise InputError(f"{path} holds something other than a search. Choose another --run-dir.")
-    made = [folder for folder in (path, *path.parents) if not folder.exists()]
+    new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
     with showing_messages(), consent(trust), ExitStack() as stack:
         admit_starting_points(plan)
         try:
@@ -44,7 +44,7 @@ def run_search(
                 stack.push(opening.pop_all())
         except InputError:
             with suppress(OSError):
-                for folder in made:
+                for folder in new_folders:
                     (folder / LOCK).unlink(missing_ok=True)
                     folder.rmdir()
             raise

@@ -1,4 +1,4 @@
-"""What a search leaves: `best.yaml` and `search.png`."""
+"""Write a search's results: `best.yaml` and `search.png`."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ MAX_PANELS = 12
 
 
 def successes(trials: list[FrozenTrial]) -> list[FrozenTrial]:
-    """The best first."""
+    """Return the trials that reached the target, best first."""
     good = [t for t in trials if t.state == TrialState.COMPLETE and t.value is not None and t.value < MISSED]
     return sorted(good, key=lambda trial: trial.value or 0)
 
@@ -27,20 +27,20 @@ def write_best(path: Path, plan: SearchPlan, best: FrozenTrial) -> None:
 
 
 def draw_search(path: Path, plan: SearchPlan, trials: list[FrozenTrial]) -> None:
-    """The objective by trial, and by each of the first parameters. Trials with no score lie along the bottom."""
+    """Plot the objective against the trial number and each parameter. Trials with no score lie along the bottom."""
     good = sorted(successes(trials), key=lambda trial: trial.number)
     others = [trial for trial in trials if trial.state.is_finished() and trial not in good]
     costs, keys = np.array([trial.value for trial in good], float), [None, *plan.parameters][:MAX_PANELS]
     figure, grid = panel_grid(f"{plan.algorithm} on {plan.environment}: {plan.measure}", len(keys))
     for axes, key in zip(grid, keys):
         axes.set_xlabel(key or "trial", parse_math=False)
-        places, rest = ([t.params[key] if key else t.number for t in group] for group in (good, others))
-        axes.plot(places, signed(plan, 1) * costs, "o", markersize=4)
+        x, other_x = ([t.params[key] if key else t.number for t in group] for group in (good, others))
+        axes.plot(x, signed(plan, 1) * costs, "o", markersize=4)
         axes.plot(
-            rest, [0.03] * len(rest), "C3x", transform=axes.get_xaxis_transform(), label="missed, pruned or failed"
+            other_x, [0.03] * len(others), "C3x", transform=axes.get_xaxis_transform(), label="missed, pruned or failed"
         )
         if key is None:
-            axes.step(places, signed(plan, 1) * np.minimum.accumulate(costs), "C1", where="post", label="best so far")
+            axes.step(x, signed(plan, 1) * np.minimum.accumulate(costs), "C1", where="post", label="best so far")
             axes.legend(frameon=False)
         elif (choices := plan.parameters[key].choices) is not None:
             axes.set_xticks(range(len(choices)), [str(choice)[:20] for choice in choices], parse_math=False)

@@ -1,11 +1,11 @@
-"""A trial's cost, from its metrics. Lower is better, and it is always finite."""
+"""Compute a trial's cost from its metrics. Lower is better, and a cost is always finite."""
 
 import math
 
 from ..runs.metrics import Row
 from .plan import SearchPlan
 
-MISSED = 1e12  # and up to twice that, the farther it fell short. Every success costs less.
+MISSED = 1e12  # a trial that misses the target costs 1 to 2 times this, by its shortfall; a success costs less
 FAILED = 3 * MISSED
 
 
@@ -14,12 +14,12 @@ def last_value(rows: list[Row], measure: str) -> float | None:
 
 
 def signed(plan: SearchPlan, value: float) -> float:
-    """From the objective to a cost, and back."""
+    """Convert an objective value to a cost, or a cost to an objective value."""
     return value if plan.minimise else -value
 
 
 def cost(plan: SearchPlan, rows: list[Row]) -> float:
-    """Of a run that finished."""
+    """Return the cost of a finished run."""
     value = last_value(rows, plan.measure)
     if plan.target is not None:
         reached = last_value(rows, plan.target.measure)

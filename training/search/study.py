@@ -1,4 +1,4 @@
-"""The database of a search, and the loop that keeps its trials running."""
+"""A search's Optuna study, and the loop that runs its trials."""
 
 import logging
 import time
@@ -16,24 +16,25 @@ from ..common.signals import immediate_signals
 from ..runs.files import unshare, write_atomically
 from ..runs.folder import SEARCH_MARK, RunFolder
 from .admitting import admit_stored_trial
-from .choosing import distribution, next_trial, pruner
 from .plan import SearchPlan
 from .results import draw_search, successes, write_best
+from .sampling import distribution, next_trial, pruner
 from .scores import FAILED, signed
 from .trial import INTERRUPTED, Trial, UnknownMeasure
 
 log = logging.getLogger(__name__)
 
 POLL_S = 0.2
-HOPELESS_TRIALS = 5  # if so many fail and none runs to its end, the fault is not theirs
+ENDED = (TrialState.COMPLETE, TrialState.PRUNED)
+MAX_FAILURES = 5  # the search stops if this many trials have ended, and all have failed
 
 
 class Search:
-    """Its folder must be locked."""
+    """The caller must hold the lock of the search's folder."""
 
     def __init__(self, plan: SearchPlan, path: Path, stack: ExitStack, trust: bool) -> None:
         self.plan, self.path, self.trust = plan, path, trust
-        self.study = _open_study(plan, path, stack)
+        self.study, storage = _open_study(plan, path, stack)
         if not (mark := path / SEARCH_MARK).exists():  # tells this folder's trials from other machines'
             write_atomically(mark, uuid.uuid4().hex)
         self.machine = mark.read_text().strip()
@@ -43,7 +44,12 @@ class Search:
                 f"{path} holds trials that this database does not know. Put storage and name back as they were, "
                 "or choose another --run-dir."
             )
-        self.unfinished = [optuna.Trial(self.study, t._trial_id) for t in mine if t.state == TrialState.RUNNING]
+        study_id = storage.get_study_id_from_name(self.study.study_name)
+        self.unfinished = [
+            optuna.Trial(self.study, storage.get_trial_id_from_study_id_trial_number(study_id, trial.number))
+            for trial in mine
+            if trial.state == TrialState.RUNNING
+        ]
         for trial in self.unfinished:
             admit_stored_trial(plan, trial.params, trial.number, self._folder(trial))
         self._n_ended_before = self._n_ended()
@@ -55,14 +61,14 @@ class Search:
         return self.study.get_trials(deepcopy=False, states=states or None)
 
     def _n_ended(self) -> int:
-        return len(self._trials(TrialState.COMPLETE, TrialState.PRUNED))
+        return len(self._trials(*ENDED))
 
     def run(self) -> None:
         running: list[Trial] = []
         log.info(f"Search folder: {self.path}. {self._n_ended()} of {self.plan.trials} trials have ended.")
         try:
             with immediate_signals(INTERRUPTED), progress_bar(self._n_ended(), self.plan.trials, unit="trials") as show:
-                while running := running + self._more(self.plan.parallel - len(running)):
+                while running := running + self._next_trials(self.plan.parallel - len(running)):
                     outcomes = [trial.advance() for trial in running]
                     for trial, outcome in zip(running, outcomes):
                         if outcome is not None:
@@ -72,7 +78,7 @@ class Search:
                     running = [trial for trial, outcome in zip(running, outcomes) if outcome is None]
                     time.sleep(0 if any(outcomes) else POLL_S)
         except UnknownMeasure as error:
-            raise RunError(f"{error} Mend the search file, and start it again.") from None
+            raise RunError(f"{error} Fix the search file, and start it again.") from None
         finally:
             for trial in running:  # all save at once, since a scheduler may not wait long
                 trial.ask_to_stop()
@@ -90,34 +96,33 @@ class Search:
         )
         self._write_best()
 
-    def _more(self, count: int) -> list[Trial]:
+    def _next_trials(self, count: int) -> list[Trial]:
         trials = [self.unfinished.pop(0) for _ in range(min(count, len(self.unfinished)))]
-        while len(trials) < count and len(self._begun()) < self.plan.trials:
-            ended = self._trials(TrialState.COMPLETE, TrialState.PRUNED)
-            if len(ended) >= self._n_ended_before + HOPELESS_TRIALS:
+        while len(trials) < count and self._n_started() < self.plan.trials:
+            if self._n_ended() >= self._n_ended_before + MAX_FAILURES:
                 self._refuse_if_all_failed()
             trials.append(next_trial(self.plan, self.study, int(self.machine, 16) if self.plan.storage else 0))
             trials[-1].set_user_attr("machine", self.machine)
         return [Trial(self.plan, trial, self._folder(trial), self.trust) for trial in trials]
 
     def _refuse_if_all_failed(self) -> None:
-        ended = self._trials(TrialState.COMPLETE, TrialState.PRUNED)
+        ended = self._trials(*ENDED)
         if ended and all(trial.value == FAILED for trial in ended):
             raise RunError(
                 f"Every trial so far has failed, the last with: {ended[-1].user_attrs.get('failure')} "
-                "Mend the cause and start it again; if that changes the search file, with another --run-dir."
+                "Fix the cause and start it again; if that changes the search file, with another --run-dir."
             )
 
-    def _begun(self) -> list[optuna.trial.FrozenTrial]:
-        """One that was drawn just before a kill belongs to no machine, and does not count."""
-        return [trial for trial in self._trials() if "machine" in trial.user_attrs]
+    def _n_started(self) -> int:
+        """A trial that was sampled just before a kill belongs to no machine, and does not count."""
+        return sum("machine" in trial.user_attrs for trial in self._trials())
 
     def _write_best(self) -> None:
         if ranked := successes(self._trials()):
             write_best(self.path / "best.yaml", self.plan, ranked[0])
 
 
-def _open_study(plan: SearchPlan, path: Path, stack: ExitStack) -> optuna.Study:
+def _open_study(plan: SearchPlan, path: Path, stack: ExitStack) -> tuple[optuna.Study, optuna.storages.RDBStorage]:
     stack.callback(optuna.logging.set_verbosity, optuna.logging.get_verbosity())
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     local = sqlalchemy.URL.create("sqlite", database=str(path.absolute() / "search.db")).render_as_string()
@@ -130,14 +135,14 @@ def _open_study(plan: SearchPlan, path: Path, stack: ExitStack) -> optuna.Study:
         name = plan.name if plan.storage else "search"
         study = optuna.create_study(storage=storage, study_name=name, pruner=pruner(plan), load_if_exists=True)
     except (sqlalchemy.exc.SQLAlchemyError, ImportError, ValueError) as error:
-        cause = getattr(error, "orig", None) or error.__cause__ or error  # which leaves out the URL's password
+        cause = getattr(error, "orig", None) or error.__cause__ or error  # the cause omits the URL's password
         raise InputError(
             f"The search's database cannot be opened ({str(cause).splitlines()[0]}). Check storage, a URL such as "
             "postgresql://user@host/name, and that its driver is installed."
         ) from None
     before, now = study.user_attrs.get("plan", {}), plan.identity()
-    ended = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED])
-    # Until a trial has been judged by it, a mistyped measure can be mended and nothing is lost.
+    ended = study.get_trials(deepcopy=False, states=ENDED)
+    # The objective and the target may still change until a trial has been scored by them, so typos can be fixed.
     free = [*(() if successes(ended) else ("minimise", "maximise")), *(() if ended else ("target",))]
     changed = [key for key in before | now if before.get(key) != now.get(key) and key not in free]
     # The database may be someone else's, and only numbers in the file's own ranges may reach a trial's settings.
@@ -151,4 +156,4 @@ def _open_study(plan: SearchPlan, path: Path, stack: ExitStack) -> optuna.Study:
             + ("another name and --run-dir." if plan.storage else "another --run-dir.")
         )
     study.set_user_attr("plan", now)
-    return study
+    return study, storage

@@ -13,16 +13,17 @@ from ..config.text import to_yaml
 from ..runs.files import unshare, write_atomically
 from ..runs.folder import LOCK, RunFolder
 from ..runs.metrics import read_rows
-from .choosing import REPORTS
 from .plan import SearchPlan
+from .sampling import REPORTS
 from .scores import FAILED, MISSED, cost, last_value, signed
 
-INTERRUPTED = "Interrupted. The same command goes on with the search."
+INTERRUPTED = "Interrupted. Run the same command to continue the search."
+# A name, not an import: `cli/` lies above this package.
 _TRAIN = f"import sys; from {__package__.rpartition('.')[0]}.cli.search_trial import main; sys.exit(main())"
 
 
 class Trial:
-    """It goes on from whatever its folder holds, so one that was killed loses only the steps since its checkpoint."""
+    """Resumes from its folder, so a trial that was killed loses only the steps since its last checkpoint."""
 
     def __init__(self, plan: SearchPlan, trial: optuna.Trial, folder: RunFolder, trust: bool) -> None:
         self.plan, self.trial, self.folder, self.trust = plan, trial, folder, trust
@@ -31,18 +32,18 @@ class Trial:
         self._reports, self._metrics_size = 0, 0
 
     def advance(self) -> str | None:
-        """Start it, or look at it. Once it has ended, and the study has been told, this gives the outcome in words."""
+        """Start or poll the process. Once it has ended, tell the study and return the outcome as text."""
         if self.process is None:
             return self._start()
         if self.process.poll() is None:
             return self._prune()
-        self.ask_to_stop()  # which closes the pipe
-        if self.process.returncode - 128 in stop_signals():  # as when Ctrl-C reaches it first
+        self.ask_to_stop()  # closes the pipe
+        if self.process.returncode - 128 in stop_signals():  # as when Ctrl-C reaches the trial before the search
             raise Interrupted(self.process.returncode - 128, INTERRUPTED)
-        return self._judge() if self.process.returncode == 0 else self._fail(self._last_words())
+        return self._score() if self.process.returncode == 0 else self._fail(self._last_log_line())
 
     def ask_to_stop(self) -> None:
-        """It saves a checkpoint first. See `child`."""
+        """Close the trial's stdin, which makes it save a checkpoint and exit (see `cli/search_trial.py`)."""
         if self.process is not None and self.process.stdin is not None:
             self.process.stdin.close()
 
@@ -65,7 +66,7 @@ class Trial:
             except filelock.Timeout:  # the search was killed, and this trial is still saving its checkpoint
                 return None
         if self.folder.has_finished():
-            return self._judge()
+            return self._score()
         flags = ["--resume", str(self.folder.path)]
         if not self.folder.config.exists():
             write_atomically(config := self.log.with_suffix(".yaml"), to_yaml(self.settings.model_dump()))
@@ -88,19 +89,18 @@ class Trial:
         return "pruned"
 
     def _report(self) -> bool:
-        """Its cost after each twentieth of the run, where it has not been told yet."""
+        """Report the cost at each 1/REPORTS of the run that has passed. Return whether there was a new one."""
         rows, before = read_rows(self.folder.metrics), self._reports
-        told = self.trial.study.get_trials(deepcopy=False)[self.trial.number].intermediate_values
-        for part in range(
-            before + 1, int(REPORTS * rows[-1]["global_step"] / self.settings.run.steps) + 1 if rows else 0
-        ):
+        reported = self.trial.study.get_trials(deepcopy=False)[self.trial.number].intermediate_values
+        n_parts = int(REPORTS * rows[-1]["global_step"] / self.settings.run.steps) if rows else 0
+        for part in range(before + 1, n_parts + 1):
             so_far = [row for row in rows if row["global_step"] <= part * self.settings.run.steps / REPORTS]
-            if (value := last_value(so_far, self.plan.measure)) is not None and part not in told:
+            if (value := last_value(so_far, self.plan.measure)) is not None and part not in reported:
                 self.trial.report(signed(self.plan, value), part)
             self._reports = part
         return self._reports > before
 
-    def _judge(self) -> str:
+    def _score(self) -> str:
         rows = read_rows(self.folder.metrics)
         logged, result = sorted({key for row in rows for key in row}), cost(self.plan, rows)
         wanted = [self.plan.target.measure] if self.plan.target else []
@@ -119,10 +119,10 @@ class Trial:
         self.trial.study.tell(self.trial, FAILED)
         return f"failed: {cause}"
 
-    def _last_words(self) -> str:
+    def _last_log_line(self) -> str:
         lines = self.log.read_text(errors="replace").strip().splitlines()
         return lines[-1].removeprefix("error: ") if lines else "it was killed."
 
 
 class UnknownMeasure(InputError):
-    """No trial can be judged."""
+    """The objective or the target names a measure that the trials do not log."""

@@ -1,1 +1,1 @@
-"""wandb as a mirror of the run folder. Its client runs in helper processes, so it can never hold up training."""
+"""Mirror a run folder to wandb. The wandb client runs in helper processes, so it cannot stall training."""

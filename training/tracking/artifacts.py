@@ -1,7 +1,7 @@
-"""Checkpoints as wandb Artifacts, of which only the versions that have an alias are kept.
+"""Upload checkpoints as wandb Artifacts, and delete the versions that have no alias.
 
-`<id>-checkpoint` has the aliases `best` and `latest`. A large training state is left out of it. That goes to
-`<id>-training`, less often, as a run folder that resumes by itself.
+`<id>-checkpoint` has the aliases `best` and `latest`. A large training state, such as a replay buffer, is left out of
+it, and is uploaded less often to `<id>-training`, with everything else that resuming needs.
 """
 
 import math
@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import wandb
-from wandb.sdk.artifacts.artifact_state import ArtifactState
 
 from ..runs.checkpoint import Checkpoint
 from ..runs.folder import RunFolder
@@ -25,7 +24,7 @@ from .contents import (
     files_in,
     large_training_bytes,
     link_files,
-    make_small_run,
+    stage_run,
 )
 from .link import Link
 
@@ -46,7 +45,7 @@ def find_run(name: str) -> Any:
 
 
 def places(link: Link) -> dict[str, str]:
-    """The Artifact and alias for each key of `Link.uploaded`."""
+    """Return `artifact:alias` for each key of `Link.uploaded` that is an Artifact."""
     return {
         "best": f"{link.checkpoint_artifact}:best",
         "latest": f"{link.checkpoint_artifact}:latest",
@@ -56,16 +55,16 @@ def places(link: Link) -> dict[str, str]:
 
 
 def aliased_versions(link: Link) -> dict[str, wandb.Artifact]:
-    """What wandb holds now, by the keys of `places`."""
+    """Return the versions that wandb holds now, by the keys of `places`."""
     found = {f"{_collection(version)}:{alias}": version for version in _own_versions(link) for alias in version.aliases}
-    return {key: found[place] for key, place in places(link).items() if place in found}
+    return {key: found[name] for key, name in places(link).items() if name in found}
 
 
 def _own_versions(link: Link) -> list[wandb.Artifact]:
-    """Those that this wandb run logged, and that the mirror names."""
+    """Return the versions of the mirror's three Artifacts that this wandb run logged."""
     names = (link.checkpoint_artifact, link.training_artifact, link.demos_artifact)
     logged = find_run(link.name).logged_artifacts()
-    return [v for v in logged if _collection(v) in names and v.state == ArtifactState.COMMITTED.value]
+    return [v for v in logged if _collection(v) in names and v.state == "COMMITTED"]
 
 
 def _collection(version: wandb.Artifact) -> str:
@@ -81,9 +80,7 @@ def _is_in_a_registry(version: wandb.Artifact) -> bool:
         raise
 
 
-class _Version(NamedTuple):
-    """One that is due to be sent."""
-
+class _PendingVersion(NamedTuple):
     key: str  # best, latest or training
     checkpoint: Checkpoint
     files: dict[str, Path]
@@ -91,47 +88,49 @@ class _Version(NamedTuple):
 
 
 class ArtifactSender:
-    """`note` records in the link what has arrived. Files wait for their upload in `scratch`.
+    """Uploads the checkpoints of an online run.
 
-    :param best_step: that of the best policy on wandb. A run that resumed from an older training state leaves that
-        policy in place until it has come as far again.
+    :param scratch: the folder in which files are staged for upload.
+    :param record: records in `link.uploaded` what has arrived.
+    :param best_step: the step of the best policy on wandb. A run that resumed from an earlier training state does not
+        replace that policy until it has reached this step again.
     """
 
     def __init__(
-        self, folder: RunFolder, link: Link, run: Any, scratch: Path, note: Callable[..., None], best_step: int
+        self, folder: RunFolder, link: Link, run: Any, scratch: Path, record: Callable[..., None], best_step: int
     ) -> None:
-        self.folder, self.link, self.run, self.scratch, self.note = folder, link, run, scratch, note
+        self.folder, self.link, self.run, self.scratch, self.record = folder, link, run, scratch, record
         self._best_step, self._training_sent_at = best_step, -math.inf
         self._may_have_old_versions = True
         self._has_warned = False
 
     def send(self, is_last: bool) -> None:
-        """Only the best and the newest, so a slow link skips the ones between."""
+        """Upload only the best and the newest checkpoint, so that a slow connection skips the others."""
         if due := self._due(is_last):
-            with tempfile.TemporaryDirectory(dir=self.scratch) as drafts:
+            with tempfile.TemporaryDirectory(dir=self.scratch) as staging:
                 try:
                     for version in due:
-                        make_small_run(self.folder, version.files, version.checkpoint.step, Path(drafts, version.key))
+                        stage_run(self.folder, version.files, version.checkpoint.step, Path(staging, version.key))
                 except FileNotFoundError:
                     if all(file.parent.exists() for version in due for file in version.files.values()):
                         raise
                     return  # training has just pruned one of them, so the next pass finds a newer one
                 find_run(self.link.name)  # an upload to a deleted run would be retried for minutes
-                has_demos = self._send_demos(Path(drafts))  # first: no checkpoint resumes without them
+                has_demos = self._send_demos(Path(staging))  # first: no checkpoint resumes without them
                 for version in due:
-                    self._send_version(version, Path(drafts, version.key), has_demos)
+                    self._send_version(version, Path(staging, version.key), has_demos)
         if self._may_have_old_versions:
             self._delete_old_versions()
 
-    def _due(self, is_last: bool) -> list[_Version]:
+    def _due(self, is_last: bool) -> list[_PendingVersion]:
         if (pair := best_and_latest(self.folder)) is None:
             return []
         (best, latest), sent = pair, self.link.uploaded
         large_bytes = max(map(large_training_bytes, pair))
 
-        def version(key: str, checkpoint: Checkpoint) -> _Version:
-            is_whole = not large_bytes and (checkpoint.path / TRAINING).exists()
-            return _Version(key, checkpoint, checkpoint_files(checkpoint, is_whole), not is_whole)
+        def version(key: str, checkpoint: Checkpoint) -> _PendingVersion:
+            is_complete = not large_bytes and (checkpoint.path / TRAINING).exists()
+            return _PendingVersion(key, checkpoint, checkpoint_files(checkpoint, is_complete), not is_complete)
 
         # The best goes before the newest, since wandb calls whatever came last `latest`.
         due = [version("best", best)] if sent.get("best") != best.identity and latest.step >= self._best_step else []
@@ -139,21 +138,23 @@ class ArtifactSender:
             due.append(version("latest", latest))
         has_waited = time.monotonic() - self._training_sent_at >= large_bytes / LARGE_BYTES_PER_S
         if large_bytes and sent.get("training") != latest.identity and (is_last or has_waited):
-            training = _Version("training", latest, checkpoint_files(best, False) | checkpoint_files(latest, True))
-            # The quick uploads go first, except the first time: then they replace the only version that resumes.
+            training = _PendingVersion(
+                "training", latest, checkpoint_files(best, False) | checkpoint_files(latest, True)
+            )
+            # Small uploads go first, except the first time, when they would replace the only resumable version.
             due = [*due, training] if "training" in sent else [training, *due]
         return due
 
-    def _send_demos(self, drafts: Path) -> bool:
-        """Whether the run has any."""
+    def _send_demos(self, staging: Path) -> bool:
+        """Upload the demonstrations once. Return whether the run has any."""
         files = files_in(self.folder, self.folder.demos)
         if files and "demos" not in self.link.uploaded:
-            link_files(self.folder, files, drafts)
-            self._upload(wandb.Artifact(self.link.demos_artifact, "dataset"), RunFolder(drafts).demos, ["latest"])
-            self.note(demos=self.link.demos_artifact)
+            link_files(self.folder, files, staging)
+            self._upload(wandb.Artifact(self.link.demos_artifact, "dataset"), RunFolder(staging).demos, ["latest"])
+            self.record(demos=self.link.demos_artifact)
         return bool(files)
 
-    def _send_version(self, version: _Version, draft: Path, has_demos: bool) -> None:
+    def _send_version(self, version: _PendingVersion, staged: Path, has_demos: bool) -> None:
         checkpoint = version.checkpoint
         metadata = {
             "step": checkpoint.step,
@@ -163,21 +164,21 @@ class ArtifactSender:
             "policy_only": version.is_policy_only,
         }
         if version.key == "training":
-            self._upload(wandb.Artifact(self.link.training_artifact, "run", metadata=metadata), draft, ["latest"])
-            self.note(training=checkpoint.identity)
+            self._upload(wandb.Artifact(self.link.training_artifact, "run", metadata=metadata), staged, ["latest"])
+            self.record(training=checkpoint.identity)
             self._training_sent_at = time.monotonic()
         else:
             aliases = sorted({"latest", version.key})
-            self._upload(wandb.Artifact(self.link.checkpoint_artifact, "model", metadata=metadata), draft, aliases)
-            self.note(**dict.fromkeys(aliases, checkpoint.identity))
+            self._upload(wandb.Artifact(self.link.checkpoint_artifact, "model", metadata=metadata), staged, aliases)
+            self.record(**dict.fromkeys(aliases, checkpoint.identity))
 
-    def _upload(self, artifact: wandb.Artifact, draft: Path, aliases: list[str]) -> None:
-        artifact.add_dir(str(draft), skip_cache=True, policy="immutable")  # or else the client keeps two copies
+    def _upload(self, artifact: wandb.Artifact, staged: Path, aliases: list[str]) -> None:
+        artifact.add_dir(str(staged), skip_cache=True, policy="immutable")  # else the client makes two copies
         self.run.log_artifact(artifact, aliases=aliases).wait()  # waiting is the only way to learn that it failed
         self._may_have_old_versions = True
 
     def _delete_old_versions(self) -> None:
-        """An alias, a tag or a link to a registry keeps a version. A failure waits for the next upload."""
+        """Delete versions with no alias, tag or registry link. After a failure, try again at the next upload."""
         self._may_have_old_versions = False
         try:
             for version in _own_versions(self.link):

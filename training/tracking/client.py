@@ -1,4 +1,4 @@
-"""The helper process's side of `helper.py`. Run as a helper itself, it reports the client's login and settings."""
+"""The child's side of `helper.py`. Its own `main` reports the wandb client's login and settings."""
 
 import json
 import os
@@ -9,22 +9,23 @@ from typing import Any
 import wandb
 from wandb.sdk.wandb_setup import singleton  # `wandb.setup` gives the same, but starts the client's service
 
-from .helper import MARK
+from .helper import REPORT_PREFIX
 
 
 def report(kind: str, text: Any = "") -> None:
+    """Send one line to the parent, with the API key masked."""
     text = " ".join(str(text).split())
     for key in filter(None, (os.environ.get("WANDB_API_KEY"), singleton().settings.api_key)):
         text = text.replace(key, "[key]")
-    os.write(1, b"\n" + MARK + json.dumps([kind, text[:500]]).encode() + b"\n")
+    os.write(1, b"\n" + REPORT_PREFIX + json.dumps([kind, text[:500]]).encode() + b"\n")
 
 
-def listen(on_line: Callable[[str], None], clean_up: Callable[[], None]) -> None:
-    """Pass on what the parent tells, and when the parent is gone, clean up and end the process."""
+def listen(on_message: Callable[[bytes], None], clean_up: Callable[[], None]) -> None:
+    """Call `on_message` when the parent writes to stdin. When the parent is gone, clean up and exit."""
 
     def read() -> None:
-        while told := os.read(0, 4096):
-            on_line(told.decode().strip())
+        while message := os.read(0, 4096):
+            on_message(message)
         try:
             clean_up()
         finally:
@@ -34,8 +35,8 @@ def listen(on_line: Callable[[str], None], clean_up: Callable[[], None]) -> None
 
 
 def login_problem() -> str:
-    """Empty if the client finds credentials. It neither prompts nor connects."""
-    singleton().settings.mode = "online"  # in the other modes it does not look
+    """Return why wandb has no usable credentials, or an empty string. This neither prompts nor connects."""
+    singleton().settings.mode = "online"  # in other modes the client does not look for credentials
     try:
         return "" if wandb.login(prompt=False, verify=False) else "you are not logged in to wandb"
     except wandb.Error as error:

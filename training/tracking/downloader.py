@@ -1,4 +1,4 @@
-"""The helper process that turns a wandb run back into a run folder. What the server names is never taken on trust."""
+"""The helper process that downloads a wandb run as a run folder. Every file name from the server is checked."""
 
 import shutil
 from collections.abc import Callable
@@ -17,14 +17,12 @@ from .contents import OFFLINE_COPY, require_run_file
 from .link import Link
 
 
-class Stored(NamedTuple):
-    """A checkpoint on wandb."""
-
+class RemoteCheckpoint(NamedTuple):
     key: str  # best, latest or training
     step: int
     score: list[float]
     is_resumable: bool
-    download: Callable[[RunFolder], None]  # with the settings, the metrics and the town files
+    download: Callable[[RunFolder], None]  # with the settings, the metrics and the input files
     download_demos: Callable[[RunFolder], None]
 
 
@@ -51,28 +49,28 @@ def main(entity: str, project: str, run_id: str, path: str, purpose: str, scratc
         report("complete")
 
 
-def _download_to_resume(stored: list[Stored], folder: RunFolder) -> None:
+def _download_to_resume(stored: list[RemoteCheckpoint], folder: RunFolder) -> None:
     newest = max((one for one in stored if one.is_resumable), key=lambda one: one.step, default=None)
     if newest is None:
-        raise LookupError("it has none to resume from")
-    # A later best is not taken: the resumed run has yet to reach it.
+        raise LookupError("it has no checkpoint with a training state")
+    # A best checkpoint from a later step is left out, since the resumed run has not reached it yet.
     if earlier := [one for one in stored if one.key == "best" and one.step < newest.step]:
         _best(earlier).download(folder)
     newest.download(folder)  # last, so that its settings and metrics stay
     newest.download_demos(folder)
 
 
-def _best(stored: list[Stored]) -> Stored:
-    """Ranked as in a run folder. A run that was mirrored both online and offline has two."""
+def _best(stored: list[RemoteCheckpoint]) -> RemoteCheckpoint:
+    """Rank as `CheckpointManager` does. A run that was mirrored both online and offline has two "best" entries."""
     return max(stored, key=lambda one: (one.key == "best", len(one.score), one.score, one.step))
 
 
-def _in_artifacts(link: Link) -> list[Stored]:
-    """It also notes in the link what is there."""
+def _in_artifacts(link: Link) -> list[RemoteCheckpoint]:
+    """List the checkpoints in the run's Artifacts, and record them in `link.uploaded`."""
     api, versions = wandb.Api(), {}
-    for key, place in places(link).items():
+    for key, name in places(link).items():
         try:
-            versions[key] = api.artifact(f"{link.entity}/{link.project}/{place}")
+            versions[key] = api.artifact(f"{link.entity}/{link.project}/{name}")
         except wandb.errors.CommError as error:
             if "not found" not in str(error):
                 raise
@@ -89,7 +87,7 @@ def _in_artifacts(link: Link) -> list[Stored]:
         _download_artifact(demos, folder, "demos/")
 
     return [
-        Stored(
+        RemoteCheckpoint(
             key,
             version.metadata["step"],
             version.metadata["score"] or [],
@@ -105,13 +103,13 @@ def _download_artifact(version: wandb.Artifact, folder: RunFolder, prefix: str =
     for name, entry in version.manifest.entries.items():
         for spelling in (name, entry.path):
             require_run_file(prefix + spelling)
-        if entry.ref is not None:  # the client would read that path, or dial that address
+        if entry.ref is not None:  # the client would read that path, or connect to that address
             raise ValueError(f"{name!r} refers to {entry.ref}, and is not a file of the run")
     version.download(str(folder.path / prefix), skip_cache=True)
 
 
-def _in_offline_copy(link: Link, scratch: Path) -> list[Stored]:
-    """What `wandb sync` has delivered, if the run was ever recorded offline."""
+def _in_offline_copy(link: Link, scratch: Path) -> list[RemoteCheckpoint]:
+    """List the checkpoints that `wandb sync` has uploaded, if the run was ever recorded offline."""
     files: dict[str, Any] = {}
     with suppress(RunMissing):
         listed = find_run(link.name).files(pattern=f"{OFFLINE_COPY}/%")
@@ -123,7 +121,7 @@ def _in_offline_copy(link: Link, scratch: Path) -> list[Stored]:
         return scratch / OFFLINE_COPY / name
 
     def download(renames: dict[str, str], folder: RunFolder) -> None:
-        """The files whose names begin with a key, which is then replaced by its value."""
+        """Download the files under each prefix in `renames`, and replace that prefix with its value."""
         for old, new in renames.items():
             for name in [name for name in files if name.startswith(old)]:
                 fetched, target = fetch(name), folder.path / name.replace(old, new, 1)
@@ -138,5 +136,5 @@ def _in_offline_copy(link: Link, scratch: Path) -> list[Stored]:
             place = RunFolder(Path()).checkpoints.place_for(checkpoint.step)
             renames[f"checkpoints/{key}/"] = f"{place.as_posix()}/"
             downloads = partial(download, renames), partial(download, {"demos/": "demos/"})
-            stored.append(Stored(key, checkpoint.step, checkpoint.score or [], key == "latest", *downloads))
+            stored.append(RemoteCheckpoint(key, checkpoint.step, checkpoint.score or [], key == "latest", *downloads))
     return stored

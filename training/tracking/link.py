@@ -1,4 +1,4 @@
-"""`wandb.json`: which wandb run mirrors a run folder, and how much of it is there."""
+"""`wandb.json`: which wandb run mirrors a run folder, and what has been uploaded so far."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from ..runs.files import write_atomically
 from ..trust.memory import remember_wandb_run
 
-NAME = r"\w[\w .@+-]*"  # of an entity, a project or a run
+NAME = r"\w[\w .@+-]*"  # the name of an entity, a project or a run
 
 
 @dataclass
@@ -17,9 +17,9 @@ class Link:
     id: str
     project: str
     entity: str | None = None  # known once the server has answered
-    mode: str = "online"  # of what follows
+    mode: str = "online"  # the mode in which `logged_step` and `uploaded` were recorded
     logged_step: int = 0
-    # What was sent last, under "latest", "best", "training", "demos", "video" and "league".
+    # What was sent last, by kind, such as "latest", "best", "training", "demos" or "video".
     uploaded: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -35,7 +35,7 @@ class Link:
             return None
 
     def write(self, path: Path) -> None:
-        """Only for a wandb run that this user has made or named, since it is trusted from then on."""
+        """Also marks the wandb run as trusted, so call this only for a run that this user has created or named."""
         remember_wandb_run(self.entity, self.project, self.id)
         write_atomically(path, json.dumps(asdict(self), indent=1) + "\n")
 

@@ -1,4 +1,4 @@
-"""The training process's side of the mirror: start the uploader, pass on its news, and wait for it at the end."""
+"""The training process's side of the mirror: start the uploader, log its reports, and wait for it at the end."""
 
 import logging
 import tempfile
@@ -14,33 +14,33 @@ from ..runs.folder import RunFolder
 from ..runs.metrics import last_step
 from .account import LOG_IN, find_account, wandb_mode
 from .contents import best_and_latest, large_training_bytes
-from .helper import Helper
+from .helper import HelperProcess
 from .link import Link
 
 log = logging.getLogger(__name__)
 
-HURRIED_S = 20.0  # after a signal: schedulers often kill a job 30 s later
-BYTES_PER_TIMEOUT = 100e6  # `run.wandb_timeout` is allowed for each so many bytes of the last training state
+SIGNAL_TIMEOUT_S = 20.0  # after a signal: schedulers often kill a job 30 s later
+BYTES_PER_TIMEOUT = 100e6  # the final wait is `run.wandb_timeout` per this many bytes of training state
 MAX_RESTARTS = 5
-SCRATCH = ".wandb-"  # begins the name of the uploader's folder, which is in the run folder so that hard links work
+SCRATCH = ".wandb-"  # prefix of the uploader's folder, which lies in the run folder so that hard links work
 
 
 class Mirror:
-    """Making one writes nothing. It asks the wandb client in the background, while the caller builds its model."""
+    """The constructor writes nothing. It checks the login in the background, while the caller builds the model."""
 
     def __init__(self, run: RunSettings, is_mode_given: bool = False) -> None:
         self._run = run
-        asking = ThreadPoolExecutor(1)
-        self._account = asking.submit(find_account, run.wandb, is_mode_given)
-        asking.shutdown(wait=False)
-        if run.wandb == "online":  # without a login, that is bad input
+        pool = ThreadPoolExecutor(1)
+        self._account = pool.submit(find_account, run.wandb, is_mode_given)
+        pool.shutdown(wait=False)
+        if run.wandb == "online":  # raise InputError now if there is no login
             self._mode()
 
     def _mode(self) -> str:
         return wandb_mode(self._run.wandb, self._account.result())
 
     def introduction(self, folder: RunFolder) -> str:
-        """One line that says whether the run is mirrored, and where to or why not."""
+        """Return one line that names the wandb project, or says why the run is not mirrored."""
         account, mode = self._account.result(), self._mode()
         if mode != "off":
             how = "mirrored to" if mode == "online" else "recorded offline, for"
@@ -62,23 +62,23 @@ class Mirror:
         self._link(folder).write(folder.wandb)
         scratch = tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder.path.absolute(), ignore_cleanup_errors=True)
         with scratch:
-            uploader = _RestartedUploader(folder, first_step, Path(scratch.name), self._mode() == "online")
-            is_hurried = False
+            uploader = _UploaderProcess(folder, first_step, Path(scratch.name), self._mode() == "online")
+            was_interrupted = False
             try:
                 yield
             except KeyboardInterrupt:
-                is_hurried = True
+                was_interrupted = True
                 raise
             finally:
-                if not uploader.finish(self._patience_s(folder, is_hurried)):
+                if not uploader.finish(self._timeout_s(folder, was_interrupted)):
                     log.warning(
                         "wandb does not have all of this run yet; nothing is lost. "
                         f"To upload the rest: --resume {folder.path}"
                     )
 
-    def _patience_s(self, folder: RunFolder, is_hurried: bool) -> float:
-        if is_hurried:
-            return min(self._run.wandb_timeout, HURRIED_S)
+    def _timeout_s(self, folder: RunFolder, was_interrupted: bool) -> float:
+        if was_interrupted:
+            return min(self._run.wandb_timeout, SIGNAL_TIMEOUT_S)
         size = max(map(large_training_bytes, best_and_latest(folder) or ()), default=0)
         if size <= BYTES_PER_TIMEOUT:
             return self._run.wandb_timeout
@@ -86,7 +86,7 @@ class Mirror:
         return self._run.wandb_timeout * size / BYTES_PER_TIMEOUT
 
     def _link(self, folder: RunFolder) -> Link:
-        """The wandb run that this folder had, unless the settings now name another place."""
+        """Return the folder's wandb run, or a new one if the settings now name another project or entity."""
         run, link, mode = self._run, Link.read(folder.wandb), self._mode()
         if (
             link is None
@@ -102,8 +102,8 @@ class Mirror:
         return link
 
 
-class _RestartedUploader:
-    """The uploader's process, which is started again if it ends early."""
+class _UploaderProcess:
+    """Runs `uploader.py` in a helper process, and restarts it if it exits early."""
 
     def __init__(self, folder: RunFolder, first_step: int, scratch: Path, is_online: bool) -> None:
         self._scratch, self._is_online = scratch, is_online
@@ -115,9 +115,11 @@ class _RestartedUploader:
     def _start(self, step: int) -> None:
         arguments = [str(self._folder.path.absolute()), str(step), str(self._scratch)]
         # An offline folder has a link to a log in the client's cache, which must outlast the run.
-        self._uploader = Helper("uploader", arguments, self._hear, self._scratch if self._is_online else None)
+        self._uploader = HelperProcess(
+            "uploader", arguments, self._on_report, self._scratch if self._is_online else None
+        )
 
-    def _hear(self, kind: str, text: str) -> None:
+    def _on_report(self, kind: str, text: str) -> None:
         self._is_complete |= kind == "complete"
         if text:
             log.log(logging.WARNING if kind == "problem" else logging.INFO, f"wandb: {text}")
@@ -127,10 +129,10 @@ class _RestartedUploader:
                 log.warning(f"wandb: its client ended. Starting it again ({self._restarts} of {MAX_RESTARTS} times).")
                 self._start(last_step(self._folder.metrics))
 
-    def finish(self, patience_s: float) -> bool:
-        """Whether wandb has everything."""
+    def finish(self, timeout_s: float) -> bool:
+        """Wait for the last uploads. Return whether wandb has everything."""
         with self._lock:
             self._is_finishing = True
-        self._uploader.tell("finish")
-        self._uploader.stop(patience_s)
+        self._uploader.send("finish")
+        self._uploader.stop(timeout_s)
         return self._is_complete

@@ -1,6 +1,6 @@
-"""Checkpoints of a run that is recorded offline, as files inside the folder that `wandb sync` is given.
+"""Store an offline run's checkpoints as files inside the folder that `wandb sync` uploads.
 
-An Artifact would not do: it names its files by their paths on this machine, and each version would be kept.
+Artifacts do not work offline: they refer to paths on this machine, and wandb would keep every version.
 """
 
 import glob
@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from ..runs.folder import RunFolder
-from .contents import OFFLINE_COPY, best_and_latest, checkpoint_files, files_in, make_small_run
+from .contents import OFFLINE_COPY, best_and_latest, checkpoint_files, files_in, stage_run
 
 
 class OfflineSender:
-    """The files keep their names from save to save, so a sync sends only the last, and replaces an earlier sync's."""
+    """Every save reuses the same file names, so a sync uploads only the last save and replaces earlier ones."""
 
     def __init__(self, folder: RunFolder, run: Any) -> None:
         self.folder, self.run = folder, run
         self._copied: list[str] = []  # the identities of the best and the newest checkpoint
-        self._announced: set[Path] = set()
+        self._registered: set[Path] = set()
 
     def send(self, is_last: bool) -> None:
         pair = best_and_latest(self.folder)
@@ -26,29 +26,29 @@ class OfflineSender:
             return
         best, latest = pair
         session = Path(self.run.dir).parent
-        copy, draft, old = Path(self.run.dir, OFFLINE_COPY), session / ".draft", session / ".old"
+        copy, staged, old = Path(self.run.dir, OFFLINE_COPY), session / ".staged", session / ".old"
         files = checkpoint_files(best, False, "best") | checkpoint_files(latest, True, "latest")
         try:
-            make_small_run(self.folder, files | files_in(self.folder, self.folder.demos), latest.step, draft)
+            stage_run(self.folder, files | files_in(self.folder, self.folder.demos), latest.step, staged)
             if copy.exists():
                 copy.rename(old)
-            draft.rename(copy)
+            staged.rename(copy)
         except FileNotFoundError:
             if best.path.exists() and latest.path.exists():
                 raise
             return  # training has just pruned one of them, so the next pass finds a newer one
         finally:
-            for leftover in (draft, old):
+            for leftover in (staged, old):
                 shutil.rmtree(leftover, ignore_errors=True)
-        for file in sorted({file for file in copy.rglob("*") if file.is_file()} - self._announced):
+        for file in sorted({file for file in copy.rglob("*") if file.is_file()} - self._registered):
             self.run.save(file, base_path=self.run.dir, policy="now", glob=False)
-            self._announced.add(file)
+            self._registered.add(file)
         if not self._copied:
             self._remove_earlier_copies(session, latest.step)
         self._copied = [best.identity, latest.identity]
 
     def _remove_earlier_copies(self, session: Path, step: int) -> None:
-        """Each resume makes a new offline folder. The earlier ones keep their metrics, and lose their checkpoints."""
+        """Each resume makes a new offline folder. Remove the checkpoints of earlier ones, and keep their metrics."""
         for other in session.parent.glob(f"offline-run-*-{glob.escape(self.run.id)}"):
             copy = RunFolder(other / "files" / OFFLINE_COPY)
             # A copy of the run folder has the same id, and may have got further.

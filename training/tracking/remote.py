@@ -1,4 +1,4 @@
-"""Runs that are named by their place on wandb."""
+"""Parse the name or URL of a wandb run, and download the run."""
 
 import os
 import queue
@@ -13,13 +13,13 @@ from ...envs.common.cache import cache_folder
 from ..common.errors import InputError
 from ..runs.folder import RunFolder
 from .account import LOG_IN
-from .helper import Helper
+from .helper import HelperProcess
 from .link import NAME
 
-ANSWER_S = 45.0  # for the server's first answer; the download itself takes as long as it takes
+ANSWER_TIMEOUT_S = 45.0  # for the server's first answer; the download itself has no time limit
 
 _PART = f"({NAME})"
-# A URL's host is not used: the key goes only to the server that the user logged in to.
+# A URL's host is not used: the API key goes only to the server that the user logged in to.
 _FORMS = (
     re.compile(rf"{_PART}/{_PART}/(?:runs/)?{_PART}/?"),
     # forge.coreweave.com has /wandb before the entity. The page of a run may be reached through its group or sweep.
@@ -34,25 +34,25 @@ class RemoteRun(NamedTuple):
 
     @classmethod
     def named(cls, text: str) -> "RemoteRun | None":
-        """None for what is, or looks like, a path on this machine."""
+        """Parse entity/project/run_id or a run's URL. Return None if the text looks like a local path."""
         match = next(filter(None, (form.fullmatch(unquote(text)) for form in _FORMS)), None)
         if match is None or os.path.exists(Path(text).parent) or match[1] == "runs":
             return None
         return cls(*match.groups())
 
     def download(self, path: Path, purpose: str) -> RunFolder:
-        """Fill an empty folder. `purpose` is `best`, for that checkpoint alone, or `resume`."""
+        """Download into an empty folder. `purpose` is `best`, for that checkpoint alone, or `resume`."""
         name = "/".join(self)
         reports: queue.Queue[tuple[str, str]] = queue.Queue()
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             arguments = [*self, str(path.absolute()), purpose, scratch]
-            downloader = Helper("downloader", arguments, lambda *heard: reports.put(heard), Path(scratch))
+            downloader = HelperProcess("downloader", arguments, lambda *report: reports.put(report), Path(scratch))
             try:
-                kind, text = reports.get(timeout=ANSWER_S)
+                kind, text = reports.get(timeout=ANSWER_TIMEOUT_S)
                 if kind == "found":
                     kind, text = reports.get()
             except queue.Empty:
-                kind, text = "problem", f"no answer within {ANSWER_S:g} s"
+                kind, text = "problem", f"no answer within {ANSWER_TIMEOUT_S:g} s"
             finally:
                 downloader.stop(0)
         if kind == "login_problem":
@@ -65,21 +65,21 @@ class RemoteRun(NamedTuple):
         return RunFolder(path)
 
     def cached_best(self) -> RunFolder:
-        """The run's best checkpoint as it is now, kept in the user's cache for the sake of its town files."""
+        """Download the current best checkpoint into the user's cache, where the task can go on reading its inputs."""
         try:
             (cache := cache_folder() / "wandb").mkdir(parents=True, exist_ok=True)
-            draft = tempfile.TemporaryDirectory(dir=cache)
+            staging = tempfile.TemporaryDirectory(dir=cache)
         except (OSError, RuntimeError) as error:
             raise InputError(
                 f"{'/'.join(self)} is no folder here, and the cache cannot take a download from wandb ({error}). "
                 "Set XDG_CACHE_HOME to a folder that you may write to."
             ) from None
-        kept = RunFolder(cache.joinpath(*self))
-        with draft as scratch:
+        cached = RunFolder(cache.joinpath(*self))
+        with staging as scratch:
             fresh = self.download(Path(scratch) / "run", "best")
             names = {checkpoint.name for checkpoint in fresh.checkpoints.path.glob("*")}
-            shutil.copytree(fresh.path, kept.path, dirs_exist_ok=True, copy_function=os.replace)
-        for checkpoint in kept.checkpoints.path.glob("*"):
+            shutil.copytree(fresh.path, cached.path, dirs_exist_ok=True, copy_function=os.replace)
+        for checkpoint in cached.checkpoints.path.glob("*"):
             if checkpoint.name not in names:  # an earlier best
                 shutil.rmtree(checkpoint, ignore_errors=True)
-        return kept
+        return cached

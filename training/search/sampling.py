@@ -1,4 +1,4 @@
-"""Which settings to try next, and which trials to give up."""
+"""Optuna samplers and pruners for a search."""
 
 import statistics
 from collections import defaultdict
@@ -12,9 +12,9 @@ from optuna.trial import FrozenTrial, TrialState
 from .plan import Parameter, SearchPlan
 from .scores import MISSED
 
-REPORTS = 20  # of its cost so far, in the course of a trial
-SIGMA = 0.3  # of each range, at first
-PATIENT_TRIALS = 5  # that end before any is pruned
+REPORTS = 20  # intermediate values that each trial reports to the pruner
+SIGMA = 0.3  # CMA-ES's initial step size, as a fraction of each range
+STARTUP_TRIALS = 5  # trials that must end before any is pruned
 
 
 def distribution(parameter: Parameter) -> BaseDistribution:
@@ -26,11 +26,11 @@ def distribution(parameter: Parameter) -> BaseDistribution:
 
 
 def next_trial(plan: SearchPlan, study: optuna.Study, salt: int) -> optuna.Trial:
-    """All is drawn from the seed, `salt` and the trials so far, so a search that is started again repeats nothing."""
+    """Sample a trial. The sampler's seed depends on the number of trials, so a restarted search repeats none."""
     trials = study.get_trials(deepcopy=False)
     seed = int(np.random.SeedSequence([plan.seed, salt, len(trials)]).generate_state(1)[0])
     if plan.sampler == "cmaes":
-        strategy = _replayed(plan, trials)
+        strategy = _rebuild_cma(plan, trials)
         strategy.reseed_rng(seed)
         shares = strategy.ask().tolist()
         drawn = {key: parameter.at(share) for (key, parameter), share in zip(plan.parameters.items(), shares)}
@@ -40,8 +40,8 @@ def next_trial(plan: SearchPlan, study: optuna.Study, salt: int) -> optuna.Trial
     return study.ask({key: distribution(parameter) for key, parameter in plan.parameters.items()})
 
 
-def _replayed(plan: SearchPlan, trials: list[FrozenTrial]) -> CMA:
-    """Rebuilt from the trials, since Optuna's own CMA-ES sampler keeps a pickle in the database."""
+def _rebuild_cma(plan: SearchPlan, trials: list[FrozenTrial]) -> CMA:
+    """Rebuild CMA-ES from the trials, since Optuna's own CMA-ES sampler keeps a pickle in the database."""
     size = len(plan.parameters)
     strategy = CMA(np.full(size, 0.5), SIGMA, np.tile([0.0, 1.0], (size, 1)), population_size=plan.population)
     generations = defaultdict(list)
@@ -55,16 +55,16 @@ def _replayed(plan: SearchPlan, trials: list[FrozenTrial]) -> CMA:
 
 
 class BoundPruner(optuna.pruners.BasePruner):
-    """For a cost that only grows, such as damage: gives up once it is past the median of the successes."""
+    """For a cost that only grows: prunes a trial once its cost exceeds the median of the successful trials."""
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
         ended = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
         costs = [other.value for other in ended if other.value is not None and other.value < MISSED]
         so_far = max(trial.intermediate_values.values(), default=-np.inf)
-        return len(costs) >= PATIENT_TRIALS and so_far > statistics.median(costs)
+        return len(costs) >= STARTUP_TRIALS and so_far > statistics.median(costs)
 
 
 def pruner(plan: SearchPlan) -> optuna.pruners.BasePruner:
     if plan.pruner == "median":
-        return optuna.pruners.MedianPruner(PATIENT_TRIALS, n_warmup_steps=REPORTS // 3)
+        return optuna.pruners.MedianPruner(STARTUP_TRIALS, n_warmup_steps=REPORTS // 3)
     return BoundPruner() if plan.pruner == "bound" else optuna.pruners.NopPruner()
