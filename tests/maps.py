@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import manege
+from manege.envs.driving.routing.planner import route_between, shortest_costs
 
 
 def width(a, b=0, c=0, d=0, at=0):
@@ -107,3 +108,9 @@ def scene(text=None, **keys):
     env = manege.make_env("carla", vary_dynamics=False, **keys)
     env.reset(seed=0)
     return env
+
+
+def plan_route(network, start, goal):
+    """Return the shortest route between the starts of two lane segments, or None if there is none."""
+    is_reachable = shortest_costs(network, start)[goal] < float("inf")
+    return route_between(network, [start, goal], 0.0, 0.0) if is_reachable else None

@@ -1,1 +1,1 @@
-"""Route following: one task, read from a world state that any world can fill."""
+"""The driving task. Routes, observations, scoring and the expert read a `World`: the embedded one, or CARLA's."""

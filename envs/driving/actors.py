@@ -1,4 +1,4 @@
-"""Vehicles and walkers as boxes on the ground: which touch the car, and how far a path is free of them."""
+"""Vehicles and walkers as oriented boxes: collisions with the ego car, and the free distance along a path."""
 
 import math
 from typing import NamedTuple
@@ -8,12 +8,12 @@ import numpy as np
 from ..common.compiling import compiled
 
 SAME_LEVEL_M = 3.0  # an actor farther above or below is on an overpass
-PATH_RADIUS_M = 1.35  # half a car's width, and a margin
-LEAST_MASK_M = 0.8  # the least half-extent of a box in Roach's birdview
+PATH_RADIUS_M = 1.35  # half a car's width, plus a margin
+MIN_MASK_M = 0.8  # the smallest half-extent that Roach's birdview draws
 
 
 class Actors(NamedTuple):
-    """(n_envs, n_slots, ...). Slot 0 is the policy's own car. A slot that is neither vehicle nor walker is empty."""
+    """Arrays of (n_envs, n_slots, ...). Slot 0 is the ego car; a slot with neither vehicle nor walker is empty."""
 
     position: np.ndarray  # (..., 3) m
     heading: np.ndarray  # (..., 2) unit vectors
@@ -30,13 +30,13 @@ class Actors(NamedTuple):
 
 @compiled
 def mask_extent(extent_m: float, is_walker: bool) -> float:
-    """A half-extent as the birdview draws it."""
-    return max(2 * extent_m if is_walker else extent_m, LEAST_MASK_M)
+    """Return the half-extent at which the birdview draws an actor."""
+    return max(2 * extent_m if is_walker else extent_m, MIN_MASK_M)
 
 
 @compiled
 def mask_extents(actors: Actors, indices: np.ndarray) -> np.ndarray:
-    """(len(indices), n_slots, 2)."""
+    """Return `mask_extent` for every actor of these environments, (len(indices), n_slots, 2)."""
     extent, is_walker = actors.extent, actors.is_walker
     drawn = np.empty((len(indices), extent.shape[1], 2))
     for row, i in enumerate(indices):
@@ -47,11 +47,11 @@ def mask_extents(actors: Actors, indices: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def contacts(actors: Actors, ahead_s: float, walker_masks: bool) -> np.ndarray:
-    """For each environment, the slot of an actor that the car overlaps, or 0 for none.
+def find_collisions(actors: Actors, ahead_s: float, walker_masks: bool) -> np.ndarray:
+    """Return, for each environment, the slot of an actor that the ego car overlaps, or 0 for none.
 
-    :param ahead_s: everyone is first moved straight on for this long.
-    :param walker_masks: walkers are as large as the birdview draws them.
+    :param ahead_s: first move every actor straight ahead for this many seconds.
+    :param walker_masks: enlarge walkers to the size at which the birdview draws them.
     """
     position, heading, extent, speed, is_vehicle, is_walker = actors
     found = np.zeros(len(speed), np.int64)
@@ -81,22 +81,22 @@ def contacts(actors: Actors, ahead_s: float, walker_masks: bool) -> np.ndarray:
 
 
 @compiled
-def clearances(
+def free_distances(
     paths: np.ndarray,
     n_points: np.ndarray,
     first_slot: int,
     actors: Actors,
-    heeded: np.ndarray,
+    is_obstacle: np.ndarray,
     vehicle_s: float,
     walker_s: float,
 ) -> np.ndarray:
-    """How far each path is free, by its own distances, up to the first obstacle; infinity if there is none.
+    """Return the distance along each path to its first obstacle, (n_envs, n_paths); infinity if there is none.
 
-    :param paths: (n_envs, n_paths, n_points, 3): x, y and the distance along, about 1 m apart. Path j is that of
+    :param paths: (n_envs, n_paths, n_points, 3): x, y and distance along the path, about 1 m apart. Path j belongs to
         the vehicle in slot `first_slot + j`.
-    :param n_points: (n_envs, n_paths), how many of each path's points are looked at.
+    :param n_points: (n_envs, n_paths), how many points of each path to check.
     :param heeded: (n_envs, n_slots), the actors that count as obstacles.
-    :param vehicle_s: a vehicle also blocks the ground that it would cover in this time; `walker_s` is the walkers'.
+    :param vehicle_s: a vehicle also blocks the ground that it would cover in this time; `walker_s` is for walkers.
     """
     position, heading, extent, speed, is_vehicle, is_walker = actors
     free = np.full(paths.shape[:2], np.inf)
@@ -105,7 +105,7 @@ def clearances(
     for i in range(len(paths)):
         count = 0
         for slot in range(speed.shape[1]):
-            if heeded[i, slot]:
+            if is_obstacle[i, slot]:
                 half_sweep = speed[i, slot] * (walker_s if is_walker[i, slot] else vehicle_s) / 2
                 slots[count], lengths[count] = slot, extent[i, slot, 0] + abs(half_sweep)
                 xs[count] = position[i, slot, 0] + heading[i, slot, 0] * half_sweep
@@ -119,7 +119,7 @@ def clearances(
             middle, last_m = count_ahead // 2, paths[i, path, count_ahead - 1, 2]
             x, y, middle_m = paths[i, path, middle, 0], paths[i, path, middle, 1], paths[i, path, middle, 2]
             reach = max(middle_m - paths[i, path, 0, 2], last_m - middle_m) + PATH_RADIUS_M
-            for k in range(count):  # a loop of its own, with no branch, is vectorised
+            for k in range(count):  # a separate loop with no branch, which the compiler vectorises
                 is_near[k] = (xs[k] - x) ** 2 + (ys[k] - y) ** 2 < (reach + radii[k]) ** 2
             for k in range(count):
                 if not is_near[k]:

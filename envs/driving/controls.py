@@ -1,4 +1,4 @@
-"""Between a policy's actions and the car's throttle, steer and brake."""
+"""Conversion of a policy's actions to the car's throttle, steer and brake."""
 
 import numpy as np
 from gymnasium import spaces
@@ -10,7 +10,7 @@ def action_space(acc_as_action: bool) -> spaces.Box:
 
 
 def to_controls(actions: np.ndarray) -> np.ndarray:
-    """(n, 3) throttle, steer and brake, from actions of either form."""
+    """Return (n, 3) throttle, steer and brake, from (acceleration, steer) or (throttle, steer, brake) actions."""
     if actions.shape[1] == 3:
         return np.clip(actions, [0, -1, 0], 1).astype(float)
     acceleration, steer = np.clip(actions, -1, 1).astype(float).T

@@ -7,12 +7,11 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, field_validator, model_validator
 
 from ..common.words import as_list, word
-from .server.address import identity, parse_address
-from .server.weather import check_weather
+from .server_settings import check_weather, identity, parse_address
 
-MAX_ACTORS = 2000  # of each kind
-USUAL_TIME_LIMIT_S = 1200.0
-Count = int | list[int]
+MAX_ACTORS = 2000  # vehicles, and as many walkers
+DEFAULT_TIME_LIMIT_S = 1200.0
+Count = int | list[int]  # a number, or [min, max]
 OBSERVATIONS = ("birdview", "cameras", "cmd", "state", "traj", "traj_plot")
 SPARSE_ROUTE = ("cmd", "traj", "traj_plot")
 
@@ -29,20 +28,20 @@ def _count(value: Any) -> Count:
     return [int(n) for n in numbers] if is_range else int(numbers[0])
 
 
-def least(count: Count) -> int:
+def min_count(count: Count) -> int:
     return count if isinstance(count, int) else count[0]
 
 
-def most(count: Count) -> int:
+def max_count(count: Count) -> int:
     return count if isinstance(count, int) else count[1]
 
 
-def draw_count(count: Count, rng: np.random.Generator) -> int:
+def sample_count(count: Count, rng: np.random.Generator) -> int:
     return count if isinstance(count, int) else int(rng.integers(count[0], count[1], endpoint=True))
 
 
 def _rules(value: Any) -> Any:
-    """YAML reads 2.0 as a number."""
+    """Return the name of a set of rules as text: YAML reads 2.0 as a number."""
     return f"{value:.1f}" if type(value) in (int, float) else word(value)
 
 
@@ -71,65 +70,70 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     town: str | list[str] = Field(
         "train",
         min_length=1,
-        description="train, validation or test; one of their towns, such as test-3; an .xodr file; "
-        "a map of the server; or a list of these.",
+        description="The town to drive in: a group of generated towns (train, validation or test), one of them such as "
+        "test-3, an .xodr file, a map of the CARLA server, or a list of these from which each episode draws one.",
     )
     observations: Annotated[list[str], BeforeValidator(_observations)] = Field(
-        ["birdview", "state"], description=f"The parts of an observation: some of {', '.join(OBSERVATIONS)}."
+        ["birdview", "state"], description=f"The keys of the Dict observation: some of {', '.join(OBSERVATIONS)}."
     )
-    camera_width: int = Field(96, ge=16, le=2048, description="Pixels across each of the three cameras.")
-    camera_height: int = Field(54, ge=16, le=2048, description="Pixels from the top of each to its bottom.")
-    birdview_size: int = Field(48, ge=16, le=1024, description="Pixels a side. It always covers 38.4 m.")
-    birdview_channels: Literal[3, 15] = Field(3, description="15 adds vehicles, walkers and lights, with history.")
+    camera_width: int = Field(96, ge=16, le=2048, description="Width of each of the three cameras' images, in pixels.")
+    camera_height: int = Field(54, ge=16, le=2048, description="Height of each camera's image, in pixels.")
+    birdview_size: int = Field(48, ge=16, le=1024, description="Pixels along each 38.4 m side of the birdview.")
+    birdview_channels: Literal[3, 15] = Field(
+        3, description="Channels of the birdview: 3 show road, route and marks; 15 add vehicles, walkers and lights."
+    )
     blank_birdview: bool = Field(False, description="Show an empty birdview, to check that a policy relies on it.")
-    blank_pedals: bool = Field(False, description="Show 0 for the last throttle and brake, which a pupil would repeat.")
+    blank_pedals: bool = Field(False, description="Observe 0 for the last throttle and brake, which BC would copy.")
     acc_as_action: bool = Field(True, description="Actions are (acceleration, steer), not (throttle, steer, brake).")
-    route_length: float = Field(300.0, ge=20, le=20_000, description="Least length of a route, m.")
-    route_junctions: int = Field(2, ge=0, le=100, description="Least number of junctions that a route crosses.")
+    route_length: float = Field(300.0, ge=20, le=20_000, description="Minimum length of a random route, in metres.")
+    route_junctions: int = Field(2, ge=0, le=100, description="Minimum number of junctions on a random route.")
     routes: str | None = Field(None, description="A leaderboard route file, to drive in place of random routes.")
     endless: bool = Field(False, description="Extend a random route as the car nears its end.")
     time_limit: float | None = Field(
-        None,
-        ge=0.1,
-        le=1e9,
-        description="Seconds after which an episode is cut off; null is 1200, or a leaderboard's own limit.",
+        None, ge=0.1, le=1e9, description="Episode time limit in seconds; null is 1200, or a leaderboard's own."
     )
-    vary_dynamics: bool = Field(True, description="Draw the car's dynamics and control delay anew for each episode.")
-    steer_noise: float = Field(0.0, ge=0, le=1, description="Strength of random pushes on the steering, in full locks.")
-    pedal_noise: float = Field(0.0, ge=0, le=2, description="Strength of random pushes on the pedals, in full pedals.")
-    pedal_lapses: float = Field(0.0, ge=0, le=0.9, description="The share of the time in which the pedals are stuck.")
-    expert_speed: float = Field(6.0, ge=0.5, le=9, description="The expert's cruising speed, m/s.")
+    vary_dynamics: bool = Field(True, description="Randomise the embedded car's dynamics and delay in each episode.")
+    steer_noise: float = Field(0.0, ge=0, le=1, description="Scale of the noise on the steering; 1 is full lock.")
+    pedal_noise: float = Field(0.0, ge=0, le=2, description="Scale of the noise on the pedals; 1 is a full pedal.")
+    pedal_lapses: float = Field(0.0, ge=0, le=0.9, description="Fraction of the time for which the pedals are stuck.")
+    expert_speed: float = Field(6.0, ge=0.5, le=9, description="The expert's cruising speed, in m/s.")
 
     vehicles: Annotated[Count, BeforeValidator(_count)] = Field(
-        0, description="Other vehicles in the town: a number, or [least, most] to draw one for each episode."
+        0, description="Number of other vehicles in the whole town, or [min, max] to draw it for each episode."
     )
-    walkers: Annotated[Count, BeforeValidator(_count)] = Field(0, description="Walkers, in the same way.")
+    walkers: Annotated[Count, BeforeValidator(_count)] = Field(
+        0, description="Number of walkers in the whole town, or [min, max] to draw it for each episode."
+    )
     signals: bool | None = Field(
-        None, description="Traffic lights and stop signs count; null is on with a route file or a leaderboard's rules."
+        None, description="Enforce traffic lights and stop signs; null does with a route file or a leaderboard's rules."
     )
     reward: Annotated[Literal["valeo", "carl"], BeforeValidator(word)] = Field(
-        "valeo", description="Roach's or CaRL's."
+        "valeo", description="The reward: Roach's valeo pays for speed on the route's centre, CaRL's carl for progress."
     )
     rules: Annotated[Literal["auto", "training", "1.0", "2.0", "2.1"], BeforeValidator(_rules)] = Field(
         "auto",
-        description="training ends an episode at its first infraction; under a leaderboard's rules it goes on. "
-        "auto is training, or the rules of the route file's format.",
+        description="With training, the first infraction ends an episode. With a leaderboard's version, it only lowers "
+        "the score. auto is training, or the version of the route file's format.",
     )
 
     server: Annotated[list[str], BeforeValidator(_servers)] = Field(
-        [], description="HOST:PORT of a CARLA server for each environment. With none, the world is the embedded one."
+        [], description="HOST:PORT of a CARLA server for each environment. With none, the embedded world is used."
     )
     server_timeout: float = Field(20.0, ge=0.1, le=3600, description="Seconds of silence after which a server is lost.")
     server_patience: float = Field(
-        120.0, ge=0.1, le=3600, description="Seconds that a server may take to load a map, or to come back."
+        120.0, ge=0.1, le=3600, description="Seconds that a server may take to load a map, or to come back once lost."
     )
     server_restart: Annotated[list[str], BeforeValidator(_arguments)] = Field(
-        [], description="The command that restarts a lost server, as a list of arguments. {host} and {port} are filled."
+        [],
+        description="The command that restarts a lost server, as a list of arguments. It runs with no shell, and "
+        "{host} and {port} are filled in.",
     )
     weather: Annotated[str, AfterValidator(check_weather)] = Field(
-        "simple", description="A server's: a group, one of CARLA's presets, or dynamic_K."
+        "simple",
+        description="The weather on a CARLA server: a group to draw from (simple, train, new, train_eval or all), a "
+        "preset such as WetSunset, or dynamic_K, which changes during an episode at K times the usual pace.",
     )
-    camera: bool = Field(False, description="Let the server render, and show its front camera in videos.")
+    camera: bool = Field(False, description="Let the CARLA server render, and show its front camera in videos.")
 
     @field_validator("town", "routes", mode="before")
     @classmethod
@@ -155,4 +159,4 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
 
     @property
     def has_traffic(self) -> bool:
-        return self.has_signals or most(self.vehicles) > 0 or most(self.walkers) > 0
+        return self.has_signals or max_count(self.vehicles) > 0 or max_count(self.walkers) > 0

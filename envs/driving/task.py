@@ -7,16 +7,16 @@ import numpy as np
 from ..common.batch import BatchSimulator, Outcome
 from ..common.rngs import Rngs
 from .controls import action_space, to_controls
-from .expert.disturbance import Disturbance
 from .expert.driver import expert_actions
+from .expert.noise import ControlNoise
 from .observation.observer import Observer
-from .observation.picture import draw_picture
+from .observation.video_frame import render_frame
 from .routing.planner import onward_route
-from .routing.routes import Routes
 from .routing.sampler import RouteSampler
-from .scoring.referee import Referee
+from .routing.tracker import RouteTracker
 from .scoring.reward import EXPLORATION_PRIORS, Ending
-from .settings import DrivingSettings, most
+from .scoring.scorer import Scorer
+from .settings import DrivingSettings, max_count
 from .world import STEP_S, StartOccupied, World
 
 EXTEND_BELOW_M = 200  # an endless route grows when less than this is left
@@ -24,20 +24,20 @@ START_TRIES = 5
 
 
 class DrivingTask(BatchSimulator):
-    """A car starts at rest on a route. A step is 0.1 s.
+    """The ego car starts at rest on a route and must follow it. A step is 0.1 s.
 
-    Observation, those of these that `env.observations` names; by default the first two:
-        "birdview", uint8 (3 or 15, size, size): road, route and lane marks; then four moments each of vehicles, of
-            walkers and of lights. 30.4 m ahead, 8 m behind.
+    Observation, a Dict of the keys that `env.observations` names; by default the first two:
+        "birdview", uint8 (3 or 15, size, size): road, route and lane marks; then four history frames each of vehicles,
+            walkers and lights. It reaches 30.4 m ahead and 8 m behind.
         "state", float32 (6,): last throttle, steer and brake; gear / 5; velocity forwards and to the right, m/s.
-        "cameras", uint8 (9, height, width): red, green and blue of the centre, the left and the right camera.
+        "cameras", uint8 (9, height, width): RGB of the centre, the left and the right camera.
         "cmd", float32 (6,): one-hot left, right, straight, follow, change left or change right.
-        "traj", float32 (10,): the last sparse point that was passed and the next four, forwards and right, 100 m.
-        "traj_plot", uint8 (1, size, size): those points and the car as discs, placed as in the birdview.
+        "traj", float32 (10,): the last sparse waypoint passed and the next four; forwards and right, in units of 100 m.
+        "traj_plot", uint8 (1, size, size): those waypoints and the car as discs, in the birdview's frame.
     Action: (acceleration, steer) in [-1, 1], where a negative acceleration brakes and a positive steer is right;
         without `acc_as_action`, (throttle, steer, brake).
-    Reward: up to 1 a step for driving on the route's centre at 6 m/s, or less near a hazard; see `reward.py`.
-    Terminates on a collision, a red light or stop sign that is run, 3.5 m off the route, or after standing for 90 s.
+    Reward: up to 1 a step for driving on the route's centre at 6 m/s, or slower near a hazard; see `scoring/reward.py`.
+    Terminates on a collision, on running a red light or stop sign, 3.5 m off the route, or after standing for 90 s.
         Under a leaderboard's rules: only 30 m off the route, or after standing for 180 s.
     Truncates when the route is completed, and at the time limit.
     """
@@ -46,23 +46,23 @@ class DrivingTask(BatchSimulator):
 
     def __init__(self, settings: DrivingSettings, world: World) -> None:
         self.settings, self.world, self.n_envs = settings, world, len(world.state.town)
-        self.routes, self.itinerary = Routes(self.n_envs), RouteSampler(settings, world)
-        rules, course = settings.rules, self.itinerary.course
-        if course is not None:
-            self.n_fixed_episodes, self.remark = len(course.legs), course.remark
-            if not (most(settings.vehicles) or most(settings.walkers)):
+        self.routes, self.sampler = RouteTracker(self.n_envs), RouteSampler(settings, world)
+        rules, route_file = settings.rules, self.sampler.route_file
+        if route_file is not None:
+            self.n_fixed_episodes, self.remark = len(route_file.routes), route_file.remark
+            if not (max_count(settings.vehicles) or max_count(settings.walkers)):
                 self.remark += " The streets are empty: set env.vehicles and env.walkers for traffic."
-        usual_rules = "training" if course is None else course.rules
-        self.referee = Referee(settings, usual_rules if rules == "auto" else rules, world, self.routes)
-        self.observer = Observer(settings, self.referee)
-        self._disturbance = Disturbance(self.n_envs, settings.pedal_noise, settings.steer_noise, settings.pedal_lapses)
+        default_rules = "training" if route_file is None else route_file.rules
+        self.scorer = Scorer(settings, default_rules if rules == "auto" else rules, world, self.routes)
+        self.observer = Observer(settings, self.scorer)
+        self._noise = ControlNoise(self.n_envs, settings.pedal_noise, settings.steer_noise, settings.pedal_lapses)
         self._rngs = Rngs(self.n_envs)
         self.observation_space, self.action_space = self.observer.space, action_space(settings.acc_as_action)
 
     def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> None:
         self._rngs.seed(index, seed)
         for tries_left in reversed(range(START_TRIES)):
-            town, route = self.itinerary.choose(index, seed, self._rngs[index])
+            town, route = self.sampler.choose(index, seed, self._rngs[index])
             self.routes.start(index, route)
             try:
                 self.world.place(index, town, route, self._rngs[index])
@@ -70,17 +70,17 @@ class DrivingTask(BatchSimulator):
             except StartOccupied:
                 if not tries_left:
                     raise
-        self.referee.start(index)
-        self._disturbance.clear(index)
+        self.scorer.start(index)
+        self._noise.clear(index)
         self.observer.start(index, route, self._rngs[index])
 
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:
         self._check_box_actions(actions, "car")
-        self.world.advance(self._disturbance.apply(to_controls(actions), self.world.state.control, self._rngs))
+        self.world.advance(self._noise.apply(to_controls(actions), self.world.state.control, self._rngs))
         self.routes.track(self.world.state)
         if self.settings.endless:
             self._extend_routes()
-        self.referee.judge(outcome)
+        self.scorer.step(outcome)
         self.observer.track(self._rngs)
 
     def _extend_routes(self) -> None:
@@ -96,49 +96,46 @@ class DrivingTask(BatchSimulator):
         self.observer.observe(indices, out)
 
     def final_info(self, index: int) -> dict[str, Any]:
-        measures = self.referee.measures(index) | {"town": self.world.towns[self.world.state.town[index]].name}
-        if self.itinerary.course is not None:
-            measures["route"] = self.itinerary.course.legs[self.itinerary.leg[index]].id
+        measures = self.scorer.measures(index) | {"town": self.world.towns[self.world.state.town[index]].name}
+        if self.sampler.route_file is not None:
+            measures["route"] = self.sampler.route_file.routes[self.sampler.route_index[index]].id
         info: dict[str, Any] = {"is_success": measures["success"], "measures": measures}
-        ending = Ending(self.referee.tally.ending[index])
+        ending = Ending(self.scorer.stats.ending[index])
         if self.settings.acc_as_action and ending in EXPLORATION_PRIORS:
             info["exploration_prior"] = EXPLORATION_PRIORS[ending]
         return info
 
     def expert_action(self) -> np.ndarray:
-        signs = self.referee.signs if self.settings.has_traffic else None
-        actions = expert_actions(self.world, self.routes, signs, self.settings.expert_speed)
+        signals = self.scorer.signals if self.settings.has_traffic else None
+        actions = expert_actions(self.world, self.routes, signals, self.settings.expert_speed)
         return actions if self.settings.acc_as_action else to_controls(actions).astype(np.float32)
 
     def render(self, index: int) -> np.ndarray:
-        return draw_picture(index, self.referee, self.observer.for_people(index))
+        return render_frame(index, self.scorer, self.observer.observe_for_video(index))
 
     def state_dict(self) -> dict[str, Any] | None:
         world = self.world.state_dict()
         if world is None:
             return None
-        return (
-            self.referee.state_dict()
-            | self.observer.state_dict()
-            | {
-                "world": world,
-                "routes": self.routes.state_dict(),
-                "legs": self.itinerary.leg.copy(),
-                "pushes": self._disturbance.pushes.copy(),
-                "lapses": self._disturbance.is_lapsing.copy(),
-                "generators": self._rngs.states(),
-            }
-        )
+        state = {
+            "world": world,
+            "routes": self.routes.state_dict(),
+            "legs": self.sampler.route_index.copy(),
+            "pushes": self._noise.pushes.copy(),
+            "lapses": self._noise.is_lapsing.copy(),
+            "generators": self._rngs.states(),
+        }
+        return self.scorer.state_dict() | self.observer.state_dict() | state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.world.load_state_dict(state["world"])
         self.routes.load_state_dict(state["routes"])
-        self.referee.load_state_dict(state)
-        if self.itinerary.course is not None:
-            self.itinerary.leg[:] = state["legs"]
+        self.scorer.load_state_dict(state)
+        if self.sampler.route_file is not None:
+            self.sampler.route_index[:] = state["legs"]
         self.observer.load_state_dict(state)
-        self._disturbance.pushes[:] = state["pushes"]
-        self._disturbance.is_lapsing[:] = state.get("lapses", False)
+        self._noise.pushes[:] = state["pushes"]
+        self._noise.is_lapsing[:] = state.get("lapses", False)
         self._rngs.restore(state["generators"])
 
     def close(self) -> None:
@@ -146,7 +143,7 @@ class DrivingTask(BatchSimulator):
 
 
 def open_task(settings: DrivingSettings, n_envs: int) -> DrivingTask:
-    """In the world that the settings name."""
+    """Return the task on the CARLA server that the settings name, or else in the embedded world."""
     if not settings.server:
         from .embedded.world import EmbeddedWorld
 

@@ -1,4 +1,4 @@
-"""What the driving task needs of a world: one plain state to read, and a way to move the car."""
+"""The interface between the driving task and a simulator: state arrays to read, and methods that move the ego car."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -9,33 +9,33 @@ import numpy as np
 from ..common.batch import SimulatorLost
 from .actors import Actors
 from .map.lanes import Lanes, build_lanes
-from .map.stop_lines import build_stop_lines, governed_stretches
-from .map.surfaces import Kind, index_towns
+from .map.stop_lines import build_stop_lines, governed_segments
+from .map.surfaces import SurfaceKind, index_towns
 from .map.towns import Town
-from .routing.planner import Route
+from .route import Route
 
 STEP_S = 0.1
 CAR_LENGTH_M = 4.902  # CARLA's Lincoln MKZ
 CAR_WIDTH_M = 2.128
-SPEED_LIMIT_MPS = 30 / 3.6  # CARLA's, where no sign gives another; signs are not read
-CLEAR_OF_CAR_M = 10.0  # no one starts nearer
+SPEED_LIMIT_MPS = 30 / 3.6  # CARLA's default; speed limit signs are not read
+CLEAR_OF_CAR_M = 10.0  # no actor is spawned nearer than this to the ego car
 WALKING_MPS = (1.0, 2.0)
-CARRIAGEWAY = np.isin(np.arange(len(Kind)), [Kind.DRIVING, Kind.PAVED])
+CARRIAGEWAY = np.isin(np.arange(len(SurfaceKind)), [SurfaceKind.DRIVING, SurfaceKind.PAVED])
 
 
 class WorldState(NamedTuple):
-    """The policy's car: a row for each environment, in CARLA's frame. A world writes these arrays in place."""
+    """The ego car of each environment, in CARLA's frame. A world writes these arrays in place."""
 
     town: np.ndarray  # (n,) index into the world's towns
     position: np.ndarray  # (n, 3) m
-    yaw: np.ndarray  # (n,) rad; rising is a right turn
+    yaw: np.ndarray  # (n,) rad; it rises in a right turn
     velocity: np.ndarray  # (n, 2) m/s, forwards and to the right
     control: np.ndarray  # (n, 3) the last throttle, steer and brake
     gear: np.ndarray  # (n,)
-    collided: np.ndarray  # (n,) during the last step; with a fixed thing, unless one of the next two is set
+    collided: np.ndarray  # (n,) in the last step; with a static object, unless hit_vehicle or hit_walker is set
     hit_vehicle: np.ndarray
     hit_walker: np.ndarray
-    hit_id: np.ndarray  # (n,) tells one such actor from another; 0 for a fixed thing
+    hit_id: np.ndarray  # (n,) identifies the vehicle or walker that was hit; 0 for a static object
 
     @classmethod
     def empty(cls, n: int) -> "WorldState":
@@ -58,26 +58,26 @@ class WorldState(NamedTuple):
 
 
 class Lights(NamedTuple):
-    """(n_envs, n_lines), by the stop lines of each environment's town. A light that is neither is green."""
+    """Flags of (n_envs, n_lines), for the stop lines of each environment's town. With neither, a light is green."""
 
     is_red: np.ndarray
     is_yellow: np.ndarray
 
 
 class StartOccupied(SimulatorLost):
-    """Something stands where the car should start. If it is so on route after route, the world is broken."""
+    """The ego car's start is blocked. The task tries other routes before it gives the simulator up."""
 
 
 class World(ABC):
-    episodes_per_town = 1  # more where a change of town is costly
+    episodes_per_town = 1  # higher in a world where loading a town is slow
 
     def __init__(self, towns: list[Town], n_envs: int, n_others: int, with_signals: bool) -> None:
         self.towns = towns
         self.ground = index_towns([town.surfaces for town in towns])
-        self.signals = [governed_stretches(town) if with_signals else {} for town in towns]
-        self.stop_lines = build_stop_lines(towns, self.signals)
+        self.town_signals = [governed_segments(town) if with_signals else {} for town in towns]
+        self.stop_lines = build_stop_lines(towns, self.town_signals)
         self.state = WorldState.empty(n_envs)
-        self.lights = Lights(*np.zeros((2, n_envs, max(map(len, self.signals))), np.bool_))
+        self.lights = Lights(*np.zeros((2, n_envs, max(map(len, self.town_signals))), np.bool_))
         self.actors = Actors.empty(n_envs, 1 + n_others)
         self.actors.is_vehicle[:, 0], self.actors.extent[:, 0] = True, (CAR_LENGTH_M / 2, CAR_WIDTH_M / 2)
 
@@ -87,32 +87,31 @@ class World(ABC):
 
     @abstractmethod
     def place(self, index: int, town: int, route: Route, rng: np.random.Generator) -> None:
-        """Put one environment's car at rest at the start of a route, among new traffic."""
+        """Reset one environment: put the ego car at rest at the start of the route, and spawn new traffic."""
 
     @abstractmethod
     def advance(self, controls: np.ndarray) -> None:
-        """Apply (n, 3) throttle, steer and brake for `STEP_S`, and fill the state, the actors and the lights."""
+        """Apply (n, 3) throttle, steer and brake for `STEP_S`, and update `state`, `actors` and `lights`."""
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any] | None:
-        """None if the world cannot be saved."""
+        """Return a copy of the world's state, or None if it cannot be saved."""
 
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
     @abstractmethod
     def render_cameras(self, indices: np.ndarray, out: np.ndarray) -> None:
-        """Write what the three cameras see into these rows of `out`, if `env.observations` has them."""
+        """Write the three camera images into these rows of `out`. `env.observations` must include cameras."""
 
     def camera_image(self) -> np.ndarray | None:
-        """The view through the windscreen for videos, uint8 (height, width, 3), if `env.camera` has made one."""
+        """Return the front camera's image for videos, uint8 (height, width, 3), or None without `env.camera`."""
         return None
 
     def close(self) -> None:  # noqa: B027 (the embedded world holds nothing to release)
         """Leave the simulator as it was found."""
 
-    def _list_own_car(self) -> None:
-        """Copy the state to slot 0 of the actors."""
+    def _copy_ego_to_actors(self) -> None:
         state, actors = self.state, self.actors
         actors.position[:, 0], actors.speed[:, 0] = state.position, state.velocity[:, 0]
         actors.heading[:, 0, 0], actors.heading[:, 0, 1] = np.cos(state.yaw), np.sin(state.yaw)

@@ -1,1 +1,1 @@
-"""The driving world that needs no server."""
+"""The embedded world: a driving simulator, compiled with numba, that needs no CARLA server."""

@@ -7,14 +7,14 @@ import numpy as np
 
 from ...common.compiling import compiled
 
-# These three are fitted together; none is the real car's measure.
+# These three were fitted together, so none of them is a dimension of the real car.
 WHEEL_ANGLE_RAD = 0.36848  # at full steer
 SLIP_RATIO = 1.0684
 REAR_AXLE_M = 1.41783
 
 SPEEDS_MPS = np.array([0.0, 3.0, 6.0, 10.0, 20.0, 40.0])
-THROTTLES = np.array([0.3, 0.5, 0.75, 1.0])  # below the first the engine does not pull
-ACCELERATIONS_MPS2 = np.array(  # the last column is ours: it gives the car a top speed
+THROTTLES = np.array([0.3, 0.5, 0.75, 1.0])  # below the first, the engine gives no force
+ACCELERATIONS_MPS2 = np.array(  # by throttle and speed; the last column is not fitted, and gives the car a top speed
     [
         [0.0, 0.0, 0.0, 0.0, 0.0, 0.0],
         [1.4, 1.0, 0.6, 0.3, 0.4, 0.0],
@@ -27,7 +27,7 @@ MAX_DELAY_STEPS = 2
 TOP_GEAR = 5
 SUBSTEPS = 2
 
-# One row of a car's traits: the fitted car, then the range that each is drawn from.
+# The columns of `Cars.traits`, which are a car's dynamics parameters; their fitted values; their random ranges.
 STEERING, POWER, BRAKING, DRAG_MPS2, STEER_LAG_S, DELAY_STEPS, GEAR_SPAN_MPS = range(7)
 FITTED_TRAITS = np.array([1.0, 1.0, 1.0, 0.2, 0.0, 0.0, 7.0])
 LOW_TRAITS = np.array([0.85, 0.7, 0.7, 0.05, 0.0, 0.0, 4.0])
@@ -35,7 +35,7 @@ HIGH_TRAITS = np.array([1.35, 1.4, 1.4, 0.6, 0.15, MAX_DELAY_STEPS + 1.0, 10.0])
 
 
 class Cars(NamedTuple):
-    """What a policy cannot see of its car."""
+    """The ego cars' dynamics parameters and internal state, which a policy does not observe."""
 
     traits: np.ndarray  # (n, 7)
     speed: np.ndarray  # (n,) m/s
@@ -46,15 +46,15 @@ class Cars(NamedTuple):
     def empty(cls, n: int) -> "Cars":
         return cls(np.tile(FITTED_TRAITS, (n, 1)), np.zeros(n), np.zeros(n), np.zeros((n, MAX_DELAY_STEPS + 1, 3)))
 
-    def renew(self, index: int, rng: np.random.Generator | None) -> None:
-        """A car at rest: the fitted one, or with a generator a random relative of it."""
+    def reset(self, index: int, rng: np.random.Generator | None) -> None:
+        """Put one car at rest. Its dynamics are random with an `rng`, and otherwise the fitted ones."""
         self.traits[index] = FITTED_TRAITS if rng is None else rng.uniform(LOW_TRAITS, HIGH_TRAITS)
         self.speed[index] = self.wheel[index] = self.recent_controls[index] = 0
 
 
 @compiled
 def _bracket(knots: np.ndarray, value: float) -> tuple[int, float]:
-    """The interval that holds the value, and how far along it the value lies."""
+    """Return the index of the interval that holds the value, and the value's fraction of the way along it."""
     low = 0
     while low < len(knots) - 2 and value > knots[low + 1]:
         low += 1
@@ -84,7 +84,7 @@ def drive(
     velocity: np.ndarray,
     gear: np.ndarray,
 ) -> None:
-    """Move every car under its (throttle, steer, brake), updating the last four arrays. No car reverses."""
+    """Move every car under its (throttle, steer, brake), updating the last four arrays in place. No car reverses."""
     dt = seconds / SUBSTEPS
     for i in range(len(controls)):
         traits, recent = cars.traits[i], cars.recent_controls[i]

@@ -1,4 +1,4 @@
-"""The world that needs no server."""
+"""The `World` of the embedded simulator, which steps a whole batch of environments at once."""
 
 from typing import Any, NamedTuple
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from ...common.arrays import copy_structs, restore_structs
 from ...common.raster import heights_under
-from ..actors import contacts
+from ..actors import find_collisions
 from ..map.towns import load_towns
-from ..routing.planner import Route
-from ..settings import DrivingSettings, most
+from ..route import Route
+from ..settings import DrivingSettings, max_count
 from ..world import CARRIAGEWAY, STEP_S, World
-from .cameras.rig import Rig
+from .cameras.rig import CameraRig
 from .traffic.traffic import Traffic
 from .vehicle import Cars, drive
 
@@ -19,7 +19,7 @@ SAME_LEVEL_M = 2.0  # a road farther above or below is an overpass
 
 
 class Rebound(NamedTuple):
-    """Where each car was before its last step, and whether it ran into something that throws it back there."""
+    """Each car's pose before its last step, and whether a collision puts it back there in the next step."""
 
     position: np.ndarray
     yaw: np.ndarray
@@ -29,15 +29,15 @@ class Rebound(NamedTuple):
 class EmbeddedWorld(World):
     """Town files have no poles or walls, so a car collides as soon as its centre leaves the carriageway.
 
-    If the episode goes on, a car that hit the kerb, or a vehicle ahead, is back where it was, at rest.
+    If the episode goes on, a car that hit the kerb or a vehicle ahead is put back where it was, at rest.
     """
 
     def __init__(self, settings: DrivingSettings, n_envs: int) -> None:
-        n_others = most(settings.vehicles) + most(settings.walkers)
+        n_others = max_count(settings.vehicles) + max_count(settings.walkers)
         super().__init__(load_towns(settings.town), n_envs, n_others, settings.has_signals)
         self.cars = Cars.empty(n_envs)
         self.traffic = Traffic(self, settings) if settings.has_traffic else None
-        self.rig = Rig(self) if settings.has_cameras else None
+        self.rig = CameraRig(self) if settings.has_cameras else None
         self._rebound = Rebound(np.zeros((n_envs, 3)), np.zeros(n_envs), np.zeros(n_envs, np.bool_))
         self._vary_dynamics = settings.vary_dynamics
 
@@ -47,12 +47,12 @@ class EmbeddedWorld(World):
         self.state.town[index], self.state.yaw[index] = town, yaw
         self.state.position[index] = x, y, route.start_height
         self._rebound.is_due[index] = False
-        self.cars.renew(index, rng if self._vary_dynamics else None)
-        self._list_own_car()
+        self.cars.reset(index, rng if self._vary_dynamics else None)
+        self._copy_ego_to_actors()
         if self.traffic is not None:
             self.traffic.populate(index, rng)
         if self.rig is not None:
-            self.rig.renew(index, rng)
+            self.rig.reset(index, rng)
 
     def render_cameras(self, indices: np.ndarray, out: np.ndarray) -> None:
         assert self.rig is not None
@@ -67,14 +67,14 @@ class EmbeddedWorld(World):
         ground = heights_under(state.position, state.town, self.ground, CARRIAGEWAY)
         state.collided[:] = rebound.is_due[:] = np.abs(ground - state.position[:, 2]) > SAME_LEVEL_M
         np.copyto(state.position[:, 2], ground, where=~state.collided)
-        self._list_own_car()
+        self._copy_ego_to_actors()
         if self.traffic is not None:
             self.traffic.advance()
             self._collide()
 
     def _collide(self) -> None:
         state, actors = self.state, self.actors
-        state.hit_id[:] = contacts(actors, 0.0, False)
+        state.hit_id[:] = find_collisions(actors, 0.0, False)
         hit = np.arange(len(state.hit_id)), state.hit_id
         state.hit_vehicle[:], state.hit_walker[:] = actors.is_vehicle[hit] & (state.hit_id > 0), actors.is_walker[hit]
         state.collided[:] |= state.hit_id > 0
@@ -87,7 +87,7 @@ class EmbeddedWorld(World):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         restore_structs(self._parts(), state)
-        self._list_own_car()
+        self._copy_ego_to_actors()
         if self.traffic is not None:
             self.traffic.load_state_dict(state["traffic"])
 

@@ -1,4 +1,4 @@
-"""Seeded towns: a warped grid of streets with bends, T-junctions and crossroads, as OpenDRIVE text."""
+"""A seeded generator of OpenDRIVE towns: a warped grid of streets with bends, T-junctions and crossroads."""
 
 import cmath
 import itertools
@@ -43,20 +43,20 @@ class Arm(NamedTuple):
         return Link(False, self.street.id, self.at_end)
 
     def lane_in(self, rank: int) -> int:
-        """The id of a lane that enters the node; rank 1 is next to the centre line."""
+        """Return the id of a lane that enters the node; rank 1 is next to the centre line."""
         return -rank if self.at_end else rank
 
 
 def generate_town(seed: int | tuple[int, ...]) -> str:
-    return _Town(np.random.default_rng(seed)).draw()
+    return TownGenerator(np.random.default_rng(seed)).draw()
 
 
 def _fan(n_in: int, n_out: int) -> set[tuple[int, int]]:
-    """Pairs of ranks that give every lane a way on. The outermost lanes merge or split."""
+    """Return (incoming rank, outgoing rank) pairs that connect every lane. The outermost lanes merge or split."""
     return {(min(rank, n_in), min(rank, n_out)) for rank in range(1, max(n_in, n_out) + 1)}
 
 
-class _Town:
+class TownGenerator:
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
         self.writer = MapWriter("generated")
@@ -86,7 +86,7 @@ class _Town:
         return self.writer.text()
 
     def _add_signals(self, junction: str, arms: list[Arm]) -> None:
-        """Lights, or else a stop sign on every arm."""
+        """Put either a traffic light or a stop sign on every arm of the junction."""
         has_lights = self.rng.random() < LIGHTS_CHANCE
         for arm in arms:
             kerb_m = arm.street.n_lanes * self.lane_width + 2 * SHOULDER_M
@@ -102,7 +102,7 @@ class _Town:
         }
 
     def _choose_streets(self) -> list[Street]:
-        """The grid less a few inner streets. No node loses two, so the town stays in one piece with no dead end."""
+        """Return the grid less a few inner streets. No node loses two, so the town is connected, with no dead end."""
         pairs = [
             (node, other)
             for node in self.positions
@@ -123,7 +123,7 @@ class _Town:
         return [street for street in self.streets if node in street.nodes]
 
     def _count_lanes(self) -> None:
-        """Streets that are joined by a bend have the same lanes."""
+        """Draw each street's number of lanes. Streets that are joined by a bend get the same number."""
         for street in self.streets:
             n_lanes, joined = 1 + int(self.rng.choice(3, p=LANE_COUNT_CHANCES)), [street]
             while joined:
@@ -133,7 +133,7 @@ class _Town:
                     joined += [s for around in map(self._streets_at, member.nodes) if len(around) == 2 for s in around]
 
     def _arms(self, node: Node) -> list[Arm]:
-        """Anticlockwise. They start far enough from the node for the sharpest corner between them."""
+        """Return a node's arms, anticlockwise, set back far enough from it for the sharpest corner between them."""
         streets, centre = self._streets_at(node), self.positions[node]
         bearings = []
         for street in streets:
@@ -144,7 +144,7 @@ class _Town:
         sharpest = min(np.mod(np.diff(np.array(bearings)[[*order, order[0]]]), math.tau).min(), math.pi / 2)
         radius = self.rng.uniform(*(BEND_RADIUS_M if len(streets) == 2 else KERB_RADIUS_M))
         setback = (max(street.n_lanes for street in streets) * self.lane_width + radius) / math.tan(sharpest / 2)
-        setback = min(float(setback), 0.33 * BLOCK_M[0])  # two of them leave a street between the closest nodes
+        setback = min(float(setback), 0.33 * BLOCK_M[0])  # leaves room for a street between the closest nodes
         directions = [cmath.rect(1, bearing) for bearing in bearings]
         return [
             Arm(streets[i], streets[i].nodes[1] == node, Pose(centre + setback * directions[i], directions[i]))

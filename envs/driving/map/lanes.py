@@ -1,4 +1,4 @@
-"""Driving lanes as chains of nodes about a metre apart: what traffic rolls on, and what tells a car where it is."""
+"""Driving lanes as chains of nodes about 1 m apart. Traffic and scoring both use them."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.compiling import compiled
-from .network import Stretch, distances_along
+from .network import Segment, distances_along
 from .towns import Town
 
 SPACING_M = 1.0
@@ -15,28 +15,28 @@ LONGEST_STEP_M = 1.6
 
 
 class Lanes(NamedTuple):
-    """Of several towns, stretch after stretch, each in driving order."""
+    """The lane nodes of several towns, segment after segment, each segment in driving order."""
 
-    first_stretch: np.ndarray  # (n_towns + 1,)
-    first_node: np.ndarray  # (n_stretches + 1,)
-    stretch_position: np.ndarray  # (n_stretches, 3), of that node
+    first_segment: np.ndarray  # (n_towns + 1,)
+    first_node: np.ndarray  # (n_segments + 1,)
+    segment_position: np.ndarray  # (n_segments, 3) the position of each segment's first node
     position: np.ndarray  # (m, 3)
     heading: np.ndarray  # (m, 2) unit vectors
-    step_m: np.ndarray  # to the next node
+    step_m: np.ndarray  # the distance to the next node
     width_m: np.ndarray
     in_junction: np.ndarray
-    first_way: np.ndarray  # (m + 1,): node i leads to ways[first_way[i]:first_way[i + 1]], never onto a narrow lane
-    ways: np.ndarray
+    first_way: np.ndarray  # (m + 1,): node i leads to the nodes ways[first_way[i]:first_way[i + 1]]
+    ways: np.ndarray  # narrow lanes are left out
 
-    def stretch_starts(self, town: int) -> np.ndarray:
-        """The first node of each of a town's stretches, and the end of its last."""
-        return self.first_node[self.first_stretch[town] : self.first_stretch[town + 1] + 1]
+    def segment_starts(self, town: int) -> np.ndarray:
+        """Return the first node of each of a town's segments, followed by the end of its last segment."""
+        return self.first_node[self.first_segment[town] : self.first_segment[town + 1] + 1]
 
 
-class Whereabouts(NamedTuple):
-    """Of each car, on the nearest lane; all (n,)."""
+class LanePosition(NamedTuple):
+    """Each ego car's position relative to the nearest lane; all (n,)."""
 
-    offset_m: np.ndarray  # from its centre, to either side
+    offset_m: np.ndarray  # the unsigned distance from the lane's centre
     width_m: np.ndarray
     in_junction: np.ndarray
     is_wrong_way: np.ndarray
@@ -46,17 +46,17 @@ def build_lanes(towns: Sequence[Town]) -> Lanes:
     tables, first_node = [], [0]
     ways: list[list[int]] = []
     for town in towns:
-        stretches = town.network.stretches
-        nodes = [_nodes(stretch) for stretch in stretches]
+        segments = town.network.segments
+        nodes = [_nodes(segment) for segment in segments]
         starts = first_node[-1] + np.cumsum([0, *map(len, nodes)])
-        for index in range(len(stretches)):
+        for index in range(len(segments)):
             ways += [[node] for node in range(starts[index] + 1, starts[index + 1])]
-            ways.append([starts[after] for after in town.network.following(index) if not stretches[after].is_narrow])
+            ways.append([starts[after] for after in town.network.following(index) if not segments[after].is_narrow])
         tables += nodes
         first_node += starts[1:].tolist()
     table = np.concatenate(tables)
     return Lanes(
-        np.cumsum([0, *(len(town.network.stretches) for town in towns)]),
+        np.cumsum([0, *(len(town.network.segments) for town in towns)]),
         np.array(first_node),
         table[first_node[:-1], :3],
         table[:, :3].copy(),
@@ -69,30 +69,29 @@ def build_lanes(towns: Sequence[Town]) -> Lanes:
     )
 
 
-def _nodes(stretch: Stretch) -> np.ndarray:
-    count = max(round(stretch.length_m / SPACING_M), 1)
-    along = distances_along(stretch.points)
+def _nodes(segment: Segment) -> np.ndarray:
+    count = max(round(segment.length_m / SPACING_M), 1)
+    along = distances_along(segment.points)
     places = np.arange(count) * along[-1] / count
-    poses = [np.interp(places, along, values) for values in (*stretch.points.T, *stretch.headings().T)]
-    constants = max(along[-1] / count, 1e-6), stretch.width_m, stretch.junction is not None
+    poses = [np.interp(places, along, values) for values in (*segment.points.T, *segment.headings().T)]
+    constants = max(along[-1] / count, 1e-6), segment.width_m, segment.junction is not None
     return np.column_stack([*poses, np.tile(constants, (count, 1))])
 
 
 @compiled
 def _nearest(lanes: Lanes, town: int, x: float, y: float, z: float) -> int:
-    """The nearest start of a stretch bounds the distance, which rules out all but a few stretches."""
-    nodes, starts, first_node = lanes.position, lanes.stretch_position, lanes.first_node
-    stretches = range(lanes.first_stretch[town], lanes.first_stretch[town + 1])
+    """Return the nearest node. The nearest segment start bounds the distance, which rules out most segments."""
+    nodes, starts, first_node = lanes.position, lanes.segment_position, lanes.first_node
+    segments = range(lanes.first_segment[town], lanes.first_segment[town + 1])
     least = np.inf
-    for stretch in stretches:
-        least = min(
-            least, (starts[stretch, 0] - x) ** 2 + (starts[stretch, 1] - y) ** 2 + (starts[stretch, 2] - z) ** 2
-        )
-    bound, least, nearest = math.sqrt(least), np.inf, first_node[stretches.start]
-    for stretch in stretches:
-        reach = bound + LONGEST_STEP_M * (first_node[stretch + 1] - first_node[stretch])
-        if (starts[stretch, 0] - x) ** 2 + (starts[stretch, 1] - y) ** 2 <= reach**2:
-            for node in range(first_node[stretch], first_node[stretch + 1]):
+    for segment in segments:
+        start_x, start_y, start_z = starts[segment, 0], starts[segment, 1], starts[segment, 2]
+        least = min(least, (start_x - x) ** 2 + (start_y - y) ** 2 + (start_z - z) ** 2)
+    bound, least, nearest = math.sqrt(least), np.inf, first_node[segments.start]
+    for segment in segments:
+        reach = bound + LONGEST_STEP_M * (first_node[segment + 1] - first_node[segment])
+        if (starts[segment, 0] - x) ** 2 + (starts[segment, 1] - y) ** 2 <= reach**2:
+            for node in range(first_node[segment], first_node[segment + 1]):
                 squared = (nodes[node, 0] - x) ** 2 + (nodes[node, 1] - y) ** 2 + (nodes[node, 2] - z) ** 2
                 if squared < least:
                     nearest, least = node, squared
@@ -100,9 +99,9 @@ def _nearest(lanes: Lanes, town: int, x: float, y: float, z: float) -> int:
 
 
 @compiled
-def whereabouts(lanes: Lanes, towns: np.ndarray, positions: np.ndarray, yaws: np.ndarray) -> Whereabouts:
+def locate_on_lanes(lanes: Lanes, towns: np.ndarray, positions: np.ndarray, yaws: np.ndarray) -> LanePosition:
     nodes, n = lanes.position, len(towns)
-    found = Whereabouts(np.empty(n), np.empty(n), np.empty(n, np.bool_), np.empty(n, np.bool_))
+    found = LanePosition(np.empty(n), np.empty(n), np.empty(n, np.bool_), np.empty(n, np.bool_))
     for i in range(n):
         x, y, z = positions[i]
         nearest = _nearest(lanes, towns[i], x, y, z)

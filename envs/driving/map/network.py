@@ -1,4 +1,4 @@
-"""The graph that routes are planned on: driving lanes cut into stretches, in CARLA's frame.
+"""The graph that routes are planned on: driving lanes cut into segments, in CARLA's frame.
 
 That frame is left-handed: (x, y, yaw) is OpenDRIVE's (x, -y, -heading), so a rising yaw turns right.
 """
@@ -14,132 +14,132 @@ from .opendrive.links import lane_successors
 from .opendrive.roads import LaneKey, Road, RoadMap, Section
 
 TO_CARLA = np.array([1.0, -1.0, 1.0])
-STRETCH_M = 14.0  # the shortest that a long lane is cut into; a lane change takes one stretch
+SEGMENT_M = 14.0  # long lanes are cut into segments at least this long; a lane change takes one segment
 SHORTEST_CHANGE_M = 10.0
 SAMPLE_M = 0.5
 NARROW_M = 2.2  # no car fits a narrower lane
-PINCH_M = 0.5  # a narrow place no longer than this is a flaw in the file
+PINCH_M = 0.5  # a narrow place up to this long is taken for a flaw in the file, and ignored
 CHANGE_COST_M = 10.0  # so that a route changes lane only when it gains by it
 NARROW_COST_M = 100.0
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     lane: LaneKey
-    points: np.ndarray  # (n, 3) along the centre, in driving order; as many as in the stretches beside it
+    points: np.ndarray  # (n, 3) the centre line in driving order; adjacent segments have the same n
     length_m: float
     width_m: float
     junction: str | None
     is_narrow: bool  # as where a lane opens or merges
-    is_closed: bool  # so narrow that not even the lanes beside it make room
+    is_closed: bool  # no car fits, even together with the adjacent lanes
 
     def headings(self) -> np.ndarray:
-        """(n, 2) unit vectors."""
+        """Return (n, 2) unit vectors."""
         steps = np.gradient(self.points[:, :2], axis=0)
         return steps / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-300)
 
 
 @dataclass(frozen=True)
 class RoadNetwork:
-    """An edge leads from the start of one stretch to the start of another, by way of the end of a third.
+    """An edge leads from the start of a source segment, by the end of a via segment, to the start of a target.
 
-    That third is the first itself, or its neighbour in a lane change.
+    The via is the source itself or, in a lane change, the adjacent segment.
     """
 
-    stretches: list[Stretch]
-    first_edge: np.ndarray  # (n_stretches + 1,): the edges of stretch i are first_edge[i]:first_edge[i + 1]
+    segments: list[Segment]
+    first_edge: np.ndarray  # (n_segments + 1,): the edges of segment i are first_edge[i]:first_edge[i + 1]
     sources: np.ndarray
     vias: np.ndarray
     targets: np.ndarray
     costs_m: np.ndarray
-    can_stop: np.ndarray  # (n_stretches,): a route may start or end here
+    can_stop: np.ndarray  # (n_segments,): a route may start or end here
 
-    def following(self, stretch: int) -> list[int]:
-        """Those that a car reaches with no change of lane."""
-        edges = slice(self.first_edge[stretch], self.first_edge[stretch + 1])
-        return self.targets[edges][self.vias[edges] == stretch].tolist()
+    def following(self, segment: int) -> list[int]:
+        """Return the segments that follow this one with no lane change."""
+        edges = slice(self.first_edge[segment], self.first_edge[segment + 1])
+        return self.targets[edges][self.vias[edges] == segment].tolist()
 
-    def preceding(self, stretch: int) -> list[int]:
-        return self.sources[(self.targets == stretch) & (self.vias == self.sources)].tolist()
+    def preceding(self, segment: int) -> list[int]:
+        return self.sources[(self.targets == segment) & (self.vias == self.sources)].tolist()
 
     def as_arrays(self) -> dict[str, np.ndarray]:
-        rows = json.dumps([(lane, len(points), *rest) for lane, points, *rest in self.stretches])
-        points = np.concatenate([stretch.points for stretch in self.stretches])
-        return vars(self) | {"stretches": np.array(rows), "points": points}
+        rows = json.dumps([(lane, len(points), *rest) for lane, points, *rest in self.segments])
+        points = np.concatenate([segment.points for segment in self.segments])
+        return vars(self) | {"segments": np.array(rows), "points": points}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "RoadNetwork":
-        stretches, first = [], 0
-        for lane, n_points, *rest in json.loads(arrays["stretches"].item()):
-            stretches.append(Stretch(LaneKey(*lane), arrays["points"][first : first + n_points], *rest))
+        segments, first = [], 0
+        for lane, n_points, *rest in json.loads(arrays["segments"].item()):
+            segments.append(Segment(LaneKey(*lane), arrays["points"][first : first + n_points], *rest))
             first += n_points
-        return cls(stretches, *(arrays[field.name] for field in fields(cls)[1:]))
+        return cls(segments, *(arrays[field.name] for field in fields(cls)[1:]))
 
 
 def distances_along(points: np.ndarray) -> np.ndarray:
-    """Of each point of a line from its first, seen from above."""
+    """Return the horizontal arc length from a polyline's first point to each of its points."""
     return np.concatenate([[0], np.cumsum(np.hypot(*np.diff(points[:, :2], axis=0).T))])
 
 
 def build_network(road_map: RoadMap) -> RoadNetwork:
-    stretches: list[Stretch] = []
+    segments: list[Segment] = []
     lanes: dict[LaneKey, range] = {}
     neighbours: list[list[int]] = []
     for road in road_map.roads.values():
         for index in range(len(road.sections)):
-            _add_section(road, index, stretches, lanes, neighbours)
+            _add_section(road, index, segments, lanes, neighbours)
 
-    following: list[list[int]] = [[] for _ in stretches]
+    following: list[list[int]] = [[] for _ in segments]
     for key, successors in lane_successors(road_map).items():
-        for stretch in lanes[key][:-1]:
-            following[stretch].append(stretch + 1)
+        for segment in lanes[key][:-1]:
+            following[segment].append(segment + 1)
         following[lanes[key][-1]] += [lanes[successor][0] for successor in successors]
 
     edges = [
         (source, via, target)
-        for source in range(len(stretches))
+        for source in range(len(segments))
         for via in (source, *neighbours[source])
         for target in following[via]
-        if not stretches[via].is_closed
+        if not segments[via].is_closed
     ]
     sources, vias, targets = np.array(edges, np.int64).reshape(-1, 3).T.copy()
-    costs_m = np.array([stretch.length_m + NARROW_COST_M * stretch.is_narrow for stretch in stretches])
+    costs_m = np.array([segment.length_m + NARROW_COST_M * segment.is_narrow for segment in segments])
     return RoadNetwork(
-        stretches=stretches,
-        first_edge=np.searchsorted(sources, np.arange(len(stretches) + 1)),
+        segments=segments,
+        first_edge=np.searchsorted(sources, np.arange(len(segments) + 1)),
         sources=sources,
         vias=vias,
         targets=targets,
         costs_m=costs_m[vias] + CHANGE_COST_M * (vias != sources),
-        can_stop=np.array([s.junction is None and not s.is_narrow and s.length_m > 2 for s in stretches]),
+        can_stop=np.array([s.junction is None and not s.is_narrow and s.length_m > 2 for s in segments]),
     )
 
 
 def _add_section(
-    road: Road, index: int, stretches: list[Stretch], lanes: dict[LaneKey, range], neighbours: list[list[int]]
+    road: Road, index: int, segments: list[Segment], lanes: dict[LaneKey, range], neighbours: list[list[int]]
 ) -> None:
     section = road.sections[index]
     driving = [lane.id for lane in section.lanes.values() if lane.is_driving]
     length = section.end - section.start
-    n_stretches = max(int(length / STRETCH_M), 1)
-    n_steps = max(math.ceil(length / n_stretches / SAMPLE_M), 1)
-    s = np.linspace(section.start, section.end, n_stretches * n_steps + 1)
+    n_segments = max(int(length / SEGMENT_M), 1)
+    n_steps = max(math.ceil(length / n_segments / SAMPLE_M), 1)
+    s = np.linspace(section.start, section.end, n_segments * n_steps + 1)
     slices = road.slices(section, s)
-    samples = n_steps * np.arange(n_stretches)[:, None] + np.arange(n_steps + 1)
+    samples = n_steps * np.arange(n_segments)[:, None] + np.arange(n_steps + 1)
 
     def cuts(lane: int) -> np.ndarray:
-        """The samples of each stretch, a row each, all in driving order."""
+        """Return the sample indices of the lane's segments, a row each, in driving order."""
         return samples if road.runs_along_s(lane) else len(s) - 1 - samples
 
     for lane in driving:
         key = LaneKey(road.id, index, lane)
-        lanes[key] = range(len(stretches), len(stretches) + n_stretches)
+        lanes[key] = range(len(segments), len(segments) + n_segments)
         room = np.sum([slices.width(other) for other in driving if other * lane > 0], axis=0)
         centres, widths, rooms = (row[cuts(lane)] for row in (slices.centre(lane) * TO_CARLA, slices.width(lane), room))
         lengths_m = np.linalg.norm(np.diff(centres[:, :, :2], axis=1), axis=2).sum(axis=1)
         are_narrow, are_closed = widths.min(axis=1) < NARROW_M, (rooms < NARROW_M).mean(axis=1) * lengths_m > PINCH_M
         columns = (column.tolist() for column in (lengths_m, widths.mean(axis=1), are_narrow, are_closed))
         for points, length_m, width_m, is_narrow, is_closed in zip(centres, *columns):
-            stretches.append(Stretch(key, points, length_m, width_m, road.junction, is_narrow, is_closed))
+            segments.append(Segment(key, points, length_m, width_m, road.junction, is_narrow, is_closed))
             neighbours.append([])
 
     if road.junction is not None or length < SHORTEST_CHANGE_M:
@@ -148,7 +148,7 @@ def _add_section(
         for other in {lane - 1, lane + 1}.intersection(driving):
             pairs = zip(lanes[LaneKey(road.id, index, lane)], lanes[LaneKey(road.id, index, other)], cuts(lane))
             for source, via, cut in pairs:
-                if not stretches[via].is_narrow and _may_cross(section, lane, other, s[cut.min()], s[cut.max()]):
+                if not segments[via].is_narrow and _may_cross(section, lane, other, s[cut.min()], s[cut.max()]):
                     neighbours[source].append(via)
 
 

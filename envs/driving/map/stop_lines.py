@@ -1,4 +1,4 @@
-"""Where cars must stop for a light or a sign: across their lane, at the entry of the junction."""
+"""The stop lines of traffic lights and stop signs, which lie across a lane at the entry of a junction."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,32 +12,32 @@ from .towns import Town
 
 
 class StopLines(NamedTuple):
-    """Of several towns. Town t has the rows first[t]:first[t + 1]."""
+    """The stop lines of several towns. Town t has the rows first[t]:first[t + 1]."""
 
     first: np.ndarray
     position: np.ndarray  # (m, 3) the middle of the line
-    heading: np.ndarray  # (m, 2) the unit vector of the traffic that crosses it
+    heading: np.ndarray  # (m, 2) unit vectors in the direction of travel
     width_m: np.ndarray  # of the lane
-    is_light: np.ndarray  # or else a stop sign
-    stretch: np.ndarray  # of its town: the one that ends at the line
-    group: np.ndarray  # within its town: the lights that take turns
-    turn: np.ndarray  # within its group
-    n_turns: np.ndarray
+    is_light: np.ndarray  # false for a stop sign
+    segment: np.ndarray  # the segment that ends at the line, indexed within its town
+    group: np.ndarray  # the junction whose lights share a cycle, indexed within its town
+    phase: np.ndarray  # the phase of that cycle in which the light is green
+    n_phases: np.ndarray
 
     def of_town(self, town: int) -> slice:
         return slice(self.first[town], self.first[town + 1])
 
 
-def governed_stretches(town: Town) -> dict[int, Signal]:
-    """The stretches that end at a stop line, in order. Where a lane has both, the light counts and not the sign."""
+def governed_segments(town: Town) -> dict[int, Signal]:
+    """Return the signal of each segment that ends at a stop line, by segment. A light overrides a stop sign."""
     network = town.network
     lanes: dict[LaneKey, list[int]] = defaultdict(list)
-    for index, stretch in enumerate(network.stretches):
-        lanes[stretch.lane].append(index)
+    for index, segment in enumerate(network.segments):
+        lanes[segment.lane].append(index)
     governed: dict[int, Signal] = {}
     for signal in sorted(town.road_map.signals, key=lambda signal: signal.is_light):
-        stretches = lanes[signal.lane]
-        nearest = stretches[min(int(signal.share * len(stretches)), len(stretches) - 1)]
+        segments = lanes[signal.lane]
+        nearest = segments[min(int(signal.share * len(segments)), len(segments) - 1)]
         governed |= dict.fromkeys(_entries(network, nearest), signal)
     return dict(sorted(governed.items()))
 
@@ -45,33 +45,34 @@ def governed_stretches(town: Town) -> dict[int, Signal]:
 def build_stop_lines(towns: Sequence[Town], governed: Sequence[dict[int, Signal]]) -> StopLines:
     rows = []
     for town, signals in zip(towns, governed):
-        places = {index: _junction_after(town.network, index) or signal.turn[1] for index, signal in signals.items()}
-        groups = list(dict.fromkeys(places.values()))
+        junctions = {
+            index: _junction_after(town.network, index) or signal.phase[1] for index, signal in signals.items()
+        }
+        groups = list(dict.fromkeys(junctions.values()))
         for index, signal in signals.items():
-            stretch = town.network.stretches[index]
-            rivals = (other for at, other in signals.items() if places[at] == places[index] and other.is_light)
-            turns = sorted({signal.turn, *(other.turn for other in rivals)})
-            timing = groups.index(places[index]), turns.index(signal.turn), len(turns)
-            rows.append(
-                (*stretch.points[-1], *stretch.headings()[-1], stretch.width_m, signal.is_light, index, *timing)
-            )
+            segment = town.network.segments[index]
+            lights = (other for at, other in signals.items() if junctions[at] == junctions[index] and other.is_light)
+            phases = sorted({signal.phase, *(other.phase for other in lights)})
+            timing = groups.index(junctions[index]), phases.index(signal.phase), len(phases)
+            pose = *segment.points[-1], *segment.headings()[-1]
+            rows.append((*pose, segment.width_m, signal.is_light, index, *timing))
     table = np.array(rows, float).reshape(-1, 11)
     first = np.cumsum([0, *map(len, governed)])
     position, heading, width_m = table[:, :3].copy(), table[:, 3:5].copy(), table[:, 5].copy()
     return StopLines(first, position, heading, width_m, table[:, 6] > 0, *table[:, 7:].T.astype(np.int64, order="C"))
 
 
-def _entries(network: RoadNetwork, stretch: int) -> list[int]:
-    """The stretch itself; or, if it lies in a junction, those by which cars come to it from outside."""
-    junction = network.stretches[stretch].junction
+def _entries(network: RoadNetwork, segment: int) -> list[int]:
+    """Return the segment itself or, if it lies in a junction, the segments outside that lead to it."""
+    junction = network.segments[segment].junction
     if junction is None:
-        return [stretch]
-    seen = [stretch]
+        return [segment]
+    seen = [segment]
     for inside in seen:
-        if network.stretches[inside].junction == junction:
+        if network.segments[inside].junction == junction:
             seen += [before for before in network.preceding(inside) if before not in seen]
-    return [index for index in seen if network.stretches[index].junction != junction]
+    return [index for index in seen if network.segments[index].junction != junction]
 
 
-def _junction_after(network: RoadNetwork, stretch: int) -> str | None:
-    return next((network.stretches[after].junction for after in network.following(stretch)), None)
+def _junction_after(network: RoadNetwork, segment: int) -> str | None:
+    return next((network.segments[after].junction for after in network.following(segment)), None)

@@ -1,4 +1,4 @@
-"""A town's ground as flat shapes: what is drawn, and what the car stands on."""
+"""A town's ground as flat quadrilaterals, used to draw it and to find the height under a car."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,22 +9,22 @@ import numpy as np
 
 from ...common.compiling import compiled
 from ...common.raster import Shapes, index_shapes
+from .errors import TownError
 from .network import TO_CARLA
-from .opendrive.document import TownError
 from .opendrive.roads import Lane, Mark, Road, RoadMap, Section
 
 OUTLINE_M = 0.5  # hGAIL draws a 5 px line, at 5 px/m, along the border of each driving lane
 SAMPLE_M = 0.25
 TOLERANCE_M = 0.03  # how far a shape's side may stray from the true border
-LONGEST_M = 12.0
-STEP_M = 0.5  # the most that one shape, which has a single height, may climb
+LONGEST_M = 12.0  # of one shape
+STEP_M = 0.5  # the largest climb within one shape, which has a single height
 WIDEST_M = 500.0
 FARTHEST_M = 2e7  # from the origin: UTM coordinates fit
 RAISED_TYPES = frozenset({"sidewalk", "walking", "curb", "median", "rail"})
 
 
-class Kind(IntEnum):
-    DRIVING = 0  # with its outline
+class SurfaceKind(IntEnum):
+    DRIVING = 0  # includes the outline of `OUTLINE_M`
     PAVED = 1  # shoulders, parking and the like: a car may stand there, but no route leads there
     RAISED = 2
     MARK = 3
@@ -53,7 +53,7 @@ def build_surfaces(road_map: RoadMap) -> Surfaces:
 
 
 def index_towns(towns: Sequence[Surfaces]) -> Shapes:
-    """One index for several towns; the scene of a shape is its town's place in the list."""
+    """Return one spatial index for several towns. A shape's scene is the position of its town in `towns`."""
     scenes = np.repeat(np.arange(len(towns)), [len(town.kinds) for town in towns])
     corners, heights, kinds = (np.concatenate(part) for part in zip(*towns))
     return index_shapes(corners, heights, kinds, scenes)
@@ -64,15 +64,15 @@ def samples_of(section: Section) -> np.ndarray:
 
 
 def marks_of(road: Road, section: Section, lane: Lane) -> list[tuple[float, float, Mark]]:
-    """The paint on a lane's outer border that is drawn, each with its range of s."""
+    """Return (start s, end s, mark) for each visible mark on a lane's outer border."""
     if road.junction is not None or not _borders_driving(section, lane):
         return []
     spans = lane.mark_spans(section.start, section.end)
     return [(start, end, mark) for start, end, mark in spans if "solid" in mark.type or "broken" in mark.type]
 
 
-def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndarray, Kind]]:
-    """Each lane and each painted line, as the points of its two sides."""
+def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndarray, SurfaceKind]]:
+    """Yield the points of the two sides of each lane and each painted line, and its kind of surface."""
     s = samples_of(section)
     slices = road.slices(section, s)
     spread = np.abs([outer for _, outer in slices.borders.values()]).max()
@@ -90,13 +90,13 @@ def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndar
             line = slices.points(outer)[(s > start - SAMPLE_M) & (s < end + SAMPLE_M)]
             if len(line) > 1:
                 is_broken_white = mark.type == "broken" and mark.colour in ("white", "standard")
-                yield line, line, Kind.BROKEN_WHITE_MARK if is_broken_white else Kind.MARK
+                yield line, line, SurfaceKind.BROKEN_WHITE_MARK if is_broken_white else SurfaceKind.MARK
 
 
-def kind_of(lane: Lane) -> Kind:
+def kind_of(lane: Lane) -> SurfaceKind:
     if lane.is_driving:
-        return Kind.DRIVING
-    return Kind.RAISED if lane.type in RAISED_TYPES else Kind.PAVED
+        return SurfaceKind.DRIVING
+    return SurfaceKind.RAISED if lane.type in RAISED_TYPES else SurfaceKind.PAVED
 
 
 def _borders_driving(section: Section, lane: Lane) -> bool:
@@ -106,7 +106,7 @@ def _borders_driving(section: Section, lane: Lane) -> bool:
 
 @compiled
 def _strip(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """(n, 4, 3) corners of the shapes that lie between two borders."""
+    """Return the (n, 4, 3) corners of the shapes that lie between two borders."""
     cuts = straight_cuts(left, right)
     corners = np.empty((len(cuts) - 1, 4, 3))
     for i in range(len(corners)):
@@ -130,7 +130,7 @@ def _is_straight(points: np.ndarray, first: int, last: int) -> bool:
 
 @compiled
 def straight_cuts(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The samples to keep so that straight sides between them follow both borders."""
+    """Simplify two borders together: return the indices of the samples that keep both within tolerance."""
     kept = np.zeros(len(left), np.int64)
     count = 1
     for i in range(2, len(left)):

@@ -1,10 +1,9 @@
-"""Towns by name: the generated ones, apart for training, validation and test, and `.xodr` files."""
+"""Loading towns by name: generated ones, in disjoint groups for training, validation and test, and `.xodr` files."""
 
 import difflib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -12,14 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from ...common.cache import Cache
+from .errors import TownError, error_prefix
 from .generator import generate_town
 from .network import RoadNetwork, build_network
-from .opendrive.document import TownError, read_bytes
 from .opendrive.reader import read_opendrive
 from .opendrive.roads import RoadMap
 from .surfaces import Surfaces, build_surfaces
+from .xml_files import read_bytes
 
-# How many towns each group's name stands for. A group's place here is part of its towns' seeds.
+# The number of towns in each group. A group's position in this dict is part of its towns' seeds.
 GROUPS = {"train": 12, "validation": 4, "test": 8}
 _GENERATED = re.compile(rf"({'|'.join(GROUPS)})-(\d{{1,9}})", re.IGNORECASE)
 _CACHE = Cache(Path(__file__).parents[2])
@@ -34,15 +34,15 @@ class Town:
 
     @cached_property
     def road_map(self) -> RoadMap:
-        """A generated town from the cache comes without it, since only traffic and cameras need it."""
+        """The parsed OpenDRIVE. The disk cache leaves it out, since only traffic and cameras need it."""
         return self._road_map or read_opendrive(town_opendrive(self.name))
 
 
 def load_towns(names: str | Sequence[str]) -> list[Town]:
-    """Each name is a group (`test`), one town of a group (`test-3`, any number), or the path of a file."""
+    """Load towns by name: a group (`test`), one town of a group (`test-3`, any number), or the path of a file."""
     towns = []
-    for name in members(names):
-        with naming(name):
+    for name in expand_groups(names):
+        with error_prefix(f"Town {name}:"):
             if are_generated(name):
                 towns.append(_generated_town(name))
             else:
@@ -50,24 +50,24 @@ def load_towns(names: str | Sequence[str]) -> list[Town]:
     return towns
 
 
-def members(names: str | Sequence[str]) -> Iterator[str]:
-    """The names, with each group's towns in its place."""
+def expand_groups(names: str | Sequence[str]) -> Iterator[str]:
+    """Yield the names, with each group replaced by its towns."""
     for name in [names] if isinstance(names, str) else names:
         group = name.lower()
         yield from [f"{group}-{index}" for index in range(GROUPS[group])] if group in GROUPS else [name]
 
 
 def are_generated(names: str | Sequence[str]) -> bool:
-    return all(map(_GENERATED.fullmatch, members(names)))
+    return all(map(_GENERATED.fullmatch, expand_groups(names)))
 
 
-def is_at_hand(name: str) -> bool:
-    """Whether the name is that of a generated town, or is meant for a file."""
+def is_local_town(name: str) -> bool:
+    """Return whether the name means a generated town or a file, rather than a map of a CARLA server."""
     return bool(_GENERATED.fullmatch(name)) or name.lower().endswith(".xodr") or os.path.isfile(name)
 
 
 def town_opendrive(name: str) -> bytes:
-    """The OpenDRIVE document of one town."""
+    """Return the OpenDRIVE document of a generated town or a file."""
     if match := _GENERATED.fullmatch(name):
         return _generated(list(GROUPS).index(match[1].lower()), int(match[2]))
     path = Path(os.path.expanduser(name))
@@ -82,15 +82,6 @@ def town_opendrive(name: str) -> bytes:
     return read_bytes(path)
 
 
-@contextmanager
-def naming(town: str) -> Iterator[None]:
-    """Say which town an error is about."""
-    try:
-        yield
-    except TownError as error:
-        raise TownError(f"Town {town}: {error}") from None
-
-
 @lru_cache(maxsize=64)
 def _generated(group: int, index: int) -> bytes:
     return generate_town((group, index)).encode()
@@ -98,8 +89,8 @@ def _generated(group: int, index: int) -> bytes:
 
 @lru_cache(maxsize=64)
 def _generated_town(name: str) -> Town:
-    if kept := _CACHE.load(name):
-        return Town(name, RoadNetwork.from_arrays(kept), Surfaces(*(kept[field] for field in Surfaces._fields)))
+    if cached := _CACHE.load(name):
+        return Town(name, RoadNetwork.from_arrays(cached), Surfaces(*(cached[field] for field in Surfaces._fields)))
     town = build_town(name, town_opendrive(name))
     _CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict())
     return town

@@ -1,1 +1,1 @@
-"""What the policy and a video see, computed from the world state."""
+"""Observations and video frames, computed from the world's state."""

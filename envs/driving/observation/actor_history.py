@@ -1,4 +1,4 @@
-"""What was near each car in the last steps: the boxes of the birdview's channels for vehicles, walkers and lights."""
+"""The recent history of vehicles, walkers and stop lines near each ego car, as boxes for the birdview to draw."""
 
 from typing import Any
 
@@ -7,13 +7,13 @@ import numpy as np
 from ...common.compiling import compiled
 from ..actors import Actors, mask_extents
 from ..map.stop_lines import StopLines
-from ..scoring.signs import Signs
+from ..scoring.signals import SignalStatus
 from ..world import Lights, World
 
-AGES = (15, 10, 5, 0)  # steps; a group of channels has one for each
+AGES = (15, 10, 5, 0)  # steps ago; vehicles, walkers and stop lines each have a channel for every age
 VEHICLES, WALKERS, LINES = range(3)
 GREEN, YELLOW, RED = 80, 170, 255
-RANGE_M = 55.0  # the birdview's far corner, and what a car covers in the longest age
+RANGE_M = 55.0  # the distance to the birdview's far corner, plus what a car covers in the longest age
 MAX_BOXES = 384  # more than fit in that range of any street
 SAME_LEVEL_M = 8.0
 LINE_THICKNESS_M = 1.2
@@ -21,23 +21,23 @@ LINE_SHARE = 0.8  # of its lane's width
 
 
 class ActorHistory:
-    """A ring of frames for each environment. A box is as `draw_boxes` takes it, with its group for a channel."""
+    """A ring buffer of frames for each environment. A frame holds boxes in the format of `draw_boxes`."""
 
     def __init__(self, n_envs: int, world: World) -> None:
         n_boxes = min(world.actors.speed.shape[1] + world.lights.is_red.shape[1], MAX_BOXES)
         self.boxes = np.zeros((n_envs, AGES[0] + 1, n_boxes, 8))
         self.counts = np.zeros((n_envs, AGES[0] + 1), np.int64)
 
-    def record(self, indices: np.ndarray, steps: np.ndarray, world: World, signs: Signs) -> None:
-        """The frame of each episode's step."""
+    def record(self, indices: np.ndarray, steps: np.ndarray, world: World, signals: SignalStatus) -> None:
+        """Store the present frame of these environments. `steps` is the length of each episode so far."""
         frames, extents = self.frames(steps, 0), mask_extents(world.actors, indices)
         towns, lines = world.state.town, world.stop_lines
         _record(
-            indices, frames, world.actors, extents, towns, lines, world.lights, signs.pending, self.boxes, self.counts
+            indices, frames, world.actors, extents, towns, lines, world.lights, signals.pending, self.boxes, self.counts
         )
 
     def frames(self, steps: np.ndarray, age: int) -> np.ndarray:
-        """Where the frame of this age lies; early in an episode, its first."""
+        """Return each environment's buffer index for `age` steps ago, or for its episode's first frame."""
         return np.maximum(steps - age, 0) % self.counts.shape[1]
 
     def state_dict(self) -> dict[str, Any]:
@@ -80,11 +80,8 @@ def _record(
                     out[count] = its_x, its_y, cos, sin, width, width, float(LINES), float(RED)
                 count += is_light[line] or local == pending[i]
         for slot in range(1, position.shape[1]):
-            its_x, its_y, is_there = (
-                position[i, slot, 0],
-                position[i, slot, 1],
-                is_vehicle[i, slot] or is_walker[i, slot],
-            )
+            its_x, its_y = position[i, slot, 0], position[i, slot, 1]
+            is_there = is_vehicle[i, slot] or is_walker[i, slot]
             if is_there and count < len(out) and _is_near(its_x - x, its_y - y, position[i, slot, 2] - z):
                 cos, sin, group = heading[i, slot, 0], heading[i, slot, 1], WALKERS if is_walker[i, slot] else VEHICLES
                 out[count] = its_x, its_y, cos, sin, extents[row, slot, 0], extents[row, slot, 1], float(group), 255.0

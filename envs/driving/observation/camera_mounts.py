@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-FOV_DEG = 90.0  # from the left edge to the right
+FOV_DEG = 90.0  # horizontal
 
 
 class Mount(NamedTuple):
-    """From the ground under the car's centre. The cameras are level."""
+    """A camera's pose, relative to the ground under the car's centre. The cameras are level."""
 
     ahead_m: float
     right_m: float

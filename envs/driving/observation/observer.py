@@ -1,17 +1,17 @@
-"""From the state of a world to the parts of an observation that `env.observations` names."""
+"""Building the Dict observation that `env.observations` asks for."""
 
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from ..routing.planner import Command, Route
-from ..routing.sparse import N_POINTS, SparseRoutes
-from ..scoring.referee import Referee
+from ..route import Command, Route
+from ..scoring.scorer import Scorer
 from ..settings import SPARSE_ROUTE, DrivingSettings
 from .actor_history import ActorHistory
 from .birdview import draw_birdviews
 from .camera_mounts import MOUNTS
+from .sparse_route import N_POINTS, SparseRoutes
 
 TOP_SPEED_MPS = 100.0  # beyond any car's, to bound the observation space
 
@@ -31,23 +31,23 @@ def _part_spaces(settings: DrivingSettings) -> dict[str, spaces.Box]:
 
 
 class Observer:
-    """It holds what an observation needs beyond the present state: past frames, and the sparse route."""
+    """Computes observations, and holds the state that only they need: the actor history and the sparse route."""
 
-    def __init__(self, settings: DrivingSettings, referee: Referee) -> None:
-        self.settings, self.referee, self.world = settings, referee, referee.world
+    def __init__(self, settings: DrivingSettings, scorer: Scorer) -> None:
+        self.settings, self.scorer, self.world = settings, scorer, scorer.world
         self.n_envs, self._spaces = len(self.world.state.town), _part_spaces(settings)
         self.space = spaces.Dict({key: self._spaces[key] for key in settings.observations})
-        self.sightings = ActorHistory(self.n_envs, self.world) if settings.birdview_channels > 3 else None
+        self.history = ActorHistory(self.n_envs, self.world) if settings.birdview_channels > 3 else None
         self.sparse = SparseRoutes(self.n_envs) if set(SPARSE_ROUTE) & set(settings.observations) else None
 
     def start(self, index: int, route: Route, rng: np.random.Generator) -> None:
-        self._remember(np.array([index]))
+        self._record_history(np.array([index]))
         if self.sparse is not None:
             self.sparse.start(index, route, self.world.state, rng)
 
     def track(self, rngs: list[np.random.Generator]) -> None:
-        """Call it after each step."""
-        self._remember(np.arange(self.n_envs))
+        """Update the actor history and the sparse route. Call it after each step."""
+        self._record_history(np.arange(self.n_envs))
         if self.sparse is not None:
             self.sparse.track(self.world.state, rngs)
 
@@ -55,16 +55,16 @@ class Observer:
         if self.sparse is not None:
             self.sparse.extend(index, onward)
 
-    def _remember(self, indices: np.ndarray) -> None:
-        if self.sightings is not None:
-            self.sightings.record(indices, self.referee.tally.steps, self.world, self.referee.signs)
+    def _record_history(self, indices: np.ndarray) -> None:
+        if self.history is not None:
+            self.history.record(indices, self.scorer.stats.steps, self.world, self.scorer.signals)
 
     def observe(self, indices: np.ndarray, out: dict[str, np.ndarray]) -> None:
-        state, referee = self.world.state, self.referee
+        state, scorer = self.world.state, self.scorer
         if "birdview" in out and self.settings.blank_birdview:
             out["birdview"][indices] = 0
         elif "birdview" in out:
-            draw_birdviews(out["birdview"], indices, self.world, referee.routes, self.sightings, referee.tally.steps)
+            draw_birdviews(out["birdview"], indices, self.world, scorer.routes, self.history, scorer.stats.steps)
         if "state" in out:
             out["state"][indices] = np.column_stack([state.control, state.gear / 5, state.velocity])[indices]
             if self.settings.blank_pedals:
@@ -74,8 +74,8 @@ class Observer:
         if self.sparse is not None:
             self.sparse.observe(indices, state, out)
 
-    def for_people(self, index: int) -> dict[str, np.ndarray]:
-        """One environment's observation, always with its birdview."""
+    def observe_for_video(self, index: int) -> dict[str, np.ndarray]:
+        """Return one environment's observation, with a birdview even if the policy gets none."""
         keys = {"birdview", *self.settings.observations}
         out = {key: np.zeros((self.n_envs, *self._spaces[key].shape), self._spaces[key].dtype) for key in keys}
         self.observe(np.array([index]), out)
@@ -83,10 +83,10 @@ class Observer:
 
     def state_dict(self) -> dict[str, Any]:
         sparse = {} if self.sparse is None else {"sparse": self.sparse.state_dict()}
-        return {"sightings": None if self.sightings is None else self.sightings.state_dict()} | sparse
+        return {"sightings": None if self.history is None else self.history.state_dict()} | sparse
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        if self.sightings is not None:
-            self.sightings.load_state_dict(state["sightings"])
+        if self.history is not None:
+            self.history.load_state_dict(state["sightings"])
         if self.sparse is not None:
             self.sparse.load_state_dict(state["sparse"])

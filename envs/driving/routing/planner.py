@@ -1,65 +1,39 @@
-"""Shortest paths over a road network, lane changes included, and the routes made of them."""
+"""Route planning: shortest paths over a road network, lane changes included, and random routes chained from them."""
 
 import heapq
 import math
 from collections.abc import Sequence
-from enum import IntEnum
 from itertools import groupby, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from ...common.compiling import compiled
+from ..map.errors import TownError
 from ..map.network import NARROW_M, RoadNetwork, distances_along
-from ..map.opendrive.document import TownError
+from ..route import Command, Route
 
 LEG_M = (60.0, 400.0)  # a random route chains shortest paths to goals this far away
 ATTEMPTS = 200
 MAX_LEGS = 2000
 SHORTEST_ROUTE_M = 2.0
-STRAIGHT_RAD = math.radians(35)  # a way through a junction that turns less is straight
-
-
-class Command(IntEnum):
-    LEFT = 0
-    RIGHT = 1
-    STRAIGHT = 2
-    FOLLOW = 3
-    CHANGE_LEFT = 4
-    CHANGE_RIGHT = 5
-
-
-class Route(NamedTuple):
-    points: np.ndarray  # (n, 3): x, y and heading, 1 m apart
-    start_height: float
-    n_junctions: int
-    goal: int  # the stretch at whose start the route ends
-    commands: np.ndarray  # (n,) what the driver does from each point on
-
-
-def plan_route(network: RoadNetwork, start: int, goal: int) -> Route:
-    """The shortest way between the starts of two stretches."""
-    costs, arrivals = _search(network, start)
-    if start == goal or not np.isfinite(costs[goal]):
-        lanes = [network.stretches[stretch].lane for stretch in (start, goal)]
-        raise TownError(f"No way leads from {lanes[0]} to {lanes[1]}. Choose another start or goal.")
-    return _route(network, _edges_to(network, arrivals, goal))
+STRAIGHT_RAD = math.radians(35)  # a path through a junction that turns less than this gets the command STRAIGHT
 
 
 def shortest_costs(network: RoadNetwork, start: int) -> np.ndarray:
-    """From the start of one stretch to the start of each."""
+    """Return the cost, in m, from the start of one segment to the start of every segment."""
     return _search(network, start)[0]
 
 
 def route_between(network: RoadNetwork, stops: Sequence[int], start_m: float, end_m: float) -> Route:
-    """The shortest way over these stretches, from `start_m` along the first to `end_m` along the last."""
+    """Return the shortest route over these segments, from `start_m` along the first to `end_m` along the last."""
     edges = []
     for start, goal in pairwise(stops):
         edges += _edges_to(network, _search(network, start)[1], goal)
-    last = network.stretches[stops[-1]]
+    last = network.segments[stops[-1]]
     pieces, n_junctions = _pieces(network, edges)
     line = np.concatenate([*pieces, last.points])
-    along, commands = distances_along(line), _commands(network, [*_steps(network, edges), (stops[-1], stops[-1])])
+    along = distances_along(line)
+    commands = _commands(network, [*_segment_pairs(network, edges), (stops[-1], stops[-1])])
     end_m += along[-len(last.points)]
     if end_m - start_m < SHORTEST_ROUTE_M:
         raise TownError(f"it is shorter than {SHORTEST_ROUTE_M:g} m. Move its points apart.")
@@ -84,7 +58,7 @@ def random_route(network: RoadNetwork, rng: np.random.Generator, min_length_m: f
 def onward_route(
     network: RoadNetwork, start: int, rng: np.random.Generator, min_length_m: float, min_junctions: int
 ) -> Route | None:
-    """A random route from this stretch, or None if it ran into a dead end too soon."""
+    """Return a random route that starts at this segment, or None if it meets a dead end too soon."""
     edges: list[int] = []
     for legs in range(MAX_LEGS):
         costs, arrivals = _search(network, start, LEG_M[1])
@@ -96,17 +70,17 @@ def onward_route(
             break
         start = int(rng.choice(goals))
         edges += _edges_to(network, arrivals, start)
-        if sum(network.stretches[via].length_m for via in network.vias[edges]) >= min_length_m:
+        if sum(network.segments[via].length_m for via in network.vias[edges]) >= min_length_m:
             route = _route(network, edges)
             if len(route.points) > min_length_m and route.n_junctions >= min_junctions:
                 return route
-            if legs > 20 + min_length_m / LEG_M[0] + 5 * min_junctions:  # circling where no junction is
+            if legs > 20 + min_length_m / LEG_M[0] + 5 * min_junctions:  # the route is circling a loop with no junction
                 break
     return None
 
 
 def _search(network: RoadNetwork, start: int, limit_m: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
-    """The cost of each stretch within the limit, and the edge that it is reached by (-1 for none)."""
+    """Return the cost of each segment within the limit, and the edge by which it is reached (-1 for none)."""
     return _dijkstra(network.first_edge, network.targets, network.costs_m, start, limit_m)
 
 
@@ -119,10 +93,10 @@ def _dijkstra(
     costs[start] = 0.0
     frontier = [(0.0, start)]
     while frontier:
-        cost, stretch = heapq.heappop(frontier)
-        if cost > costs[stretch]:
+        cost, segment = heapq.heappop(frontier)
+        if cost > costs[segment]:
             continue
-        for edge in range(first_edge[stretch], first_edge[stretch + 1]):
+        for edge in range(first_edge[segment], first_edge[segment + 1]):
             total, target = cost + edge_costs[edge], targets[edge]
             if total < costs[target] and total <= limit:
                 costs[target], arrivals[target] = total, edge
@@ -130,11 +104,11 @@ def _dijkstra(
     return costs, arrivals
 
 
-def _edges_to(network: RoadNetwork, arrivals: np.ndarray, stretch: int) -> list[int]:
+def _edges_to(network: RoadNetwork, arrivals: np.ndarray, segment: int) -> list[int]:
     edges = []
-    while (edge := int(arrivals[stretch])) >= 0:
+    while (edge := int(arrivals[segment])) >= 0:
         edges.append(edge)
-        stretch = network.sources[edge]
+        segment = network.sources[edge]
     return edges[::-1]
 
 
@@ -142,19 +116,19 @@ def _route(network: RoadNetwork, edges: Sequence[int]) -> Route:
     pieces, n_junctions = _pieces(network, edges)
     line = np.concatenate(pieces)
     points = _resample(line)
-    commands = _each_metre(_commands(network, _steps(network, edges)), distances_along(line), len(points))
+    commands = _each_metre(_commands(network, _segment_pairs(network, edges)), distances_along(line), len(points))
     return Route(points, float(line[0, 2]), n_junctions, int(network.targets[edges[-1]]), commands)
 
 
-def _steps(network: RoadNetwork, edges: Sequence[int]) -> list[tuple[int, int]]:
-    """The stretch in which each edge starts, and that in which it ends."""
+def _segment_pairs(network: RoadNetwork, edges: Sequence[int]) -> list[tuple[int, int]]:
+    """Return the source and the via segment of each edge."""
     return [(network.sources[edge], network.vias[edge]) for edge in edges]
 
 
-def _commands(network: RoadNetwork, steps: Sequence[tuple[int, int]]) -> np.ndarray:
-    """For each point of these stretches."""
+def _commands(network: RoadNetwork, segment_pairs: Sequence[tuple[int, int]]) -> np.ndarray:
+    """Return the command at each point of these (source, via) segments."""
     commands: list[Command] = []
-    pairs = ((network.stretches[source], network.stretches[via]) for source, via in steps)
+    pairs = ((network.segments[source], network.segments[via]) for source, via in segment_pairs)
     for junction, group in groupby(pairs, key=lambda pair: pair[1].junction):
         run = list(group)
         if junction is not None:
@@ -172,7 +146,7 @@ def _commands(network: RoadNetwork, steps: Sequence[tuple[int, int]]) -> np.ndar
 
 
 def _turn(before: np.ndarray, after: np.ndarray) -> float:
-    """To the right, from the direction of one pair of points to that of another."""
+    """Return the angle to the right, in rad, from the direction of one pair of points to that of another."""
     first, second = (math.atan2(end[1] - start[1], end[0] - start[0]) for start, end in (before, after))
     return math.remainder(second - first, math.tau)
 
@@ -182,10 +156,10 @@ def _each_metre(values: np.ndarray, along_m: np.ndarray, count: int) -> np.ndarr
 
 
 def _pieces(network: RoadNetwork, edges: Sequence[int]) -> tuple[list[np.ndarray], int]:
-    """The points of each edge, and the number of junctions that they cross."""
+    """Return the points of each edge, and the number of junctions that the edges cross."""
     pieces, junctions = [], []
     for edge in edges:
-        source, via = network.stretches[network.sources[edge]], network.stretches[network.vias[edge]]
+        source, via = network.segments[network.sources[edge]], network.segments[network.vias[edge]]
         points = source.points
         if via is not source:
             along = np.linspace(0, 1, len(points))[:, None]

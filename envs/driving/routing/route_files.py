@@ -8,39 +8,73 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ..map.opendrive.document import TownError, identifier, number, parse_xml, read_bytes
+from ..map.errors import TownError, error_prefix
+from ..map.xml_files import identifier, number, parse_xml, read_bytes
+from ..route import Route
+from ..world import World
+from .map_matching import match_route
 
 MAX_KEY_POINTS = 100_000  # in a file; the leaderboard's largest has about 6,000
 
 
-class RouteSketch(NamedTuple):
+class RouteConfig(NamedTuple):
+    """One <route> as the file gives it."""
+
     id: str
     town: str  # empty in Roach's files
     key_points: np.ndarray  # (n, 4): x, y, z, and the yaw in rad or NaN
-    rules: str  # that go with its format
+    rules: str  # the leaderboard version that goes with its format
 
 
-def read_route_file(name: str) -> list[RouteSketch]:
+class FileRoute(NamedTuple):
+    id: str
+    town: int  # an index into the world's towns
+    route: Route
+
+
+class RouteFile(NamedTuple):
+    routes: list[FileRoute]
+    rules: str
+    remark: str  # tells the user which parts of the file are not played
+
+
+def load_route_file(name: str, world: World) -> RouteFile:
+    """Return those routes of a file that lie in the world's towns, matched to their lanes."""
+    with error_prefix(f"Route file {name}:"):
+        configs = read_route_file(name)
+        towns = [_town_of(config, world) for config in configs]
+        routes = [_match(config, town, world) for config, town in zip(configs, towns) if town is not None]
+        others = list(dict.fromkeys(config.town for config, town in zip(configs, towns) if town is None))
+        if not routes:
+            raise TownError(
+                f"its routes are in {', '.join(others)}, not in {', '.join(town.name for town in world.towns)}. Give "
+                f"their town, as in --town {others[0]}.xodr, or with a server --town {others[0]}."
+            )
+    remark = "Scripted scenarios and the file's weather are not played, so scores are not the leaderboard's own."
+    if others:
+        remark = f"Driving {len(routes)} of {len(configs)} routes: the rest are in {', '.join(others)}. {remark}"
+    return RouteFile(routes, configs[0].rules, remark)
+
+
+def read_route_file(name: str) -> list[RouteConfig]:
     root = parse_xml(read_bytes(Path(os.path.expanduser(name))))
     if root.tag != "routes":
         raise TownError(f"its root element is <{root.tag}>, not <routes>. Give a leaderboard route file.")
-    sketches: dict[str, RouteSketch] = {}
-    for place, element in enumerate(root.iterfind("route")):
-        route_id = identifier(element, "id") or str(place)
-        if route_id in sketches:
+    configs: dict[str, RouteConfig] = {}
+    for index, element in enumerate(root.iterfind("route")):
+        route_id = identifier(element, "id") or str(index)
+        if route_id in configs:
             raise TownError(f"two routes have the id {route_id!r}. Give each its own.")
-        try:
-            sketches[route_id] = _sketch(route_id, element)
-        except TownError as error:
-            raise TownError(f"in route {route_id}, {error}") from None
-    if not sketches:
+        with error_prefix(f"in route {route_id},"):
+            configs[route_id] = _read_route(route_id, element)
+    if not configs:
         raise TownError("it has no <route>. Give a leaderboard route file.")
-    if sum(len(sketch.key_points) for sketch in sketches.values()) > MAX_KEY_POINTS:
+    if sum(len(config.key_points) for config in configs.values()) > MAX_KEY_POINTS:
         raise TownError(f"it has more than {MAX_KEY_POINTS:,} points. Split it.")
-    return list(sketches.values())
+    return list(configs.values())
 
 
-def _sketch(route_id: str, element: Element) -> RouteSketch:
+def _read_route(route_id: str, element: Element) -> RouteConfig:
     positions, egos = element.findall("waypoints/position"), element.findall("ego_vehicle")
     hero = next((ego for ego in egos if identifier(ego, "id") == "hero"), egos[0] if egos else element)
     points = positions or hero.findall("waypoint")
@@ -49,4 +83,22 @@ def _sketch(route_id: str, element: Element) -> RouteSketch:
     key_points = [
         (number(p, "x"), number(p, "y"), number(p, "z", 0.0), math.radians(number(p, "yaw", math.nan))) for p in points
     ]
-    return RouteSketch(route_id, identifier(element, "town"), np.array(key_points), "2.1" if positions else "1.0")
+    return RouteConfig(route_id, identifier(element, "town"), np.array(key_points), "2.1" if positions else "1.0")
+
+
+def _town_of(config: RouteConfig, world: World) -> int | None:
+    """Return the index of the route's town, or None if the world lacks that town."""
+    if not config.town and len(world.towns) > 1:
+        raise TownError(f"route {config.id} names no town. Give the one that it is in, as in --town Town01.xodr.")
+    names = [_base_name(town.name) for town in world.towns]
+    wanted = _base_name(config.town) if config.town else names[0]
+    return names.index(wanted) if wanted in names else None
+
+
+def _base_name(town: str) -> str:
+    return Path(town).name.lower().removesuffix(".xodr").removesuffix("_opt")  # Town01_Opt has the streets of Town01
+
+
+def _match(config: RouteConfig, town: int, world: World) -> FileRoute:
+    with error_prefix(f"route {config.id} cannot be driven in {world.towns[town].name}:"):
+        return FileRoute(config.id, town, match_route(config.key_points, world.towns[town].network, world.lanes, town))

@@ -1,1 +1,1 @@
-"""The world that a CARLA server holds. `address` and `weather` need no `carla`; the other modules do."""
+"""The world on a CARLA server, reached through the `carla` package."""

@@ -19,11 +19,11 @@ class _Body(NamedTuple):
 
 
 class ActorSnapshot:
-    """Of one loaded map. It sees every actor, whoever spawned it."""
+    """Reads the actors and lights of one loaded map, whichever client spawned them."""
 
     def __init__(self, world: Any, signals: list[Signal]) -> None:
         self.world = world
-        self._bodies: dict[int, _Body | None] = {}  # asking for a box is a round trip, so each is asked once
+        self._bodies: dict[int, _Body | None] = {}  # cached, since reading a bounding box is a round trip
         wanted = {line: signal.id for line, signal in enumerate(signals) if signal.is_light}
         found = world.get_actors().filter("traffic.traffic_light") if wanted else []
         by_id = {light.get_opendrive_id(): light for light in found}
@@ -37,15 +37,15 @@ class ActorSnapshot:
             lights.is_red[0, line] = state == carla.TrafficLightState.Red
             lights.is_yellow[0, line] = state == carla.TrafficLightState.Yellow
 
-    def read_actors(self, snapshot: Any, own_id: int, actors: Actors) -> None:
-        """The nearest, as many as there are slots."""
+    def read_actors(self, snapshot: Any, ego_id: int, actors: Actors) -> None:
+        """Fill the slots of `actors` with the vehicles and walkers nearest to the ego car."""
         seen = {actor.id: actor for actor in snapshot}
         if new := [actor_id for actor_id in seen if actor_id not in self._bodies]:
             self._bodies = {known: body for known, body in self._bodies.items() if known in seen}
             self._bodies |= dict.fromkeys(new) | {actor.id: _body(actor) for actor in self.world.get_actors(new)}
-        centre, near = seen[own_id].get_transform().location, []
+        centre, near = seen[ego_id].get_transform().location, []
         for actor_id, actor in seen.items():
-            if (body := self._bodies[actor_id]) is not None and actor_id != own_id:
+            if (body := self._bodies[actor_id]) is not None and actor_id != ego_id:
                 transform = actor.get_transform()
                 if (distance := transform.location.distance(centre)) < RANGE_M:
                     near.append((distance, actor_id, body, transform, actor.get_velocity()))

@@ -12,12 +12,12 @@ import numpy as np
 
 from ..world import CLEAR_OF_CAR_M, WALKING_MPS
 
-CROSSING_SHARE = 0.1  # of walkers who cross streets anywhere
-PLACES_PER_WALKER = 3  # that are drawn, since some are too near the car
+CROSSING_SHARE = 0.1  # the fraction of walkers who may cross a street anywhere
+PLACES_PER_WALKER = 3  # spawn points drawn for each walker, since some are too near the ego car
 
 
-class Background:
-    """Of one loaded map. Nothing is started until there is someone to put in it."""
+class BackgroundTraffic:
+    """The traffic of one loaded map. The Traffic Manager is started only once a vehicle is needed."""
 
     def __init__(self, client: Any, world: Any) -> None:
         self.client, self.world = client, world
@@ -26,7 +26,7 @@ class Background:
         self._ids: list[int] = []
 
     def populate(self, n_vehicles: int, n_walkers: int, car: Any, rng: np.random.Generator) -> None:
-        """`car` is the location of the policy's. Where a place is taken, one fewer is spawned."""
+        """Spawn traffic away from `car`, the ego car's location. An occupied spawn point is skipped."""
         if n_vehicles:
             self._add_vehicles(n_vehicles, car, rng)
         if n_walkers:
@@ -60,8 +60,8 @@ class Background:
         drawn = (world.get_random_location_from_navigation() for _ in range(PLACES_PER_WALKER * count))
         places = [place for place in drawn if place is not None and place.distance(car) > CLEAR_OF_CAR_M][:count]
         walkers = self._spawn([spawn(blueprints[rng.integers(len(blueprints))], carla.Transform(p)) for p in places])
-        brain = library.find("controller.ai.walker")
-        controllers = self._spawn([spawn(brain, carla.Transform(), walker) for walker in walkers])
+        controller_blueprint = library.find("controller.ai.walker")
+        controllers = self._spawn([spawn(controller_blueprint, carla.Transform(), walker) for walker in walkers])
         world.tick()  # a controller starts from where its walker was last seen
         self._controllers = list(world.get_actors(controllers))
         for controller in self._controllers:
@@ -75,14 +75,14 @@ class Background:
         return spawned
 
     def dismiss(self) -> list[int]:
-        """Stop steering everyone, and return the ids of the actors to destroy."""
+        """Stop the walkers' controllers, and return the ids of the actors to destroy."""
         for controller in self._controllers:
             controller.stop()
         ids, self._ids, self._controllers = self._ids[::-1], [], []
         return ids
 
     def close(self) -> None:
-        """Before another map is loaded: the manager's thread would go on using this one."""
+        """Stop the Traffic Manager. Call it before loading another map, or its thread would use the old one."""
         if self._manager is not None:
             self._manager.set_synchronous_mode(False)
             self._manager.shut_down()
@@ -90,7 +90,7 @@ class Background:
 
 
 def _free_port() -> int:
-    """A manager lives in the client's process, so servers on several hosts cannot derive its port from their own."""
+    """Return a port for a Traffic Manager. It runs in this process, where servers' own ports may coincide."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])

@@ -1,4 +1,4 @@
-"""Check that a CARLA server behaves as the adapter expects, and measure how far its car is from the embedded one.
+"""Check that a CARLA server behaves as manege expects, and measure how far its car is from the embedded one.
 
 python -m manege.envs.driving.server.conformance localhost:2000 --town Town02
 """
@@ -15,10 +15,10 @@ import numpy as np
 
 from ...common.batch import Outcome, SimulatorLost
 from ..embedded.vehicle import HIGH_TRAITS, LOW_TRAITS, POWER, STEERING, Cars, drive
+from ..server_settings import parse_address
 from ..settings import DrivingSettings
 from ..task import DrivingTask
 from ..world import STEP_S
-from .address import parse_address
 from .connection import Connection
 from .world import CarlaWorld
 
@@ -27,12 +27,12 @@ LIGHT_CYCLE_STEPS = 700
 
 
 class Mismatch(Exception):
-    """The server does not do what the adapter relies on."""
+    """The server does not behave as `CarlaWorld` expects."""
 
 
-def require(condition: Any, complaint: str) -> None:
+def require(condition: Any, message: str) -> None:
     if not condition:
-        raise Mismatch(complaint)
+        raise Mismatch(message)
 
 
 class Trial:
@@ -45,7 +45,7 @@ class Trial:
         self._outcome = Outcome.empty(1)
 
     def step(self, action: Sequence[float] | None = None) -> bool:
-        """The expert's action by default. Returns whether the episode has ended."""
+        """Take an action, by default the expert's, and return whether the episode has ended."""
         self.task.step(self.task.expert_action() if action is None else np.array([action]), self._outcome)
         return bool(self._outcome.terminated[0] or self._outcome.truncated[0])
 
@@ -58,7 +58,7 @@ def started(keys: dict[str, Any], **more: Any) -> Iterator[Trial]:
         yield trial
 
 
-def steps_in_time(keys: dict[str, Any]) -> str:
+def steps_are_synchronous(keys: dict[str, Any]) -> str:
     with started(keys) as trial:
         stamps = []
         for _ in range(5):
@@ -66,9 +66,8 @@ def steps_in_time(keys: dict[str, Any]) -> str:
             stamps.append(trial.world.connection.world.get_snapshot().timestamp)
         frames, seconds = np.diff([(stamp.frame, stamp.elapsed_seconds) for stamp in stamps], axis=0).T
         require(np.all(frames == 1) and np.allclose(seconds, STEP_S, atol=1e-4), f"steps took {seconds.tolist()} s")
-        require(
-            math.dist(trial.state.position[0, :2], trial.task.routes.points[0, 0, :2]) < 1, "the car is off its start"
-        )
+        offset_m = math.dist(trial.state.position[0, :2], trial.task.routes.points[0, 0, :2])
+        require(offset_m < 1, "the car is not at the start of its route")
     return f"one frame of {STEP_S} s"
 
 
@@ -91,14 +90,15 @@ def expert_arrives(keys: dict[str, Any]) -> str:
         while not trial.step():
             pass
         measures = trial.task.final_info(0)["measures"]
-        require(measures["success"], f"it ended as {measures['ending']} at {measures['route_completion']:.0%}")
+        require(measures["success"], f"the episode ended as {measures['ending']} at {measures['route_completion']:.0%}")
     return f"{1000 * measures['km']:.0f} m"
 
 
 def lights_change(keys: dict[str, Any]) -> str:
     with started(keys, signals=True) as trial:
         world = trial.world
-        require(not world.census.missing_lights, f"it lacks the map's lights {', '.join(world.census.missing_lights)}")
+        missing = world.snapshot.missing_lights
+        require(not missing, f"the server lacks the map's lights {', '.join(missing)}")
         reds = []
         for _ in range(LIGHT_CYCLE_STEPS):
             trial.step((-1, 0))
@@ -108,19 +108,18 @@ def lights_change(keys: dict[str, Any]) -> str:
     return f"{changed.sum()} of {len(changed)} stop lines"
 
 
-def collision_is_felt(keys: dict[str, Any]) -> str:
+def collision_is_reported(keys: dict[str, Any]) -> str:
     with started(keys, route_length=100, time_limit=30) as trial:
         server, (x, y, yaw) = trial.world.connection.world, trial.task.routes.points[0, 25].tolist()
-        place = carla.Transform(
-            carla.Location(x, y, trial.state.position[0, 2] + 0.5), carla.Rotation(yaw=math.degrees(yaw))
-        )
+        location = carla.Location(x, y, trial.state.position[0, 2] + 0.5)
+        place = carla.Transform(location, carla.Rotation(yaw=math.degrees(yaw)))
         parked = server.spawn_actor(server.get_blueprint_library().find(trial.world.car.type_id), place)
         try:
-            while not trial.step():  # in empty streets, the expert does not look
+            while not trial.step():  # with no traffic configured, the expert ignores obstacles
                 pass
             seen = trial.world.actors.position[0, 1:][trial.world.actors.is_vehicle[0, 1:]]
             require(any(math.dist(other[:2], (x, y)) < 3 for other in seen), "a parked car is not among the actors")
-            require(trial.state.hit_vehicle[0] and trial.state.hit_id[0] == parked.id, "driving into it was not felt")
+            require(trial.state.hit_vehicle[0] and trial.state.hit_id[0] == parked.id, "no collision was reported")
         finally:
             parked.destroy()
     return "with a parked car"
@@ -131,7 +130,7 @@ def camera_keeps_up(keys: dict[str, Any]) -> str:
         for _ in range(20):
             trial.step()
         image = trial.world.camera_image()
-        require(image is not None and image.any(), "its images are black")
+        require(image is not None and image.any(), "the camera's images are black")
     return "20 frames of 20"
 
 
@@ -147,23 +146,23 @@ def traffic_moves(keys: dict[str, Any]) -> str:
 
 
 def is_left_as_found(keys: dict[str, Any]) -> str:
-    def survey() -> tuple:
+    def server_state() -> tuple:
         world = Connection(DrivingSettings(**keys)).client.get_world()
-        require(not world.get_settings().synchronous_mode, "it still waits for ticks")
+        require(not world.get_settings().synchronous_mode, "the server is still in synchronous mode")
         world.wait_for_tick()
         return world.get_settings(), world.get_weather(), sorted(actor.id for actor in world.get_actors())
 
     with started(keys):  # loads the map
         pass
-    before = survey()
+    before = server_state()
     with started(keys, weather="HardRainSunset") as trial:
         trial.step()
-    require(survey() == before, "its settings, weather or actors differ")
+    require(server_state() == before, "the server's settings, weather or actors have changed")
     return "settings, weather and actors"
 
 
 def compare_cars(keys: dict[str, Any]) -> str:
-    """The expert drives with pushes on its controls. The fitted car replays each second from the same start."""
+    """Let the expert drive with control noise, and replay each second of its controls on the embedded car."""
     with started(keys, steer_noise=0.3, pedal_noise=0.4, rules="1.0", time_limit=60) as trial:
         state, rows = trial.state, []
         while not (trial.step() or state.collided[0]):
@@ -192,14 +191,14 @@ def compare_cars(keys: dict[str, Any]) -> str:
 
 
 CHECKS: dict[str, Callable[[dict[str, Any]], str]] = {
-    "A step is synchronous": steps_in_time,
+    "A step is synchronous": steps_are_synchronous,
     "Throttle, steering and brake act": controls_act,
     "The expert completes a route": expert_arrives,
     "The map's lights are there, and change": lights_change,
-    "A collision is felt": collision_is_felt,
+    "A collision is reported": collision_is_reported,
     "The camera gives each step its own frame": camera_keeps_up,
     "The server is left as it was found": is_left_as_found,
-    "Its car, beside the embedded one": compare_cars,
+    "The server's car, compared with the embedded one": compare_cars,
 }
 
 

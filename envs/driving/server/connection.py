@@ -1,4 +1,4 @@
-"""One client of one server: reaching it, loading its maps, and holding it in synchronous mode."""
+"""The client of one CARLA server: connecting, loading maps, and holding the server in synchronous mode."""
 
 import logging
 import shutil
@@ -12,16 +12,16 @@ from typing import Any
 import carla
 
 from ...common.batch import SimulatorLost
+from ..server_settings import Address, parse_address
 from ..settings import DrivingSettings
 from ..world import STEP_S
-from .address import Address, parse_address
 
 log = logging.getLogger(__name__)
 
 FIRST_ANSWER_S = 15.0
 RETRY_S = 0.5
 BUSY_WAIT_S = 3.0
-SUBSTEP_S, N_SUBSTEPS = 0.01, 10  # their product must reach the step
+SUBSTEP_S, N_SUBSTEPS = 0.01, 10  # CARLA needs their product to be at least `STEP_S`
 
 
 class ServerError(ValueError):
@@ -29,21 +29,21 @@ class ServerError(ValueError):
 
 
 def connect(address: Address, timeout_s: float) -> Any:
-    """A new client, since one that has lost its server never finds it again."""
+    """Return a new client. A client that has lost its server never reconnects."""
     try:
         socket.create_connection(address, timeout_s).close()  # the client itself would only time out
         client = carla.Client(*address, worker_threads=2)
         client.set_timeout(timeout_s)
-        theirs = client.get_server_version()
+        version = client.get_server_version()
     except (OSError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or f"no CARLA answered in {timeout_s:g} s"
         raise ServerError(
             f"The CARLA server at {address} does not answer ({cause}). Start it, wait until it has loaded, "
             "and check the address."
         ) from None
-    if theirs != client.get_client_version():  # the client would only warn, and may then crash on the first frame
+    if version != client.get_client_version():  # the client would only warn, and may then crash on the first frame
         raise ServerError(
-            f"The CARLA server at {address} has version {theirs[:40]}, and the client {client.get_client_version()}. "
+            f"The CARLA server at {address} has version {version[:40]}, and the client {client.get_client_version()}. "
             "Start a server of the client's version."
         )
     return client
@@ -84,18 +84,18 @@ def _restart_command(settings: DrivingSettings) -> list[str]:
 
 
 class Connection:
-    """It holds the server only from `seize` on, so several can be open as long as one at a time does."""
+    """A client that controls the server only after `acquire`, so several can be open if one at a time does."""
 
     def __init__(self, settings: DrivingSettings) -> None:
         self.settings, self.address = settings, parse_address(settings.server[0])
         self.client = connect(self.address, min(settings.server_timeout, FIRST_ANSWER_S))
         self.client.set_timeout(settings.server_timeout)
-        self.world: Any = None  # while it is held
+        self.world: Any = None  # set between `acquire` and `release`
         self.is_lost = False
-        self._found: tuple[Any, Any] | None = None  # its settings and weather
+        self._original: tuple[Any, Any] | None = None  # the server's settings and weather, to restore on release
 
     def refuse_if_busy(self) -> None:
-        """A synchronous server moves only for a client that holds it. One that pauses for longer goes unnoticed."""
+        """Raise if another client is ticking the server. One that pauses over `BUSY_WAIT_S` goes unnoticed."""
         world = self.client.get_world()
         if not world.get_settings().synchronous_mode:
             return
@@ -108,7 +108,7 @@ class Connection:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Around every use of the client. A dead server and a frozen one look alike: a call times out."""
+        """Turn the client's errors into `SimulatorLost`. A dead server and a frozen one both show as a timeout."""
         if self.is_lost:
             raise SimulatorLost(f"The CARLA server at {self.address} was lost or closed. Make a new environment.")
         try:
@@ -119,41 +119,42 @@ class Connection:
             raise SimulatorLost(f"The CARLA server at {self.address} {cause}.") from None
 
     def load_map(self, name: str) -> str:
-        """One of the server's own, unless it is loaded already. Returns its OpenDRIVE text."""
-        if _short(self.client.get_world().get_map().name) != _short(name):
+        """Load one of the server's own maps, unless it is loaded already, and return its OpenDRIVE text."""
+        if _base_name(self.client.get_world().get_map().name) != _base_name(name):
             maps = self._map_names()
             try:
-                self._patiently(self.client.load_world, maps.get(_short(name), name))
+                self._call_with_long_timeout(self.client.load_world, maps.get(_base_name(name), name))
             except RuntimeError as error:
                 if _is_timeout(error):
                     raise
+                choices = f": {', '.join(sorted(maps.values()))}" if maps else ""
                 raise ServerError(
                     f"The CARLA server at {self.address} cannot load the map {name!r} ({error}). Give an .xodr file, a "
-                    f"built-in town or one of its maps{': ' * bool(maps)}{', '.join(sorted(maps.values()))}."
+                    f"built-in town or one of its maps{choices}."
                 ) from None
         return str(self.client.get_world().get_map().to_opendrive())
 
     def load_opendrive(self, text: str) -> None:
         if self.client.get_world().get_map().to_opendrive().split() != text.split():
-            self._patiently(self.client.generate_opendrive_world, text)
+            self._call_with_long_timeout(self.client.generate_opendrive_world, text)
 
-    def seize(self) -> None:
-        """From now on the server moves only when we tick."""
+    def acquire(self) -> None:
+        """Put the server in synchronous mode, so that it advances only when this client ticks."""
         world = self.client.get_world()
         if world.get_settings().synchronous_mode:
             log.warning(f"The server at {self.address} was left waiting by an earlier client. Loading its map anew.")
-            world = self._patiently(self.client.reload_world)
-        self.world, self._found = world, (world.get_settings(), world.get_weather())
+            world = self._call_with_long_timeout(self.client.reload_world)
+        self.world, self._original = world, (world.get_settings(), world.get_weather())
         wanted = world.get_settings()
         wanted.synchronous_mode, wanted.fixed_delta_seconds = True, STEP_S
         wanted.substepping, wanted.max_substep_delta_time, wanted.max_substeps = True, SUBSTEP_S, N_SUBSTEPS
         wanted.no_rendering_mode = not (self.settings.camera or self.settings.has_cameras)
         world.apply_settings(wanted)
-        world.tick()  # until then, a client knows of no actor
+        world.tick()  # the client sees no actor before the first tick
 
     def release(self) -> None:
-        if self._found is not None:
-            (settings, weather), self._found = self._found, None
+        if self._original is not None:
+            (settings, weather), self._original = self._original, None
             self.world.set_weather(weather)
             self.world.apply_settings(settings)
         self.world = None
@@ -164,13 +165,13 @@ class Connection:
 
     def _map_names(self) -> dict[str, str]:
         try:
-            return {_short(name): name.rpartition("/")[2] for name in self.client.get_available_maps()}
-        except RuntimeError as error:  # they only improve a message
+            return {_base_name(name): name.rpartition("/")[2] for name in self.client.get_available_maps()}
+        except RuntimeError as error:  # the names only improve an error message
             if _is_timeout(error):
                 raise
             return {}
 
-    def _patiently(self, load: Any, *arguments: Any) -> Any:
+    def _call_with_long_timeout(self, load: Any, *arguments: Any) -> Any:
         self.client.set_timeout(self.settings.server_patience)
         try:
             return load(*arguments)
@@ -182,5 +183,5 @@ def _is_timeout(error: RuntimeError) -> bool:
     return str(error).startswith("time-out")
 
 
-def _short(map_name: str) -> str:
+def _base_name(map_name: str) -> str:
     return map_name.rpartition("/")[2].lower()

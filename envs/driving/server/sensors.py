@@ -1,4 +1,4 @@
-"""Sensors on the car. Their data arrives on other threads, late or not at all, and is matched to steps by its frame."""
+"""Sensors on the ego car. Their data arrives on other threads, late or never, and is matched to steps by frame."""
 
 import queue
 import time
@@ -13,7 +13,7 @@ import numpy as np
 from ..observation.camera_mounts import FOV_DEG, Mount
 
 VIDEO_SIZE = (256, 144)
-LETTING_GO_S = 2.0
+STOP_TIMEOUT_S = 2.0
 
 
 class Hit(NamedTuple):
@@ -23,9 +23,9 @@ class Hit(NamedTuple):
 
 
 class Sensor:
-    """The client frees `receive` on one of its own threads, so it must hold neither the sensor nor its actor.
+    """The client frees `receive` on one of its own threads, so `receive` must not refer to the sensor or its actor.
 
-    Were that thread the last to hold the client, it would abort the process.
+    If that thread dropped the last reference to the client, the process would abort.
     """
 
     def __init__(self, actor: Any, receive: Callable[[Any], None]) -> None:
@@ -33,15 +33,15 @@ class Sensor:
         actor.listen(receive)
 
     def stop(self) -> None:
-        """Waits until `receive` is freed. That takes the GIL, which a closing client keeps as it joins its threads."""
+        """Stop, and wait until `receive` is freed. Freeing needs the GIL, which a closing client does not release."""
         self.actor.stop()
-        deadline = time.monotonic() + LETTING_GO_S
+        deadline = time.monotonic() + STOP_TIMEOUT_S
         while self._receive() is not None and time.monotonic() < deadline:
             time.sleep(0.001)
 
 
-class Bumper(Sensor):
-    """It sends nothing on a quiet frame, so there is nothing to wait for: a late hit counts in the next step."""
+class CollisionSensor(Sensor):
+    """A frame with no collision sends nothing to wait for, so a hit that arrives late counts in the next step."""
 
     def __init__(self, world: Any, car: Any) -> None:
         hits: deque[Hit] = deque()
@@ -52,7 +52,7 @@ class Bumper(Sensor):
         )
 
     def hits(self, after: int, until: int) -> list[Hit]:
-        """Those not yet taken, from the frames after one and up to another."""
+        """Remove the hits up to frame `until` from the queue, and return those later than frame `after`."""
         taken = []
         while self._hits and self._hits[0].frame <= until:
             taken.append(self._hits.popleft())
@@ -67,20 +67,16 @@ class Camera(Sensor):
         blueprint = world.get_blueprint_library().find("sensor.camera.rgb")
         for name, value in zip(("image_size_x", "image_size_y", "fov"), (*size, FOV_DEG)):
             blueprint.set_attribute(name, str(value))
-        super().__init__(
-            world.spawn_actor(
-                blueprint, carla.Transform(carla.Location(*mount[:3]), carla.Rotation(yaw=mount.yaw_deg)), car
-            ),
-            lambda image: images.put((image.frame, _rgb(image))),
-        )
+        pose = carla.Transform(carla.Location(*mount[:3]), carla.Rotation(yaw=mount.yaw_deg))
+        super().__init__(world.spawn_actor(blueprint, pose, car), lambda image: images.put((image.frame, _rgb(image))))
 
     def is_sending(self, timeout_s: float) -> bool:
-        """The first frames after `listen` are often lost."""
+        """Return whether an image has arrived. The first frames after `listen` are often lost."""
         self.image(0, timeout_s)
         return self._newest is not None
 
     def image(self, frame: int, timeout_s: float) -> np.ndarray | None:
-        """RGB, of this very frame; None if it does not come in time. Older ones are dropped."""
+        """Return the RGB image of exactly this frame, or None if it does not come in time. Older ones are dropped."""
         deadline = time.monotonic() + timeout_s
         while self._newest is None or self._newest[0] < frame:
             try:

@@ -1,46 +1,26 @@
-"""Roach's weather groups, and its weather that changes during an episode."""
+"""The weather of an episode on a CARLA server, including Roach's dynamic weather."""
 
 import math
-import re
 
 import numpy as np
 
-_SKIES = ("Clear", "Cloudy", "Wet", "WetCloudy", "SoftRain", "MidRain", "HardRain")
-PRESETS = [f"{sky}{hour}".replace("MidRainNoon", "MidRainyNoon") for sky in _SKIES for hour in ("Noon", "Sunset")]
-GROUPS = {
-    "simple": ["ClearNoon"],
-    "train": ["ClearNoon", "WetNoon", "HardRainNoon", "ClearSunset"],
-    "new": ["SoftRainSunset", "WetSunset"],
-    "train_eval": ["WetNoon", "ClearSunset"],
-    "all": PRESETS,
-}
-_DYNAMIC = re.compile(r"dynamic(?:_([0-9]{1,4}(?:\.[0-9]+)?))?")
+from ..server_settings import DYNAMIC_WEATHER, WEATHER_GROUPS, WEATHERS
+
 STORM_RANGE = (-250.0, 100.0)
 STORM_PER_S = 1.3
 
 
-def check_weather(name: str) -> str:
-    """Its usual spelling."""
-    known = {other.lower(): other for other in (*GROUPS, *PRESETS)}
-    word = name.strip().lower()
-    if word not in known and not _DYNAMIC.fullmatch(word):
-        raise ValueError(
-            f"it should be a group ({', '.join(GROUPS)}), a preset such as WetNoon, or such as dynamic_1.0"
-        )
-    return known.get(word, word)
-
-
 class Weather:
-    """Of one episode: one of CARLA's presets, and what changes in it with time."""
+    """One of CARLA's presets, drawn for an episode. With a `pace` above 0, sun and storm change over time."""
 
     def __init__(self, name: str, rng: np.random.Generator) -> None:
-        dynamic = _DYNAMIC.fullmatch(name)
-        self.preset = str(rng.choice(PRESETS if dynamic else GROUPS.get(name, [name])))
+        dynamic = DYNAMIC_WEATHER.fullmatch(name)
+        self.preset = str(rng.choice(WEATHERS if dynamic else WEATHER_GROUPS.get(name, [name])))
         self.pace = float(dynamic[1] or 1) if dynamic else 0.0
         self._sun_phase, self._storm_phase = rng.uniform(0, math.tau), rng.uniform(0, 2)
 
     def changes(self, seconds: float) -> dict[str, float]:
-        """Fields of `carla.WeatherParameters`."""
+        """Return the fields of `carla.WeatherParameters` that override the preset at this time of the episode."""
         if not self.pace:
             return {}
         time, (calm, worst) = self.pace * seconds, STORM_RANGE

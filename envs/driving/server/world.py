@@ -1,4 +1,4 @@
-"""The world of one CARLA server."""
+"""The `World` of one CARLA server."""
 
 import logging
 import math
@@ -10,32 +10,33 @@ import carla
 import numpy as np
 
 from ...common.batch import SimulatorLost
-from ..map.towns import build_town, is_at_hand, members, naming, town_opendrive
+from ..map.errors import error_prefix
+from ..map.towns import build_town, expand_groups, is_local_town, town_opendrive
 from ..observation.camera_mounts import CENTRE, MOUNTS
-from ..routing.planner import Route
-from ..settings import DrivingSettings, draw_count
+from ..route import Route
+from ..settings import DrivingSettings, sample_count
 from ..world import STEP_S, StartOccupied, World
 from .actor_snapshot import ActorSnapshot
-from .background import Background
+from .background import BackgroundTraffic
 from .connection import Connection, ServerError, check_restart_command
-from .sensors import VIDEO_SIZE, Bumper, Camera, Sensor
+from .sensors import VIDEO_SIZE, Camera, CollisionSensor, Sensor
 from .weather import Weather
 
 log = logging.getLogger(__name__)
 
-CARS = ("vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz*", "vehicle.tesla.model3", "vehicle.*")  # the first found
-N_OTHERS = 255
-# Where the car is tried: metres along its route, and above the road. It is dropped, since ground in its box is a hit.
+CARS = ("vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz*", "vehicle.tesla.model3", "vehicle.*")  # by preference
+N_OTHERS = 255  # slots for the nearest vehicles and walkers
+# Spawn attempts: metres along the route, and above the road. The car is dropped, or the ground would count as a hit.
 SPAWN_TRIES = ((0, 0.3), (0, 1.0), (3, 0.5), (6, 0.5), (9, 0.5), (12, 0.5), (15, 1.0), (18, 2.0))
 SETTLING_STEPS = 6
-WARM_UP_STEPS = 50  # that a camera may take to send its first image
+WARM_UP_STEPS = 50  # a camera may take this long to send its first image
 WARM_UP_WAIT_S = 0.25
 
 
 class CarlaWorld(World):
     """One environment. A server that crashes or freezes raises `SimulatorLost`, and a new world must be made."""
 
-    episodes_per_town = 20  # servers are known to crash after many loads
+    episodes_per_town = 20  # CARLA is known to crash after loading many maps
 
     def __init__(self, settings: DrivingSettings) -> None:
         if len(settings.server) != 1:
@@ -43,8 +44,11 @@ class CarlaWorld(World):
                 "One environment takes one server. Give one, or use make_vec_env with an environment for each."
             )
         check_restart_command(settings)
-        self.settings, self._names = settings, list(members(settings.town))
-        texts = {name: self._read(name) for name in self._names if is_at_hand(name)}
+        self.settings, self._names = settings, list(expand_groups(settings.town))
+        texts = {}
+        for name in filter(is_local_town, self._names):
+            with error_prefix(f"Town {name}:"):
+                texts[name] = town_opendrive(name)
         self.connection = Connection(settings)
         try:
             with self.connection.guarded():
@@ -54,41 +58,36 @@ class CarlaWorld(World):
             raise ServerError(f"{loss} Restart it, or raise env.server_patience if it is slow to load maps.") from None
         towns = []
         for name in self._names:
-            with naming(name):
+            with error_prefix(f"Town {name}:"):
                 towns.append(build_town(Path(name).name, texts[name]))
         super().__init__(towns, 1, N_OTHERS, settings.has_signals)
         self._texts = texts
-        self._background: Background | None = None
+        self._background: BackgroundTraffic | None = None
         self.car: Any = None
         self.frame = self._first_frame = 0
         self._sensors: list[Sensor] = []
         self._cameras: list[Camera] = []
         self._images: list[np.ndarray] = []
 
-    @staticmethod
-    def _read(name: str) -> bytes:
-        with naming(name):
-            return town_opendrive(name)
-
     def place(self, index: int, town: int, route: Route, rng: np.random.Generator) -> None:
         with self.connection.guarded():
-            self._clear()
+            self._destroy_actors()
             if self.connection.world is None or town != self.state.town[0]:
-                self._enter(town)
+                self._load_town(town)
             self.state.clear(0)
             self.state.town[0], world = town, self.connection.world
             self._weather = Weather(self.settings.weather, rng)
             self._set_weather(0.0)
             self.car, location = self._spawn_car(route)
-            self._bumper = Bumper(world, self.car)
-            self._sensors.append(self._bumper)
+            self._collision_sensor = CollisionSensor(world, self.car)
+            self._sensors.append(self._collision_sensor)
             self._mount_cameras()
-            counts = draw_count(self.settings.vehicles, rng), draw_count(self.settings.walkers, rng)
+            counts = sample_count(self.settings.vehicles, rng), sample_count(self.settings.walkers, rng)
             assert self._background is not None
             self._background.populate(*counts, location, rng)
             self._settle()
             self._first_frame = self.frame
-            self._look()
+            self._read_state()
 
     def advance(self, controls: np.ndarray) -> None:
         with self.connection.guarded():
@@ -96,22 +95,21 @@ class CarlaWorld(World):
                 self._set_weather((self.frame - self._first_frame) * STEP_S)
             self._tick(carla.VehicleControl(*controls[0].tolist()))
             self.state.control[:] = controls
-            self._look()
+            self._read_state()
 
-    def _enter(self, town: int) -> None:
-        self._leave()
+    def _load_town(self, town: int) -> None:
+        self._release_town()
         connection, name = self.connection, self._names[town]
-        if is_at_hand(name):
+        if is_local_town(name):
             connection.load_opendrive(self._texts[name].decode("utf-8-sig", errors="replace").lstrip())
         else:
             connection.load_map(name)
-        connection.seize()
-        self._background = Background(connection.client, connection.world)
-        self.census = ActorSnapshot(connection.world, list(self.signals[town].values()))
-        if missing := self.census.missing_lights:
-            log.warning(
-                f"{len(missing)} lights of {name} are not on the server at {connection.address}, and count as green."
-            )
+        connection.acquire()
+        self._background = BackgroundTraffic(connection.client, connection.world)
+        self.snapshot = ActorSnapshot(connection.world, list(self.town_signals[town].values()))
+        if missing := self.snapshot.missing_lights:
+            address = connection.address
+            log.warning(f"{len(missing)} lights of {name} are not on the server at {address}, and count as green.")
 
     def _spawn_car(self, route: Route) -> tuple[Any, Any]:
         world = self.connection.world
@@ -131,13 +129,16 @@ class CarlaWorld(World):
 
     def _mount_cameras(self) -> None:
         settings = self.settings
-        three = [(mount, (settings.camera_width, settings.camera_height)) for mount in MOUNTS]
-        for mount, size in three if settings.has_cameras else [(MOUNTS[CENTRE], VIDEO_SIZE)] if settings.camera else []:
+        if settings.has_cameras:
+            mounts, size = list(MOUNTS), (settings.camera_width, settings.camera_height)
+        else:
+            mounts, size = [MOUNTS[CENTRE]] if settings.camera else [], VIDEO_SIZE
+        for mount in mounts:
             self._cameras.append(Camera(self.connection.world, self.car, mount, size))
             self._sensors.append(self._cameras[-1])
 
     def _settle(self) -> None:
-        """Let the car land. First gear is put in by hand, or the throttle would do nothing for two seconds."""
+        """Let the car land and the cameras start. Without forcing first gear, the throttle does nothing for 2 s."""
         for _ in range(SETTLING_STEPS):
             self._tick(carla.VehicleControl(brake=1.0, manual_gear_shift=True, gear=1))
         for _ in range(WARM_UP_STEPS):
@@ -150,27 +151,27 @@ class CarlaWorld(World):
         )
 
     def _tick(self, control: Any) -> None:
-        # Always by a batch: it reports errors, and `apply_control` skips what it takes for a repeat.
+        # A batch reports errors, and `apply_control` would skip a control that it takes for a repeat.
         (reply,) = self.connection.client.apply_batch_sync([carla.command.ApplyVehicleControl(self.car.id, control)])
         if reply.error:
             raise RuntimeError(reply.error)
         self.frame = self.connection.world.tick()
 
-    def _look(self) -> None:
+    def _read_state(self) -> None:
         snapshot, state = self.connection.world.get_snapshot(), self.state
-        own = snapshot.find(self.car.id)
-        if own is None or snapshot.frame != self.frame:
-            raise RuntimeError("the car is gone" if own is None else "another client ticks it too")
-        transform, velocity = own.get_transform(), own.get_velocity()
+        ego = snapshot.find(self.car.id)
+        if ego is None or snapshot.frame != self.frame:
+            raise RuntimeError("the car is gone" if ego is None else "another client ticks it too")
+        transform, velocity = ego.get_transform(), ego.get_velocity()
         state.position[0] = transform.location.x, transform.location.y, transform.location.z
         state.yaw[0] = yaw = math.radians(transform.rotation.yaw)
         cos, sin = math.cos(yaw), math.sin(yaw)
         state.velocity[0] = velocity.x * cos + velocity.y * sin, velocity.y * cos - velocity.x * sin
         state.gear[0] = self.car.get_control().gear
-        self._list_own_car()
-        self.census.read_actors(snapshot, self.car.id, self.actors)
-        self.census.read_lights(self.lights)
-        self._feel()
+        self._copy_ego_to_actors()
+        self.snapshot.read_actors(snapshot, self.car.id, self.actors)
+        self.snapshot.read_lights(self.lights)
+        self._read_collisions()
         self._images = [self._image_of(camera) for camera in self._cameras]
 
     def _image_of(self, camera: Camera) -> np.ndarray:
@@ -179,9 +180,9 @@ class CarlaWorld(World):
             raise RuntimeError(f"its camera sent no image of frame {self.frame}")
         return image
 
-    def _feel(self) -> None:
-        """Of several hits in one step, the gravest counts."""
-        state, hits = self.state, self._bumper.hits(self._first_frame, self.frame)
+    def _read_collisions(self) -> None:
+        """Read this step's collisions. Of several, a walker counts before a vehicle, and that before an object."""
+        state, hits = self.state, self._collision_sensor.hits(self._first_frame, self.frame)
         walkers, vehicles = ([hit for hit in hits if hit.type_id.startswith(kind)] for kind in ("walker.", "vehicle."))
         state.collided[0] = bool(hits)
         state.hit_walker[0], state.hit_vehicle[0] = bool(walkers), bool(vehicles and not walkers)
@@ -192,7 +193,7 @@ class CarlaWorld(World):
         fields = {name: getattr(preset, name) for name in dir(preset) if isinstance(getattr(preset, name), float)}
         self.connection.world.set_weather(carla.WeatherParameters(**fields | self._weather.changes(seconds)))
 
-    def _clear(self) -> None:
+    def _destroy_actors(self) -> None:
         """Destroy what the episode spawned."""
         ids = self._stop_sensors()
         if self.car is not None and self._background is not None:
@@ -206,7 +207,7 @@ class CarlaWorld(World):
             sensor.stop()
         return [sensor.actor.id for sensor in sensors]
 
-    def _leave(self) -> None:
+    def _release_town(self) -> None:
         if self._background is not None:
             self._background.close()
         self._background = None
@@ -225,13 +226,13 @@ class CarlaWorld(World):
         raise ValueError("A CARLA server cannot be put back in a saved state. Start a new episode.")
 
     def close(self) -> None:
-        """A server that no longer answers is not asked again: every call would wait for its time-out."""
+        """Restore the server, unless it is lost: then every call would wait for its timeout."""
         with suppress(SimulatorLost), self.connection.guarded():
-            self._clear()
-            self._leave()
+            self._destroy_actors()
+            self._release_town()
         self._stop_sensors()
         # Any of these may keep the client's threads alive, and those can abort the process when the server dies.
         self.car = self._background = None
-        for name in ("census", "_bumper"):
+        for name in ("snapshot", "_collision_sensor"):
             vars(self).pop(name, None)
         self.connection.close()

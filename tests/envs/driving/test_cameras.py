@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import manege
-from manege.envs.driving.embedded.cameras.looks import Material
+from manege.envs.driving.embedded.cameras.appearance import Material
 from manege.envs.driving.embedded.cameras.scenery import build_scenery
 from manege.envs.driving.map.towns import load_towns
-from manege.envs.driving.routing.planner import Command, Route, random_route
-from manege.envs.driving.routing.sparse import SparseRoutes, thin
+from manege.envs.driving.observation.sparse_route import SparseRoutes, downsample_route
+from manege.envs.driving.route import Command, Route
+from manege.envs.driving.routing.planner import random_route
 from manege.envs.driving.world import WorldState
 
 EVERYTHING = ["birdview", "cameras", "cmd", "state", "traj", "traj_plot"]
@@ -24,7 +25,7 @@ def showing(env, materials):
     for array in looks:
         array[:] = 0
     looks.palette[:, materials], looks.ambient[:], looks.visibility_m[:] = 255, 1, 1e12
-    return env.simulator.observer.for_people(0)["cameras"][::3] / 255
+    return env.simulator.observer.observe_for_video(0)["cameras"][::3] / 255
 
 
 def pixel_of(ahead, right, up, camera):
@@ -98,11 +99,11 @@ def test_the_route_is_in_no_camera_and_the_looks_vary_by_episode():
     other = random_route(task.world.towns[0].network, rng, 300, 2)
     task.routes.start(0, other)
     task.observer.start(0, other, rng)
-    after = task.observer.for_people(0)
+    after = task.observer.observe_for_video(0)
     assert (after["birdview"] != before["birdview"]).any() and (after["traj"] != before["traj"]).any()
     np.testing.assert_equal(after["cameras"], before["cameras"])
-    task.world.rig.renew(0, rng)
-    assert np.abs(task.observer.for_people(0)["cameras"].astype(int) - before["cameras"]).mean() > 5
+    task.world.rig.reset(0, rng)
+    assert np.abs(task.observer.observe_for_video(0)["cameras"].astype(int) - before["cameras"]).mean() > 5
 
 
 def test_cameras_change_neither_the_episode_of_a_seed_nor_with_the_batch():
@@ -120,14 +121,14 @@ def test_cameras_change_neither_the_episode_of_a_seed_nor_with_the_batch():
 
 
 @pytest.mark.parametrize("name", ["train-0", "Town04"])
-def test_no_block_stands_on_a_lane(name, request):
+def test_no_building_stands_on_a_lane(name, request):
     (town,) = load_towns(name if name.islower() else str(request.getfixturevalue("data") / "towns" / f"{name}.xodr"))
-    blocks, lanes = (
-        build_scenery(town).blocks,
-        np.concatenate([stretch.points[::4] for stretch in town.network.stretches]),
+    buildings, lanes = (
+        build_scenery(town).buildings,
+        np.concatenate([segment.points[::4] for segment in town.network.segments]),
     )
-    assert len(blocks) > 100
-    for x, y, _, cos, sin, length, width, *_ in blocks:
+    assert len(buildings) > 100
+    for x, y, _, cos, sin, length, width, *_ in buildings:
         dx, dy = lanes[:, 0] - x, lanes[:, 1] - y
         assert ((np.abs(dx * cos + dy * sin) > length + 1) | (np.abs(dy * cos - dx * sin) > width + 1)).all()
 
@@ -156,7 +157,7 @@ def straight_route():
 
 
 def test_the_plan_has_the_ends_the_changes_of_command_and_else_a_point_every_50_m():
-    assert thin(straight_route())[:, [0, 2]].tolist() == [[0, 3], [50, 3], [70, 2], [85, 3], [130, 3]]
+    assert downsample_route(straight_route())[:, [0, 2]].tolist() == [[0, 3], [50, 3], [70, 2], [85, 3], [130, 3]]
 
 
 def observed(sparse, state, x, y=0.0, yaw=0.0, rng=None):

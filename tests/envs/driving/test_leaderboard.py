@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from maps import STRAIGHT, route_file, scene
 
 import manege
-from manege.envs.driving.map.opendrive.document import TownError
+from manege.envs.driving.map.errors import TownError
 from manege.envs.driving.routing.route_files import read_route_file
-from manege.envs.driving.scoring.rules import allowed_seconds, penalty
+from manege.envs.driving.scoring.leaderboard import allowed_seconds, penalty
 from manege.envs.driving.settings import DrivingSettings
 from manege.training.evaluation.choosing import choose_eval_configs
 from manege.training.evaluation.summary import summarise
@@ -74,9 +74,9 @@ def on_the_street(content, **keys):
 )
 def test_every_format_gives_the_same_route(content, rules):
     task = on_the_street(content)
-    (leg,) = task.itinerary.course.legs
-    assert leg.id == "a" and task.referee.rules == rules
-    np.testing.assert_allclose(leg.route.points[[0, -1], :2], [(5, 1.75), (105, 5.25)], atol=0.5)
+    (entry,) = task.sampler.route_file.routes
+    assert entry.id == "a" and task.scorer.rules == rules
+    np.testing.assert_allclose(entry.route.points[[0, -1], :2], [(5, 1.75), (105, 5.25)], atol=0.5)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_broken_file_is_refused_with_the_cause(content, words):
 def test_a_damaged_file_is_read_or_refused(start, length, filling):
     Path("routes.xml").write_text(TWO[:start] + filling + TWO[start + length :])
     try:
-        assert all(np.isfinite(sketch.key_points[:, :3]).all() for sketch in read_route_file("routes.xml"))
+        assert all(np.isfinite(config.key_points[:, :3]).all() for config in read_route_file("routes.xml"))
     except TownError as error:
         assert str(error).endswith(".")
 
@@ -115,12 +115,13 @@ def test_a_damaged_file_is_read_or_refused(start, length, filling):
 )
 def test_the_leaderboards_routes_pass_their_key_points_with_no_detour(file, town, count, data):
     path = str(data / "routes" / f"routes_{file}.xml")
-    legs = manege.make_env("carla", town=data / "towns" / f"{town}.xodr", routes=path).simulator.itinerary.course.legs
-    sketches = {sketch.id: sketch.key_points[:, :2] for sketch in read_route_file(path)}
-    assert len(legs) == count
+    task = manege.make_env("carla", town=data / "towns" / f"{town}.xodr", routes=path).simulator
+    routes = task.sampler.route_file.routes
+    configs = {config.id: config.key_points[:, :2] for config in read_route_file(path)}
+    assert len(routes) == count
     detours = []
-    for leg in legs:
-        key_points, points = sketches[leg.id], leg.route.points[:, :2]
+    for entry in routes:
+        key_points, points = configs[entry.id], entry.route.points[:, :2]
         apart_m = np.linalg.norm(key_points[:, None] - points, axis=2).min(axis=1)
         assert np.median(apart_m) < 0.7 and apart_m.max() < 10
         detours.append(len(points) / np.linalg.norm(np.diff(key_points, axis=0), axis=1).sum())
@@ -185,6 +186,6 @@ def test_a_frame_shows_the_traffic_and_marks_an_infraction():
         return (env.render()[:, :320] == colour).all(axis=2).sum()
 
     assert count((226, 232, 240)) > 100 and count((255, 60, 220)) > 5 and count((255, 40, 40)) == 0
-    while not env.simulator.referee.scoreboard.events[0]:
+    while not env.simulator.scorer.infractions.events[0]:
         env.step([0.8, 0])
     assert count((255, 40, 40)) > 4000

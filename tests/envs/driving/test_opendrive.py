@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.special import fresnel
 
+from manege.envs.driving.map import xml_files
+from manege.envs.driving.map.errors import TownError
 from manege.envs.driving.map.network import TO_CARLA
-from manege.envs.driving.map.opendrive import document
-from manege.envs.driving.map.opendrive.document import TownError
 from manege.envs.driving.map.opendrive.geometry import Arc, ParametricCubic, Spiral
 from manege.envs.driving.map.opendrive.links import lane_successors
 from manege.envs.driving.map.opendrive.reader import read_opendrive
@@ -93,8 +93,8 @@ def test_a_curve_by_length_is_recognised_without_its_range():
 
 def test_left_hand_traffic_drives_the_positive_lanes_along_s(tmp_path):
     (tmp_path / "left.xodr").write_text(maps.document(maps.road(1, 20, rule="LHT")))
-    stretches = load_towns("left.xodr")[0].network.stretches
-    assert {s.lane.lane: bool(s.points[-1, 0] > s.points[0, 0]) for s in stretches} == {1: True, -1: False}
+    segments = load_towns("left.xodr")[0].network.segments
+    assert {s.lane.lane: bool(s.points[-1, 0] > s.points[0, 0]) for s in segments} == {1: True, -1: False}
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, text, cause
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "town.xodr").open("wb") as file:
-        file.truncate((document.MAX_FILE_MB << 20) + 1)
+        file.truncate((xml_files.MAX_FILE_MB << 20) + 1)
     with pytest.raises(TownError, match="too large"):
         load_towns("town.xodr")
 

@@ -11,7 +11,8 @@ import pytest
 
 import manege
 from manege.envs.common.batch import SimulatorLost
-from manege.envs.driving.server.weather import GROUPS, Weather
+from manege.envs.driving.server.weather import Weather
+from manege.envs.driving.server_settings import WEATHER_GROUPS
 
 carla = pytest.importorskip("carla")
 from carla_server import CAR, WALKER, LoopbackServer  # noqa: E402
@@ -75,8 +76,8 @@ def test_a_town_is_kept_for_many_episodes(server):
     assert names == ["Carla/Maps/Town01"] * 2 + ["Carla/Maps/Town02"] * 2
 
 
-def test_the_seam_brings_traffic_that_the_birdview_and_the_expert_see(server, monkeypatch):
-    class StandIn(background.Background):
+def test_the_birdview_and_the_expert_see_background_traffic(server, monkeypatch):
+    class StandIn(background.BackgroundTraffic):
         def populate(self, n_vehicles, n_walkers, car, rng):
             counts.append((n_vehicles, n_walkers))
             places = [carla.Transform(carla.Location(*env.simulator.routes.points[0, k, :2], 0)) for k in (25, 15)]
@@ -85,7 +86,7 @@ def test_the_seam_brings_traffic_that_the_birdview_and_the_expert_see(server, mo
             self._spawn([carla.command.SpawnActor(find(kind), place) for kind, place in zip((CAR, WALKER), places)])
 
     counts = []
-    monkeypatch.setattr(carla_world, "Background", StandIn)
+    monkeypatch.setattr(carla_world, "BackgroundTraffic", StandIn)
     with opened(server, vehicles=7, walkers=[3, 3], birdview_channels=15) as env:
         birdview = env.reset(seed=0)[0]["birdview"]
         assert counts == [(7, 3)] and birdview[6].any() and birdview[10].any()
@@ -109,7 +110,7 @@ def test_background_traffic_asks_carla_for_what_the_manual_says(monkeypatch):
     controllers, ids = [MagicMock(), MagicMock()], iter(range(100))
     client.apply_batch_sync.side_effect = lambda batch: [MagicMock(actor_id=next(ids), error="") for _ in batch]
 
-    traffic, rng = background.Background(client, world), np.random.default_rng(0)
+    traffic, rng = background.BackgroundTraffic(client, world), np.random.default_rng(0)
     traffic.populate(0, 0, carla.Location(), rng)
     assert not client.method_calls
     traffic.populate(9, 2, carla.Location(), rng)
@@ -159,7 +160,7 @@ def test_a_late_collision_still_ends_the_episode_and_not_the_next(town02):
         env.reset(seed=1)
         for _ in range(30):
             env.step(env.expert_action())
-        assert env.simulator.referee.scoreboard.events == [[]]
+        assert env.simulator.scorer.infractions.events == [[]]
 
 
 def test_the_weather_is_drawn_from_its_group_or_changes_with_time(server):
@@ -175,7 +176,9 @@ def test_the_weather_is_drawn_from_its_group_or_changes_with_time(server):
         for _ in range(5):
             env.step([0, 0])
         assert weather(env).sun_altitude_angle != first.sun_altitude_angle
-    assert len(GROUPS["all"]) == 14 and all(hasattr(carla.WeatherParameters, name) for name in GROUPS["all"])
+    assert len(WEATHER_GROUPS["all"]) == 14 and all(
+        hasattr(carla.WeatherParameters, name) for name in WEATHER_GROUPS["all"]
+    )
     day = [list(Weather("dynamic_1.0", np.random.default_rng(0)).changes(t).values()) for t in range(800)]
     np.testing.assert_allclose([np.min(day, axis=0), np.max(day, axis=0)], [[-90, 0, 0, 0], [50, 80, 90, 30]], atol=0.1)
 

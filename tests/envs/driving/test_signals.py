@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from maps import SIGNALLED, STRAIGHT, scene
 
-from manege.envs.driving.map.stop_lines import build_stop_lines, governed_stretches
+from manege.envs.driving.map.stop_lines import build_stop_lines, governed_segments
 from manege.envs.driving.map.towns import load_towns, town_opendrive
 
 
@@ -13,7 +13,7 @@ def test_the_governed_lanes_are_those_that_carla_finds(name, data):
     carla = pytest.importorskip("carla")
     source = name if "-" in name else str(data / "towns" / f"{name}.xodr")
     (town,) = load_towns(source)
-    driving = {(stretch.lane.road, stretch.lane.lane) for stretch in town.network.stretches}
+    driving = {(segment.lane.road, segment.lane.lane) for segment in town.network.segments}
     theirs = {
         (mark.id, mark.type == "1000001", str(mark.road_id), lane)
         for mark in carla.Map(name, town_opendrive(source).decode()).get_all_landmarks()
@@ -27,18 +27,18 @@ def test_the_governed_lanes_are_those_that_carla_finds(name, data):
 
 def test_town02_has_a_line_at_each_of_its_24_junction_entries(data):
     (town,) = load_towns(str(data / "towns" / "Town02.xodr"))
-    lines = build_stop_lines([town], [governed_stretches(town)])
-    assert len(lines.stretch) == 24 and lines.is_light.all() and set(lines.n_turns) == {3}
-    assert sorted(zip(lines.group, lines.turn)) == [(group, turn) for group in range(8) for turn in range(3)]
-    for stretch, position in zip(lines.stretch, lines.position):
-        for onward in town.network.following(stretch):
-            assert town.network.stretches[onward].junction is not None
-            np.testing.assert_allclose(town.network.stretches[onward].points[0], position, atol=0.05)
+    lines = build_stop_lines([town], [governed_segments(town)])
+    assert len(lines.segment) == 24 and lines.is_light.all() and set(lines.n_phases) == {3}
+    assert sorted(zip(lines.group, lines.phase)) == [(group, phase) for group in range(8) for phase in range(3)]
+    for segment, position in zip(lines.segment, lines.position):
+        for onward in town.network.following(segment):
+            assert town.network.segments[onward].junction is not None
+            np.testing.assert_allclose(town.network.segments[onward].points[0], position, atol=0.05)
 
 
 def test_generated_towns_have_lights_and_stop_signs():
     towns = load_towns("validation")
-    lines = build_stop_lines(towns, [governed_stretches(town) for town in towns])
+    lines = build_stop_lines(towns, [governed_segments(town) for town in towns])
     assert 0.4 < lines.is_light.mean() < 0.95
 
 
@@ -50,9 +50,9 @@ def test_the_lights_of_a_junction_take_turns_with_carlas_timing():
         colours.append(2 * world.lights.is_red[0] + world.lights.is_yellow[0])
     lines, colours = world.stop_lines, np.array(colours)
     for line in np.flatnonzero(lines.is_light):
-        cycles = 12 // lines.n_turns[line]
+        cycles = 12 // lines.n_phases[line]
         assert np.bincount(colours[:, line])[:2].tolist() == [100 * cycles, 30 * cycles]
-        rivals = (lines.group == lines.group[line]) & (lines.turn != lines.turn[line])
+        rivals = (lines.group == lines.group[line]) & (lines.phase != lines.phase[line])
         assert (colours[colours[:, line] < 2][:, rivals] == 2).all()
 
 

@@ -8,9 +8,9 @@ from maps import STRAIGHT, document, lane, road, scene, section, width
 from matplotlib.path import Path as Outline
 
 import manege
-from manege.envs.driving.actors import Actors, clearances, contacts
-from manege.envs.driving.map.lanes import whereabouts
-from manege.envs.driving.scoring.hazards import desired_speeds
+from manege.envs.driving.actors import Actors, find_collisions, free_distances
+from manege.envs.driving.map.lanes import locate_on_lanes
+from manege.envs.driving.scoring.desired_speed import desired_speeds
 
 TRAFFIC = {"signals": True, "birdview_channels": 15, "vehicles": 70, "walkers": 70}
 metres, angles = st.floats(-7, 7), st.floats(-4, 4)
@@ -44,7 +44,7 @@ def test_boxes_touch_when_their_outlines_do(x, y, yaw, its_yaw):
     put(actors, 0, 0, 0, yaw, (2.45, 1.06))
     put(actors, 1, x, y, its_yaw)
     surely, perhaps = (outline(actors, 0, growth=g).intersects_path(outline(actors, 1)) for g in (-1e-3, 1e-3))
-    assert surely <= contacts(actors, 0.0, False)[0] <= perhaps
+    assert surely <= find_collisions(actors, 0.0, False)[0] <= perhaps
 
 
 @given(st.floats(6, 14), st.floats(-4, 4))
@@ -53,7 +53,7 @@ def test_a_path_is_free_up_to_the_rear_of_a_vehicle_on_it(x, y):
     put(actors, 0, 0, 0)
     put(actors, 1, x, y)
     paths = np.column_stack([np.arange(20.0), np.zeros(20), np.arange(20.0)])[None, None].copy()
-    free_m = clearances(paths, np.full((1, 1), 20.0), 0, actors, actors.is_vehicle, 0.0, 0.0)[0, 0]
+    free_m = free_distances(paths, np.full((1, 1), 20.0), 0, actors, actors.is_vehicle, 0.0, 0.0)[0, 0]
     if abs(y) < 1:
         assert free_m == pytest.approx(x - 2)
     assert np.isfinite(free_m) == (abs(y) - 1 < 1.35)
@@ -64,7 +64,7 @@ def test_the_nearest_lane_is_that_of_a_full_search():
     lanes, rng = world.lanes, np.random.default_rng(0)
     points = rng.choice(lanes.position, 200) + rng.uniform(-9, 9, (200, 3)) * (1, 1, 0)
     nearest = np.linalg.norm(lanes.position - points[:, None], axis=2).argmin(axis=1)
-    found = whereabouts(lanes, np.zeros(200, np.int64), points, np.zeros(200))
+    found = locate_on_lanes(lanes, np.zeros(200, np.int64), points, np.zeros(200))
     np.testing.assert_array_equal(found.in_junction, lanes.in_junction[nearest])
     np.testing.assert_allclose(found.offset_m, np.linalg.norm(lanes.position[nearest] - points, axis=1), atol=1)
 
@@ -76,10 +76,10 @@ def test_ten_minutes_of_traffic_have_no_crash_no_red_light_run_and_no_gridlock(t
     source = town if "-" in town else str(data / "towns" / f"{town}.xodr")
     world = scene(town=source, **TRAFFIC | {"signals": signals}).simulator.world
     traffic, actors, line_at = world.traffic, world.actors, world.traffic.junctions.line_at
-    actors.position[0, 0] = 1e4  # the policy's car is not in the way
+    actors.position[0, 0] = 1e4  # the ego car is not in the way
     vehicles, longest_wait, driven_m, crossings, entries = slice(1, 71), 0, 0, 0, []
     for step in range(6000):
-        gates, was_crossing = traffic.outlook.gate[0].copy(), traffic.crowd.is_crossing.copy()
+        gates, was_crossing = traffic.lookahead.gate[0].copy(), traffic.crowd.is_crossing.copy()
         traffic.advance()
         passed = line_at[gates[(traffic.fleet.node[0] == gates) & (gates >= 0)]]
         entries += world.lights.is_red[0, passed[passed >= 0]].tolist()
@@ -112,7 +112,7 @@ def test_vehicles_stop_behind_the_car_and_walkers_go_round_it():
     actors = env.simulator.world.actors
     in_lane = actors.position[0, actors.is_vehicle[0] & (np.abs(actors.position[0, :, 1] - 1.75) < 1), 0]
     assert 200 - 7.3 < in_lane[in_lane < 200].max() < 200 - 6 and env.simulator.world.traffic.crowd.is_crossing.any()
-    assert env.simulator.referee.scoreboard.events == [[]]
+    assert env.simulator.scorer.infractions.events == [[]]
 
 
 def test_a_vehicle_at_a_dead_end_comes_back_elsewhere():
@@ -155,7 +155,7 @@ def test_the_birdview_shows_four_moments_in_the_cars_present_frame():
 def test_hazards_lower_the_desired_speed(ahead_m, aside_m, yaw, is_walker, expected):
     env, actors = staged()
     put(actors, 1 + is_walker, ahead_m, 1.75 + aside_m, yaw, is_walker=is_walker)
-    assert desired_speeds(env.simulator.world, env.simulator.referee.signs)[0] == pytest.approx(expected)
+    assert desired_speeds(env.simulator.world, env.simulator.scorer.signals)[0] == pytest.approx(expected)
 
 
 def test_a_walker_on_the_sidewalk_is_no_hazard():
@@ -164,7 +164,7 @@ def test_a_walker_on_the_sidewalk_is_no_hazard():
         actors.position[0, 0] = 10, 5.25, 0
         put(actors, 2, 13, y, is_walker=True)
         actors.heading[0, 0] = np.cos(0.5), np.sin(0.5)
-        assert desired_speeds(env.simulator.world, env.simulator.referee.signs)[0] == expected
+        assert desired_speeds(env.simulator.world, env.simulator.scorer.signals)[0] == expected
 
 
 def play(env, policy):
@@ -191,7 +191,7 @@ def test_under_the_leaderboards_rules_a_walker_costs_half_and_a_parked_car_bars_
     put(actors, 1, 54.451, 1.75)
     measures = play(env, lambda: [0.5, 0])
     assert [event["kind"] for event in measures["infractions"]] == ["walker_collision", "vehicle_collision"]
-    assert measures["ending"] == "timed_out" and env.simulator.referee.tally.steps[0] == 850
+    assert measures["ending"] == "timed_out" and env.simulator.scorer.stats.steps[0] == 850
     assert measures["driving_score"] == pytest.approx(50 * 0.5 * 0.6, abs=0.1)
     assert measures["walker_collisions_per_km"] == pytest.approx(20, abs=0.1) and not measures["success"]
 
@@ -201,7 +201,7 @@ def test_the_expert_lets_a_walker_cross():
     speeds = []
 
     def expert():
-        walked_m = 0.15 * max(env.simulator.referee.tally.steps[0] - 40, 0)
+        walked_m = 0.15 * max(env.simulator.scorer.stats.steps[0] - 40, 0)
         put(actors, 2, 45, 8 - walked_m, -np.pi / 2, (0.3, 0.3), 1.5 * (walked_m > 0), is_walker=True)
         speeds.append(actors.speed[0, 0])
         return env.expert_action()
@@ -221,7 +221,7 @@ def test_carls_reward_pays_the_route_once_and_less_off_the_lanes_centre():
         env.reset(seed=0)
         world = env.simulator.world
         world.actors.is_vehicle[0, 1:] = world.actors.is_walker[0, 1:] = False
-        world.state.position[0, 1], world.cars.speed[0], env.simulator.referee._carl.motion[0, 0] = y, speed, speed
+        world.state.position[0, 1], world.cars.speed[0], env.simulator.scorer._carl.motion[0, 0] = y, speed, speed
         return env.step([0.3, 0])[1] / (0.1 * speed)
 
     assert paid(1.75, 5) == pytest.approx(1) and paid(1.75 + 0.7, 5) == pytest.approx(0.6)

@@ -51,6 +51,6 @@ def test_controls_arrive_after_the_cars_delay(delay):
 def test_every_trait_varies_by_episode():
     cars, rng = Cars.empty(50), np.random.default_rng(0)
     for index in range(50):
-        cars.renew(index, rng)
+        cars.reset(index, rng)
     assert cars.traits.std(axis=0).min() > 0.01
     assert set(cars.traits[:, vehicle.DELAY_STEPS].astype(int)) == {0, 1, 2}

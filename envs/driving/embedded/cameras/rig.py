@@ -1,4 +1,4 @@
-"""Filming the embedded world. A camera shows the street and who is in it, never the route."""
+"""Rendering the embedded world's three cameras. They show the street and the actors, never the route."""
 
 import math
 
@@ -11,7 +11,7 @@ from ...actors import Actors
 from ...map.stop_lines import StopLines
 from ...observation.camera_mounts import FOV_DEG, MOUNTS
 from ...world import Lights, World
-from .looks import N_MATERIALS, N_SHADES, Material, draw_looks
+from .appearance import N_MATERIALS, N_SHADES, Material, sample_appearance
 from .scenery import build_scenery
 
 RANGE_M = 60.0  # twice what the birdview shows
@@ -20,32 +20,30 @@ BODY_M, ROOF_M, WALKER_M = (0.2, 0.95), 1.5, 1.8  # heights
 LAMP_UP_M, LAMP_BEYOND_M, LAMP_M = 4.0, 9.0, 0.4  # a light hangs over the junction, where a waiting car sees it
 
 
-class Rig:
+class CameraRig:
     def __init__(self, world: World) -> None:
         self.world, self.looks = world, Looks.empty(len(world.state.town), N_MATERIALS)
         sceneries = [build_scenery(town) for town in world.towns]
-        corners, materials, self._blocks = (np.concatenate(part) for part in zip(*sceneries))
+        corners, materials, self._buildings = (np.concatenate(part) for part in zip(*sceneries))
         towns = np.repeat(np.arange(len(sceneries)), [len(scenery.materials) for scenery in sceneries])
         self._ground = index_shapes(corners[:, :, :2], corners[:, :, 2], materials, towns)
         self._corners = np.dstack([self._ground.corners, self._ground.heights])
-        self._first_block = np.cumsum([0, *(len(scenery.blocks) for scenery in sceneries)])
+        self._first_building = np.cumsum([0, *(len(scenery.buildings) for scenery in sceneries)])
         self._boxes = np.empty((len(world.state.town), MAX_BOXES, 9))
 
-    def renew(self, index: int, rng: np.random.Generator) -> None:
-        draw_looks(self.looks, index, rng)
+    def reset(self, index: int, rng: np.random.Generator) -> None:
+        sample_appearance(self.looks, index, rng)
 
     def draw(self, indices: np.ndarray, out: np.ndarray) -> None:
         world, boxes = self.world, Boxes(self._boxes, np.zeros(len(indices), np.int64))
         position, yaw, towns = world.state.position[indices], world.state.yaw[indices], world.state.town[indices]
         quads = Quads(self._corners, self._ground.kinds, *shapes_near(self._ground, towns, position, RANGE_M))
-        _add_actors(
-            boxes, indices, world.actors, Material.CAR.value, Material.CLOTHES.value, Material.GLASS.value, N_SHADES
-        )
+        car, clothes, glass = Material.CAR.value, Material.CLOTHES.value, Material.GLASS.value
+        _add_actors(boxes, indices, world.actors, car, clothes, glass, N_SHADES)
         _add_signals(boxes, indices, towns, position, world.stop_lines, world.lights, Material.GREEN_LIGHT.value)
-        _add_blocks(boxes, towns, position, self._blocks, self._first_block)
-        draw_views(
-            out, indices, _poses(position, yaw), math.radians(FOV_DEG), quads, boxes, self.looks, position[:, 2].copy()
-        )
+        _add_buildings(boxes, towns, position, self._buildings, self._first_building)
+        poses, fov = _poses(position, yaw), math.radians(FOV_DEG)
+        draw_views(out, indices, poses, fov, quads, boxes, self.looks, position[:, 2].copy())
 
 
 def _poses(position: np.ndarray, yaw: np.ndarray) -> np.ndarray:
@@ -79,11 +77,8 @@ def _add_actors(
                 _add(boxes, scene, (x, y, z + WALKER_M / 2, cos, sin, length, width, WALKER_M / 2, clothes + shade))
             elif is_vehicle[i, slot]:
                 sill, waist = BODY_M
-                _add(
-                    boxes,
-                    scene,
-                    (x, y, z + (sill + waist) / 2, cos, sin, length, width, (waist - sill) / 2, car + shade),
-                )
+                body_z = z + (sill + waist) / 2
+                _add(boxes, scene, (x, y, body_z, cos, sin, length, width, (waist - sill) / 2, car + shade))
                 x, y, z = x - 0.12 * length * cos, y - 0.12 * length * sin, z + (waist + ROOF_M) / 2
                 _add(boxes, scene, (x, y, z, cos, sin, 0.52 * length, 0.85 * width, (ROOF_M - waist) / 2, float(glass)))
 
@@ -92,7 +87,7 @@ def _add_actors(
 def _add_signals(
     boxes: Boxes, indices: np.ndarray, towns: np.ndarray, cars: np.ndarray, lines: StopLines, lights: Lights, green: int
 ) -> None:
-    """Only those that face the car. A stop sign is a red board at the right of its line."""
+    """Add the signals that face the ego car. A stop sign is a red board to the right of its line."""
     places, headings = lines.position, lines.heading
     for scene, i in enumerate(indices):
         first = lines.first[towns[scene]]
@@ -108,19 +103,16 @@ def _add_signals(
                 _add(boxes, scene, (x, y, z + LAMP_UP_M, cos, sin, 0.1, LAMP_M, LAMP_M, colour))
             else:
                 aside_m = lines.width_m[line] / 2 + 2 * LAMP_M
-                _add(
-                    boxes,
-                    scene,
-                    (x - aside_m * sin, y + aside_m * cos, z + 2.2, cos, sin, 0.03, LAMP_M, LAMP_M, green + 2.0),
-                )
+                x, y = x - aside_m * sin, y + aside_m * cos
+                _add(boxes, scene, (x, y, z + 2.2, cos, sin, 0.03, LAMP_M, LAMP_M, green + 2.0))
 
 
 @compiled
-def _add_blocks(boxes: Boxes, towns: np.ndarray, cars: np.ndarray, blocks: np.ndarray, first: np.ndarray) -> None:
+def _add_buildings(boxes: Boxes, towns: np.ndarray, cars: np.ndarray, buildings: np.ndarray, first: np.ndarray) -> None:
     table, counts = boxes
     for scene, town in enumerate(towns):
-        for block in range(first[town], first[town + 1]):
-            is_near = (blocks[block, 0] - cars[scene, 0]) ** 2 + (blocks[block, 1] - cars[scene, 1]) ** 2 < RANGE_M**2
-            if is_near and counts[scene] < table.shape[1]:
-                table[scene, counts[scene]] = blocks[block]
+        for row in range(first[town], first[town + 1]):
+            dx, dy = buildings[row, 0] - cars[scene, 0], buildings[row, 1] - cars[scene, 1]
+            if dx**2 + dy**2 < RANGE_M**2 and counts[scene] < table.shape[1]:
+                table[scene, counts[scene]] = buildings[row]
                 counts[scene] += 1

@@ -1,4 +1,8 @@
-"""The passages through each junction, and which of them cannot be used at once."""
+"""Junctions, as traffic needs them to give way.
+
+A passage is one path through a junction. Two passages conflict if cars on them could touch. A gate is a lane node at
+which a vehicle may have to wait: the first node of a passage, or the node at a stop line.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,22 +19,22 @@ from ...map.towns import Town
 from ...world import Lights
 
 CONFLICT_M = 3.0  # cars on two centre lines this near each other could touch
-APPROACH_M = 12.0  # from this far before a junction, traffic gives way to the policy's car
+APPROACH_M = 12.0  # traffic gives way to the ego car once it is this near a junction
 
 
 class Junctions(NamedTuple):
-    """Of several towns. Town t has the passages first[t]:first[t + 1]. Where there is none, an index is -1."""
+    """The junctions of several towns. Town t has the passages first[t]:first[t + 1]. An index of -1 means none."""
 
-    passage_at: np.ndarray  # for each node of the lanes
-    line_at: np.ndarray  # for each node: the stop line, of its town, that a car crosses to get there
-    is_gate: np.ndarray  # for each node: a passage starts there, or a stop line lies there
+    passage_at: np.ndarray  # for each lane node
+    line_at: np.ndarray  # for each lane node: the stop line just before it, indexed within its town
+    is_gate: np.ndarray  # for each lane node
     first: np.ndarray
     gate: np.ndarray  # each passage's first node
-    exit: np.ndarray  # and its last
-    junction: np.ndarray  # the first passage of its junction; the others follow that one
+    exit: np.ndarray  # each passage's last node
+    junction: np.ndarray  # for each passage, the first passage of its junction; a junction's passages are consecutive
     circle: np.ndarray  # (p, 3): x, y and radius of its junction
-    conflicts: np.ndarray  # (p, most passages in a junction): with each passage of its junction
-    crosses_entry: np.ndarray  # the same, for any passage that starts where that one does
+    conflicts: np.ndarray  # (p, most passages in a junction): whether it conflicts with each passage of its junction
+    crosses_entry: np.ndarray  # the same shape: whether it conflicts with any passage that starts where that one does
 
 
 def build_junctions(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Junctions:
@@ -38,9 +42,9 @@ def build_junctions(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Ju
     first, circles, blocks = [0], [], []
     ends: list[tuple[int, int, int]] = []
     for index, town in enumerate(towns):
-        starts = lanes.stretch_starts(index)
-        for line, stretch in enumerate(lines.stretch[lines.of_town(index)]):
-            line_at[starts[town.network.following(stretch)]] = line
+        starts = lanes.segment_starts(index)
+        for line, segment in enumerate(lines.segment[lines.of_town(index)]):
+            line_at[starts[town.network.following(segment)]] = line
         for chains in _passages(town.network):
             passages = [np.concatenate([np.arange(starts[s], starts[s + 1]) for s in chain]) for chain in chains]
             points = lanes.position[np.concatenate(passages), :2]
@@ -63,15 +67,15 @@ def build_junctions(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Ju
 
 
 def _passages(network: RoadNetwork) -> list[list[list[int]]]:
-    """For each junction, its chains of stretches. A chain starts where a lane enters, and keeps what it finds first."""
+    """Return each junction's passages as chains of segments. A shared segment goes to the first chain to reach it."""
     junctions: dict[str, list[list[int]]] = defaultdict(list)
     taken: set[int] = set()
-    for index, stretch in enumerate(network.stretches):
-        name = stretch.junction
-        if name is not None and all(network.stretches[before].junction != name for before in network.preceding(index)):
+    for index, segment in enumerate(network.segments):
+        name = segment.junction
+        if name is not None and all(network.segments[before].junction != name for before in network.preceding(index)):
             chain = [index]
             for link in chain:
-                onward = [s for s in network.following(link) if network.stretches[s].junction == name]
+                onward = [s for s in network.following(link) if network.segments[s].junction == name]
                 chain += [s for s in onward if s not in taken]
                 taken.update(onward)
             junctions[name].append(chain)
@@ -79,7 +83,7 @@ def _passages(network: RoadNetwork) -> list[list[list[int]]]:
 
 
 def _conflicts(passages: list[np.ndarray]) -> np.ndarray:
-    """(2, p, p), as in `Junctions`. Cars from one entry never conflict: they follow each other."""
+    """Return `conflicts` and `crosses_entry` of one junction, (2, p, p). Passages from one entry never conflict."""
     points, starts = np.concatenate(passages), np.cumsum([0, *map(len, passages[:-1])])
     near = np.array(
         [np.minimum.reduceat(np.linalg.norm(points - own[:, None], axis=2).min(axis=0), starts) for own in passages]
@@ -90,27 +94,24 @@ def _conflicts(passages: list[np.ndarray]) -> np.ndarray:
 
 
 @compiled
-def track_own_entry(
-    own_entry: np.ndarray, towns: np.ndarray, actors: Actors, lights: Lights, lanes: Lanes, junctions: Junctions
+def track_ego_entry(
+    ego_entry: np.ndarray, towns: np.ndarray, actors: Actors, lights: Lights, lanes: Lanes, junctions: Junctions
 ) -> None:
-    """Keep in `own_entry` a passage that starts where the policy's car enters, or has entered, a junction; else -1.
+    """Set `ego_entry` to a passage that starts where the ego car enters, or has entered, a junction; else to -1.
 
-    Traffic cannot know its route, so it keeps off every way on from there.
+    Traffic does not know the ego car's route, so it keeps clear of every passage from that entry.
     """
     nodes, headings, gates, circle = lanes.position, lanes.heading, junctions.gate, junctions.circle
     for i in range(len(towns)):
-        (x, y, _), (cos, sin), entry = actors.position[i, 0], actors.heading[i, 0], own_entry[i]
+        (x, y, _), (cos, sin), entry = actors.position[i, 0], actors.heading[i, 0], ego_entry[i]
         if entry >= 0 and (x - circle[entry, 0]) ** 2 + (y - circle[entry, 1]) ** 2 > circle[entry, 2] ** 2:
-            own_entry[i] = -1
+            ego_entry[i] = -1
         for passage in range(junctions.first[towns[i]], junctions.first[towns[i] + 1]):
             gate = gates[passage]
             dx, dy, ahead_x, ahead_y = x - nodes[gate, 0], y - nodes[gate, 1], headings[gate, 0], headings[gate, 1]
             past_m = dx * ahead_x + dy * ahead_y
-            if (
-                -APPROACH_M < past_m < 2
-                and abs(dy * ahead_x - dx * ahead_y) < 2
-                and cos * ahead_x + sin * ahead_y > 0.5
-            ):
+            is_at_gate = -APPROACH_M < past_m < 2 and abs(dy * ahead_x - dx * ahead_y) < 2
+            if is_at_gate and cos * ahead_x + sin * ahead_y > 0.5:
                 line = junctions.line_at[gate]
-                own_entry[i] = -1 if past_m < 0 and line >= 0 and lights.is_red[i, line] else passage
+                ego_entry[i] = -1 if past_m < 0 and line >= 0 and lights.is_red[i, line] else passage
                 break

@@ -8,27 +8,27 @@ from ...map.stop_lines import StopLines
 from ...world import STEP_S, Lights
 
 GREEN_STEPS, YELLOW_STEPS, ALL_RED_STEPS = (round(seconds / STEP_S) for seconds in (10, 3, 2))
-TURN_STEPS = GREEN_STEPS + YELLOW_STEPS + ALL_RED_STEPS
+PHASE_STEPS = GREEN_STEPS + YELLOW_STEPS + ALL_RED_STEPS
 
 
-class Timers(NamedTuple):
-    """Shaped like `Lights`."""
+class LightTimers(NamedTuple):
+    """Each light's position in its cycle, in steps. The arrays are shaped like those of `Lights`."""
 
-    since_green: np.ndarray  # steps
+    since_green: np.ndarray
     cycle: np.ndarray
 
     @classmethod
-    def empty(cls, lights: Lights) -> "Timers":
+    def empty(cls, lights: Lights) -> "LightTimers":
         return cls(np.zeros(lights.is_red.shape, np.int64), np.ones(lights.is_red.shape, np.int64))
 
     def start(self, index: int, lines: StopLines, town: int, rng: np.random.Generator) -> None:
-        """Each junction starts at a random point of its cycle."""
-        mine = lines.of_town(town)
-        group, cycle = lines.group[mine], lines.n_turns[mine] * TURN_STEPS
-        elapsed = rng.integers(2**31, size=len(group))[group] - lines.turn[mine] * TURN_STEPS
+        """Start each junction at a random point of its cycle."""
+        rows = lines.of_town(town)
+        group, cycle = lines.group[rows], lines.n_phases[rows] * PHASE_STEPS
+        elapsed = rng.integers(2**31, size=len(group))[group] - lines.phase[rows] * PHASE_STEPS
         self.since_green[index], self.cycle[index] = 0, 1
-        self.since_green[index, : len(group)] = elapsed % cycle * lines.is_light[mine]
-        self.cycle[index, : len(group)] = np.where(lines.is_light[mine], cycle, 1)
+        self.since_green[index, : len(group)] = elapsed % cycle * lines.is_light[rows]
+        self.cycle[index, : len(group)] = np.where(lines.is_light[rows], cycle, 1)
 
     def advance(self) -> None:
         self.since_green[:] += 1

@@ -13,17 +13,17 @@ from ...map.opendrive.roads import Road, Section
 from ...map.towns import Town
 
 SPACING_M = 2.0
-JOIN_M = 2.0  # two sidewalks whose ends are this near are one
+JOIN_M = 2.0  # two sidewalks whose ends are this near are joined
 NARROWEST_M = 1.0
 WIDEST_CROSSING_M = 32.0
 
 
 class Sidewalks(NamedTuple):
-    """Of several towns. Town t has the nodes first[t]:first[t + 1]."""
+    """The sidewalk nodes of several towns. Town t has the nodes first[t]:first[t + 1]."""
 
     first: np.ndarray
     position: np.ndarray  # (m, 3)
-    links: np.ndarray  # (m, 2) its neighbours; -1 at an end
+    links: np.ndarray  # (m, 2) each node's neighbours; -1 at an end
     across: np.ndarray  # the node on the other side of the street, or -1
 
 
@@ -50,7 +50,7 @@ def build_sidewalks(towns: Sequence[Town]) -> Sidewalks:
 
 
 def _centre_lines(road: Road, section: Section) -> list[np.ndarray]:
-    """Of the innermost sidewalk on each side that has one."""
+    """Return the centre line of the innermost sidewalk on each side that has one."""
     length = section.end - section.start
     sidewalks = sorted((lane.id for lane in section.lanes.values() if lane.type in ("sidewalk", "walking")), key=abs)
     if not sidewalks or length < JOIN_M / 2:
@@ -62,7 +62,7 @@ def _centre_lines(road: Road, section: Section) -> list[np.ndarray]:
 
 
 def _join_ends(points: list[np.ndarray], links: list[list[int]], first: int) -> None:
-    """The nearest pairs first."""
+    """Link the loose ends of sidewalks from node `first` on, the nearest pairs first."""
     cells: dict[tuple[int, int], list[int]] = defaultdict(list)
     pairs = []
     for node in range(first, len(points)):

@@ -1,8 +1,8 @@
-"""Vehicles that roll along lanes, turn at random, keep their distance and take turns at junctions.
+"""Background vehicles, which follow lanes, turn at random, keep their distance and give way at junctions.
 
-A vehicle passes a gate only with a claim on it. It gets one when it is first in its queue, its light or sign allows
-it, no one holds a conflicting passage, and there is room beyond the junction. So nobody waits inside a junction for
-someone who waits for them.
+A vehicle passes a gate (see `junctions.py`) only after claiming it. A claim is granted when the vehicle is first in its
+queue, its light or sign allows it, no vehicle holds a conflicting passage, and there is room beyond the junction.
+This prevents deadlocks inside junctions.
 """
 
 import math
@@ -20,9 +20,9 @@ from .junctions import Junctions
 SIGHT_NODES = 16
 ACCELERATION_MPS2 = 2.5
 GENTLE_BRAKE_MPS2 = 3.0
-FIRM_BRAKE_MPS2 = 4.5  # a vehicle that would need more goes on at a yellow light
+FIRM_BRAKE_MPS2 = 4.5  # if stopping needs more than this, a vehicle drives through a yellow light
 FULL_BRAKE_MPS2 = 8.0
-GAP_M = 2.2  # to whatever stands ahead
+GAP_M = 2.2  # to the obstacle ahead, once stopped
 LINE_GAP_M = 1.0
 QUEUE_PLACE_M = 7.5
 SLOW_MPS = 1.5
@@ -31,12 +31,12 @@ TURN_SPEED_SHARE = 0.7
 
 
 class Fleet(NamedTuple):
-    """(n_envs, n_vehicles). Vehicle v is in slot v + 1 of the actors."""
+    """The state of the background vehicles, (n_envs, n_vehicles). Vehicle v is in slot v + 1 of the actors."""
 
-    node: np.ndarray  # the last that it passed
+    node: np.ndarray  # the last lane node that the vehicle passed
     next_node: np.ndarray  # -1 at a dead end
     along_m: np.ndarray
-    dice: np.ndarray  # decides its next turn, and all after it
+    dice: np.ndarray  # the state of the vehicle's own random generator, which picks its turns
     cruise_mps: np.ndarray
     claim: np.ndarray  # the gate that it may pass, or -1
     has_stopped: np.ndarray  # at the gate ahead
@@ -48,17 +48,17 @@ class Fleet(NamedTuple):
         return cls(*(np.zeros((n_envs, n_vehicles), kind) for kind in kinds))
 
 
-class Outlook(NamedTuple):
-    """What lies ahead of each vehicle, with distances from the last node that it passed."""
+class Lookahead(NamedTuple):
+    """What lies ahead of each vehicle. Distances are from the last node that it passed."""
 
-    node: np.ndarray  # that node, or -1 if it has yet to look
-    paths: np.ndarray  # (n_envs, n_vehicles, SIGHT_NODES, 3), as `clearances` takes them
-    gate: np.ndarray  # the first, or -1
+    node: np.ndarray  # the node for which the rest was computed, or -1 to recompute it
+    paths: np.ndarray  # (n_envs, n_vehicles, SIGHT_NODES, 3), as `free_distances` takes them
+    gate: np.ndarray  # the first gate in sight, or -1
     gate_m: np.ndarray
     straightness: np.ndarray  # the cosine of the turn in sight
 
     @classmethod
-    def empty(cls, n_envs: int, n_vehicles: int) -> "Outlook":
+    def empty(cls, n_envs: int, n_vehicles: int) -> "Lookahead":
         shape = n_envs, n_vehicles
         paths = np.zeros((*shape, SIGHT_NODES, 3))
         return cls(np.full(shape, -1), paths, np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape))
@@ -66,20 +66,20 @@ class Outlook(NamedTuple):
 
 @compiled
 def _choose(first_way: int, end_way: int, dice: int) -> tuple[int, int]:
-    """One of a node's ways, and the dice after that. Only a fork throws them, so a copy foretells the whole path."""
+    """Return one of a node's successors, and the next state of the vehicle's linear congruential generator.
+
+    Only a fork advances the generator, so a copy of its state predicts the vehicle's whole path.
+    """
     if end_way - first_way == 1:
         return first_way, dice
     return first_way + (dice >> 16) % (end_way - first_way), (dice * 1103515245 + 12345) & 0x7FFFFFFF
 
 
 @compiled
-def look_ahead(fleet: Fleet, actors: Actors, lanes: Lanes, junctions: Junctions, outlook: Outlook) -> None:
+def look_ahead(fleet: Fleet, actors: Actors, lanes: Lanes, junctions: Junctions, lookahead: Lookahead) -> None:
     nodes, headings, step_m, first_way, ways = lanes.position, lanes.heading, lanes.step_m, lanes.first_way, lanes.ways
-    (seen_from, paths, gates, gates_m, straightness), is_gate, is_vehicle = (
-        outlook,
-        junctions.is_gate,
-        actors.is_vehicle,
-    )
+    seen_from, paths, gates, gates_m, straightness = lookahead
+    is_gate, is_vehicle = junctions.is_gate, actors.is_vehicle
     lasts, nexts, all_dice = fleet.node, fleet.next_node, fleet.dice
     for i in range(len(gates)):
         for v in range(gates.shape[1]):
@@ -103,13 +103,9 @@ def look_ahead(fleet: Fleet, actors: Actors, lanes: Lanes, junctions: Junctions,
 
 @compiled
 def _is_free(i: int, passage: int, fleet: Fleet, actors: Actors, lanes: Lanes, junctions: Junctions) -> bool:
-    """Whether no vehicle holds a conflicting passage, and there is room after this one for all who are bound there."""
-    passage_at, junction, exits, conflicts = (
-        junctions.passage_at,
-        junctions.junction,
-        junctions.exit,
-        junctions.conflicts,
-    )
+    """Return whether no vehicle holds a conflicting passage, and this one's exit has room for all who head there."""
+    passage_at, junction = junctions.passage_at, junctions.junction
+    exits, conflicts = junctions.exit, junctions.conflicts
     nodes, position, speed, is_vehicle = lanes.position, actors.position, actors.speed, actors.is_vehicle
     lasts, claims = fleet.node, fleet.claim
     x, y, (cos, sin) = nodes[exits[passage], 0], nodes[exits[passage], 1], lanes.heading[exits[passage]]
@@ -133,9 +129,9 @@ def _is_free(i: int, passage: int, fleet: Fleet, actors: Actors, lanes: Lanes, j
 @compiled
 def claim_gates(
     fleet: Fleet,
-    outlook: Outlook,
+    lookahead: Lookahead,
     free_m: np.ndarray,
-    own_entry: np.ndarray,
+    ego_entry: np.ndarray,
     towns: np.ndarray,
     actors: Actors,
     lights: Lights,
@@ -143,7 +139,7 @@ def claim_gates(
     lanes: Lanes,
     junctions: Junctions,
 ) -> None:
-    gates, gates_m, claims, has_stopped = outlook.gate, outlook.gate_m, fleet.claim, fleet.has_stopped
+    gates, gates_m, claims, has_stopped = lookahead.gate, lookahead.gate_m, fleet.claim, fleet.has_stopped
     speeds, extent, is_vehicle, along_m = actors.speed, actors.extent, actors.is_vehicle, fleet.along_m
     line_at, passage_at, junction = junctions.line_at, junctions.passage_at, junctions.junction
     (is_red, is_yellow), is_light, first_line = lights, lines.is_light, lines.first
@@ -161,7 +157,7 @@ def claim_gates(
                 is_green = not (is_red[i, line] or is_yellow[i, line])
                 may_go = is_green if is_light[first_line[towns[i]] + line] else has_stopped[i, v]
             if may_go and passage >= 0 and claims[i, v] != gate:
-                entry = own_entry[i]
+                entry = ego_entry[i]
                 if entry >= 0 and junction[entry] == junction[passage]:
                     may_go = not junctions.crosses_entry[passage, entry - junction[entry]]
                 may_go = may_go and _is_free(i, passage, fleet, actors, lanes, junctions)
@@ -169,12 +165,14 @@ def claim_gates(
 
 
 @compiled
-def roll(fleet: Fleet, outlook: Outlook, free_m: np.ndarray, actors: Actors, lanes: Lanes, seconds: float) -> None:
+def move_vehicles(
+    fleet: Fleet, lookahead: Lookahead, free_m: np.ndarray, actors: Actors, lanes: Lanes, seconds: float
+) -> None:
     """Choose each vehicle's speed, and move it."""
     lasts, nexts, along_m, dice, cruise_mps, claims, has_stopped, standing_steps = fleet
     nodes, headings, step_m, first_way, ways = lanes.position, lanes.heading, lanes.step_m, lanes.first_way, lanes.ways
     position, heading, extent, speeds, is_vehicle, _ = actors
-    _, _, gates, gates_m, straightness = outlook
+    _, _, gates, gates_m, straightness = lookahead
     for i in range(len(lasts)):
         for v in range(lasts.shape[1]):
             slot = v + 1

@@ -10,40 +10,34 @@ from ...actors import Actors
 from .sidewalks import Sidewalks
 
 ARRIVED_M = 0.6  # near enough to a node to head for the next, so that corners are rounded
-BERTH_M = 1.2  # they walk no nearer to the side of a vehicle
-PATIENCE_S = 2.0  # then they turn back
+BERTH_M = 1.2  # a walker keeps this far from the side of a vehicle
+PATIENCE_S = 2.0  # a walker who is blocked for this long turns back
 
 
 class Crowd(NamedTuple):
-    """(n_envs, n_walkers). The walkers are in the last slots of the actors."""
+    """The state of the walkers, (n_envs, n_walkers). They are in the last slots of the actors."""
 
-    origin: np.ndarray  # the node that it comes from
+    origin: np.ndarray  # the sidewalk node that the walker comes from
     goal: np.ndarray
     pace_mps: np.ndarray
-    shift_m: np.ndarray  # (..., 2) from the nodes, so that they do not walk in single file
-    nodes_left: np.ndarray  # until it crosses
-    nodes_between: np.ndarray  # two of its crossings
+    shift_m: np.ndarray  # (..., 2) an offset from the nodes, so that walkers are not in single file
+    nodes_left: np.ndarray  # nodes to pass before the next crossing
+    nodes_between: np.ndarray  # nodes between two crossings
     is_crossing: np.ndarray
     waited_s: np.ndarray
 
     @classmethod
     def empty(cls, n_envs: int, n_walkers: int) -> "Crowd":
         shape = n_envs, n_walkers
-        return cls(
-            origin=np.zeros(shape, np.int64),
-            goal=np.zeros(shape, np.int64),
-            pace_mps=np.zeros(shape),
-            shift_m=np.zeros((*shape, 2)),
-            nodes_left=np.zeros(shape, np.int64),
-            nodes_between=np.zeros(shape, np.int64),
-            is_crossing=np.zeros(shape, np.bool_),
-            waited_s=np.zeros(shape),
-        )
+        origin, goal, nodes_left, nodes_between = np.zeros((4, *shape), np.int64)
+        pace_mps, waited_s = np.zeros((2, *shape))
+        shift_m, is_crossing = np.zeros((*shape, 2)), np.zeros(shape, np.bool_)
+        return cls(origin, goal, pace_mps, shift_m, nodes_left, nodes_between, is_crossing, waited_s)
 
 
 @compiled
-def _is_barred(actors: Actors, i: int, walker: int, n_vehicle_slots: int, step_x: float, step_y: float) -> bool:
-    """Whether the step leads into the side of a vehicle. One who is in front of it walks on, or both would wait."""
+def _is_blocked(actors: Actors, i: int, walker: int, n_vehicle_slots: int, step_x: float, step_y: float) -> bool:
+    """Return whether a step leads into a vehicle's side. A walker in front of one walks on, or both would wait."""
     position, heading, extent, speed, is_vehicle, _ = actors
     for slot in range(n_vehicle_slots):
         dx, dy = position[i, walker, 0] - position[i, slot, 0], position[i, walker, 1] - position[i, slot, 1]
@@ -57,8 +51,8 @@ def _is_barred(actors: Actors, i: int, walker: int, n_vehicle_slots: int, step_x
 
 
 @compiled
-def _head_on(crowd: Crowd, sidewalks: Sidewalks, i: int, w: int) -> None:
-    """From the node that a walker has reached, to the next."""
+def _choose_goal(crowd: Crowd, sidewalks: Sidewalks, i: int, w: int) -> None:
+    """Choose the next node for a walker who has reached its goal."""
     origin, here, links = crowd.origin[i, w], crowd.goal[i, w], sidewalks.links
     crowd.nodes_left[i, w] -= 1
     crowd.is_crossing[i, w] = crowd.nodes_left[i, w] <= 0 and sidewalks.across[here] >= 0
@@ -71,7 +65,7 @@ def _head_on(crowd: Crowd, sidewalks: Sidewalks, i: int, w: int) -> None:
 
 
 @compiled
-def walk(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, seconds: float) -> None:
+def move_walkers(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, seconds: float) -> None:
     origins, goals, pace_mps, shift_m, _, _, is_crossing, waited_s = crowd
     nodes, (position, heading, _, speed, _, is_walker) = sidewalks.position, actors
     first_slot = speed.shape[1] - goals.shape[1]
@@ -87,9 +81,9 @@ def walk(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, seconds: float) -> 
                 heading[i, slot, 0], heading[i, slot, 1] = dx / distance, dy / distance
             else:
                 position[i, slot, 2] = nodes[goal, 2]
-                _head_on(crowd, sidewalks, i, w)
+                _choose_goal(crowd, sidewalks, i, w)
             step_x, step_y = heading[i, slot, 0] * stride, heading[i, slot, 1] * stride
-            if is_crossing[i, w] and _is_barred(actors, i, slot, first_slot, step_x, step_y):
+            if is_crossing[i, w] and _is_blocked(actors, i, slot, first_slot, step_x, step_y):
                 speed[i, slot], waited_s[i, w] = 0.0, waited_s[i, w] + seconds
                 if waited_s[i, w] > PATIENCE_S:
                     origins[i, w], goals[i, w], waited_s[i, w] = goals[i, w], origins[i, w], 0.0

@@ -17,12 +17,8 @@ _TABLE_ROWS = 2048
 
 @compiled
 def _record_at(starts: np.ndarray, s: float) -> int:
-    """The index of the last record that starts at or before s, or else of the first."""
-    low, high = 0, len(starts)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if starts[middle] <= s else (low, middle)
-    return low
+    """Return the index of the last record that starts at or before s, or 0 if there is none."""
+    return max(int(np.searchsorted(starts, s, side="right")) - 1, 0)
 
 
 @compiled
@@ -38,7 +34,7 @@ def _evaluate(records: np.ndarray, s: np.ndarray) -> np.ndarray:
 
 @compiled
 def _runs(starts: np.ndarray, s: np.ndarray) -> list[tuple[int, int, int]]:
-    """(record, first, end) for each run `s[first:end]` that lies in one record."""
+    """Return (record, first, end) for each run `s[first:end]` that lies in one record."""
     runs, first = [], 0
     for end in range(1, len(s) + 1):
         record = _record_at(starts, s[first])
@@ -49,7 +45,7 @@ def _runs(starts: np.ndarray, s: np.ndarray) -> list[tuple[int, int, int]]:
 
 
 class Cubics:
-    """A function of s given by records of (start, a, b, c, d). It is zero before the first."""
+    """A piecewise cubic of s, given by records of (start, a, b, c, d). It is zero before the first record."""
 
     def __init__(self, records: Sequence[Sequence[float]]) -> None:
         self.records = np.array(sorted(records, key=lambda record: record[0]), float).reshape(-1, 5)
@@ -60,7 +56,7 @@ class Cubics:
 
 @dataclass(frozen=True)
 class Arc:
-    """A line is an arc of no curvature."""
+    """A circular arc, or with curvature 0 a straight line."""
 
     curvature: float
 
@@ -89,7 +85,7 @@ class Spiral:
 
 @dataclass(frozen=True)
 class ParametricCubic:
-    """u(p) and v(p) for p up to `p_end`. A poly3 is the case u = p. Points are found by length along the curve."""
+    """Cubics u(p) and v(p), for p up to `p_end`, evaluated by arc length. A poly3 is the case u = p."""
 
     u: tuple[float, ...]
     v: tuple[float, ...]
@@ -115,7 +111,7 @@ class ParametricCubic:
 
 @dataclass(frozen=True)
 class Piece:
-    """A curve that starts at `s` along the road, at this pose."""
+    """One <geometry> of a road: a curve that starts at `s` along the road, at this pose."""
 
     s: float
     x: float
@@ -130,7 +126,7 @@ class Piece:
 
 
 def reference_line(pieces: Sequence[Piece], s: np.ndarray) -> np.ndarray:
-    """(3, len(s)): x, y and heading. `pieces` are in the order of their s."""
+    """Return x, y and heading at each s, (3, len(s)). `pieces` must be sorted by their s."""
     poses = np.empty((3, len(s)))
     for piece, first, end in _runs(np.array([piece.s for piece in pieces]), s):
         poses[:, first:end] = pieces[piece].poses(s[first:end])

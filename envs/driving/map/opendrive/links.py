@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from .roads import LaneKey, Road, RoadMap
 
-LaneEnd = tuple[LaneKey, bool]  # true for the end with the larger s
+LaneEnd = tuple[LaneKey, bool]  # the flag is true for the end with the larger s
 
 
 def lane_successors(road_map: RoadMap) -> dict[LaneKey, list[LaneKey]]:
-    """For every driving lane, those that a car may enter as it leaves. A link to nothing is a dead end."""
+    """Return the lanes that each driving lane leads into. A link to a missing lane is a dead end."""
     successors: dict[LaneKey, set[LaneKey]] = {
         LaneKey(road.id, index, lane.id): set()
         for road in road_map.roads.values()

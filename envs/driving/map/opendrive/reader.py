@@ -1,8 +1,9 @@
-"""From the bytes of an `.xodr` file to a `RoadMap`."""
+"""Parsing the bytes of an `.xodr` file into a `RoadMap`."""
 
 from xml.etree.ElementTree import Element
 
-from .document import TownError, identifier, number, parse_xml, word
+from ..errors import TownError, error_prefix
+from ..xml_files import identifier, number, parse_xml, word
 from .geometry import Arc, Cubics, ParametricCubic, Piece, Spiral
 from .roads import Connection, Lane, Link, Mark, Road, RoadMap, Section
 from .signals import read_signals
@@ -20,10 +21,8 @@ def read_opendrive(content: bytes) -> RoadMap:
         road_id = identifier(element, "id")
         if road_id in roads:
             raise TownError(f"two roads have the id {road_id!r}. Give each its own.")
-        try:
+        with error_prefix(f"in road {road_id},"):
             roads[road_id] = _road(element)
-        except TownError as error:
-            raise TownError(f"in road {road_id}, {error}") from None
     sections = [section for road in roads.values() for section in road.sections]
     if sum((section.end - section.start) * len(section.lanes) for section in sections) > MAX_LANES_KM * 1000:
         raise TownError(f"it has more than {MAX_LANES_KM:,} km of lanes. Export a part of the map.")
@@ -82,7 +81,7 @@ def _curve(geometry: Element, length: float) -> Arc | Spiral | ParametricCubic:
                 "normalized": ParametricCubic(u, v, 1.0, length),
                 "arclength": ParametricCubic(u, v, length, length),
             }
-            # With no pRange the standard means the first, but writers leave it out of both: the length decides.
+            # pRange defaults to normalized, but exporters omit it for both kinds: take the one whose length fits.
             return curves.get(word(shape, "prange")) or min(curves.values(), key=lambda c: abs(c.own_length - length))
     raise TownError("a <geometry> is of no known kind. Use line, arc, spiral, poly3 or paramPoly3.")
 
@@ -92,9 +91,8 @@ def _coefficients(element: Element, suffix: str = "") -> tuple[float, ...]:
 
 
 def _cubics(parent: Element, path: str, start_name: str, origin: float = 0.0) -> Cubics:
-    return Cubics(
-        [(origin + number(record, start_name, 0.0), *_coefficients(record)) for record in parent.iterfind(path)]
-    )
+    records = parent.iterfind(path)
+    return Cubics([(origin + number(record, start_name, 0.0), *_coefficients(record)) for record in records])
 
 
 def _section(element: Element, start: float, end: float) -> Section:
@@ -105,15 +103,7 @@ def _section(element: Element, start: float, end: float) -> Section:
 def _lane(element: Element, start: float) -> Lane:
     if element.find("border") is not None and element.find("width") is None:
         raise TownError("a lane has <border> records, which CARLA does not read either. Export it with <width>.")
-    marks = [
-        Mark(
-            start + number(mark, "soffset", 0.0),
-            word(mark, "type", "none"),
-            word(mark, "color", "white"),
-            word(mark, "lanechange", "both"),
-        )
-        for mark in element.iterfind("roadmark")
-    ]
+    marks = [_mark(mark, start) for mark in element.iterfind("roadmark")]
     return Lane(
         id=int(number(element, "id")),
         type=word(element, "type", "none"),
@@ -122,6 +112,11 @@ def _lane(element: Element, start: float) -> Lane:
         predecessors=[int(number(link, "id")) for link in element.iterfind("link/predecessor")],
         successors=[int(number(link, "id")) for link in element.iterfind("link/successor")],
     )
+
+
+def _mark(element: Element, start: float) -> Mark:
+    s = start + number(element, "soffset", 0.0)
+    return Mark(s, word(element, "type", "none"), word(element, "color", "white"), word(element, "lanechange", "both"))
 
 
 def _link(element: Element | None) -> Link | None:

@@ -1,4 +1,4 @@
-"""What an OpenDRIVE file says of its roads, lanes and junctions."""
+"""The data model of an OpenDRIVE file: roads, lanes, junctions and signals."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -40,7 +40,7 @@ class Lane:
         return self.id != 0 and self.type in DRIVING_TYPES
 
     def mark_spans(self, start: float, end: float) -> list[tuple[float, float, Mark]]:
-        """The marks between two values of s, each with the part of that range which it covers."""
+        """Return (start s, end s, mark) for each mark between two values of s, clipped to that range."""
         ends = [mark.s for mark in self.marks[1:]] + [end]
         spans = [(max(mark.s, start), min(until, end), mark) for mark, until in zip(self.marks, ends)]
         return [span for span in spans if span[1] - span[0] > 1e-6]
@@ -74,14 +74,14 @@ class Signal(NamedTuple):
 
     id: str
     is_light: bool
-    turn: tuple[float, str]  # its controller's place in the sequence, and id: lights with the same are green together
+    phase: tuple[float, str]  # its controller's sequence number and id; lights of one phase are green together
     lane: LaneKey
-    share: float  # how far along the lane it stands, in driving order
+    share: float  # its position as a fraction of the lane's length, in driving order
 
 
 @compiled
 def _moved(points: np.ndarray, directions: np.ndarray, metres: np.ndarray) -> np.ndarray:
-    """NumPy is slow to broadcast over rows of three."""
+    """Return points + metres * directions. Compiled, since NumPy is slow to broadcast over rows of three."""
     moved = np.empty((len(points), 3))
     for i in range(len(points)):
         for axis in range(3):
@@ -90,7 +90,7 @@ def _moved(points: np.ndarray, directions: np.ndarray, metres: np.ndarray) -> np
 
 
 class Slices(NamedTuple):
-    """Cuts across a lane section at several values of s."""
+    """Cross-sections of a lane section at several values of s."""
 
     origins: np.ndarray  # (n, 3) points of the reference line
     leftwards: np.ndarray  # (n, 3) unit vectors

@@ -1,6 +1,7 @@
-"""Roads of lines and arcs, written as OpenDRIVE that CARLA reads too."""
+"""Writing roads of lines and arcs as OpenDRIVE that CARLA can load."""
 
 import cmath
+from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -30,7 +31,7 @@ class LaneSpec(NamedTuple):
 
 
 def biarc(start: Pose, end: Pose) -> list[tuple[Pose, float, float]]:
-    """Two arcs that join two poses with no kink, each as its first pose, its length and its curvature."""
+    """Return (start pose, length, curvature) of the two arcs that join two poses smoothly."""
     gap, directions = end.position - start.position, start.direction + end.direction
     along = (gap * directions.conjugate()).real
     opposition = 4 - abs(directions) ** 2
@@ -40,9 +41,9 @@ def biarc(start: Pose, end: Pose) -> list[tuple[Pose, float, float]]:
     middle = Pose((near + far) / 2, (far - near) / abs(far - near))
     arcs = []
     for first, last in ((start, middle), (middle, end)):
-        turn, chord = cmath.phase(last.direction / first.direction), abs(last.position - first.position)
-        curvature = 2 * cmath.sin(turn / 2).real / chord if abs(turn) > 1e-7 else 0.0
-        arcs.append((first, turn / curvature if curvature else chord, curvature))
+        controller, chord = cmath.phase(last.direction / first.direction), abs(last.position - first.position)
+        curvature = 2 * cmath.sin(controller / 2).real / chord if abs(controller) > 1e-7 else 0.0
+        arcs.append((first, controller / curvature if curvature else chord, curvature))
     return arcs
 
 
@@ -55,12 +56,7 @@ class MapWriter:
         SubElement(self._header, "geoReference").text = "+proj=tmerc +lat_0=0 +lon_0=0"
 
     def add_road(
-        self,
-        road_id: str,
-        ends: tuple[Pose, Pose],
-        links: tuple[Link, Link],
-        lanes: list[LaneSpec],
-        junction: str = "-1",
+        self, road_id: str, ends: tuple[Pose, Pose], links: Sequence[Link], lanes: list[LaneSpec], junction: str = "-1"
     ) -> None:
         arcs = biarc(*ends)
         road = Element("road", name="", id=road_id, junction=junction, length=repr(sum(arc[1] for arc in arcs)))
@@ -72,11 +68,12 @@ class MapWriter:
             else:
                 _add(parent, tag, elementType="road", elementId=link.id, contactPoint="end" if link.at_end else "start")
         plan, s = SubElement(road, "planView"), 0.0
-        for (position, direction), length, curvature in arcs:
-            piece = _add(
-                plan, "geometry", s=s, x=position.real, y=position.imag, hdg=cmath.phase(direction), length=length
-            )
-            _add(piece, "arc", curvature=curvature) if curvature else _add(piece, "line")
+        for (start, direction), length, curvature in arcs:
+            piece = _add(plan, "geometry", s=s, x=start.real, y=start.imag, hdg=cmath.phase(direction), length=length)
+            if curvature:
+                _add(piece, "arc", curvature=curvature)
+            else:
+                _add(piece, "line")
             s += length
         _add(SubElement(road, "elevationProfile"), "elevation", s=0, a=0, b=0, c=0, d=0)
         parent = SubElement(road, "lanes")
@@ -92,37 +89,25 @@ class MapWriter:
         _add(connection, "laneLink", **{"from": lane, "to": -1})
 
     def add_signal(self, signal: str, junction: str, incoming: Link, kerb_m: float, is_light: bool) -> None:
-        """A light or a stop sign for all who enter a junction by one road. As in CARLA's maps, it stands beside that
-        road, `kerb_m` from its centre line, and the connecting roads refer to it. Lights take turns as they are added.
+        """Add a light or a stop sign for one incoming road. Lights turn green in the order in which they are added.
+
+        As in CARLA's maps, it stands beside that road, `kerb_m` from the centre line, and connecting roads refer to it.
         """
         roads, parent = {road.get("id"): road for road in self._roads}, self._junctions[junction]
         s, t = (roads[incoming.id].get("length"), -kerb_m) if incoming.at_end else (0, kerb_m)
         name, kind = ("Signal_3Light_Post01", LIGHT_TYPE) if is_light else ("Sign_Stop", STOP_TYPE)
         place = {"s": s, "t": t, "zOffset": 0, "orientation": "+" if incoming.at_end else "-"}
-        meaning = {
-            "name": name,
-            "type": kind,
-            "subtype": -1,
-            "country": "OpenDRIVE",
-            "dynamic": "yes" if is_light else "no",
-        }
-        _add(
-            _add(_signals(roads[incoming.id]), "signal", id=signal, **place, **meaning),
-            "validity",
-            fromLane=0,
-            toLane=0,
-        )
+        meaning = {"name": name, "type": kind, "subtype": -1, "country": "OpenDRIVE"}
+        meaning["dynamic"] = "yes" if is_light else "no"
+        element = _add(_signals(roads[incoming.id]), "signal", id=signal, **place, **meaning)
+        _add(element, "validity", fromLane=0, toLane=0)
         for connection in parent.iterfind(f"connection[@incomingRoad='{incoming.id}']"):
             signals = _signals(roads[connection.get("connectingRoad")])
-            _add(
-                _add(signals, "signalReference", id=signal, s=0, t=0, orientation="+"),
-                "validity",
-                fromLane=-1,
-                toLane=-1,
-            )
+            reference = _add(signals, "signalReference", id=signal, s=0, t=0, orientation="+")
+            _add(reference, "validity", fromLane=-1, toLane=-1)
         if is_light:
-            turn = _add(parent, "controller", id=signal, sequence=len(parent.findall("controller")))
-            self._controllers.append(Element("controller", turn.attrib, name=""))
+            controller = _add(parent, "controller", id=signal, sequence=len(parent.findall("controller")))
+            self._controllers.append(Element("controller", controller.attrib, name=""))
             _add(self._controllers[-1], "control", signalId=signal, type="")
 
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""The colours, light and haze of an episode."""
+"""The cameras' materials, and the colours, light and haze that are randomised for each episode."""
 
 import math
 from enum import IntEnum
@@ -27,7 +27,7 @@ class Material(IntEnum):
 
 
 N_MATERIALS = Material.CLOTHES + N_SHADES
-_USUAL_COLOURS = np.array(
+_BASE_COLOURS = np.array(
     [
         (78, 80, 86),
         (98, 98, 100),
@@ -36,14 +36,14 @@ _USUAL_COLOURS = np.array(
         (235, 235, 235),
         (235, 200, 70),
         (40, 48, 60),
-        (40, 400, 90),  # lamps are past white, so that they shine in the shade too
+        (40, 400, 90),  # lamps are above 255, so that they stay bright in the shade
         (400, 330, 30),
         (400, 30, 30),
     ]
 )
 
 
-def draw_looks(looks: Looks, index: int, rng: np.random.Generator) -> None:
+def sample_appearance(looks: Looks, index: int, rng: np.random.Generator) -> None:
     def varied(colours: np.ndarray, brightness: float, tint: float) -> np.ndarray:
         shape = np.shape(colours)
         return colours * (1 + rng.uniform(-brightness, brightness, (*shape[:-1], 1)) + rng.uniform(-tint, tint, shape))
@@ -51,7 +51,7 @@ def draw_looks(looks: Looks, index: int, rng: np.random.Generator) -> None:
     daylight = np.array([1.0, 1.0, 1.0]) + rng.uniform(-0.08, 0.16) * np.array([1.0, 0.0, -1.0])  # from cold to warm
     walls = varied(np.tile([170.0, 150.0, 135.0], (N_SHADES, 1)), 0.35, 0.12)
     looks.palette[index] = daylight * np.concatenate(
-        [varied(_USUAL_COLOURS, 0.22, 0.04), walls, rng.uniform(20, 240, (2 * N_SHADES, 3))]
+        [varied(_BASE_COLOURS, 0.22, 0.04), walls, rng.uniform(20, 240, (2 * N_SHADES, 3))]
     )
     looks.floor[index] = daylight * varied(np.array([104.0, 136.0, 84.0]), 0.25, 0.15)
 
@@ -59,7 +59,6 @@ def draw_looks(looks: Looks, index: int, rng: np.random.Generator) -> None:
     looks.sun[index] = 0.55 * (1 - overcast) * direction(bearing, elevation)
     looks.ambient[index] = rng.uniform(0.5, 0.8)
     looks.haze[index] = np.minimum(daylight * varied(np.array([200.0, 206.0, 214.0]), 0.15, 0.02), 255)
-    looks.sky[index] = overcast * 0.8 * looks.haze[index] + (1 - overcast) * varied(
-        np.array([90, 145, 215]), 0.12, 0.05
-    )
+    blue = varied(np.array([90, 145, 215]), 0.12, 0.05)
+    looks.sky[index] = overcast * 0.8 * looks.haze[index] + (1 - overcast) * blue
     looks.visibility_m[index] = math.exp(rng.uniform(math.log(50), math.log(500)))

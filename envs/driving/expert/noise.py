@@ -1,17 +1,20 @@
-"""Pushes on the pedals and the steering, so that demonstrations show how to recover."""
+"""Noise on the pedals and the steering, so that demonstrations show how to recover from mistakes."""
 
 import numpy as np
 
 from ..controls import to_controls
 
-PUSH_CHANCE = 0.03  # that a push starts in a step
-PUSH_FADE = 0.85  # what is left of it a step later
-JITTER = 0.25  # the share of the strength that shakes every step
-LAPSE_STEPS = 15  # on average
+PUSH_CHANCE = 0.03  # the probability that a push starts in a step
+PUSH_FADE = 0.85  # a push decays by this factor each step
+JITTER = 0.25  # the scale of the white noise, relative to that of a push
+LAPSE_STEPS = 15  # the mean length of a lapse
 
 
-class Disturbance:
-    """In a lapse the pedals stay as they were: without that, an expert never shows how to brake when it is overdue."""
+class ControlNoise:
+    """Decaying random pushes, white noise, and lapses in which the pedals stay as they were.
+
+    Without lapses, the expert would never demonstrate how to brake when braking is overdue.
+    """
 
     def __init__(self, n: int, pedal: float, steer: float, lapse_share: float) -> None:
         self.strengths, self.lapse_share = np.array([pedal, steer]), lapse_share

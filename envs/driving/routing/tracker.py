@@ -1,4 +1,4 @@
-"""The route of every environment, and where its car is along it."""
+"""Each environment's route, and the ego car's progress along it."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,25 +7,25 @@ import numpy as np
 
 from ...common.arrays import copy_arrays, restore_arrays
 from ...common.compiling import compiled
+from ..route import Route
 from ..world import WorldState
-from .planner import Route
 
 LOOK_AHEAD_POINTS = 8  # more than a car passes in one step, and too few to skip to another part of the route
 
 
 class Progress(NamedTuple):
-    """All (n,)."""
+    """Each ego car's position relative to its route; all (n,)."""
 
     point: np.ndarray  # the last point that the car passed
     last_point: np.ndarray
-    dropped_m: np.ndarray  # the part of an endless route that is no longer kept
+    dropped_m: np.ndarray  # the length of an endless route that was discarded behind the car
     along_m: np.ndarray  # from the first point that is kept
     offset_m: np.ndarray  # to the right of the route
     heading_error: np.ndarray  # rad, to the right of the route's heading
-    goal: np.ndarray  # the stretch where the route ends
+    goal: np.ndarray  # the segment where the route ends
 
 
-class Routes:
+class RouteTracker:
     def __init__(self, n: int) -> None:
         self.points = np.zeros((n, 1024, 3))  # x, y and heading, 1 m apart; grows with the longest route
         kinds = (np.int64, np.int64, float, float, float, float, np.int64)

@@ -1,16 +1,16 @@
-"""A frame for people: the street from above, beside the birdview that the policy sees and its controls."""
+"""A video frame: the street from above, beside the policy's birdview and its controls."""
 
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 
 from ...common.raster import Pen, draw_boxes, draw_ribbons, draw_shapes, project
-from ..map.surfaces import Kind
-from ..routing.planner import Command
-from ..routing.routes import Routes
-from ..scoring.referee import Referee
-from ..scoring.rules import Infraction
+from ..map.surfaces import SurfaceKind
+from ..route import Command
+from ..routing.tracker import RouteTracker
+from ..scoring.leaderboard import Infraction
+from ..scoring.scorer import Scorer
 from ..world import STEP_S, World
 from .actor_history import AGES, GREEN, RED, YELLOW
 from .birdview import BROKEN, GROUP_CHANNELS, MARKS, ROAD, ROUTE, thresholds, views_from_above
@@ -23,43 +23,25 @@ BEHIND_M = 20.0
 OVERSAMPLING = 2
 FULL_GAUGE_MPS = 10.0
 
-ALARM_STEPS = 20  # how long an infraction frames the picture
+ALARM_STEPS = 20  # how long the frame has a red border after an infraction
 
-# A later colour covers an earlier one.
+# Indices into `PALETTE`. Where shapes overlap, the higher index is drawn.
 GRASS, SIDEWALK, SHOULDER, ASPHALT, RIBBON, FAINT_PAINT, PAINT, GO, CAUTION, STOP = range(10)
 TRAIL, VEHICLE, CAR, GLASS, WALKER, BACKDROP = range(10, 16)
-PALETTE = np.array(
-    [
-        (118, 158, 104),
-        (196, 192, 182),
-        (104, 107, 114),
-        (72, 76, 84),
-        (66, 122, 186),
-        (190, 190, 190),
-        (255, 240, 180),
-        (60, 220, 90),
-        (255, 200, 30),
-        (255, 40, 40),
-        (120, 130, 150),
-        (226, 232, 240),
-        (232, 78, 58),
-        (40, 44, 56),
-        (255, 60, 220),
-        (28, 30, 36),
-    ],
-    np.uint8,
-)
+_COLOURS = "#769e68 #c4c0b6 #686b72 #484c54 #427aba #bebebe #fff0b4 #3cdc5a #ffc81e #ff2828"
+_COLOURS += " #788296 #e2e8f0 #e84e3a #282c38 #ff3cdc #1c1e24"
+PALETTE = np.array([ImageColor.getrgb(colour) for colour in _COLOURS.split()], np.uint8)
 _LABEL: dict[str, Any] = {"fill": "white", "stroke_width": 1, "stroke_fill": "black"}
 _PEN = Pen.of(
-    len(Kind),
-    fills={Kind.RAISED: (0, SIDEWALK), Kind.PAVED: (0, SHOULDER), Kind.DRIVING: (0, ASPHALT)},
-    lines={Kind.MARK: (0, PAINT), Kind.BROKEN_WHITE_MARK: (0, FAINT_PAINT)},
+    len(SurfaceKind),
+    fills={SurfaceKind.RAISED: (0, SIDEWALK), SurfaceKind.PAVED: (0, SHOULDER), SurfaceKind.DRIVING: (0, ASPHALT)},
+    lines={SurfaceKind.MARK: (0, PAINT), SurfaceKind.BROKEN_WHITE_MARK: (0, FAINT_PAINT)},
 )
 
 
-def draw_picture(index: int, referee: Referee, observation: dict[str, np.ndarray]) -> np.ndarray:
-    """uint8 (SIZE, SIZE + PANEL, 3). Cameras stand above that; with those of the observation it has a second panel."""
-    world = referee.world
+def render_frame(index: int, scorer: Scorer, observation: dict[str, np.ndarray]) -> np.ndarray:
+    """Return uint8 (SIZE, SIZE + PANEL, 3). Any cameras are added on top; observed ones also add a second panel."""
+    world = scorer.world
     panel = np.full((SIZE, PANEL), BACKDROP, np.uint8)
     panel[:PANEL] = _birdview_colours(observation["birdview"])
     throttle, steer, brake = world.state.control[index]
@@ -67,34 +49,32 @@ def draw_picture(index: int, referee: Referee, observation: dict[str, np.ndarray
     _gauge(panel[PANEL + 24 : PANEL + 36], 0.0, speed / FULL_GAUGE_MPS, RIBBON)
     _gauge(panel[PANEL + 72 : PANEL + 84], 0.5, 0.5 + (throttle - brake) / 2, GRASS if throttle > brake else CAR)
     _gauge(panel[PANEL + 120 : PANEL + 132], 0.5, 0.5 + steer / 2, PAINT)
-    image = Image.fromarray(np.concatenate([_street(index, world, referee.routes), PALETTE[panel]], axis=1))
+    image = Image.fromarray(np.concatenate([_street(index, world, scorer.routes), PALETTE[panel]], axis=1))
     pen = ImageDraw.Draw(image)
     for row, label in ((8, f"speed {speed:.1f} m/s"), (56, "brake / throttle"), (104, "steering")):
         pen.text((SIZE + 12, PANEL + row), label, fill="white")
-    _mark_infractions(pen, index, referee)
+    _mark_infractions(pen, index, scorer)
     if "cameras" in observation:
         pen.text((SIZE + 4, PANEL - 14), "true birdview", **_LABEL)
         cameras = observation["cameras"].reshape(-1, 3, *observation["cameras"].shape[1:]).transpose(0, 2, 3, 1)
-        return _below(
-            np.hstack([cameras[k] for k in (LEFT, CENTRE, RIGHT)]),
-            np.hstack([np.array(image), _sparse_panel(observation)]),
-        )
+        strip = np.hstack([cameras[k] for k in (LEFT, CENTRE, RIGHT)])
+        return _stack(strip, np.hstack([np.array(image), _sparse_panel(observation)]))
     camera = world.camera_image()
-    return np.array(image) if camera is None else _below(camera, np.array(image))
+    return np.array(image) if camera is None else _stack(camera, np.array(image))
 
 
-def with_generated_birdview(picture: np.ndarray, birdview: np.ndarray) -> np.ndarray:
-    """A picture with cameras, and beside its true birdview this one."""
+def with_generated_birdview(frame: np.ndarray, birdview: np.ndarray) -> np.ndarray:
+    """Return a copy of a frame with cameras, with a generated birdview drawn beside the true one."""
     panel = Image.fromarray(PALETTE[_birdview_colours(birdview)])
     ImageDraw.Draw(panel).text((4, PANEL - 14), "generated", **_LABEL)
-    picture = picture.copy()
-    picture[-SIZE : PANEL - SIZE, 2 - PANEL :] = np.array(panel)[:, 2:]
-    return picture
+    frame = frame.copy()
+    frame[-SIZE : PANEL - SIZE, 2 - PANEL :] = np.array(panel)[:, 2:]
+    return frame
 
 
-def _below(above: np.ndarray, picture: np.ndarray) -> np.ndarray:
-    size = picture.shape[1], picture.shape[1] * above.shape[0] // above.shape[1]
-    return np.concatenate([np.array(Image.fromarray(above).resize(size)), picture])
+def _stack(above: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    size = frame.shape[1], frame.shape[1] * above.shape[0] // above.shape[1]
+    return np.concatenate([np.array(Image.fromarray(above).resize(size)), frame])
 
 
 def _sparse_panel(observation: dict[str, np.ndarray]) -> np.ndarray:
@@ -108,30 +88,30 @@ def _sparse_panel(observation: dict[str, np.ndarray]) -> np.ndarray:
     return np.array(image)
 
 
-def _mark_infractions(pen: ImageDraw.ImageDraw, index: int, referee: Referee) -> None:
-    """A ring where each happened, a frame around the street just after it, and a list of the last few."""
-    view, alarm = views_from_above(referee.world.state, SIZE, SPAN_M, BEHIND_M)[index], tuple(PALETTE[STOP].tolist())
-    for row, event in enumerate(reversed(referee.scoreboard.events[index][-5:])):
+def _mark_infractions(pen: ImageDraw.ImageDraw, index: int, scorer: Scorer) -> None:
+    """Draw a ring where each recent infraction happened, a list of them, and a border just after one."""
+    view, alarm = views_from_above(scorer.world.state, SIZE, SPAN_M, BEHIND_M)[index], tuple(PALETTE[STOP].tolist())
+    for row, event in enumerate(reversed(scorer.infractions.events[index][-5:])):
         x, y = project(view, event.x, event.y)
         if x < SIZE - 16:
             pen.ellipse((x - 16, y - 16, x + 16, y + 16), outline=alarm, width=3)
-        if referee.tally.steps[index] - event.step < ALARM_STEPS:
+        if scorer.stats.steps[index] - event.step < ALARM_STEPS:
             pen.rectangle((0, 0, SIZE - 1, SIZE - 1), outline=alarm, width=4)
         label = f"{event.step * STEP_S:.0f} s: {Infraction(event.infraction).name.lower().replace('_', ' ')}"
         pen.text((8, SIZE - 20 - 14 * row), label, fill="white", stroke_width=2, stroke_fill=alarm)
 
 
-def _street(index: int, world: World, routes: Routes) -> np.ndarray:
-    size, mine, only = SIZE * OVERSAMPLING, slice(index, index + 1), np.zeros(1, np.int64)
+def _street(index: int, world: World, routes: RouteTracker) -> np.ndarray:
+    size, rows, zero = SIZE * OVERSAMPLING, slice(index, index + 1), np.zeros(1, np.int64)
     canvas = np.empty((1, 1, size, size), np.uint8)
-    view = views_from_above(world.state, size, SPAN_M, BEHIND_M)[mine]
-    draw_shapes(canvas, only, view, world.state.town[mine], world.ground, _PEN)
-    first = routes.progress.point[mine]
-    last = np.minimum(first + int(SPAN_M), routes.progress.last_point[mine])
-    draw_ribbons(canvas, only, view, routes.points[mine], first, last, 1.2, 0, RIBBON)
+    view = views_from_above(world.state, size, SPAN_M, BEHIND_M)[rows]
+    draw_shapes(canvas, zero, view, world.state.town[rows], world.ground, _PEN)
+    first = routes.progress.point[rows]
+    last = np.minimum(first + int(SPAN_M), routes.progress.last_point[rows])
+    draw_ribbons(canvas, zero, view, routes.points[rows], first, last, 1.2, 0, RIBBON)
 
     boxes = np.concatenate([_line_boxes(index, world), _actor_boxes(index, world)])
-    draw_boxes(canvas, only, view, boxes[None, None], np.array([[len(boxes)]]), only, only)
+    draw_boxes(canvas, zero, view, boxes[None, None], np.array([[len(boxes)]]), zero, zero)
     offsets = range(OVERSAMPLING)
     wide = PALETTE.astype(np.uint16)
     total = sum(wide.take(canvas[0, 0, r::OVERSAMPLING, c::OVERSAMPLING], axis=0) for r in offsets for c in offsets)
@@ -139,18 +119,17 @@ def _street(index: int, world: World, routes: Routes) -> np.ndarray:
 
 
 def _boxes(centres: np.ndarray, headings: np.ndarray, extents: np.ndarray, colours: np.ndarray | int) -> np.ndarray:
-    return np.column_stack(
-        [centres[:, :2], headings, extents, np.zeros(len(centres)), np.broadcast_to(colours, len(centres))]
-    )
+    n = len(centres)
+    return np.column_stack([centres[:, :2], headings, extents, np.zeros(n), np.broadcast_to(colours, n)])
 
 
 def _line_boxes(index: int, world: World) -> np.ndarray:
-    """A light is a bar in its colour, and a stop sign a white one."""
-    lines, mine = world.stop_lines, world.stop_lines.of_town(world.state.town[index])
-    is_red, is_yellow = (flags[index, : len(lines.width_m[mine])] for flags in world.lights)
-    colours = np.select([~lines.is_light[mine], is_red, is_yellow], [PAINT, STOP, CAUTION], GO)
-    extents = np.column_stack([np.full(len(colours), 0.3), lines.width_m[mine] * 0.45])
-    return _boxes(lines.position[mine], lines.heading[mine], extents, colours)
+    """Return a bar for each stop line: in its light's colour, or white for a stop sign."""
+    lines, rows = world.stop_lines, world.stop_lines.of_town(world.state.town[index])
+    is_red, is_yellow = (flags[index, : len(lines.width_m[rows])] for flags in world.lights)
+    colours = np.select([~lines.is_light[rows], is_red, is_yellow], [PAINT, STOP, CAUTION], GO)
+    extents = np.column_stack([np.full(len(colours), 0.3), lines.width_m[rows] * 0.45])
+    return _boxes(lines.position[rows], lines.heading[rows], extents, colours)
 
 
 def _actor_boxes(index: int, world: World) -> np.ndarray:

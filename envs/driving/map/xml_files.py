@@ -1,18 +1,17 @@
-"""XML from strangers: parsed within limits, with entities refused."""
+"""Reading untrusted XML, for towns and route files: sizes are limited, and entities are refused."""
 
+import codecs
 import math
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
+from .errors import TownError
+
 MAX_FILE_MB = 256  # CARLA's Town04 is 3 MB
 MAX_DEPTH = 64  # OpenDRIVE nests about 10 deep
 MAX_ELEMENTS = 5_000_000
 MAX_MAGNITUDE = 1e12  # of any number; the cubics of millimetre-long sections have huge coefficients
-
-
-class TownError(ValueError):
-    """A town cannot be read or driven. The message gives the cause and the cure."""
 
 
 def read_bytes(path: Path) -> bytes:
@@ -28,7 +27,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def parse_xml(content: bytes) -> Element:
-    """The document's root, with tags and attribute names in lower case and no text."""
+    """Return the root element, with tags and attribute names in lower case. Text content is dropped."""
     builder, parser = TreeBuilder(), expat.ParserCreate()
     depth = count = 0
 
@@ -52,7 +51,7 @@ def parse_xml(content: bytes) -> Element:
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.EntityDeclHandler = refuse_entity
     try:
-        parser.Parse(content.removeprefix(b"\xef\xbb\xbf").lstrip(), True)
+        parser.Parse(content.removeprefix(codecs.BOM_UTF8).lstrip(), True)
     except (expat.ExpatError, LookupError) as error:
         raise TownError(f"it is cut short or is not XML ({error}). Copy or export it again.") from None
     except TownError:
@@ -67,7 +66,7 @@ def identifier(element: Element, name: str, default: str = "") -> str:
 
 
 def word(element: Element, name: str, default: str = "") -> str:
-    """An attribute that holds a keyword, in lower case."""
+    """Return an attribute that holds a keyword, in lower case."""
     return identifier(element, name, default).lower()
 
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...common.arrays import copy_arrays, restore_arrays
-from ..map.lanes import Whereabouts
+from ..map.lanes import LanePosition
 from ..world import STEP_S, World
-from .rules import COLLISIONS, Infraction, penalty
-from .signs import Signs
+from .leaderboard import COLLISIONS, Infraction, penalty
+from .signals import SignalStatus
 
-SAME_ACTOR_S = 5.0  # a second collision within this time or distance of the last is the same one
+SAME_ACTOR_S = 5.0  # a collision within this time, or `SAME_PLACE_M`, of an earlier one is not counted again
 SAME_PLACE_M = 3.0
 LANE_MARGIN_M = 1.3
 SURROUNDINGS_M = 50.0  # the car's speed is compared with that of vehicles this near
@@ -22,22 +22,22 @@ class Event(NamedTuple):
     step: int
     x: float
     y: float
-    actor: int = 0  # the one that was hit
+    actor: int = 0  # the `hit_id` of a collision
 
 
 class Sums(NamedTuple):
-    """All (n,)."""
+    """Running totals of each episode; all (n,)."""
 
-    outside_m: np.ndarray  # of the route
-    own_speeds: np.ndarray  # over the steps with other vehicles around
-    their_speeds: np.ndarray
-
-
-def is_outside(place: Whereabouts) -> np.ndarray:
-    return place.is_wrong_way | (place.offset_m > place.width_m / 2 + LANE_MARGIN_M)
+    outside_m: np.ndarray  # route progress made outside the lanes
+    own_speeds: np.ndarray  # the ego car's speed, summed over the steps with other vehicles nearby
+    their_speeds: np.ndarray  # the mean speed of those vehicles, summed likewise
 
 
-class Scoreboard:
+def is_outside(lane: LanePosition) -> np.ndarray:
+    return lane.is_wrong_way | (lane.offset_m > lane.width_m / 2 + LANE_MARGIN_M)
+
+
+class InfractionLog:
     def __init__(self, n_envs: int, rules: str) -> None:
         self.rules = rules
         self.events: list[list[Event]] = [[] for _ in range(n_envs)]
@@ -48,18 +48,19 @@ class Scoreboard:
         for array in self._sums:
             array[index] = 0
 
-    def record(self, world: World, signs: Signs, place: Whereabouts, gained_m: np.ndarray, steps: np.ndarray) -> None:
+    def record(
+        self, world: World, signals: SignalStatus, lane: LanePosition, gained_m: np.ndarray, steps: np.ndarray
+    ) -> None:
         state = world.state
-        self._sums.outside_m[:] += gained_m * is_outside(place)
+        self._sums.outside_m[:] += gained_m * is_outside(lane)
         if self.rules in ("2.0", "2.1"):
             self._compare_speeds(world)
-        for index in np.flatnonzero(state.collided | signs.ran_light | signs.ran_sign):
+        for index in np.flatnonzero(state.collided | signals.ran_light | signals.ran_sign):
             x, y = state.position[index, :2].tolist()
             events, when = self.events[index], (int(steps[index]), x, y)
-            if signs.ran_light[index] or signs.ran_sign[index]:
-                events.append(
-                    Event(int(Infraction.RED_LIGHT if signs.ran_light[index] else Infraction.STOP_SIGN), *when)
-                )
+            if signals.ran_light[index] or signals.ran_sign[index]:
+                violation = Infraction.RED_LIGHT if signals.ran_light[index] else Infraction.STOP_SIGN
+                events.append(Event(int(violation), *when))
             if state.collided[index]:
                 kind = np.argmax([state.hit_walker[index], state.hit_vehicle[index], True])
                 collision = Event(int(kind), *when, int(state.hit_id[index]))
@@ -81,16 +82,16 @@ class Scoreboard:
         return any(self.counts(index)[COLLISIONS])
 
     def measures(self, index: int, completion: float, length_m: float) -> dict[str, Any]:
-        """As on the leaderboard, the kilometres are those of the route that were completed."""
+        """Return an episode's scores. As on the leaderboard, rates are per kilometre of completed route."""
         outside_m, own, theirs = (float(array[index]) for array in self._sums)
         counts, outside, km = self.counts(index), min(outside_m / length_m, 1.0), completion * length_m / 1000
-        kept = penalty(self.rules, counts, outside, own / theirs if theirs else 1.0)
+        factor = penalty(self.rules, counts, outside, own / theirs if theirs else 1.0)
         rates = {f"{kind.name.lower()}s_per_km": count / max(km, 1e-3) for kind, count in zip(Infraction, counts)}
         listed = [
             {"kind": Infraction(e.infraction).name.lower(), "seconds": round(e.step * STEP_S, 1), "x": e.x, "y": e.y}
             for e in self.events[index]
         ]
-        totals = {"driving_score": 100 * completion * kept, "penalty": kept, "km": max(km, 1e-3)}
+        totals = {"driving_score": 100 * completion * factor, "penalty": factor, "km": max(km, 1e-3)}
         return totals | rates | {"outside_lanes": outside, "rules": self.rules, "infractions": listed}
 
     def state_dict(self) -> dict[str, Any]:

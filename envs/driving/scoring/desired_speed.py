@@ -1,4 +1,4 @@
-"""The speed that Roach's reward asks for: 6 m/s, and less near a hazard."""
+"""The desired speed of Roach's reward: 6 m/s, and less near a vehicle, a walker, a red light or a stop sign."""
 
 import math
 
@@ -9,28 +9,29 @@ from ...common.raster import heights_under
 from ..actors import SAME_LEVEL_M, Actors
 from ..world import CARRIAGEWAY, World
 from .reward import MAX_SPEED_MPS
-from .signs import Signs
+from .signals import SignalStatus
 
 NEAR_M = 9.5
 LIGHT_SIGHT_M = 18.0
 SLOWING_M = 5.0
-VEHICLE_MARGIN_M, WALKER_MARGIN_M, LINE_MARGIN_M = 8.0, 6.0, 5.0  # from the car's centre; here it should stand
+VEHICLE_MARGIN_M, WALKER_MARGIN_M, LINE_MARGIN_M = 8.0, 6.0, 5.0  # the desired speed is 0 this near the car's centre
 
 
-def desired_speeds(world: World, signs: Signs) -> np.ndarray:
+def desired_speeds(world: World, signals: SignalStatus) -> np.ndarray:
     actors = world.actors
     envs, slots, distances = _hazards(actors, SAME_LEVEL_M)
     ground = heights_under(actors.position[envs, slots], world.state.town[envs], world.ground, CARRIAGEWAY)
     is_walker = actors.is_walker[envs, slots]
-    counts = ~is_walker | (np.abs(ground - actors.position[envs, slots, 2]) < SAME_LEVEL_M)
-    room_m = np.minimum(np.where(signs.light_m < LIGHT_SIGHT_M, signs.light_m, np.inf), signs.sign_m) - LINE_MARGIN_M
-    np.minimum.at(room_m, envs[counts], (distances - np.where(is_walker, WALKER_MARGIN_M, VEHICLE_MARGIN_M))[counts])
+    on_road = ~is_walker | (np.abs(ground - actors.position[envs, slots, 2]) < SAME_LEVEL_M)
+    light_m = np.where(signals.light_m < LIGHT_SIGHT_M, signals.light_m, np.inf)
+    room_m = np.minimum(light_m, signals.sign_m) - LINE_MARGIN_M
+    np.minimum.at(room_m, envs[on_road], (distances - np.where(is_walker, WALKER_MARGIN_M, VEHICLE_MARGIN_M))[on_road])
     return MAX_SPEED_MPS * np.clip(room_m / SLOWING_M, 0, 1)
 
 
 @compiled
 def _hazards(actors: Actors, same_level_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The environment, slot and distance of each actor that is near and ahead. Walkers may yet be on the sidewalk."""
+    """Return the environment, slot and distance of each actor that is near and ahead, even on a sidewalk."""
     position, heading, _, speed, is_vehicle, is_walker = actors
     envs, slots, distances = np.empty(speed.size, np.int64), np.empty(speed.size, np.int64), np.empty(speed.size)
     count = 0
@@ -40,10 +41,8 @@ def _hazards(actors: Actors, same_level_m: float) -> tuple[np.ndarray, np.ndarra
             dx, dy = position[i, slot, 0] - position[i, 0, 0], position[i, slot, 1] - position[i, 0, 1]
             if dx**2 + dy**2 > NEAR_M**2 or abs(position[i, slot, 2] - position[i, 0, 2]) > same_level_m:
                 continue
-            distance, bearing = (
-                math.hypot(dx, dy),
-                abs(math.degrees(math.atan2(dy * cos - dx * sin, dx * cos + dy * sin))),
-            )
+            distance = math.hypot(dx, dy)
+            bearing = abs(math.degrees(math.atan2(dy * cos - dx * sin, dx * cos + dy * sin)))
             is_oncoming = cos * heading[i, slot, 0] + sin * heading[i, slot, 1] < math.cos(math.radians(150))
             if (is_vehicle[i, slot] and bearing < 45 and not is_oncoming) or (
                 is_walker[i, slot] and bearing < 162 / (min(max(distance, 1.5), 10.5) + 0.3)
