@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from maps import plan_route
 
 import manege
-from manege.envs.driving.routing.planner import plan_route
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -87,7 +87,7 @@ def on_a_straight(tmp_path):
         )
         env.reset(seed=0)
         task, network = env.simulator, env.simulator.world.towns[0].network
-        lane = [i for i, stretch in enumerate(network.stretches) if stretch.lane == (road, 0, -1)]
+        lane = [i for i, segment in enumerate(network.segments) if segment.lane == (road, 0, -1)]
         route, rng = plan_route(network, lane[0], lane[-1]), np.random.default_rng(0)
         task.routes.start(0, route)
         task.world.place(0, 0, route, rng)

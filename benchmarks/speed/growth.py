@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 import manege
-from manege.envs.driving.map.generator import _Town
+from manege.envs.driving.map.generator import TownGenerator
 
 from .timing import Row, seconds, stepping
 
@@ -27,7 +27,7 @@ def drive(n_envs: int) -> None:
     stepping(manege.make_vec_env("carla", n_envs, seed=0, town="train-0"), 100)()
 
 
-class LongTown(_Town):
+class LongTown(TownGenerator):
     """Four streets of this many blocks, with their cross streets."""
 
     def __init__(self, n_blocks: int) -> None:

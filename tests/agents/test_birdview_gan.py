@@ -11,7 +11,7 @@ from manege.agents.tasks.driving.losses import adversarial_loss, critic_loss, l1
 from manege.agents.tasks.driving.networks import Generator, InstanceNorm, PatchCritic
 from manege.agents.tasks.driving.policy import GENERATED, as_pixels
 from manege.agents.tasks.driving.projection import OntoGround
-from manege.envs.driving.embedded.cameras.looks import Material
+from manege.envs.driving.embedded.cameras.appearance import Material
 
 EVERYTHING = ["birdview", "cameras", "cmd", "state", "traj", "traj_plot"]
 

@@ -152,7 +152,7 @@ def test_a_time_limit_that_is_given_holds_under_a_leaderboards_rules(time_limit,
     env.reset(seed=0)
     monkeypatch.setattr(env.simulator.routes, "length_m", lambda: np.array([2000.0]))  # 5 s, and 0.8 s a metre
     env.step(np.zeros(2, np.float32))
-    assert env.simulator.referee._demands.max_steps.tolist() == [10 * seconds]
+    assert env.simulator.scorer._limits.max_steps.tolist() == [10 * seconds]
 
 
 def test_the_default_time_limit_that_an_old_run_stored_does_not_cut_a_leaderboards_routes():

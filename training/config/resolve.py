@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ...envs.driving.server.address import identity
+from ...envs.driving.server_settings import identity
 from ..algorithms import find_algorithm
 from ..common.errors import InputError
 from ..environments import find_environment

@@ -82,7 +82,7 @@ class CameraPolicy(MultiInputActorCriticPolicy):
 
     def illustrate(self, picture: np.ndarray, observation: dict[str, np.ndarray]) -> np.ndarray:
         """The environment's picture, with the birdview that it generates."""
-        from ....envs.driving.observation.picture import with_generated_birdview
+        from ....envs.driving.observation.video_frame import with_generated_birdview
 
         birdview = self.generate(self.obs_to_tensor(observation)[0])  # type: ignore[arg-type]
         return with_generated_birdview(picture, birdview[0].cpu().numpy())
