@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import carla
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from ...common.batch import SimulatorLost
 from ..server_settings import Address, parse_address
@@ -68,14 +69,9 @@ def revive(settings: DrivingSettings) -> None:
         with suppress(subprocess.TimeoutExpired):
             if status := process.wait(settings.server_timeout):
                 log.warning(f"The restart command of the server at {address} ended with status {status}.")
-    while True:
-        try:
-            connect(address, min(settings.server_timeout, FIRST_ANSWER_S))
-            return
-        except ServerError:
-            if time.monotonic() > deadline:
-                raise
-        time.sleep(RETRY_S)
+    stop = stop_after_delay(deadline - time.monotonic())
+    retry = Retrying(retry=retry_if_exception_type(ServerError), stop=stop, wait=wait_fixed(RETRY_S), reraise=True)
+    retry(connect, address, min(settings.server_timeout, FIRST_ANSWER_S))
 
 
 def _restart_command(settings: DrivingSettings) -> list[str]:
