@@ -126,9 +126,7 @@ def parse_yaml(text: str, subject: str) -> Any:
     # Editors and web pages leave tabs and no-break spaces where YAML allows only spaces.
     text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), text.replace("\xa0", " ")).replace("\t", " ")
     try:
-        return _json_compatible(yaml.load(text.rstrip("\x1a"), _Loader), subject)
-    except InputError:
-        raise
+        values = yaml.load(text.rstrip("\x1a"), _Loader)
     except RecursionError:
         raise InputError(f"{subject} is nested more than {MAX_DEPTH} deep. Flatten it.") from None
     except (yaml.YAMLError, ValueError, KeyError, AttributeError, TypeError) as error:
@@ -138,6 +136,7 @@ def parse_yaml(text: str, subject: str) -> Any:
         raise InputError(
             f"{subject} is broken{place}: {problem}. Check its brackets, quotes and indentation (a tab is four spaces)."
         ) from None
+    return _json_compatible(values, subject)
 
 
 def _json_compatible(root: Any, subject: str) -> Any:

@@ -32,25 +32,19 @@ def run_search(
     from .study import Search
 
     path = RUNS / f"search-{Path(file).stem}" if run_dir is None else user_path(run_dir)
-    if path.is_file() or (path.is_dir() and not {p.name for p in path.iterdir()} <= {LOCK} and not _is_search(path)):
+    names = {entry.name for entry in path.glob("*")} - {LOCK}
+    if path.is_file() or (names and not names & {SEARCH_MARK, "search.db"}):
         raise InputError(f"{path} holds something other than a search. Choose another --run-dir.")
     new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
-    with showing_messages(), consent(trust), ExitStack() as stack:
+    with showing_messages(), consent(trust):
         admit_starting_points(plan)
         try:
-            with ExitStack() as opening:
-                opening.enter_context(RunFolder(path).locked())
-                search = Search(plan, path, opening, trust)
-                stack.push(opening.pop_all())
+            with RunFolder(path).locked(), ExitStack() as stack:
+                Search(plan, path, stack, trust).run()
         except InputError:
-            with suppress(OSError):
+            with suppress(OSError):  # remove the folders that hold nothing but the lock
                 for folder in new_folders:
                     (folder / LOCK).unlink(missing_ok=True)
                     folder.rmdir()
             raise
-        search.run()
     return path
-
-
-def _is_search(path: Path) -> bool:
-    return (path / SEARCH_MARK).exists() or (path / "search.db").exists()

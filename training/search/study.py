@@ -20,7 +20,7 @@ from .plan import SearchPlan
 from .results import draw_search, successes, write_best
 from .sampling import distribution, next_trial, pruner
 from .scores import FAILED, signed
-from .trial import INTERRUPTED, Trial, UnknownMeasure
+from .trial import INTERRUPTED, Trial
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +77,6 @@ class Search:
                             show(self._n_ended(), True)
                     running = [trial for trial, outcome in zip(running, outcomes) if outcome is None]
                     time.sleep(0 if any(outcomes) else POLL_S)
-        except UnknownMeasure as error:
-            raise RunError(f"{error} Fix the search file, and start it again.") from None
         finally:
             for trial in running:  # all save at once, since a scheduler may not wait long
                 trial.ask_to_stop()
@@ -91,9 +89,8 @@ class Search:
                 f"No trial reached the target. Their runs are in {self.path}. Raise trials; or, with another "
                 "--run-dir, lower the target or give them more steps."
             )
-        log.info(
-            f"The best is trial {ranked[0].number}: {self.plan.measure} {signed(self.plan, ranked[0].value or 0):.6g}."
-        )
+        best = ranked[0]
+        log.info(f"The best is trial {best.number}: {self.plan.measure} {signed(self.plan, best.value or 0):.6g}.")
         self._write_best()
 
     def _next_trials(self, count: int) -> list[Trial]:

@@ -7,7 +7,7 @@ import filelock
 import optuna
 from optuna.trial import TrialState
 
-from ..common.errors import InputError, Interrupted, nearest
+from ..common.errors import InputError, Interrupted, RunError, nearest
 from ..common.signals import stop_signals
 from ..config.text import to_yaml
 from ..runs.files import unshare, write_atomically
@@ -106,9 +106,9 @@ class Trial:
         wanted = [self.plan.target.measure] if self.plan.target else []
         for measure in [*wanted, *([self.plan.measure] if result == FAILED else [])]:
             if measure not in logged:
-                raise UnknownMeasure(
+                raise RunError(
                     f"Trial {self.trial.number} finished, and logged no {measure}. {nearest(measure, logged)}"
-                    f"It logged {', '.join(logged)}."
+                    f"It logged {', '.join(logged)}. Fix the search file, and start it again."
                 )
         self._report()
         self.trial.study.tell(self.trial, result)
@@ -122,7 +122,3 @@ class Trial:
     def _last_log_line(self) -> str:
         lines = self.log.read_text(errors="replace").strip().splitlines()
         return lines[-1].removeprefix("error: ") if lines else "it was killed."
-
-
-class UnknownMeasure(InputError):
-    """The objective or the target names a measure that the trials do not log."""

@@ -17,15 +17,7 @@ import wandb
 from ..runs.checkpoint import Checkpoint
 from ..runs.folder import RunFolder
 from .client import report
-from .contents import (
-    TRAINING,
-    best_and_latest,
-    checkpoint_files,
-    files_in,
-    large_training_bytes,
-    link_files,
-    stage_run,
-)
+from .contents import TRAINING, best_and_latest, checkpoint_files, files_in, large_training_bytes, link_files, stage_run
 from .link import Link
 
 LARGE_BYTES_PER_S = 100_000  # the mean rate at which large training states are sent: 60 MB every ten minutes
@@ -46,12 +38,8 @@ def find_run(name: str) -> Any:
 
 def places(link: Link) -> dict[str, str]:
     """Return `artifact:alias` for each key of `Link.uploaded` that is an Artifact."""
-    return {
-        "best": f"{link.checkpoint_artifact}:best",
-        "latest": f"{link.checkpoint_artifact}:latest",
-        "training": f"{link.training_artifact}:latest",
-        "demos": f"{link.demos_artifact}:latest",
-    }
+    kinds = {"best": "checkpoint", "latest": "checkpoint", "training": "training", "demos": "demos"}
+    return {key: f"{link.artifact(kind)}:{'best' if key == 'best' else 'latest'}" for key, kind in kinds.items()}
 
 
 def aliased_versions(link: Link) -> dict[str, wandb.Artifact]:
@@ -62,7 +50,7 @@ def aliased_versions(link: Link) -> dict[str, wandb.Artifact]:
 
 def _own_versions(link: Link) -> list[wandb.Artifact]:
     """Return the versions of the mirror's three Artifacts that this wandb run logged."""
-    names = (link.checkpoint_artifact, link.training_artifact, link.demos_artifact)
+    names = [link.artifact(kind) for kind in ("checkpoint", "training", "demos")]
     logged = find_run(link.name).logged_artifacts()
     return [v for v in logged if _collection(v) in names and v.state == "COMMITTED"]
 
@@ -150,8 +138,8 @@ class ArtifactSender:
         files = files_in(self.folder, self.folder.demos)
         if files and "demos" not in self.link.uploaded:
             link_files(self.folder, files, staging)
-            self._upload(wandb.Artifact(self.link.demos_artifact, "dataset"), RunFolder(staging).demos, ["latest"])
-            self.record(demos=self.link.demos_artifact)
+            self._upload(wandb.Artifact(self.link.artifact("demos"), "dataset"), RunFolder(staging).demos, ["latest"])
+            self.record(demos=self.link.artifact("demos"))
         return bool(files)
 
     def _send_version(self, version: _PendingVersion, staged: Path, has_demos: bool) -> None:
@@ -163,13 +151,13 @@ class ArtifactSender:
             "demos": has_demos,
             "policy_only": version.is_policy_only,
         }
+        kind, artifact_type = ("training", "run") if version.key == "training" else ("checkpoint", "model")
+        aliases = ["best", "latest"] if version.key == "best" else ["latest"]
+        self._upload(wandb.Artifact(self.link.artifact(kind), artifact_type, metadata=metadata), staged, aliases)
         if version.key == "training":
-            self._upload(wandb.Artifact(self.link.training_artifact, "run", metadata=metadata), staged, ["latest"])
             self.record(training=checkpoint.identity)
             self._training_sent_at = time.monotonic()
         else:
-            aliases = sorted({"latest", version.key})
-            self._upload(wandb.Artifact(self.link.checkpoint_artifact, "model", metadata=metadata), staged, aliases)
             self.record(**dict.fromkeys(aliases, checkpoint.identity))
 
     def _upload(self, artifact: wandb.Artifact, staged: Path, aliases: list[str]) -> None:

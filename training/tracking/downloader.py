@@ -77,13 +77,13 @@ def _in_artifacts(link: Link) -> list[RemoteCheckpoint]:
     demos = versions.pop("demos", None)
     link.uploaded = {key: str(version.metadata["identity"]) for key, version in versions.items()}
     if demos is not None:
-        link.uploaded["demos"] = link.demos_artifact
+        link.uploaded["demos"] = link.artifact("demos")
 
     def download_demos(are_needed: bool, folder: RunFolder) -> None:
         if not are_needed:
             return
         if demos is None:
-            raise LookupError(f"its demonstrations, {link.demos_artifact}, were deleted")
+            raise LookupError(f"its demonstrations, {link.artifact('demos')}, were deleted")
         _download_artifact(demos, folder, "demos/")
 
     return [

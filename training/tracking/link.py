@@ -43,14 +43,6 @@ class Link:
     def name(self) -> str:
         return f"{self.entity}/{self.project}/{self.id}"
 
-    @property
-    def checkpoint_artifact(self) -> str:
-        return f"{self.id}-checkpoint"
-
-    @property
-    def training_artifact(self) -> str:
-        return f"{self.id}-training"
-
-    @property
-    def demos_artifact(self) -> str:
-        return f"{self.id}-demos"
+    def artifact(self, kind: str) -> str:
+        """Return the name of the run's "checkpoint", "training" or "demos" Artifact."""
+        return f"{self.id}-{kind}"

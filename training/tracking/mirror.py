@@ -115,9 +115,8 @@ class _UploaderProcess:
     def _start(self, step: int) -> None:
         arguments = [str(self._folder.path.absolute()), str(step), str(self._scratch)]
         # An offline folder has a link to a log in the client's cache, which must outlast the run.
-        self._uploader = HelperProcess(
-            "uploader", arguments, self._on_report, self._scratch if self._is_online else None
-        )
+        cache = self._scratch if self._is_online else None
+        self._uploader = HelperProcess("uploader", arguments, self._on_report, cache)
 
     def _on_report(self, kind: str, text: str) -> None:
         self._is_complete |= kind == "complete"
