@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from manege.training.registration import register_with_gymnasium
+from manege.training.registry import register_with_gymnasium
 
 if TYPE_CHECKING:
     from manege.agents.algorithms.ba3c.algorithm import BA3C
@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     from manege.agents.methods.curriculum.stages import Bar, Stage
     from manege.agents.methods.gail.callback import GAIL
     from manege.agents.methods.selfplay.league import League
+    from manege.agents.spec import AlgorithmSpec, Method, RunContext
     from manege.agents.tasks.driving.gan import BirdviewGAN
     from manege.agents.tasks.driving.policy import CameraPolicy
+    from manege.envs.spec import TaskSpec
+    from manege.training.build.envs import make_env
     from manege.training.build.vec_envs import make_vec_env
     from manege.training.common.errors import InputError, RunError
-    from manege.training.environments import make_env
     from manege.training.evaluation.evaluate import run_evaluation
     from manege.training.inference.export.formats import export_policy
     from manege.training.inference.policy import Policy, load_policy
@@ -43,6 +45,7 @@ __all__ = [
     "GAIL",
     "MPC",
     "PPO",
+    "AlgorithmSpec",
     "Bar",
     "BirdviewGAN",
     "CameraPolicy",
@@ -55,12 +58,15 @@ __all__ = [
     "InputError",
     "League",
     "MPCPolicy",
+    "Method",
     "Policy",
     "RecurrentPPO",
+    "RunContext",
     "RunError",
     "SeatedVecEnv",
     "Stage",
     "SubprocVecEnv",
+    "TaskSpec",
     "TurnsVecEnv",
     "export_policy",
     "load_policy",
@@ -81,6 +87,10 @@ _HOMES = {
     "MPC": "agents.algorithms.mpc.algorithm",
     "PPO": "agents.algorithms.ppo.algorithm",
     "RecurrentPPO": "agents.algorithms.recurrent.algorithm",
+    "AlgorithmSpec": "agents.spec",
+    "Method": "agents.spec",
+    "RunContext": "agents.spec",
+    "TaskSpec": "envs.spec",
     "Bar": "agents.methods.curriculum.stages",
     "BirdviewGAN": "agents.tasks.driving.gan",
     "CameraPolicy": "agents.tasks.driving.policy",
@@ -101,7 +111,7 @@ _HOMES = {
     "TurnsVecEnv": "wrappers.two_player.turns",
     "export_policy": "training.inference.export.formats",
     "load_policy": "training.inference.policy",
-    "make_env": "training.environments",
+    "make_env": "training.build.envs",
     "make_vec_env": "training.build.vec_envs",
     "run_evaluation": "training.evaluation.evaluate",
     "run_search": "training.search.launch",

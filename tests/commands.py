@@ -17,12 +17,12 @@ import torch as th
 from manege.training.cli import evaluate as evaluate_command
 from manege.training.cli import train as train_command
 from manege.training.config.resolve import resolve
-from manege.training.environments import ROBOTS
-from manege.training.loop.supervisor import Supervisor
+from manege.training.loop.callbacks.timetable import Timetable
 from manege.training.runs.checkpoint_manager import CheckpointManager
 from manege.training.runs.metrics import read_rows
 
 ROOT = Path(__file__).parents[1]
+ROBOTS = ("leo", "hopper", "walker2d", "halfcheetah")
 CUE = (
     "--algo ppo --env toys:Cue-v0 --n-envs 2 "
     "--set algo.n_steps=16 algo.batch_size=16 algo.n_epochs=1 run.eval_episodes=2"
@@ -70,7 +70,7 @@ def forked(function, *arguments):
 
 def _train_until_killed(step, flags):
     """In the middle of a rollout. benchmarks/soak.py kills from outside, at random moments."""
-    Supervisor._on_step = lambda self: self.num_timesteps < step or os.kill(os.getpid(), signal.SIGKILL)
+    Timetable._on_step = lambda self: self.num_timesteps < step or os.kill(os.getpid(), signal.SIGKILL)
     train(flags)
 
 
@@ -142,7 +142,7 @@ def learned(run):
 
 
 def assert_resumes_exactly_after_a_kill(recipe, more_flags=""):
-    keys = resolve(recipe.algorithm, recipe.environment or "toys:Cue-v0").algo
+    keys = resolve(recipe.algorithm, recipe.environment or "toys:Cue-v0").settings.algo
     sizes = " ".join(f"algo.{key}={value}" for key, value in SMALL_SIZES.items() if key in keys)
     unit = 1024 if recipe.algorithm == "bc" else 64
     flags = (

@@ -14,7 +14,7 @@ from commands import DRIVE, ROOT, evaluate, read_json, train
 
 import manege
 from manege.training.config.resolve import resolve
-from manege.training.loop.new_settings import new_settings
+from manege.training.loop.new_plan import new_settings
 
 pytest.importorskip("carla")
 from carla_server import LoopbackServer

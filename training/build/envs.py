@@ -11,13 +11,16 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from ...agents.common.spaces import members
+from ...envs.spec import Keys, MakesBatch, TaskSpec
+from ...wrappers.batch_env import BatchEnv
 from ...wrappers.masks import USUAL_MASK_KEY, MaskedActions, choice_counts, player_spaces
 from ...wrappers.task_score import TaskScore
 from ...wrappers.vec.vec_wrapped import VecWrapped
 from ..common.errors import InputError, as_input_error
-from ..common.plugins import import_class
-from ..environments import find_environment
-from ..environments.kinds import Keys
+from ..common.plugins import import_class, require_extra
+from ..config.checking import check
+from ..config.run import class_entries
+from ..registry import find_task
 
 Entry = str | Mapping[str, Any]  # module.Class, or {module.Class: keywords}
 _GYMNASIUM_HOME = "gymnasium.wrappers"
@@ -49,11 +52,11 @@ class Wrapping:
 
         They decide how much of the task is played, so they belong to the world and not to one policy.
         """
-        if not any(name.endswith("TimeLimit") for name, _ in _named(self.env_wrappers)):
+        if not any(name.endswith("TimeLimit") for name, _ in class_entries(self.env_wrappers)):
             return []
         found: list[dict[str, Any]] = []
         n_counted = 0
-        for name, keywords in _named(self.env_wrappers):
+        for name, keywords in class_entries(self.env_wrappers):
             kind = import_class(name, gym.Wrapper, [_GYMNASIUM_HOME])
             if not issubclass(kind, _KEEP_THE_STEPS):
                 found.append({f"{kind.__module__}.{kind.__name__}": keywords})
@@ -70,9 +73,38 @@ class Wrapping:
         return VecWrapped(env, lambda venv: _wrapped(venv, self.vec_env_wrappers, VecEnvWrapper, home, name))
 
 
-def build_env(name: str, keys: Keys, wrapping: Wrapping) -> gym.Env:
+def make_env(name: str, **keys: Any) -> gym.Env:
+    """Make a `gymnasium.Env` of a task. The keywords are the `env.*` keys, and `render_mode`."""
+    return make_task_env(find_task(name), keys)
+
+
+def make_task_env(task: TaskSpec, keys: Keys) -> gym.Env:
+    """The task alone, with no wrappers. `keys` may include `render_mode`."""
+    settings, mode = task_settings(task, keys), keys.get("render_mode")
+    if task.settings_class is not None and mode not in (None, "rgb_array"):
+        raise InputError(f"There is no render mode {mode!r}. Use 'rgb_array'.")
+    if isinstance(task, MakesBatch):
+        with as_input_error(ValueError):
+            return BatchEnv(task.make_batch(settings, 1), mode)
+    lead = "" if task.settings_class else f"{task.name} cannot be made with the env.* keys {dict(keys)}: "
+    if lead and "server" in keys:
+        lead = f"{task.name} does not run on servers. {lead}"
+    with as_input_error(gym.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError, lead=lead):
+        return task.make_env(settings, mode)
+
+
+def task_settings(task: TaskSpec, keys: Keys) -> Any:
+    """What the task's `make_*` hooks take, once the packages that they need are known to be installed."""
+    keys = {**task.keys_in_name, **{key: value for key, value in keys.items() if key != "render_mode"}}
+    settings = keys if task.settings_class is None else check(task.settings_class, keys, "env")
+    if extra := task.required_extra(dict(settings)):
+        require_extra(*extra, f"--env {task.name}, in {task.describe_simulator(dict(settings))},")
+    return settings
+
+
+def build_env(task: TaskSpec, keys: Keys, wrapping: Wrapping) -> gym.Env:
     """For a VecEnv of ours: its infos have the task's own score, and no masked action reaches the task."""
-    env = find_environment(name).make(keys)
+    env, name = make_task_env(task, keys), task.name
     if wrapping:
         env = TaskScore(with_masks(env, wrapping.mask_key), partial(wrapping.around, name=name))
         env.expert_fault = _expert_fault(env)
@@ -114,13 +146,8 @@ class _Unobserved(gym.ObservationWrapper):
         return 0
 
 
-def _named(entries: Sequence[Entry]) -> list[tuple[str, dict[str, Any]]]:
-    each = ({entry: None} if isinstance(entry, str) else entry for entry in entries)
-    return [(name, keywords or {}) for entry in each for name, keywords in entry.items()]
-
-
 def _wrapped(env: Any, entries: Sequence[Entry], base: type, home: str, task: str) -> Any:
-    for wrapper, keywords in _named(entries):
+    for wrapper, keywords in class_entries(entries):
         if wrapper.endswith(("NormalizeObservation", "NormalizeReward", "VecNormalize")):
             raise InputError(f"The statistics of {wrapper} would not be saved with the policy. Use algo.normalize.")
         lead = f"The wrapper {wrapper} does not fit {task}: "

@@ -48,10 +48,10 @@ def play_at_terminal(
     eval_config = choose_eval_configs({"policy": policy}, env or (None if trained else "doudizhu"), None, changes)[
         "policy"
     ]
-    if eval_config.environment.name != "doudizhu" or eval_config.wrappers:
+    if eval_config.task.name != "doudizhu" or eval_config.wrappers:
         raise InputError("--play is for policies of Dou Dizhu with no env_wrapper. Try pretrained/dmc-doudizhu.")
     start, wins, played = first_seed(secrets.randbits(32) if seed is None else seed, "test"), 0, 0
-    with closing(build_vec_env("doudizhu", eval_config.keys | {"opponent": "self"}, 1)) as venv, torch_threads(1):
+    with closing(build_vec_env(eval_config.task, eval_config.keys | {"opponent": "self"}, 1)) as venv, torch_threads(1):
         person = Person(venv.simulator, SEATS.index(seat))  # type: ignore[attr-defined]
         player = _Advised(eval_config.player(policy, venv, start), person)
         print(HELP)

@@ -100,7 +100,7 @@ def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) 
     from ..common.machine import find_device
     from ..evaluation.choosing import choose_eval_configs
     from ..evaluation.evaluate import apply_algo_keys, evaluate, open_opponent, open_policies
-    from ..evaluation.report import groups_table, results_table, routes_table
+    from ..evaluation.report import episodes_table, groups_table, results_table
     from ..evaluation.summary import count_missing_successes
     from ..inference.export.formats import check_export
 
@@ -123,12 +123,12 @@ def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) 
             for name, policy in zip(arguments.policies, policies)
         ]
     count_missing_successes(results)
-    for result in results:
-        if "remark" in result:
-            console.print(routes_table(result), soft_wrap=False)
+    task = eval_configs[arguments.policies[0]].task
+    for content in filter(None, map(task.episode_table, results)):
+        console.print(episodes_table(content), soft_wrap=False)
     for key in results[0].get("success_by", ()):
         console.print(groups_table(results, key), soft_wrap=False)
-    console.print(results_table(results), soft_wrap=False)
+    console.print(results_table(results, task), soft_wrap=False)
     if "remark" in results[0]:
         print(results[0]["remark"])
     write_outputs(arguments, results, trained)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..common.errors import InputError
 from ..loop.data_parallel.restarts import run_of_earlier_attempt
+from ..registry import ALGORITHM_NAMES, builtin_methods
 from .common import Parser, changes_from, count, run_command
 
 KEYS = {
@@ -23,6 +24,7 @@ KEYS = {
 EXAMPLES = """examples:
   %(prog)s --algo ppo_gail --env carla
   %(prog)s --algo ppo --env CartPole-v1 -n 5e4 --set algo.gamma=0.98
+  %(prog)s --algo sac --env Pendulum-v1 --demos demos --set algo.gail=true
   %(prog)s --algo ddpg_curriculum --env leo
   %(prog)s --algo mpc --env drone
   %(prog)s --resume --steps 2e6
@@ -35,7 +37,7 @@ def parser() -> Parser:
     parser = Parser("Train a policy.", EXAMPLES)
     add = parser.add_argument
     add("--algo", metavar="NAME", help="ppo_gail, ppo, bc, another that --list shows, or module:Class")
-    add("--env", metavar="NAME", help="carla, leo, drone, football, doudizhu, atari, a Gymnasium id, or module:Id")
+    add("--env", metavar="NAME", help="carla, leo, drone, football, doudizhu, atari, a Gymnasium id, or module:Name")
     add("--preset", metavar="NAME", help="default learns in minutes on a CPU; --list shows the others")
     add("--config", metavar="FILE", help="a YAML file of settings")
     parser.add_set("algo.learning_rate=1e-4")
@@ -63,14 +65,14 @@ def parser() -> Parser:
 
 
 def _list() -> None:
-    from ..algorithms import ALGORITHMS
     from ..config.recipes import all_recipes
 
     for recipe in sorted(all_recipes(), key=lambda recipe: recipe.environment is None):
         presets = f"  [--preset {' | '.join(recipe.presets)}]" if len(recipe.presets) > 1 else ""
         print(f"--algo {recipe.algorithm} --env {recipe.environment or 'GYMNASIUM_ID'}{presets}")
-        print(f"    {recipe.purpose}" + f" About {recipe.takes}." * bool(recipe.takes))
-    print(f"\nAny algorithm runs on any environment that suits it: {', '.join(ALGORITHMS)}.")
+        print(f"    {recipe.purpose}" + (f" About {recipe.takes}." if recipe.takes else ""))
+    print(f"\nAny algorithm runs on any environment that suits it: {', '.join(ALGORITHM_NAMES)}.")
+    print(f"Methods add to any algorithm that suits them: {', '.join(f'algo.{m.name}' for m in builtin_methods())}.")
 
 
 def _search(arguments: argparse.Namespace) -> None:
@@ -116,8 +118,8 @@ def _train(argv: Sequence[str] | None) -> None:
     from ..common.console import showing_messages
     from ..config.text import to_yaml
     from ..loop.launch import run_training
-    from ..loop.new_settings import new_settings
-    from ..loop.resuming import Given, resumed_settings
+    from ..loop.new_plan import new_plan
+    from ..loop.resuming import Given, resumed_plan
     from ..runs.locate import last_run
     from ..tracking.locate import locate
     from ..tracking.remote import RemoteRun
@@ -128,11 +130,11 @@ def _train(argv: Sequence[str] | None) -> None:
     if arguments.print_config:
         with consent(arguments.trust, arguments.env):
             if arguments.resume is False:
-                settings = new_settings(*names, **options)
+                plan = new_plan(*names, **options)
             else:
                 run = last_run() if arguments.resume is True else arguments.resume
-                settings, _ = resumed_settings(locate(run), Given(*names, **options, remote=RemoteRun.named(str(run))))
-        return print(to_yaml(settings.model_dump()), end="")
+                plan, _ = resumed_plan(locate(run), Given(*names, **options, remote=RemoteRun.named(str(run))))
+        return print(to_yaml(plan.settings.model_dump()), end="")
 
     with showing_messages(always=True), ExitStack() as stack:
         if _is_one_of_several():

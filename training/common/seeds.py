@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch as th
 
-PURPOSES = ("training", "validation", "test", "demonstration", "restart", "curriculum", "rank")
+PURPOSES = ("training", "validation", "test", "demonstration", "restart", "method", "rank")
 
 
 def first_seed(seed: int, purpose: str, *more: int) -> int:

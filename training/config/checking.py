@@ -3,15 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..common.errors import InputError, nearest
 
 Model = TypeVar("Model", bound=BaseModel)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
 
 
 def usual_spelling(key: str, known: Iterable[str]) -> str:
@@ -24,20 +20,22 @@ def _is_number(annotation: Any) -> bool:
     return annotation in (int, float, int | None, float | None)
 
 
-def _inner_keys(annotation: Any) -> list[str]:
+def inner_keys(annotation: Any) -> list[str]:
     """Those of every group of keys inside a setting."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = annotation.model_fields
-        return [*fields, *(key for field in fields.values() for key in _inner_keys(field.annotation))]
-    return [key for member in get_args(annotation) for key in _inner_keys(member)]
+        return [*fields, *(key for field in fields.values() for key in inner_keys(field.annotation))]
+    return [key for member in get_args(annotation) for key in inner_keys(member)]
 
 
-def check(model: type[Model], values: Mapping[str, Any], section: str) -> Model:
+def check(model: type[Model], values: Mapping[str, Any], section: str, also_known: Iterable[str] = ()) -> Model:
+    """`also_known` are keys that the model lacks, and that a refusal should offer all the same."""
     for key in values:
         if key not in model.model_fields:
+            known = [*model.model_fields, *also_known]
             raise InputError(
-                f"There is no setting {section}.{key}. {nearest(key, model.model_fields, f'{section}.')}"
-                f"The {section} keys are {', '.join(model.model_fields)}."
+                f"There is no setting {section}.{key}. {nearest(key, known, f'{section}.')}"
+                f"The {section} keys are {', '.join(known)}."
             )
         if isinstance(values[key], bool) and _is_number(model.model_fields[key].annotation):
             raise InputError(
@@ -51,7 +49,7 @@ def check(model: type[Model], values: Mapping[str, Any], section: str) -> Model:
         if not problem["loc"]:
             raise InputError(complaint) from None
         key, *inner = (str(part) for part in problem["loc"])
-        known, meaning = _inner_keys(model.model_fields[key].annotation), model.model_fields[key].description
+        known, meaning = inner_keys(model.model_fields[key].annotation), model.model_fields[key].description
         name, value = f"{section}.{key}", values.get(key)
         if known and inner:  # it lies in a group of keys
             name, value, meaning = ".".join([name, *inner]), problem["input"], None

@@ -1,21 +1,14 @@
 """A class's keywords belong to that class: a layer of settings that names another one does not inherit them."""
 
+from collections.abc import Iterator
 from typing import Any
+
+from ..registry import CLASS_KEYWORDS, PACKAGE
 
 Path = tuple[str, ...]  # of nested keys below `algo`
 
-# Where a class is named, and where its keywords are. The policy comes first, since its keywords hold the next four.
-_KEYWORDS_OF: dict[Path, Path] = {
-    ("policy",): ("policy_kwargs",),
-    ("policy_kwargs", "features_extractor_class"): ("policy_kwargs", "features_extractor_kwargs"),
-    ("policy_kwargs", "optimizer_class"): ("policy_kwargs", "optimizer_kwargs"),
-    ("policy_kwargs", "forecaster_class"): ("policy_kwargs", "forecaster_kwargs"),
-    ("problem_class",): ("policy_kwargs", "problem_kwargs"),
-    ("replay_buffer_class",): ("replay_buffer_kwargs",),
-    ("rollout_buffer_class",): ("rollout_buffer_kwargs",),
-}
 # A class of these packages may also be named alone, as in ReLU for torch.nn.ReLU.
-_KNOWN_PACKAGES = (__name__.partition(".")[0], "stable_baselines3", "torch", "th", "optim")
+_KNOWN_PACKAGES = (PACKAGE, "stable_baselines3", "torch", "th", "optim")
 _ABSENT: Any = object()
 
 
@@ -27,7 +20,7 @@ def drop_replaced_keywords(merged: dict[str, Any], users: dict[str, Any], layer:
     Returns a sentence for each class that lost any.
     """
     notes = []
-    for class_path, keywords_path in _KEYWORDS_OF.items():
+    for class_path, keywords_path in _class_places():
         name, keywords = _at(layer, class_path), _at(merged, keywords_path)
         if name is _ABSENT or not isinstance(keywords, dict):
             continue
@@ -46,6 +39,16 @@ def drop_replaced_keywords(merged: dict[str, Any], users: dict[str, Any], layer:
                 f"another class, are left out: {', '.join(lost)}."
             )
     return notes
+
+
+def _class_places() -> Iterator[tuple[Path, Path]]:
+    """Where a class may be named, and where its keywords then are: `x_class` has its own in `x_kwargs`."""
+    yield ("policy",), ("policy_kwargs",)  # first, since these keywords hold other classes
+    for key in CLASS_KEYWORDS:
+        keywords = f"{key.removesuffix('_class')}_kwargs"
+        yield (key,), (keywords,)
+        yield (key,), ("policy_kwargs", keywords)
+        yield ("policy_kwargs", key), ("policy_kwargs", keywords)
 
 
 def _at(values: Any, path: Path) -> Any:

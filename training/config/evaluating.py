@@ -3,26 +3,27 @@
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
-from ..algorithms import find_algorithm
-from ..common.errors import InputError, nearest
-from ..environments import find_environment
-from ..environments.kinds import Environment
+from ...envs.spec import TaskSpec
+from ..common.errors import InputError, as_input_error, nearest
+from ..registry import DEFAULT_ALGORITHM
 from .checking import usual_spelling
 from .layers import Layer, key_paths
+from .plan import Plan
 from .recipes import all_recipes
 from .resolve import amend, resolve
 from .run import ENV_SECTIONS, SECTIONS, Settings
+from .tasks import check_env
 
 Purpose = Literal["training", "validation", "recording", "test", "match"]
 
 
-def played_under(settings: Settings, purpose: Purpose) -> dict[str, Any]:
+def played_under(plan: Plan, purpose: Purpose) -> dict[str, Any]:
     """The `env.*` keys of a run's episodes for one purpose. Every validation, recording, test and match asks here.
 
     A test is the recipe's: it takes the `eval_env` keys of the run's preset, and never those that the user has set.
     A match leaves them out too, since they name the built-in opponents.
     """
-    test = find_environment(settings.environment).test
+    settings, test = plan.settings, plan.task.test
     match purpose:
         case "training":
             return dict(settings.env)
@@ -46,25 +47,25 @@ def _recipe_eval_env(settings: Settings) -> dict[str, Any]:
     return {path[1]: value for layer in layers for path, value in key_paths(layer) if path[0] == "eval_env"}
 
 
-def recipe_keys(environment: Environment, preset: str | None, purpose: Purpose) -> dict[str, Any]:
+def recipe_keys(task: TaskSpec, preset: str | None, purpose: Purpose) -> dict[str, Any]:
     """`played_under`, where no run is at hand: for the environment's recipe that has this preset."""
-    recipes = [recipe for recipe in all_recipes() if recipe.environment == environment.name]
+    recipes = [recipe for recipe in all_recipes() if recipe.environment == task.name]
     recipes.sort(key=lambda recipe: ((preset or "default").strip().lower() in recipe.presets, len(recipe.presets)))
-    settings = resolve(recipes[-1].algorithm if recipes else "ppo", environment.name, preset)
-    return environment.checked(played_under(settings, purpose), "env")
+    plan = resolve(recipes[-1].algorithm if recipes else DEFAULT_ALGORITHM, task.name, preset)
+    return check_env(task, played_under(plan, purpose))
 
 
-def env_changes(environment: Environment, changes: Layer) -> dict[str, Any]:
+def env_changes(task: TaskSpec, changes: Layer) -> dict[str, Any]:
     """What an evaluation's `--set` and flags change, by the names of the `env.*` keys."""
     keys = {}
     for path, value in key_paths(changes):
         if usual_spelling(path[0], SECTIONS) not in ENV_SECTIONS or len(path) != 2:
-            known = [f"env.{key}" for key in environment.keys]
+            known = [f"env.{key}" for key in task.keys]
             raise InputError(
                 f"An evaluation cannot change {'.'.join(path)}. {nearest('.'.join(path), known)}Set only env.* keys."
             )
-        keys[usual_spelling(path[1], environment.keys)] = value
-    return {**environment.named_keys, **environment.implied_by(keys), **keys}
+        keys[usual_spelling(path[1], task.keys)] = value
+    return {**task.keys_in_name, **task.implied_keys(keys), **keys}
 
 
 def one_world(keys_by_policy: Mapping[str, Mapping[str, Any]], ignored: Collection[str]) -> dict[str, Any]:
@@ -95,9 +96,9 @@ def split_off_algo_keys(changes: Layer) -> tuple[dict[str, Any], dict[str, Any]]
     return algo, others
 
 
-def for_acting(settings: Settings, changes: Layer, trained: Settings) -> Settings:
+def for_acting(plan: Plan, changes: Layer, trained: Plan) -> Plan:
     """With changes to those of its algorithm's keys that need no new training. `trained` has had none."""
-    free = find_algorithm(settings.algorithm).acting_keys
+    free = plan.algorithm.acting_keys
     for path, _ in key_paths(changes):
         if usual_spelling(path[0], SECTIONS) != "algo" or len(path) != 2 or usual_spelling(path[1], free) not in free:
             known = [f"algo.{key}" for key in free]
@@ -105,7 +106,7 @@ def for_acting(settings: Settings, changes: Layer, trained: Settings) -> Setting
                 f"A trained policy cannot change {'.'.join(path)}. {nearest('.'.join(path), known)}"
                 f"Set only {', '.join([*known, 'env.* keys'])}."
             )
-    changed = amend(settings, changes)
-    if changed.algo.get("sampler") == "learned" and trained.algo["sampler"] != "learned":
-        raise InputError("This run trained no sampler. Choose another one, or train with algo.sampler=learned.")
+    changed = amend(plan, changes)
+    with as_input_error(ValueError):
+        plan.algorithm.check_acting(trained.algo, changed.algo)
     return changed

@@ -1,4 +1,4 @@
-"""Reading layers of keys, in any of their spellings, and merging them into checked `Settings`."""
+"""Reading layers of keys, in any of their spellings, and merging them into a checked `Plan`."""
 
 import copy
 import logging
@@ -8,14 +8,15 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..algorithms import find_algorithm
-from ..common.errors import InputError, nearest, user_path
-from ..environments import find_environment
-from ..environments.kinds import Environment
-from .algo import AlgorithmSettings
-from .checking import check, usual_spelling
+from ...agents.spec import AlgorithmSpec, Method
+from ...envs.spec import TaskSpec
+from ..common.errors import InputError, as_input_error, nearest, user_path
+from .algo import algorithm_settings_class, check_algo, is_on, method_keys, named_methods
+from .checking import check, inner_keys, usual_spelling
 from .class_keywords import drop_replaced_keywords
-from .run import SECTIONS, SERVER_KEYS, RunSettings, Settings
+from .plan import Plan
+from .run import SECTIONS, RunSettings, Settings
+from .tasks import check_env
 from .text import parse_python_literal, read_yaml
 from .zoo import entry_name, from_zoo, is_zoo_file
 
@@ -23,9 +24,13 @@ log = logging.getLogger(__name__)
 
 NAMES = ("algorithm", "environment", "preset")
 _PYTHON_VALUED = ("policy_kwargs", "normalize", "monitor_kwargs", "replay_buffer_kwargs", "rollout_buffer_kwargs")
-_GROUPS = ("curriculum", "gan", "gail_network", "league")  # of algo keys that are all ours
+
 Layer = Mapping[str, Any]
-Known = Mapping[str, Collection[str]]  # each section's keys
+
+
+class _KnownKeys(NamedTuple):
+    by_section: Mapping[str, Collection[str]]
+    groups: Collection[str]  # the `algo.*` keys of methods that hold further keys, all of which we declare
 
 
 class ConfigFile(NamedTuple):
@@ -51,44 +56,76 @@ def read_config(config: str | Path | None, env: str | None) -> ConfigFile:
     return ConfigFile(names, values)
 
 
-def settle(names: dict[str, str], inherited: Sequence[Layer], own: Sequence[Layer] = ()) -> Settings:
+def make_plan(
+    algorithm: AlgorithmSpec, task: TaskSpec, preset: str, inherited: Sequence[Layer], own: Sequence[Layer] = ()
+) -> Plan:
     """Each layer outranks those before it. `inherited` come from a recipe or a stored run, and `own` from the user."""
-    environment, algo_model = (
-        find_environment(names["environment"]),
-        find_algorithm(names["algorithm"]).settings_model(),
-    )
-    known = dict.fromkeys(SECTIONS, environment.keys) | {
-        "algo": algo_model.model_fields,
-        "run": RunSettings.model_fields,
-    }
-    values = _merged_layers(inherited, own, known)
-    algo = check(algo_model, values["algo"], "algo")
-    env = environment.checked(values["env"], "env")
+    methods = named_methods(last_algo_value([*inherited, *own], "methods"))
+    were_on = [each for each in methods if any(_turns_on([layer], each) for layer in (*inherited, *own))]
+    for method in methods:
+        is_new = method.name not in algorithm.methods and not _turns_on(inherited, method)
+        if is_new and _turns_on(
+            own, method, by_default=method not in named_methods(last_algo_value(inherited, "methods"))
+        ):
+            inherited = [*inherited, method.defaults(algorithm)]
+    values = _merged_layers(inherited, own, _known_keys(algorithm, task, methods))
+
+    algo = check_algo(algorithm, values["algo"], [method.name for method in were_on])
+    env = check_env(task, values["env"])
     for section in ("eval_env", "demo_env"):
-        whole = environment.checked(env | values[section], section)
+        whole = check_env(task, env | values[section], section)
         values[section] = {key: whole[key] for key in values[section]}
-    run = check(RunSettings, values["run"], "run")
+    names = {"algorithm": algorithm.name, "environment": task.name, "preset": preset}
+    run = _checked_run(values["run"])
+    settings = Settings.model_validate(names | values | {"algo": algo.stored, "env": env, "run": run})
+    plan = Plan(settings, algorithm, algo.values, algo.methods, task)
+    if plan.stages:
+        _check_stages(plan)
+        plan = plan.with_algo(plan.settings.algo)
+    with as_input_error(ValueError):
+        for active in plan.methods:
+            active.check_settings(run.steps)
+    if plan.frame_stack > 1 and plan.needs_demonstrations:
+        raise InputError(
+            "Demonstrations hold single frames, so algo.frame_stack must be 1. Stack them in the environment instead."
+        )
+    return plan
+
+
+def last_algo_value(layers: Sequence[Layer], key: str, default: Any = None) -> Any:
+    """The unchecked value of an `algo.*` key in the last layer that sets it, for keys that decide what others exist."""
+    for layer in reversed(layers):
+        for path, value in reversed(key_paths(layer)):
+            if [usual_spelling(part, ("algo", key)) for part in path[:2]] == ["algo", key]:
+                return value if len(path) == 2 else {path[2]: value}
+    return default
+
+
+def _turns_on(layers: Sequence[Layer], method: type[Method], by_default: bool = False) -> bool:
+    return is_on(method, last_algo_value(layers, method.name, by_default))
+
+
+def _known_keys(algorithm: AlgorithmSpec, task: TaskSpec, methods: Sequence[type[Method]]) -> _KnownKeys:
+    algo_keys = [*algorithm_settings_class(algorithm).model_fields, *(k for each in methods for k in method_keys(each))]
+    fields = [item for each in methods if each.settings_class for item in each.settings_class.model_fields.items()]
+    return _KnownKeys(
+        dict.fromkeys(SECTIONS, task.keys) | {"algo": algo_keys, "run": RunSettings.model_fields},
+        [key for key, field in fields if inner_keys(field.annotation)],
+    )
+
+
+def _checked_run(values: dict[str, Any]) -> RunSettings:
+    run = check(RunSettings, values, "run")
     if run.demos and user_path(run.demos).exists():  # or else it may be a Minari id
         run = run.model_copy(update={"demos": os.path.abspath(user_path(run.demos))})
     if run.workers > run.n_envs:
         raise InputError(
             f"run.workers is {run.workers}, more than run.n_envs ({run.n_envs}). Lower one or raise the other."
         )
-    settings = Settings.model_validate(names | values | {"algo": algo.model_dump(mode="json"), "env": env, "run": run})
-    if isinstance(algo, AlgorithmSettings) and algo.curriculum is not None:
-        _check_stages(settings, environment)
-    if (
-        isinstance(algo, AlgorithmSettings)
-        and algo.frame_stack > 1
-        and find_algorithm(settings.algorithm).imitates(settings.algo)
-    ):
-        raise InputError(
-            "Demonstrations hold single frames, so algo.frame_stack must be 1. Stack them in the environment instead."
-        )
-    return settings
+    return run
 
 
-def _merged_layers(inherited: Sequence[Layer], own: Sequence[Layer], known: Known) -> dict[str, Any]:
+def _merged_layers(inherited: Sequence[Layer], own: Sequence[Layer], known: _KnownKeys) -> dict[str, Any]:
     values: dict[str, Any] = {section: {} for section in SECTIONS}
     users_algo: dict[str, Any] = {}
     for index, layer in enumerate([*inherited, *own]):
@@ -105,40 +142,39 @@ def _merged_layers(inherited: Sequence[Layer], own: Sequence[Layer], known: Know
     return values
 
 
-def _change(path: list[str], value: Any, known: Known) -> tuple[str, dict[str, Any]]:
+def _change(path: list[str], value: Any, known: _KnownKeys) -> tuple[str, dict[str, Any]]:
     """One key's section, and what it changes there as nested maps, in the usual spelling."""
     section = usual_spelling(path[0], SECTIONS)
     if section not in SECTIONS or len(path) == 1:
-        everything = [f"{section}.{key}" for section in ("algo", "env", "run") for key in known[section]]
+        everything = [f"{section}.{key}" for section in ("algo", "env", "run") for key in known.by_section[section]]
         exact = [key for key in everything if key.endswith(f".{path[-1].lower()}")]
         raise InputError(
             f"There is no setting {'.'.join(path)}. {nearest('.'.join(path), exact or everything)}"
             f"Every key stands under one of {', '.join(SECTIONS)}, as in algo.gamma."
         )
-    key = usual_spelling(path[1], known[section])
+    key = usual_spelling(path[1], known.by_section[section])
     if section == "algo" and key in _PYTHON_VALUED and len(path) == 2 and isinstance(value, str):
         value = parse_python_literal(value, f"algo.{key}")
     for inner in reversed(path[2:]):
         value = {inner: value}
-    if section == "algo" and key in _GROUPS:
-        value = _respelled(value, known["env"])
+    if section == "algo" and key in known.groups:
+        value = _respelled(value, known.by_section["env"])
     return section, {key: value}
 
 
-def _check_stages(settings: Settings, environment: Environment) -> None:
-    """It also gives each stage's keys their checked values."""
-    curriculum = settings.algo["curriculum"]
-    for index, changes in enumerate(settings.stages()):
-        if fixed := [key for key in changes if key in SERVER_KEYS and key in environment.keys]:
-            raise InputError(f"A stage cannot change env.{fixed[0]}. Remove it from stage {index}.")
-        whole = environment.checked(settings.env | changes, f"algo.curriculum.stages.{index}.env")
-        changes.update({key: whole[key] for key in changes})
-    by_steps = [stage["steps"] for stage in curriculum["stages"][:-1] if not (stage["until"] or curriculum["network"])]
-    if (total := sum(max(steps, 0) for steps in by_steps)) >= settings.run.steps:
-        raise InputError(
-            f"The curriculum's last switch can never fire: it comes at step {total:,} or later, and the run has "
-            f"{settings.run.steps:,}. Raise --steps, or shorten a stage: --set algo.curriculum.stages.0.steps=1000."
-        )
+def _check_stages(plan: Plan) -> None:
+    """It also gives each stage's keys in `plan.settings` their checked values."""
+    task = plan.task
+    for method in plan.methods:
+        for index, (path, changes) in enumerate(method.find_stages(plan.settings.algo).items()):
+            if fixed := [key for key in changes if key in task.machine_keys]:
+                raise InputError(f"A stage cannot change env.{fixed[0]}. Remove it from stage {index}.")
+            whole = check_env(task, plan.env | changes, ".".join(["algo", *path]))
+            changes.update({key: whole[key] for key in changes})
+    for key, second_seat in task.two_player.items():  # who plays the other side is settled when training starts
+        usual = second_seat if plan.has_opponent else plan.env.get(key)
+        if len({changes.get(key, usual) == second_seat for changes in plan.stages}) > 1:
+            raise InputError(f"Only some stages have env.{key}={second_seat}. Give that to all of them, or to none.")
 
 
 def _respelled(value: Any, env_keys: Collection[str]) -> Any:

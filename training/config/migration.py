@@ -29,3 +29,14 @@ def _with_automatic_driving_keys(stored: dict[str, Any]) -> dict[str, Any]:
     if sections["env"].get("signals") is False and not would_get_lights:  # else it resumes with none, as it trained
         sections["env"]["signals"] = None
     return stored | sections
+
+
+def migrated_recording(recorded: dict[str, Any], expected: dict[str, Any]) -> dict[str, Any]:
+    """The `env.*` keys in a store of demonstrations, less the defaults that release 0.1 wrote out and we do not."""
+    old_defaults = {"time_limit": (OLD_TIME_LIMIT_S, None), "signals": (False, None)}
+    return {key: value for key, value in recorded.items() if (value, expected.get(key)) != old_defaults.get(key)}
+
+
+def had_action_masks(manifest: dict[str, Any]) -> bool:
+    """Whether a checkpoint's task gave masks. Release 0.1 does not say, and only maskable_ppo asked for them then."""
+    return manifest.get("action_masks", manifest["settings"]["algorithm"] == "maskable_ppo")

@@ -1,11 +1,12 @@
 """The `run.*` keys, and the whole of a run's settings."""
 
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from ...agents.common.settings import Section
 from ...envs.common.words import word
-from .checking import Section
 
 # YAML reads a bare `off` as false.
 WandbMode = Annotated[
@@ -54,13 +55,12 @@ class RunSettings(Section, coerce_numbers_to_str=True):
 
 
 ENV_SECTIONS = ("env", "eval_env", "demo_env")
-SERVER_KEYS = ("server", "server_timeout", "server_patience", "server_restart", "thor_options")
-# All else would make a resumed run another experiment.
+# The keys that may change on resuming, with a task's `machine_keys`. Any other would make it another experiment.
 CHANGEABLE = frozenset(
     f"run.{key}"
     for key in RunSettings.model_fields
     if key not in ("seed", "n_envs", "demos", "demo_episodes", "init_from", "eval_episodes", "best_by")
-) | {f"{section}.{key}" for section in ENV_SECTIONS for key in SERVER_KEYS}
+)
 SECTIONS = ("algo", *ENV_SECTIONS, "run")
 
 
@@ -76,11 +76,13 @@ class Settings(Section):
     demo_env: dict[str, Any]
     run: RunSettings
 
-    def stages(self) -> list[dict[str, Any]]:
-        """Each stage's changes to `env`; none, with no curriculum."""
-        return [stage["env"] for stage in (self.algo.get("curriculum") or {}).get("stages", [])]
-
     def flat(self) -> dict[str, Any]:
         values = self.model_dump()
         names = {key: value for key, value in values.items() if key not in SECTIONS}
         return names | {f"{section}.{key}": value for section in SECTIONS for key, value in values[section].items()}
+
+
+def class_entries(entries: Iterable[str | Mapping[str, Any]]) -> list[tuple[str, dict[str, Any]]]:
+    """The names and keywords in a list such as `algo.env_wrapper`, whose entries are a name or {name: keywords}."""
+    maps = ({entry: None} if isinstance(entry, str) else entry for entry in entries)
+    return [(name, keywords or {}) for entry in maps for name, keywords in entry.items()]

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...agents.spec import AlgorithmSpec
 from ..common.errors import InputError, nearest
-from ..environments.atari import gymnasium_atari_id
-from .algo import PolicySettings, PPOSettings, wrapper_names
+from ..registry import builtin_methods, zoo_group
+from .algo import method_keys
 from .checking import usual_spelling
-from .run import ENV_SECTIONS
+from .run import ENV_SECTIONS, class_entries
 from .text import parse_python_literal
 
 _ELSEWHERE = {"n_timesteps": "run.steps", "n_envs": "run.n_envs", "env_kwargs": "env"}
@@ -17,7 +18,6 @@ _REQUIRED = {"n_timesteps", "policy"}
 _NULL_IS_ABSENT = ("frame_stack", "callback", "monitor_kwargs")
 _ZOO_PACKAGE = "rl_zoo3"
 _REEXPORTED = {f"{_ZOO_PACKAGE}.wrappers.TimeFeatureWrapper": "sb3_contrib.common.wrappers.TimeFeatureWrapper"}
-_IMITATION_KEYS = ("algo.gail_", "algo.airl_", "algo.bc_", "run.demo_", "run.best_by")  # how their names start
 
 
 def is_zoo_file(values: dict[str, Any]) -> bool:
@@ -29,11 +29,6 @@ def from_zoo(values: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
     keys = (*_ELSEWHERE, *_NULL_IS_ABSENT, "env_wrapper", "normalize", "gamma")
     entry = {usual_spelling(key, keys): value for key, value in values[name].items()}
     entry = {key: value for key, value in entry.items() if value is not None or key not in _NULL_IS_ABSENT}
-    if entry.pop("callback", None):
-        raise InputError(
-            f"rl-zoo3's callback is not supported. Take it out of the entry {name!r} in {path}, "
-            "or use it in your own SB3 script."
-        )
     if "env_wrapper" in entry:
         entry["env_wrapper"] = _at_their_homes(entry["env_wrapper"])
     if isinstance(entry.get("normalize"), str):
@@ -44,14 +39,14 @@ def from_zoo(values: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
 
 
 def entry_name(values: dict[str, Any], env: str | None, path: Path) -> str:
-    """The id's own entry; or else `atari` for an Atari game, and `default` for any other task."""
+    """The id's own entry; or else the one that the zoo shares among tasks of its kind."""
     if not env:
         raise InputError(f"The rl-zoo3 file {path} has an entry for each environment. Choose one with --env.")
     names = {name.lower(): name for name, entry in values.items() if isinstance(entry, dict)}
     env_id = env.strip().rpartition(":")[2]
     if env_id.lower() in names:
         return env_id if env_id in names.values() else names[env_id.lower()]
-    shared = "atari" if gymnasium_atari_id(env) else "default"
+    shared = zoo_group(env)
     if shared not in names:
         raise InputError(
             f"The rl-zoo3 file {path} has no entry for {env_id}, and none called {shared!r}. "
@@ -69,30 +64,27 @@ def _at_their_homes(wrappers: Any) -> Any:
     return _REEXPORTED.get(wrappers, wrappers)
 
 
-def require_zoo_wrappers(algo: Mapping[str, Any]) -> None:
-    needed = [name for name in wrapper_names(algo["env_wrapper"]) if name.startswith(f"{_ZOO_PACKAGE}.")]
+def require_zoo_wrappers(wrappers: Sequence[Any]) -> None:
+    needed = [name for name, _ in class_entries(wrappers) if name.startswith(f"{_ZOO_PACKAGE}.")]
     if needed and importlib.util.find_spec(_ZOO_PACKAGE) is None:
         raise InputError(f"The wrapper {needed[0]} is part of rl-zoo3, which is missing. Run: pip install rl_zoo3")
 
 
-def under_zoo_entry(recipe: Sequence[Mapping[str, Any]], kind: type[PolicySettings]) -> list[dict[str, Any]]:
+def under_zoo_entry(recipe: Sequence[Mapping[str, Any]], algorithm: AlgorithmSpec) -> list[dict[str, Any]]:
     """What takes the place of a recipe and its preset. The zoo's entries were tuned on top of SB3's own defaults.
 
     Only what an entry cannot speak of remains: how to imitate, and the task that a chosen preset sets.
     """
+    kept = {"run": ["demo_episodes", "best_by"], "algo": [*algorithm.cloning_keys]}
+    for method in builtin_methods():
+        if method.name in algorithm.methods:  # its networks need scaled inputs, even where the algorithm's do not
+            kept["algo"] += [*method_keys(method), "normalize"]
     layers: list[dict[str, Any]] = [
         {f"{section}.{key}": value}
         for layer in recipe
-        for section in ("algo", "run")
+        for section, keys in kept.items()
         for key, value in layer.get(section, {}).items()
-        if f"{section}.{key}".startswith(_IMITATION_KEYS)
+        if key in keys
     ]
     layers += [{key: preset[key] for key in ENV_SECTIONS if key in preset} for preset in recipe[1:]]
-    if "distribution" in kind.model_fields:
-        layers.append({"algo.distribution": "gaussian"})
-    if "task_reward_weight" in kind.model_fields:  # a discriminator needs scaled inputs, even where PPO does not
-        algos = [layer.get("algo", {}) for layer in recipe]
-        layers += [{"algo.normalize": algo["normalize"]} for algo in algos if "normalize" in algo]
-    if issubclass(kind, PPOSettings):
-        layers.append({"algo.normalize_each_minibatch": True})
-    return layers
+    return [*layers, {"algo": algorithm.sb3_defaults}]

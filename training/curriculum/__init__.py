@@ -1,1 +1,1 @@
-"""Curricula in runs: from `algo.curriculum` to its callback, and fitting a switch to a search."""
+"""The command that fits a curriculum's switching network to the runs of a search."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...agents.methods.curriculum.method import CurriculumMethod
 from ..cli.common import Parser, count, run_command
 from ..common.errors import InputError, user_path
 from ..config.run import Settings
@@ -43,6 +44,10 @@ def _successful_runs(paths: Sequence[Path]) -> list[_Run]:
     return sorted(runs, key=lambda run: run.damage)
 
 
+def _stages(settings: Settings) -> list[dict]:
+    return list(CurriculumMethod.find_stages(settings.algo).values())
+
+
 def _fit(argv: Sequence[str] | None) -> None:
     parser = Parser(__doc__, "Then: train.py --config FILE")
     parser.add_argument("runs", nargs="+", metavar="FOLDER", help="a search, a run, or a folder of runs")
@@ -61,15 +66,14 @@ def _fit(argv: Sequence[str] | None) -> None:
             f"{LEAST_RUNS}. Give the folder of a search, such as examples/searches/leo_stage_lengths.yaml makes."
         )
     best, settings = runs[: max(math.ceil(BEST_SHARE * len(runs)), LEAST_RUNS)], runs[0].settings
-    if len(settings.stages()) < 2 or any(run.settings.stages() != settings.stages() for run in best):
+    stages = _stages(settings)
+    if len(stages) < 2 or any(_stages(run.settings) != stages for run in best):
         raise InputError("These runs do not all have the same two or more stages. Give those of one search.")
     from ...agents.methods.curriculum.fitting import StageHistory, fit_switch
     from ..common.seeds import preserved_rng_state
 
     with preserved_rng_state(arguments.seed % 2**32):
-        switch, accuracy = fit_switch(
-            [StageHistory(run.tests[:, 1:], run.tests[:, 0]) for run in best], len(settings.stages())
-        )
+        switch, accuracy = fit_switch([StageHistory(run.tests[:, 1:], run.tests[:, 0]) for run in best], len(stages))
     curriculum = settings.algo["curriculum"]
     keys = {
         "stages": [stage | {"steps": None, "until": None} for stage in curriculum["stages"]],

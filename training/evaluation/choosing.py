@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ...envs.spec import TaskSpec
 from ..build.envs import Wrapping
 from ..common.errors import InputError
 from ..config.evaluating import Purpose, env_changes, one_world, recipe_keys
-from ..environments import find_environment
-from ..environments.kinds import Environment
+from ..config.tasks import check_env, without_servers
 from ..inference.policy import Policy
+from ..registry import EXAMPLE_TASK, find_task
 from .eval_config import EvalConfig, Opponent
 
 log = logging.getLogger(__name__)
@@ -32,15 +33,15 @@ def choose_eval_configs(
     trained = {name: policy for name, policy in policies.items() if isinstance(policy, Policy)}
     if opponent is not None and opponent.policy is not None:
         trained[f"the opponent {opponent.name}"] = opponent.policy
-    environment = _one_environment(trained, env)
+    task = _one_task(trained, env)
     purpose: Purpose = "recording" if for_recording else "test" if opponent is None else "match"
-    given = env_changes(environment, changes)
-    usual = recipe_keys(environment, preset, purpose) if preset or not _any_trained_on(environment, trained) else None
-    keys = {name: _keys_of(policy, environment, usual, purpose, given) for name, policy in trained.items()}
+    given = env_changes(task, changes)
+    usual = recipe_keys(task, preset, purpose) if preset or not _any_trained_on(task, trained) else None
+    keys = {name: _keys_of(policy, task, usual, purpose, given) for name, policy in trained.items()}
 
     # Two seats share one simulator, so in a match their observations must be alike too.
-    own_keys = () if opponent and opponent.policy else environment.observation_keys
-    ignored = own_keys if "expert" in policies.values() else (*own_keys, *environment.expert_keys)
+    own_keys = () if opponent and opponent.policy else task.observation_keys
+    ignored = own_keys if "expert" in policies.values() else (*own_keys, *task.expert_keys)
     world = one_world(keys, ignored) if keys else {}
     wrappings = {name: Wrapping.of(policy.settings.algo) for name, policy in trained.items()}
     plain = _for_baselines(wrappings, for_recording)
@@ -48,48 +49,48 @@ def choose_eval_configs(
     eval_configs = {}
     for name, policy in policies.items():
         if isinstance(policy, Policy):
-            eval_config = EvalConfig(environment, keys[name], wrappings[name])
+            eval_config = EvalConfig(task, keys[name], wrappings[name])
         else:
-            base = usual if usual is not None else _own_defaults(environment, purpose)
-            eval_config = EvalConfig(environment, environment.checked(base | given | world, "env"), plain)
+            base = usual if usual is not None else _own_defaults(task, purpose)
+            eval_config = EvalConfig(task, check_env(task, base | given | world), plain)
         eval_configs[name] = eval_config if opponent is None else _against(opponent, eval_config, plain)
     _remark_on(next(iter(eval_configs.values())), trained)
     return eval_configs
 
 
-def _one_environment(trained: Mapping[str, Policy], env: str | None) -> Environment:
+def _one_task(trained: Mapping[str, Policy], env: str | None) -> TaskSpec:
     names = sorted({policy.settings.environment for policy in trained.values()})
     if env is None and len({name.rpartition(":")[2] for name in names}) != 1:
         found = f"These policies were trained on {' and '.join(names)}. " if names else ""
-        raise InputError(f"{found}Name the environment to play in, as in --env {names[0] if names else 'carla'}.")
-    return find_environment(env or names[-1], like=names[-1] if names else "")
+        raise InputError(f"{found}Name the environment to play in, as in --env {names[0] if names else EXAMPLE_TASK}.")
+    return find_task(env or names[-1], like=names[-1] if names else "")
 
 
-def _is_trained_on(environment: Environment, policy: Policy) -> bool:
+def _is_trained_on(task: TaskSpec, policy: Policy) -> bool:
     """Whichever module was named to register it."""
-    return policy.settings.environment.rpartition(":")[2] == environment.name.rpartition(":")[2]
+    return policy.settings.environment.rpartition(":")[2] == task.name.rpartition(":")[2]
 
 
-def _any_trained_on(environment: Environment, trained: Mapping[str, Policy]) -> bool:
-    return any(_is_trained_on(environment, policy) for policy in trained.values())
+def _any_trained_on(task: TaskSpec, trained: Mapping[str, Policy]) -> bool:
+    return any(_is_trained_on(task, policy) for policy in trained.values())
 
 
-def _own_defaults(environment: Environment, purpose: Purpose) -> dict[str, Any]:
+def _own_defaults(task: TaskSpec, purpose: Purpose) -> dict[str, Any]:
     """What a baseline observes does not depend on the policies that it is compared with."""
-    return recipe_keys(environment, None, purpose) if environment.observation_keys else {}
+    return recipe_keys(task, None, purpose) if task.observation_keys else {}
 
 
 def _keys_of(
-    policy: Policy, environment: Environment, usual: dict[str, Any] | None, purpose: Purpose, given: dict[str, Any]
+    policy: Policy, task: TaskSpec, usual: dict[str, Any] | None, purpose: Purpose, given: dict[str, Any]
 ) -> dict[str, Any]:
     """`usual` is the world that the command names, if it names one."""
-    if not _is_trained_on(environment, policy):
-        return environment.checked(recipe_keys(environment, None, purpose) | (usual or {}) | given, "env")
+    if not _is_trained_on(task, policy):
+        return check_env(task, recipe_keys(task, None, purpose) | (usual or {}) | given)
     if usual is None:
-        return policy.env_keys(purpose, {**environment.not_inherited, **given})
-    stored = environment.checked({}, "env") | policy.settings.env
-    own = {key: stored[key] for key in environment.observation_keys}
-    return environment.checked(usual | own | given, "env")
+        return policy.env_keys(purpose, {**without_servers(task), **given})
+    stored = task.defaults | policy.settings.env
+    own = {key: stored[key] for key in task.observation_keys}
+    return check_env(task, usual | own | given)
 
 
 def _for_baselines(wrappings: Mapping[str, Wrapping], is_recorded: bool) -> Wrapping:
@@ -107,10 +108,8 @@ def _for_baselines(wrappings: Mapping[str, Wrapping], is_recorded: bool) -> Wrap
 
 
 def _against(opponent: Opponent, eval_config: EvalConfig, plain: Wrapping) -> EvalConfig:
-    environment = eval_config.environment
-    eval_config = eval_config._replace(
-        keys=environment.checked({**eval_config.keys, **environment.for_two}, "env"), opponent=opponent
-    )
+    task = eval_config.task
+    eval_config = eval_config._replace(keys=check_env(task, {**eval_config.keys, **task.two_player}), opponent=opponent)
     if opponent.policy is None:
         return eval_config
     theirs = Wrapping.of(opponent.policy.settings.algo)
@@ -122,11 +121,11 @@ def _against(opponent: Opponent, eval_config: EvalConfig, plain: Wrapping) -> Ev
 
 
 def _remark_on(eval_config: EvalConfig, trained: Mapping[str, Policy]) -> None:
-    environment = eval_config.environment
-    stored = [policy.settings.env for policy in trained.values() if _is_trained_on(environment, policy)]
-    if any(environment.servers(keys) for keys in stored) and not eval_config.servers:
+    task = eval_config.task
+    stored = [policy.settings.env for policy in trained.values() if _is_trained_on(task, policy)]
+    if any(task.servers(keys) for keys in stored) and not eval_config.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
-    if any(map(environment.uses_test, stored)) and environment.uses_test(eval_config.keys):
+    if any(map(task.uses_test_split, stored)) and task.uses_test_split(eval_config.keys):
         log.warning("This policy was trained where it is tested, so these figures flatter it.")
-    if eval_config.opponent is not None and (warning := environment.unfairness(eval_config.keys)):
+    if eval_config.opponent is not None and (warning := task.seat_advantage(eval_config.keys)):
         log.warning(warning)

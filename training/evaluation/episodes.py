@@ -19,7 +19,7 @@ from .players import Predictor
 log = logging.getLogger(__name__)
 
 PROGRESS_S = 30.0
-MAX_STEPS = 108_000  # where an environment with no time limit is cut off; Atari's usual half hour
+MAX_STEPS = 108_000  # where an environment with no time limit is cut off
 
 Episode = dict[str, Any]  # "return", "length", and the task's own measures
 
@@ -72,15 +72,17 @@ def play_episodes(
 
 
 def play_across_ranks(
-    player: Predictor, venv: VecEnv, n_episodes: int, first_seed: int, watchers: Sequence[Callable[[Step], None]] = ()
+    player: Predictor,
+    venv: VecEnv,
+    n_episodes: int,
+    first_seed: int,
+    watchers: Sequence[Callable[[Step], None]] = (),
+    max_steps: int = MAX_STEPS,
 ) -> list[Episode]:
     """Each rank plays its part of the episodes, and gets them all."""
     first, end = (n_episodes * (ranks.rank() + offset) // ranks.n_ranks() for offset in (0, 1))
-    return [
-        episode
-        for part in gather(play_episodes(player, venv, end - first, first_seed + first, watchers=watchers))
-        for episode in part
-    ]
+    own = play_episodes(player, venv, end - first, first_seed + first, watchers=watchers, max_steps=max_steps)
+    return [episode for part in gather(own) for episode in part]
 
 
 def _play_batch(

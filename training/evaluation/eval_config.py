@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.common.spaces import mismatch
+from ...envs.spec import Keys, TaskSpec
 from ...wrappers.two_player.seated import is_for_two
 from ...wrappers.two_player.turns import with_opponent
 from ..build.envs import Wrapping
 from ..build.vec_envs import build_vec_env, worker_options
 from ..common.errors import InputError, as_input_error
 from ..config.evaluating import Purpose, played_under
-from ..config.run import RunSettings, Settings
-from ..environments import find_environment
-from ..environments.kinds import Environment, Keys, Simulated
+from ..config.plan import Plan
+from ..config.run import RunSettings
 from ..inference.policy import Policy
 from ..runs.folder import RunFolder
 from .own_view import OwnView
@@ -31,7 +31,7 @@ class Opponent(NamedTuple):
 class EvalConfig(NamedTuple):
     """Where one policy is evaluated."""
 
-    environment: Environment
+    task: TaskSpec
     keys: dict[str, Any]
     wrappers: Wrapping
     run: RunSettings | None = None  # whose workers shield a training run from a simulator that crashes
@@ -39,33 +39,30 @@ class EvalConfig(NamedTuple):
     players_wrap: bool = False  # in a match between policies with different wrappers, each applies its own
 
     @classmethod
-    def for_run(
-        cls, settings: Settings, folder: RunFolder | None, purpose: Purpose, stage: Keys | None = None
-    ) -> "EvalConfig":
-        """For a run's own episodes. `stage` is a curriculum stage's changes to the keys."""
-        keys = played_under(settings, purpose) | dict(stage or {})
-        keys = keys if folder is None else folder.with_inputs(settings.environment, keys)
-        environment = find_environment(settings.environment)
-        is_embedded = environment.simulator(keys) == "embedded"
-        return cls(environment, keys, Wrapping.of(settings.algo), None if is_embedded else settings.run)
+    def for_run(cls, plan: Plan, folder: RunFolder | None, purpose: Purpose, stage: Keys | None = None) -> "EvalConfig":
+        """For a run's own episodes. `stage` is a stage's changes to the keys."""
+        keys = played_under(plan, purpose) | dict(stage or {})
+        keys = keys if folder is None else folder.with_inputs(plan.task, keys)
+        is_embedded = plan.task.simulator(keys) == "embedded"
+        return cls(plan.task, keys, Wrapping.of(plan.settings.algo), None if is_embedded else plan.run)
 
     @property
     def servers(self) -> list[str]:
-        return self.environment.servers(self.keys)
+        return self.task.servers(self.keys)
 
     @property
     def simulator(self) -> str:
-        return self.environment.simulator(self.keys)
+        return self.task.simulator(self.keys)
 
     @property
     def batch_size(self) -> int:
-        return self.environment.most_at_once(self.keys)
+        return self.task.eval_batch_size(self.keys)
 
     def open(self, n_envs: int, **more: Any) -> "closing[VecEnv]":
         options = {} if self.run is None else worker_options(self.run, n_envs)
-        keys = self.environment.on_servers(self.keys, slice(n_envs)) | more
+        keys = self.task.on_servers(self.keys, slice(n_envs)) | more
         with ExitStack() as on_failure:
-            venv = build_vec_env(self.environment.name, keys, n_envs, self.wrappers, **options)
+            venv = build_vec_env(self.task, keys, n_envs, self.wrappers, **options)
             venv = self._seated(on_failure.enter_context(closing(venv)))
             on_failure.pop_all()
         return closing(venv)
@@ -73,17 +70,17 @@ class EvalConfig(NamedTuple):
     def player(self, policy: str | Policy, venv: VecEnv, seed: int) -> Predictor:
         """`policy`, or the built-in one of that name, ready to play in what `open` gave."""
         if not isinstance(policy, Policy):
-            name, legal_key = self.environment.name, self.environment.legal_key
+            name, legal_key = self.task.name, self.task.legal_actions_key
             return Expert(venv, name) if policy == "expert" else RandomPolicy(venv, seed, legal_key)
         if self.players_wrap:
-            return OwnView(policy, self.environment.name, self.keys)
-        check_fits(policy, venv, self.environment.name)
+            return OwnView(policy, self.task, self.keys)
+        check_fits(policy, venv, self.task.name)
         return policy
 
     def _seated(self, venv: VecEnv) -> VecEnv:
         if not is_for_two(venv):
             if self.opponent is not None:
-                raise InputError(f"{self.environment.name} is no game for two. Leave out --opponent.")
+                raise InputError(f"{self.task.name} is no game for two. Leave out --opponent.")
             return venv
         with as_input_error(ValueError):
             seated = with_opponent(venv)
@@ -99,12 +96,12 @@ class EvalConfig(NamedTuple):
         """Where to film: an environment of its own, unless `venv` holds the servers."""
         if venv is None or not self.servers:
             venv = stack.enter_context(self.open(1, render_mode="rgb_array"))
-            check_can_draw(venv, self.environment.name)
+            check_can_draw(venv, self.task.name)
         return venv
 
     def benchmark(self) -> tuple[int | None, str]:
-        """How many episodes a route file has here, and what to know of its results."""
-        if not (isinstance(self.environment, Simulated) and self.keys.get("routes")):
+        """How many episodes the benchmark that the keys name has, and what to know of its results."""
+        if not self.task.has_fixed_episodes(self.keys):
             return None, ""
         with self.open(1) as probe:
             return probe.get_attr("n_fixed_episodes")[0], probe.get_attr("remark")[0]

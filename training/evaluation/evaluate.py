@@ -10,7 +10,6 @@ from ...envs.common.batch import SimulatorGone, SimulatorLost
 from ...wrappers.masks import MaskError
 from ...wrappers.two_player.seated import OpposedVecEnv
 from ...wrappers.vec.subproc.handle import WorkerError
-from ..algorithms import find_algorithm
 from ..common.errors import InputError, RunError, as_input_error, user_path
 from ..common.machine import thread_count, torch_threads
 from ..common.seeds import first_seed
@@ -67,7 +66,7 @@ def apply_algo_keys(
     policies: list[str | Policy], changes: Mapping[str, Any]
 ) -> tuple[list[str | Policy], Mapping[str, Any]]:
     """The policies that can act otherwise take the `algo.*` keys. Returns the other changes too."""
-    takers = [p for p in policies if isinstance(p, Policy) and find_algorithm(p.settings.algorithm).acting_keys]
+    takers = [p for p in policies if isinstance(p, Policy) and p.plan.algorithm.acting_keys]
     if not takers:
         return policies, changes
     algo, others = split_off_algo_keys(changes)
@@ -91,8 +90,8 @@ def run_evaluation(
     """Play test episodes, and return what `evaluate.py --json` writes.
 
     :param policy: a RUN, a loaded policy, "expert" or "random".
-    :param changes: to the environment, such as {"env.town": "Town02.xodr"}; or to how a planner acts.
-    :param episodes: by default 100, or each route of `env.routes` once.
+    :param changes: to the environment, such as {"env.time_limit": 60}; or to the algorithm's acting keys.
+    :param episodes: by default 100, or each episode of a benchmark once.
     :param video: a file for the first episode. It is played anew, so sampled actions differ.
     :param record: a new folder for the episodes as demonstrations. These are played in the training environment.
     :param opponent: for the other seat of a game for two. The seats change after each episode.
@@ -125,10 +124,10 @@ def evaluate(
             f"{n_episodes} episodes from seed {seed} cannot be played. Give whole numbers: at least 1, and 0 or more."
         )
     n_episodes, seed = int(n_episodes), int(seed)
-    environment, start = eval_config.environment, first_seed(seed, "test" if record is None else "demonstration")
+    task, start = eval_config.task, first_seed(seed, "test" if record is None else "demonstration")
     start -= start % (n_fixed or 1)  # so that they are played in their order
     facts: dict[str, Any] = {
-        "env": environment.name,
+        "env": task.name,
         "simulator": eval_config.simulator,
         "seed": seed,
         "policy": name,
@@ -136,7 +135,7 @@ def evaluate(
     } | ({"remark": remark} if remark else {})
     if limits := eval_config.wrappers.time_limits:
         facts["time_limit_wrappers"] = limits
-    if isinstance(policy, Policy) and (keys := find_algorithm(policy.settings.algorithm).acting_keys):
+    if isinstance(policy, Policy) and (keys := policy.plan.algorithm.acting_keys):
         facts["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
     with _failures_explained(), ExitStack() as stack:
         venv = stack.enter_context(eval_config.open(min(n_episodes, eval_config.batch_size)))
@@ -162,7 +161,9 @@ def evaluate(
         if video is not None:
             who = policy.settings.algorithm if isinstance(policy, Policy) else policy
             who += f" in the first seat, against {facts['opponent'][-50:]}" if "opponent" in facts else ""
-            caption = ", ".join([who, f"{eval_config.simulator} simulator", *filter(None, [episodes[0].get("town")])])
+            caption = ", ".join(
+                [who, f"{eval_config.simulator} simulator", *filter(None, map(episodes[0].get, task.caption_measures))]
+            )
             record_video(
                 user_path(video),
                 eval_config.player(policy, filmed_venv, start),
@@ -174,9 +175,7 @@ def evaluate(
             )
     if any("success" in episode for episode in episodes):  # a task may report only its wins
         episodes = [{"success": False} | episode for episode in episodes]
-    groups = (
-        {"success_by": {key: success_by(key, episodes) for key in environment.groups}} if environment.groups else {}
-    )
+    groups = {"success_by": {key: success_by(key, episodes) for key in task.group_by}} if task.group_by else {}
     return facts | {"episodes": episodes, "summary": summarise(episodes)} | groups
 
 

@@ -10,12 +10,11 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from gymnasium.wrappers import TimeLimit
 
 from ...agents.common.spaces import as_parts, from_parts, mismatch
+from ...envs.spec import Keys, TaskSpec
 from ...wrappers.masks import player_spaces
 from ...wrappers.two_player.seated import take
-from ..build.envs import Wrapping
+from ..build.envs import Wrapping, make_task_env
 from ..common.errors import InputError
-from ..environments import find_environment
-from ..environments.kinds import Keys
 from ..inference.policy import Policy
 
 
@@ -24,11 +23,11 @@ class OwnView:
 
     uses_masks = True
 
-    def __init__(self, policy: Policy, name: str, keys: Keys) -> None:
+    def __init__(self, policy: Policy, spec: TaskSpec, keys: Keys) -> None:
         self.policy = policy
         self._wrappers: list[gym.ObservationWrapper] = []  # from the task outwards
-        with closing(find_environment(name).make(keys)) as task:
-            layer: Any = Wrapping.of(policy.settings.algo).around(task, name)
+        with closing(make_task_env(spec, keys)) as task:
+            layer: Any = Wrapping.of(policy.settings.algo).around(task, spec.name)
             self._space, (seen, chosen) = layer.observation_space, player_spaces(layer)
             self._has_seats = player_spaces(task)[0] is not task.observation_space
             while layer is not task:

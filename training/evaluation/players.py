@@ -23,7 +23,7 @@ class Expert:
     def __init__(self, venv: VecEnv, name: str) -> None:
         if not venv.has_attr("expert_action"):
             raise InputError(
-                f"{name} has no built-in expert. Train a policy with --algo ppo, record it with "
+                f"{name} has no built-in expert. Train a policy with RL, record it with "
                 "'evaluate.py RUN --record DIR', and learn from that with --demos DIR."
             )
         if venv.has_attr("expert_fault") and (fault := venv.get_attr("expert_fault", [0])[0]):

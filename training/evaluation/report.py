@@ -9,18 +9,18 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from ..environments import find_environment
+from ...envs.spec import EpisodeTable, TaskSpec
 
 
-def results_table(results: list[dict[str, Any]]) -> Table:
+def results_table(results: list[dict[str, Any]], task: TaskSpec) -> Table:
     """A column for each policy, and a row for each measure."""
     first = results[0]
-    named = {key: value for key in ("town", "objects", "scenario") if (value := first["env_settings"].get(key))}
+    named = {key: value for key in task.title_keys if (value := first["env_settings"].get(key))}
     place = "".join(f", {key} {', '.join(map(str, np.atleast_1d(value)))}" for key, value in named.items())
     place += f", against {first['opponent']}" if "opponent" in first else ""
     n_episodes = len(first["episodes"])
     played = "One episode" if n_episodes == 1 else f"Means [95% intervals] over {n_episodes} episodes"
-    unusual = [_unusual_settings(result) for result in results]
+    unusual = [_unusual_settings(result, task) for result in results]
     shared = [setting for setting in unusual[0] if all(setting in own for own in unusual)]
     table = Table(
         title=Text(f"{first['env']} ({first['simulator']} simulator){place}"),
@@ -43,9 +43,9 @@ def results_table(results: list[dict[str, Any]]) -> Table:
     return table
 
 
-def _unusual_settings(result: dict[str, Any]) -> list[str]:
+def _unusual_settings(result: dict[str, Any], task: TaskSpec) -> list[str]:
     """Those that differ from the task's defaults, as `--set` takes them."""
-    defaults = find_environment(result["env"]).checked({}, "env")
+    defaults = task.defaults
     env = {key: value for key, value in result["env_settings"].items() if key not in defaults or value != defaults[key]}
     settings = {"env": env, "algo": result.get("algo_settings", {})}
     named = [f"{section}.{key}={_typed(value)}" for section, keys in settings.items() for key, value in keys.items()]
@@ -72,26 +72,12 @@ def groups_table(results: list[dict[str, Any]], key: str) -> Table:
     return table
 
 
-def routes_table(result: dict[str, Any]) -> Table:
-    """A row for each episode of a route file."""
-    episodes = [episode for episode in result["episodes"] if "route" in episode]
-    rates = [key for key in episodes[0] if key.endswith("_per_km")]
-    rules = f", under the {episodes[0]['rules']} rules" if "rules" in episodes[0] else ""
-    table = Table(
-        title=Text(f"{result['policy']}, by route{rules}"),
-        caption="Collisions with walkers, vehicles and static things, red lights and stop signs are per km"
-        if rates
-        else None,
-        box=box.SIMPLE_HEAD,
-        padding=(0, 1, 0, 0),
-    )
-    headings = ["route", "ending", "success", "done", *(["score"] if rates else [])]
-    for heading in (*headings, *(key.partition("_")[0] for key in rates)):
-        table.add_column(heading, justify="right")
-    for episode in episodes:
-        cells = [episode["route"], episode["ending"], "yes" if episode["success"] else "no"]
-        cells += [f"{episode['route_completion']:.0%}", *([f"{episode['driving_score']:.1f}"] if rates else [])]
-        table.add_row(*map(Text, cells), *(f"{episode[key]:.2f}" for key in rates))
+def episodes_table(content: EpisodeTable) -> Table:
+    table = Table(title=Text(content.title), caption=content.caption, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    for heading in content.headings:
+        table.add_column(Text(heading), justify="right")
+    for row in content.rows:
+        table.add_row(*map(Text, row))
     return table
 
 

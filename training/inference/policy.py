@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env.stacked_observations import StackedObserva
 from ...agents.common.model_spaces import space_map_of
 from ...agents.common.spaces import as_parts, build_space, describe_space, from_parts, members
 from ...wrappers.masks import MaskedActions, checked_masks, choice_counts, gives_masks, holds_mask, next_legal
-from ..build.envs import Wrapping, with_masks
+from ..build.envs import Wrapping, make_task_env, with_masks
 from ..build.model_state import load_policy_state, policy_state
 from ..build.models import build_model
 from ..build.preprocessing import preprocess
@@ -25,9 +25,10 @@ from ..common.errors import as_input_error
 from ..common.machine import find_device
 from ..common.seeds import preserved_rng_state
 from ..config.evaluating import Purpose, for_acting, played_under
-from ..config.run import Settings
-from ..environments import find_environment
-from ..environments.kinds import Own
+from ..config.migration import had_action_masks
+from ..config.plan import Plan
+from ..config.tasks import check_env
+from ..registry import TASK_NAMES
 from ..runs.folder import RunFolder
 from ..tracking.locate import locate
 from ..trust.gate import Gate
@@ -42,17 +43,17 @@ class Policy:
 
     uses_masks = True  # `play_episodes` passes them
 
-    def __init__(self, model: Any, settings: Settings, folder: RunFolder | None, gate: Gate | None = None) -> None:
-        self.model, self.settings, self.folder = model, settings, folder
+    def __init__(self, model: Any, plan: Plan, folder: RunFolder | None, gate: Gate | None = None) -> None:
+        self.model, self.plan, self.settings, self.folder = model, plan, plan.settings, folder
         self._gate = gate  # decides what a stored run may name; a run in training has passed it already
-        self._trained = settings  # as they were before any `changed`
+        self._trained = plan  # as it was before any `changed`
         self.observation_space: spaces.Space = model.env.unwrapped.observation_space
         self.action_space: spaces.Space = model.env.unwrapped.action_space
-        self.n_frames: int = settings.algo.get("frame_stack", 1)
+        self.n_frames: int = plan.frame_stack
         network = model.policy
-        # A policy may need less than the environment gives: one that generates its birdview never reads the true one.
+        # A policy may need less than the environment gives, as when it generates one part from others.
         self.needed_keys: list[str] = getattr(network, "needed_keys", list(members(self.observation_space)))
-        key = Wrapping.of(settings.algo).mask_key
+        key = Wrapping.of(plan.settings.algo).mask_key
         self.mask_part = key if holds_mask(self.observation_space, self.action_space, key) else None
         self._network_accepts_masks = "action_masks" in inspect.signature(network.predict).parameters
         self._space_map, self._made_envs = space_map_of(model), MadeEnvs()
@@ -160,46 +161,43 @@ class Policy:
 
     def env_keys(self, purpose: Purpose, given: Mapping[str, Any]) -> dict[str, Any]:
         """The `env.*` keys of its run for this purpose, with the `given` ones in their place. Others may need trust."""
-        keys, environment = played_under(self.settings, purpose), find_environment(self.settings.environment)
-        keys = keys if self.folder is None else self.folder.with_inputs(self.settings.environment, keys)
+        keys, task = played_under(self.plan, purpose), self.plan.task
+        keys = keys if self.folder is None else self.folder.with_inputs(task, keys)
         if self._gate is not None:
             self._gate.check_env({key: value for key, value in keys.items() if key not in given})
-        return environment.checked(keys | dict(given), "env")
+        return check_env(task, keys | dict(given))
 
     def make_env(self, **changes: Any) -> gym.Env:
         """The environment that it was trained for, with its wrappers. The keywords are `env.*` keys.
 
         If it was trained on servers, this is on the first of them; `server=None` gives the embedded world.
         """
-        name, wrapping = self.settings.environment, Wrapping.of(self.settings.algo)
-        environment = find_environment(name)
-        unused = {key: value for key, value in environment.not_inherited.items() if key != "server"}  # it restarts none
+        task, wrapping = self.plan.task, Wrapping.of(self.settings.algo)
+        no_commands: dict[str, Any] = {key: [] for key in task.command_keys}  # it restarts no server
         drawing = {"render_mode": changes.pop("render_mode")} if "render_mode" in changes else {}
-        keys = self.env_keys(
-            "training", {**environment.for_one, **unused, **environment.implied_by(changes), **changes}
-        )
-        task = environment.make(environment.on_servers(keys, slice(1)) | drawing)
-        if isinstance(environment, Own) and not wrapping:  # any mask of ours is in the observation
-            return task
-        env = with_masks(
-            wrapping.around(with_masks(task, wrapping.mask_key) if wrapping else task, name), wrapping.mask_key
-        )
+        keys = self.env_keys("training", {**task.single_player, **no_commands, **task.implied_keys(changes), **changes})
+        env = make_task_env(task, task.on_servers(keys, slice(1)) | drawing)
+        if task.name in TASK_NAMES and not wrapping:  # a built-in task has any mask in its observation
+            return env
+        if wrapping:
+            env = wrapping.around(with_masks(env, wrapping.mask_key), task.name)
+        env = with_masks(env, wrapping.mask_key)
         if isinstance(env, MaskedActions):
             self._made_envs.add(env)
         return env
 
     def changed(self, changes: Mapping[str, Any]) -> "Policy":
         """A copy that acts otherwise, such as a planner with {"algo.horizon": 5}."""
-        return self._rebuilt(for_acting(self.settings, changes, self._trained), self.model.device) if changes else self
+        return self._rebuilt(for_acting(self.plan, changes, self._trained), self.model.device) if changes else self
 
     def on_cpu(self) -> "Policy":
         """Itself, or a copy that is there."""
-        return self if self.model.device.type == "cpu" else self._rebuilt(self.settings, find_device("cpu"))
+        return self if self.model.device.type == "cpu" else self._rebuilt(self.plan, find_device("cpu"))
 
-    def _rebuilt(self, settings: Settings, device: th.device) -> "Policy":
-        model = _acting_model(settings, self.model.env, device)
+    def _rebuilt(self, plan: Plan, device: th.device) -> "Policy":
+        model = _acting_model(plan, self.model.env, device)
         _restore(model, policy_state(self.model), self.model.num_timesteps)
-        policy = Policy(model, settings, self.folder, self._gate)
+        policy = Policy(model, plan, self.folder, self._gate)
         policy._trained = self._trained
         return policy
 
@@ -225,8 +223,7 @@ class _SpacesOnly(gym.Env):
     """Lets a model be built with no simulator at hand."""
 
     def __init__(self, manifest: dict[str, Any]) -> None:
-        # A manifest of release 0.1 does not say, and only maskable_ppo asked a task for its masks then.
-        if manifest.get("action_masks", manifest["settings"]["algorithm"] == "maskable_ppo"):
+        if had_action_masks(manifest):
             self.action_masks = None
         self.observation_space = build_space(manifest["observation_space"])
         self.action_space = build_space(manifest["action_space"])
@@ -239,22 +236,23 @@ def load_policy(run: str | Path, device: str = "cpu", *, trust: bool = False) ->
     """
     located = locate(run)
     checkpoint, gate = located.policy_checkpoint(), Gate(located.path, located.folder, trust)
-    settings, state = gate.policy_settings(checkpoint.settings), checkpoint.read("policy")
-    venv = preprocess(DummyVecEnv([lambda: _SpacesOnly(checkpoint.manifest)]), settings.algo)
-    model = _acting_model(settings, venv, find_device(device))
+    plan, state = Plan.of(gate.policy_settings(checkpoint.settings)), checkpoint.read("policy")
+    venv = preprocess(DummyVecEnv([lambda: _SpacesOnly(checkpoint.manifest)]), plan.settings.algo)
+    model = _acting_model(plan, venv, find_device(device))
     with as_input_error(
         RuntimeError, lead=f"The weights in {checkpoint.path} do not fit its policy's code as it is now: "
     ):
         _restore(model, state, checkpoint.step)
-    return Policy(model, settings, located.folder, gate)
+    return Policy(model, plan, located.folder, gate)
 
 
-def _acting_model(settings: Settings, venv: VecEnv, device: th.device) -> Any:
+def _acting_model(plan: Plan, venv: VecEnv, device: th.device) -> Any:
     # Acting needs no replay buffer, and that of a large run might not fit this machine.
-    small = {"buffer_size": 2} if "buffer_size" in settings.algo else {}
+    if hasattr(plan.algo, "buffer_size"):
+        plan = plan.with_algo(plan.settings.algo | {"buffer_size": 2})
     with preserved_rng_state(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # SB3's advice on training, such as on batch sizes for one environment
-        return build_model(settings.model_copy(update={"algo": settings.algo | small}), venv, device, seed=None)
+        return build_model(plan, venv, device, seed=None)
 
 
 def _restore(model: Any, state: dict[str, Any], step: int) -> None:

@@ -13,20 +13,18 @@ from stable_baselines3.common.vec_env import VecEnv
 from ...agents.demos.foreign.convert import Source, minari_folder, recognise
 from ...agents.demos.store import DATA, INDEX, DemonstrationError, Demonstrations, Unfitting
 from ...envs.common.cache import MAX_ENTRY_MB, Cache
-from ..algorithms import find_algorithm
+from ...envs.spec import MakesBatch
 from ..common.errors import InputError, as_input_error
 from ..common.plugins import require_extra
 from ..common.signals import immediate_signals
 from ..config.evaluating import recipe_keys
-from ..config.migration import OLD_TIME_LIMIT_S
-from ..config.run import SERVER_KEYS, Settings
-from ..environments import find_environment
-from ..environments.driving import Driving
-from ..environments.kinds import Simulated
+from ..config.migration import migrated_recording
+from ..config.plan import Plan
 from ..evaluation.eval_config import EvalConfig
 from ..evaluation.evaluate import evaluate
 from ..evaluation.players import Expert
 from ..evaluation.recording import check_action_range
+from ..registry import COMBINATIONS
 from ..runs.files import copy_folder, write_folder
 from ..runs.folder import RunFolder
 
@@ -37,51 +35,51 @@ _SOURCES = [Path(__file__).parents[2] / folder for folder in ("envs", "wrappers"
 _CACHE = Cache(*_SOURCES, packages=("gymnasium", "stable-baselines3", "lmdb", "zstandard"))
 
 
-def check_demonstrations(settings: Settings, venv: VecEnv) -> None:
+def check_demonstrations(plan: Plan, venv: VecEnv) -> None:
     """The quick refusals, before a new run writes anything."""
-    if not find_algorithm(settings.algorithm).imitates(settings.algo):
-        if settings.run.demos:
+    if not plan.needs_demonstrations:
+        if plan.run.demos:
             raise InputError(
-                f"{settings.algorithm} would not use --demos. Choose --algo ppo_gail or bc, or leave them out."
+                f"{plan.algorithm.name} would not use --demos. "
+                f"Choose one that imitates, such as {' or '.join(COMBINATIONS)}, or leave them out."
             )
-        if settings.run.best_by == "likeness":
-            raise InputError(f"{settings.algorithm} has no demonstrations to be like. Set run.best_by=task.")
-    elif settings.run.demos is None:
-        Expert(venv, settings.environment)
-    elif isinstance(source := _find(settings.run.demos), Source):
-        with _refusals(settings):
+        if plan.run.best_by == "likeness":
+            raise InputError(f"{plan.algorithm.name} has no demonstrations to be like. Set run.best_by=task.")
+    elif plan.run.demos is None:
+        Expert(venv, plan.task.name)
+    elif isinstance(source := _find(plan.run.demos), Source):
+        with _refusals(plan):
             source.check(venv.observation_space, venv.action_space)
     else:
-        demonstrations = _open(source, settings, venv)
+        demonstrations = _open(source, plan, venv)
         sample = demonstrations.read(np.unique(np.linspace(0, len(demonstrations) - 1, CHECKED_STEPS, dtype=int)))
         check_action_range(sample.actions, venv.action_space, f"The demonstrations in {source} have")
-        _note_differences(demonstrations, settings)
+        _note_differences(demonstrations, plan)
 
 
-def provide_demonstrations(settings: Settings, folder: RunFolder, venv: VecEnv) -> Demonstrations | None:
-    if not find_algorithm(settings.algorithm).imitates(settings.algo):
+def provide_demonstrations(plan: Plan, folder: RunFolder, venv: VecEnv) -> Demonstrations | None:
+    if not plan.needs_demonstrations:
         return None
     if folder.demos.exists():
         pass
-    elif settings.run.demos is None:
-        _record(settings, folder)
-    elif isinstance(source := _find(settings.run.demos), Source):
-        log.info(f"Reading {settings.run.demos} as {source.format}.")
-        with _refusals(settings):
+    elif plan.run.demos is None:
+        _record(plan, folder)
+    elif isinstance(source := _find(plan.run.demos), Source):
+        log.info(f"Reading {plan.run.demos} as {source.format}.")
+        with _refusals(plan):
             source.convert(folder.demos, venv.observation_space, venv.action_space)
     else:
         copy_folder(source, folder.demos, names=(INDEX, DATA))
-    demonstrations = _open(folder.demos, settings, venv)
+    demonstrations = _open(folder.demos, plan, venv)
     log.info(f"Demonstrations: {len(demonstrations):,} steps in {len(demonstrations.episodes):,} episodes.")
     return demonstrations
 
 
-def _note_differences(demonstrations: Demonstrations, settings: Settings) -> None:
+def _note_differences(demonstrations: Demonstrations, plan: Plan) -> None:
     """They fit, and may be just what the user wants. But such keys as `env.expert_speed` cannot change them."""
-    recorded, expected = demonstrations.source.get("env_settings", {}), settings.env | settings.demo_env
-    old_defaults = {"time_limit": (OLD_TIME_LIMIT_S, None), "signals": (False, None)}  # as release 0.1 wrote them out
-    recorded = {key: value for key, value in recorded.items() if (value, expected.get(key)) != old_defaults.get(key)}
-    keys = [key for key, value in recorded.items() if expected.get(key) != value and key not in SERVER_KEYS]
+    expected = plan.env | plan.settings.demo_env
+    recorded = migrated_recording(demonstrations.source.get("env_settings", {}), expected)
+    keys = [key for key, value in recorded.items() if expected.get(key) != value and key not in plan.task.machine_keys]
     if different := [f"env.{key}={recorded[key]}" for key in keys]:
         log.info(f"These demonstrations were recorded with {', '.join(different)}, unlike this run's settings.")
 
@@ -105,42 +103,45 @@ def _find(name: str) -> Path | Source:
 
 
 @contextmanager
-def _refusals(settings: Settings) -> Iterator[None]:
+def _refusals(plan: Plan) -> Iterator[None]:
     with as_input_error(DemonstrationError):
         try:
             yield
         except Unfitting as error:
-            if not isinstance(find_environment(settings.environment), Simulated):
+            if not isinstance(plan.task, MakesBatch):
                 raise
-            raise InputError(f"{error} Leave out --demos, or run: {_recording_command(settings)}") from None
+            raise InputError(f"{error} Leave out --demos, or run: {_recording_command(plan)}") from None
 
 
-def _recording_command(settings: Settings) -> str:
-    environment, preset = find_environment(settings.environment), settings.preset
+def _recording_command(plan: Plan) -> str:
+    task, preset = plan.task, plan.settings.preset
     try:
-        usual = recipe_keys(environment, preset, "recording")
+        usual = recipe_keys(task, preset, "recording")
     except InputError:  # only this algorithm has that preset
-        preset, usual = "default", recipe_keys(environment, None, "recording")
-    wanted = settings.env | settings.demo_env
+        preset, usual = "default", recipe_keys(task, None, "recording")
+    wanted = plan.env | plan.settings.demo_env
     changes = [f"env.{key}={json.dumps(value)}" for key, value in wanted.items() if value != usual[key]]
-    words = ["python", "evaluate.py", "expert", "--env", environment.name]
+    words = ["python", "evaluate.py", "expert", "--env", task.name]
     if preset != "default":
         words += ["--preset", preset]
-    words += ["--episodes", str(settings.run.demo_episodes), *(["--set", *changes] if changes else [])]
+    words += ["--episodes", str(plan.run.demo_episodes), *(["--set", *changes] if changes else [])]
     return shlex.join([*words, "--record", "demos-" + preset])
 
 
-def _open(path: Path, settings: Settings, venv: VecEnv) -> Demonstrations:
-    with _refusals(settings):
+def _open(path: Path, plan: Plan, venv: VecEnv) -> Demonstrations:
+    with _refusals(plan):
         demonstrations = Demonstrations(path)
         demonstrations.check_fits(venv)
     return demonstrations
 
 
-def _record(settings: Settings, folder: RunFolder) -> None:
-    n_episodes, seed = settings.run.demo_episodes, settings.run.seed
-    eval_config = EvalConfig.for_run(settings, folder, "recording")
-    key, is_repeatable = [eval_config.environment.name, eval_config.keys, n_episodes, seed], _is_repeatable(eval_config)
+def _record(plan: Plan, folder: RunFolder) -> None:
+    n_episodes, seed = plan.run.demo_episodes, plan.run.seed
+    eval_config = EvalConfig.for_run(plan, folder, "recording")
+    key, is_repeatable = (
+        [plan.task.name, eval_config.keys, n_episodes, seed],
+        plan.task.is_reproducible(eval_config.keys) and not eval_config.wrappers,
+    )
     if is_repeatable and (kept := _CACHE.load(key)):
         log.info(f"No --demos given: copying {n_episodes} episodes of the expert from the cache to {folder.demos}.")
         write_folder(folder.demos, {name: content.tobytes() for name, content in kept.items()})
@@ -150,12 +151,3 @@ def _record(settings: Settings, folder: RunFolder) -> None:
         evaluate("expert", "expert", eval_config, n_episodes, seed, record=folder.demos)
     if is_repeatable and (folder.demos / DATA).stat().st_size < MAX_ENTRY_MB << 20:
         _CACHE.save(key, {name: np.fromfile(folder.demos / name, np.uint8) for name in (INDEX, DATA)})
-
-
-def _is_repeatable(eval_config: EvalConfig) -> bool:
-    """Whether the keys and our own code decide the episodes: no server, wrapper or file has a part in them."""
-    if not isinstance(eval_config.environment, Driving) or eval_config.servers or eval_config.wrappers:
-        return False
-    from ...envs.driving.map.towns import are_generated  # only now, since it imports numba
-
-    return are_generated(eval_config.keys["town"]) and not eval_config.keys["routes"]

@@ -1,24 +1,28 @@
 """`--init-from`: giving a new model the networks of another run, so that it starts by acting as that one did."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NoReturn
 
 import gymnasium as gym
 from gymnasium.utils.env_checker import data_equivalence
-from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
-from ..algorithms import find_algorithm
 from ..build.envs import Wrapping, build_env
 from ..build.model_state import load_policy_state, policy_state
 from ..common.errors import InputError
 from ..common.plugins import import_class
 from ..common.seeds import preserved_rng_state
-from ..config.run import Settings
-from ..config.source_run import NETWORK_KEYS, OBSERVATION_NORMALISER_KEYS, TRAINING_POLICY_KWARGS, source_observations
-from ..environments import find_environment
+from ..config.plan import Plan
+from ..config.run import Settings, class_entries
+from ..config.source_run import (
+    NETWORK_KEYS,
+    OBSERVATION_NORMALISER_KEYS,
+    TRAINING_POLICY_KWARGS,
+    own_network_keys,
+    source_observations,
+)
 from ..evaluation.eval_config import check_fits
 from ..inference.policy import load_policy
 from ..trust.claims import code_claims
@@ -30,14 +34,14 @@ _WRAPPER_KEYS = ("env_wrapper", "vec_env_wrapper")
 # Wrappers that leave observations and actions as they are.
 _BYSTANDERS = ("TimeLimit", "Monitor", "RecordEpisodeStatistics", "VecMonitor", "VecCheckNan")
 # The settings behind those keywords of a policy that no user writes in `algo.policy_kwargs`.
-_SETTING_OF_KEYWORD = {"unimodal": "distribution", "generator": "gan", "use_sde": "use_sde"}
+_SETTING_OF_KEYWORD = {"unimodal": "distribution", "use_sde": "use_sde"}
 # Keywords that need no comparison: the weights' shapes show them, or they only set a first value or the exploration.
 _UNCOMPARED_KEYWORDS = (*TRAINING_POLICY_KWARGS, "net_arch", "log_std_init", "epsilon")
 
 
-def take_networks(model: Any, venv: VecEnv, settings: Settings, run: str) -> None:
+def take_networks(model: Any, venv: VecEnv, plan: Plan, run: str) -> None:
     """Load the policy and the observation normaliser of `run`, or refuse if they would act differently here."""
-    source = load_policy(run)
+    source, settings = load_policy(run), plan.settings
 
     def refuse(key: str, detail: str = "") -> NoReturn:
         theirs, mine = (_setting(each, key) for each in (source.settings, settings))
@@ -52,28 +56,21 @@ def take_networks(model: Any, venv: VecEnv, settings: Settings, run: str) -> Non
     if any(source.settings.algo.get(key, []) != settings.algo.get(key, []) for key in _WRAPPER_KEYS):
         # Comparing them runs its wrappers, though the command has replaced them.
         Gate(Path(run), source.folder).require(code_claims(source.settings.model_dump()))
-    for key in _input_differences(source.settings, settings):
+    for key in _input_differences(source.plan, plan):
         refuse(key)
     check_fits(source, venv, settings.environment)
     theirs, mine = policy_state(source.model), policy_state(model)
     if misfit := _first_misfit(theirs["weights"], mine["weights"]):
-        for key in _network_differences(source.settings, settings, source.model, model):
+        for key in _network_differences(source.plan, plan, source.model, model):
             refuse(f"algo.{key}", f": their weights differ in shape, first at {misfit}")
         raise InputError(
             f"The networks of {run}, from {source.settings.algorithm}, do not fit {settings.algorithm}: they differ "
             f"first at {misfit}. Use --algo {source.settings.algorithm}, or one with the same kind of policy."
         )
-    for key in _acting_differences(source.settings, settings, source.model, model):
+    for key in _acting_differences(source.plan, plan, source.model, model):
         refuse(f"algo.{key}")
     theirs["normaliser"].pop("return", None)  # this run's rewards may be of another scale
     load_policy_state(model, theirs)
-
-
-def act_from_first_step(model: Any) -> None:
-    """SB3's off-policy algorithms act at random until `learning_starts`. One with trained networks should use them."""
-    if isinstance(model, OffPolicyAlgorithm):
-        sample_action = model._sample_action
-        vars(model)["_sample_action"] = lambda _learning_starts, *rest, **more: sample_action(0, *rest, **more)
 
 
 def _setting(settings: Settings, key: str) -> Any:
@@ -91,25 +88,24 @@ def _first_misfit(theirs: dict[str, Any], mine: dict[str, Any]) -> str | None:
     )
 
 
-def _input_differences(source: Settings, settings: Settings) -> Iterator[str]:
+def _input_differences(source_plan: Plan, plan: Plan) -> Iterator[str]:
     """The keys by which the policy would be shown other observations, or have its actions taken otherwise."""
-    yield from (
-        f"env.{key}" for key, value in source_observations(source, settings).items() if settings.env[key] != value
-    )
-    if source.algo.get("frame_stack", 1) != settings.algo.get("frame_stack", 1):
+    source, settings = source_plan.settings, plan.settings
+    yield from (f"env.{key}" for key, value in source_observations(source_plan, plan).items() if plan.env[key] != value)
+    if source_plan.frame_stack != plan.frame_stack:
         yield "algo.frame_stack"
     for key in _WRAPPER_KEYS:
         theirs, mine = source.algo.get(key, []), settings.algo.get(key, [])
         is_same = theirs == mine or _acting_wrappers(theirs, key) == _acting_wrappers(mine, key)
-        if not (is_same or _observe_alike(settings, Wrapping.of(source.algo), Wrapping.of(settings.algo))):
+        if not (is_same or _observe_alike(plan, Wrapping.of(source.algo), Wrapping.of(settings.algo))):
             yield f"algo.{key}"
 
 
-def _observe_alike(settings: Settings, *wrappings: Wrapping) -> bool:
+def _observe_alike(plan: Plan, *wrappings: Wrapping) -> bool:
     """Whether the same actions give the same observations under both, as when a wrapper only shapes rewards."""
-    if find_environment(settings.environment).servers(settings.env):  # each holds only the run's own environment
+    if plan.task.servers(plan.env):  # each holds only the run's own environment
         return False
-    one, other = (build_env(settings.environment, settings.env, wrapping) for wrapping in wrappings)
+    one, other = (build_env(plan.task, plan.env, wrapping) for wrapping in wrappings)
     with closing(one), closing(other), preserved_rng_state():
         if one.action_space != other.action_space:
             return False
@@ -131,36 +127,31 @@ def _acting_wrappers(entries: list[Any], key: str) -> list[tuple[type, dict[str,
     base, module = (gym.Wrapper, "gymnasium.wrappers")
     if key == "vec_env_wrapper":
         base, module = VecEnvWrapper, "stable_baselines3.common.vec_env"  # type: ignore[assignment]
-    wrappers = [
-        (import_class(name, base, [module]), keywords or {})
-        for entry in entries
-        for name, keywords in ({entry: None} if isinstance(entry, str) else entry).items()
-    ]
+    wrappers = [(import_class(name, base, [module]), keywords) for name, keywords in class_entries(entries)]
     return [
         each for each in wrappers if not (issubclass(each[0], gym.RewardWrapper) or each[0].__name__ in _BYSTANDERS)
     ]
 
 
-def _network_differences(source: Settings, settings: Settings, their_model: Any, model: Any) -> Iterator[str]:
+def _network_differences(source: Plan, plan: Plan, their_model: Any, model: Any) -> Iterator[str]:
     """The keys that may explain why the weights do not fit, the likeliest first."""
-    theirs, mine = source.algo["policy_kwargs"], settings.algo["policy_kwargs"]
+    theirs, mine = source.algo.policy_kwargs, plan.algo.policy_kwargs
     for keyword in theirs | mine:
         if keyword not in TRAINING_POLICY_KWARGS and theirs.get(keyword) != mine.get(keyword):
             yield f"policy_kwargs.{keyword}"
-    for key in ("policy", "use_sde", "gan"):
-        if source.algo.get(key, NETWORK_KEYS.get(key)) != settings.algo.get(key, NETWORK_KEYS.get(key)):
-            yield key
+    yield from _different(("policy", "use_sde", *own_network_keys(source), *own_network_keys(plan)), source, plan)
     their_kind, kind = (type(getattr(each.policy, "action_dist", None)) for each in (their_model, model))
     if their_kind is not kind and type(None) not in (their_kind, kind):
         yield "distribution"
 
 
-def _acting_differences(source: Settings, settings: Settings, their_model: Any, model: Any) -> Iterator[str]:
+def _acting_differences(source: Plan, plan: Plan, their_model: Any, model: Any) -> Iterator[str]:
     """The keys by which the same weights would give other actions. What is built is compared, not its spelling."""
     both = their_model, model
-    if source.algo["policy"] != settings.algo["policy"] and type(their_model.policy) is not type(model.policy):
+    if source.algo.policy != plan.algo.policy and type(their_model.policy) is not type(model.policy):
         yield "policy"
-    uncompared = (*_UNCOMPARED_KEYWORDS, *find_algorithm(settings.algorithm).acting_keys)
+    yield from _different([key for method in plan.methods for key in method.network_keys], source, plan)
+    uncompared = (*_UNCOMPARED_KEYWORDS, *plan.algorithm.acting_keys)
     for keyword in their_model.policy_kwargs | model.policy_kwargs:
         theirs, mine = (each.policy_kwargs.get(keyword, getattr(each.policy, keyword, None)) for each in both)
         if keyword not in uncompared and (theirs or None) != (mine or None):
@@ -169,6 +160,10 @@ def _acting_differences(source: Settings, settings: Settings, their_model: Any, 
     for name in theirs | mine:
         if theirs.get(name) != mine.get(name):
             yield f"normalize.{name}"
+
+
+def _different(keys: Iterable[str], source: Plan, plan: Plan) -> list[str]:
+    return [key for key in keys if _setting(source.settings, f"algo.{key}") != _setting(plan.settings, f"algo.{key}")]
 
 
 def _observation_normaliser(model: Any) -> dict[str, Any]:

@@ -2,17 +2,18 @@
 
 import logging
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..common.console import showing_messages
-from ..common.errors import InputError, user_path
+from ..common.errors import InputError, as_input_error, user_path
+from ..config.algo import lacks_capability
+from ..config.plan import Plan
 from ..config.resolve import refuse_fixed_changes
-from ..config.run import Settings
-from ..environments import find_environment
+from ..registry import ALGORITHM_NAMES
 from ..runs.checkpoint import Checkpoint
 from ..runs.checkpoint_manager import rank_key
 from ..runs.files import copy_folder, write_atomically
@@ -24,10 +25,12 @@ from ..tracking.remote import RemoteRun
 from ..trust.gate import consent
 from ..trust.starting import remember_as_own
 from .fetching import fetch
-from .new_settings import new_settings
-from .resuming import Given, Resumption, resumed_settings
+from .new_plan import new_plan
+from .resuming import Given, Resumption, resumed_plan
 
 if TYPE_CHECKING:
+    from stable_baselines3.common.callbacks import BaseCallback
+
     from .trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -45,29 +48,32 @@ def run_training(
     run_dir: str | Path | None = None,
     resume: str | Path | bool = False,
     trust: bool = False,
+    callbacks: "BaseCallback | Sequence[BaseCallback] | None" = None,
 ) -> Path:
     """Train as `train.py` does, and return the run folder.
 
     :param changes: settings by their keys, such as {"run.steps": 1e5, "algo.gamma": 0.98}.
     :param resume: a RUN to continue, or True for the last one. With `run_dir`, a copy continues there.
     :param trust: let the code, commands, servers and paths that someone else's run names take effect.
+    :param callbacks: SB3 callbacks. A checkpoint keeps the state of those with `state_dict` and `load_state_dict`;
+        pass them again on resuming.
     :raises InputError: for bad input, before anything is written.
     """
     target = None if run_dir is None else RunFolder(user_path(run_dir))
     with showing_messages(), consent(trust, env), ExitStack() as stack:
         if resume is False:
-            return _start(new_settings(algo, env, preset, config, changes), target, stack)
+            return _start(new_plan(algo, env, preset, config, changes), target, stack, callbacks)
         remote = RemoteRun.named(str(resume))
         given = Given(algo, env, preset, config, changes, remote)
         if remote:
-            admit = partial(resumed_settings, given=given)
+            admit = partial(resumed_plan, given=given)
             located, target = fetch(remote, target or RunFolder(RUNS / remote.id), stack, admit)
         else:
             located = locate(last_run() if resume is True else resume)
         if resume is True:
             _name_unfinished_runs()
-        settings, resumption = resumed_settings(located, given, is_copied=not _is_in_place(located, target))
-        return _resume(located, settings, target, stack, resumption, keeps_link=remote is not None)
+        plan, resumption = resumed_plan(located, given, is_copied=not _is_in_place(located, target))
+        return _resume(located, plan, target, stack, resumption, callbacks, keeps_link=remote is not None)
 
 
 def _name_unfinished_runs() -> None:
@@ -83,38 +89,45 @@ def _is_in_place(located: Located, target: RunFolder | None) -> bool:
 
 
 def _trainer(
-    settings: Settings, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack, gives_wandb_mode: bool
+    plan: Plan, folder: RunFolder, checkpoint: Checkpoint | None, stack: ExitStack, **options: Any
 ) -> "Trainer":
     from .trainer import Trainer  # only now, so that bad input does not wait for torch
 
     # Of the run that it starts from, a run takes the networks, and neither the task nor the wrappers.
-    with consent(environment=settings.environment, env_wrapper=settings.algo["env_wrapper"]):
-        return Trainer(settings, folder, checkpoint, stack, gives_wandb_mode)
+    with consent(environment=plan.task.name, env_wrapper=plan.settings.algo["env_wrapper"]):
+        return Trainer(plan, folder, checkpoint, stack, **options)
 
 
-def _start(settings: Settings, folder: RunFolder | None, stack: ExitStack) -> Path:
-    if ":" not in settings.algorithm and (
-        reason := find_environment(settings.environment).refusal(settings.algorithm, settings.algo)
-    ):
-        raise InputError(reason)
+def _check_can_learn(plan: Plan) -> None:
+    """A user's own algorithm may meet the task's needs in ways that its spec does not tell."""
+    if plan.algorithm.name in ALGORITHM_NAMES:
+        if missing := sorted(set(plan.task.requires) - set(plan.algorithm.capabilities)):
+            raise lacks_capability(f"--env {plan.task.name}", missing[:1], plan.algorithm)
+        with as_input_error(ValueError):
+            plan.task.check_policy(plan.settings.algo)
+
+
+def _start(plan: Plan, folder: RunFolder | None, stack: ExitStack, callbacks: Any) -> Path:
+    _check_can_learn(plan)
     if folder is not None:
         folder.require_empty()
-    name = f"{settings.algorithm}-{settings.environment}"
-    trainer = _trainer(settings, folder or RunFolder.unused(name), None, stack, gives_wandb_mode=True)
+    name = f"{plan.algorithm.name}-{plan.task.name}"
+    trainer = _trainer(plan, folder or RunFolder.unused(name), None, stack, callbacks=callbacks, gives_wandb_mode=True)
     if folder is None:  # another run may have taken the name meanwhile
         trainer.folder = RunFolder.unused(name)
     with trainer.folder.created():
-        remember_as_own(settings)
+        remember_as_own(plan.settings)
         trainer.train()
     return trainer.folder.path
 
 
 def _resume(
     located: Located,
-    settings: Settings,
+    plan: Plan,
     target: RunFolder | None,
     stack: ExitStack,
     resumption: Resumption,
+    callbacks: Any,
     keeps_link: bool,
 ) -> Path:
     """A copy of a local run gets a wandb run of its own, unless it `keeps_link`."""
@@ -122,21 +135,21 @@ def _resume(
     if source is not None and _is_in_place(located, target):
         folder = source
         if not any(checkpoint.has("training") for checkpoint in folder.checkpoints.scan()[0]):
-            _starting_point(located, settings)  # a shipped policy is refused before its folder is touched
+            _starting_point(located, plan)  # a shipped policy is refused before its folder is touched
         stack.enter_context(folder.locked())
         folder.checkpoints.adopt_copies()
     else:
-        folder = target or RunFolder.unused(f"{settings.algorithm}-{settings.environment}")
+        folder = target or RunFolder.unused(f"{plan.algorithm.name}-{plan.task.name}")
         stack.enter_context(folder.created())
         folder.copying.touch()
-        _copy_run(source, _starting_point(located, settings)[0], folder)
+        _copy_run(source, _starting_point(located, plan)[0], folder)
         if keeps_link and source is not None:
             write_atomically(folder.wandb, source.wandb.read_bytes())
-        folder.write_settings(settings)
+        folder.write_settings(plan.settings)
         folder.copying.unlink()
         located = Located(folder, None)
 
-    checkpoint, damaged = _starting_point(located, settings)
+    checkpoint, damaged = _starting_point(located, plan)
     if checkpoint is not None and any(
         other.step > checkpoint.step and other.path not in damaged for other in folder.checkpoints.scan()[0]
     ):
@@ -144,15 +157,17 @@ def _resume(
             f"{checkpoint.path} is not the newest checkpoint, and going on from it would overwrite the later ones. "
             "Add --run-dir DIR to continue in a copy."
         )
-    trainer = _trainer(settings, folder, checkpoint, stack, resumption.gives_wandb_mode)
+    trainer = _trainer(
+        plan, folder, checkpoint, stack, callbacks=callbacks, gives_wandb_mode=resumption.gives_wandb_mode
+    )
     resumption.remember()
     folder.checkpoints.set_aside(damaged)
-    folder.checkpoints.prune(settings.run.keep_checkpoints)
+    folder.checkpoints.prune(plan.run.keep_checkpoints)
     trainer.train()
     return folder.path
 
 
-def _starting_point(located: Located, settings: Settings) -> tuple[Checkpoint | None, list[Path]]:
+def _starting_point(located: Located, plan: Plan) -> tuple[Checkpoint | None, list[Path]]:
     """The checkpoint to go on from, if the run got as far as one, and the damaged ones that were passed over."""
     checkpoint: Checkpoint | None
     if located.folder is not None and (located.checkpoint is None or located.is_latest):
@@ -163,10 +178,10 @@ def _starting_point(located: Located, settings: Settings) -> tuple[Checkpoint | 
     if checkpoint is not None:
         if not checkpoint.has("training"):
             raise InputError(f"{checkpoint.path} holds a policy and no training state. Start from it with --init-from.")
-        refuse_fixed_changes(checkpoint.settings, settings)
-        if settings.run.steps < min(checkpoint.step, checkpoint.settings.run.steps):
+        refuse_fixed_changes(checkpoint.settings, plan)
+        if plan.run.steps < min(checkpoint.step, checkpoint.settings.run.steps):
             raise InputError(
-                f"The run is at step {checkpoint.step:,}, and --steps {settings.run.steps:,} is its total. "
+                f"The run is at step {checkpoint.step:,}, and --steps {plan.run.steps:,} is its total. "
                 "Give a larger number."
             )
     return checkpoint, damaged

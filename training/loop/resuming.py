@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ..common.errors import InputError, user_path
 from ..config.checking import usual_spelling
 from ..config.layers import Layer, key_paths, read_config
+from ..config.plan import Plan
 from ..config.resolve import as_stored, resumed
 from ..config.run import SECTIONS, Settings
 from ..config.text import read_yaml
@@ -111,17 +112,17 @@ class Resumption:
         return link is not None and project in (None, link.project) and self._is_mirrored(settings)
 
 
-def resumed_settings(located: Located, given: Given, is_copied: bool = False) -> tuple[Settings, Resumption]:
+def resumed_plan(located: Located, given: Given, is_copied: bool = False) -> tuple[Plan, Resumption]:
     """The stored settings after the command's changes. A copy of a run gets a wandb run of its own."""
     resumption = Resumption(located, given, keeps_link=not is_copied)
     resumption.admit_code()
     if located.folder is not None and located.folder.config.exists():
         stored = as_stored(located.folder.config)
     else:
-        stored = located.policy_checkpoint().settings
-    settings = resumed(stored, given.algorithm, given.environment, given.preset, given.config, given.changes or {})
-    resumption.admit(settings)
-    return settings, resumption
+        stored = Plan.of(located.policy_checkpoint().settings)
+    plan = resumed(stored, given.algorithm, given.environment, given.preset, given.config, given.changes or {})
+    resumption.admit(plan.settings)
+    return plan, resumption
 
 
 def _unchecked(config: Path) -> dict[str, Any]:

@@ -2,12 +2,12 @@
 
 import logging
 import shlex
+import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
-from sb3_contrib import MaskablePPO
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.utils import set_random_seed
 
 from ...agents.common import ranks
@@ -15,126 +15,125 @@ from ...agents.demos.store import Demonstrations
 from ...envs.common.batch import SimulatorGone, SimulatorLost
 from ...wrappers.masks import MaskError, gives_masks
 from ...wrappers.vec.subproc.handle import WorkerError
-from ..build.envs import Wrapping
 from ..build.models import build_model
 from ..build.preprocessing import check_images_are_scaled, preprocess
-from ..build.vec_envs import build_vec_env, monitored, worker_options
+from ..build.training_env import training_vec_env, with_method_wrappers
+from ..build.vec_envs import monitored
 from ..common.console import progress_bar
-from ..common.errors import DISK_FULL, InputError, Interrupted, RunError, write_failure
+from ..common.errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error, write_failure
 from ..common.machine import find_device, keep_freed_memory, thread_count, torch_threads, train_on
+from ..common.plugins import require_extra
 from ..common.process_group import broadcast, gather
 from ..common.seeds import first_seed
 from ..common.signals import deferred_signals
-from ..config.curriculum import CurriculumSettings
-from ..config.run import Settings
-from ..curriculum.building import build_curriculum
-from ..environments import find_environment
+from ..config.plan import Plan
 from ..inference.policy import Policy
+from ..registry import algorithms_with
 from ..runs.checkpoint import Checkpoint
 from ..runs.curves import draw_curves
+from ..runs.files import write_atomically
 from ..runs.folder import RunFolder
-from ..runs.league_table import write_league
 from ..runs.metrics import read_rows, write_rows
-from ..selfplay import build_league, has_league, seated_for_training
-from ..teachers import build_callbacks, check_callbacks
 from ..tracking.mirror import Mirror
+from .callbacks.added import AddedCallbacks, StopTraining, users_callbacks
+from .callbacks.checkpoint import CheckpointCallback
+from .callbacks.checks import FiniteSteps, UpdateChecks
+from .callbacks.evaluation import EvaluationCallback, ValidationEnvs
+from .callbacks.logs import Clock, LoggingCallback
+from .callbacks.schedules import ProgressCallback
+from .callbacks.start import PreparationCallback, PretrainedCallback
+from .callbacks.success import SuccessLog
+from .callbacks.timetable import Timetable
+from .context import TrainingContext
 from .data_parallel.restarts import remember_run
 from .data_parallel.shares import DataParallelCallback, check_ranks, own_share
 from .demonstrations import check_demonstrations, provide_demonstrations
-from .episode_log import SuccessLog
-from .guards import FiniteSteps
 from .init_from import take_networks
-from .supervisor import Supervisor, TargetReached
-from .validation import Validation
 
 log = logging.getLogger(__name__)
 
 
 class Trainer:
-    """Making one builds and checks everything, and writes nothing. `stack` closes what it opens.
+    """The constructor builds and checks everything, and writes nothing. `stack` closes what it opens.
 
+    :param callbacks: the user's SB3 callbacks, beside those in `algo.callback`.
     :param gives_wandb_mode: `run.wandb` comes from this command, and not from a stored run.
     """
 
     def __init__(
         self,
-        settings: Settings,
+        plan: Plan,
         folder: RunFolder,
         checkpoint: Checkpoint | None,
         stack: ExitStack,
+        callbacks: Any = None,
         gives_wandb_mode: bool = False,
     ) -> None:
-        self.settings, self.folder, self.checkpoint = settings, folder, checkpoint
-        self.share = settings = own_share(settings)
+        self.plan, self.folder, self.checkpoint = plan, folder, checkpoint
+        self.share = plan = own_share(plan)  # this rank's part of the plan; all of it, in a single process
         check_ranks(checkpoint)
+        for method in plan.methods:
+            if method.extra:
+                require_extra(method.extra, method.extra, f"algo.{method.name}")
         if ranks.rank() == 0:  # the others wait in `follow`
-            broadcast(
-                [
-                    self.settings.model_dump(),
-                    str(folder.path.absolute()),
-                    checkpoint and str(checkpoint.path.absolute()),
-                ]
-            )
-        self.environment, run = find_environment(settings.environment), settings.run
-        self.simulator = self.environment.simulator(settings.env)
-        self.first_step = 0 if checkpoint is None else checkpoint.step
+            paths = str(folder.path.absolute()), checkpoint and str(checkpoint.path.absolute())
+            broadcast([self.plan.settings.model_dump(), *paths])
+        run, algo = plan.run, plan.settings.algo
+        self.simulator, self.first_step = plan.task.simulator(plan.env), checkpoint.step if checkpoint else 0
         train_on(device := find_device(run.device))
         self.mirror = Mirror(run.model_copy(update={"wandb": "off"}) if ranks.rank() else run, gives_wandb_mode)
         keep_freed_memory()
+        self._users_callbacks, self._method_callbacks = users_callbacks(plan, callbacks), dict[str, BaseCallback]()
 
-        keys = folder.with_inputs(settings.environment, settings.env)
-        keys |= self.environment.for_two if has_league(settings) else {}
-        options = worker_options(run, run.n_envs)
-        options["stages"] = [folder.with_inputs(settings.environment, changes) for changes in settings.stages()]
-        self.venv = build_vec_env(settings.environment, keys, run.n_envs, Wrapping.of(settings.algo), **options)
-        self.venv = seated_for_training(stack.enter_context(closing(self.venv)), settings)
+        self.venv = training_vec_env(plan, folder, stack)
         if ranks.rank() == 0 and not folder.demos.exists():
-            check_demonstrations(settings, self.venv)
-
+            check_demonstrations(plan, self.venv)
         stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
         if checkpoint is None:
-            check_images_are_scaled(settings.algo, self.venv.observation_space)
-        monitor = monitored(self.venv, settings.algo.get("monitor_kwargs", {}).get("info_keywords", ()))
-        self.model = build_model(settings, preprocess(monitor, settings.algo), device, run.seed)
-        if isinstance(self.model, MaskablePPO) and not gives_masks(self.venv):
-            self.venv.reset()  # its first info may have one
-        check_callbacks(settings, self.model)
+            check_images_are_scaled(algo, self.venv.observation_space)
+        wrapped, self._wrappers = with_method_wrappers(
+            monitored(self.venv, plan.algo.monitor_kwargs.info_keywords), plan
+        )
+        self.model = build_model(plan, preprocess(wrapped, algo), device, run.seed)
+        self.policy = Policy(self.model, plan, folder)
+        self.context = TrainingContext(self.policy, self.venv, stack)
+        with as_input_error(ValueError):
+            plan.algorithm.check(self.context)
+        if run.init_from and checkpoint is None:
+            take_networks(self.model, self.venv, plan, run.init_from)
+        self.validation_envs = ValidationEnvs(self.policy, stack)
+        with as_input_error(ValueError):
+            for method in plan.methods:
+                method.check(self.context)
         # Episodes that have to restart on resuming should not be the run's first ones again.
         seed = first_seed(run.seed, "restart", self.first_step) if self.first_step else first_seed(run.seed, "training")
         self.venv.seed(seed + ranks.rank() * run.n_envs)
-        if run.init_from and checkpoint is None:
-            take_networks(self.model, self.venv, settings, run.init_from)
-        self.validation = Validation(Policy(self.model, settings, folder), stack)
-        self.curriculum = {"curriculum": build_curriculum(self.validation.policy, stack)} if settings.stages() else {}
-        self.league = {"league": build_league(self.model, settings)} if has_league(settings) else {}
         gather(None)  # nothing is written until every rank has passed its checks
 
     def train(self) -> None:
         """The folder must be locked."""
-        settings, folder = self.settings, self.folder
-        log.info(
-            f"{settings.algorithm} on {settings.environment}. Simulator: {self.environment.introduction(settings.env)}."
-        )
+        plan, task, folder = self.plan, self.plan.task, self.folder
+        log.info(f"{self._title()}. Simulator: {task.describe_simulator(plan.env)}.")
         self._introduce_servers()
-        if gives_masks(self.venv) and not self.validation.policy.heeds_masks:
+        if gives_masks(self.venv) and not self.policy.heeds_masks:
             log.info(
-                f"{settings.algorithm} does not read action masks, so a masked choice becomes the next legal action. "
-                "maskable_ppo and recurrent_ppo choose among the legal ones, which is easier to learn."
+                f"{plan.algorithm.name} does not read action masks, so a masked choice becomes the next legal action. "
+                f"{' and '.join(algorithms_with('masks'))} choose among the legal ones, which is easier to learn."
             )
         if ranks.n_ranks() > 1:
             log.info(f"{ranks.n_ranks()} ranks, with {self.share.run.n_envs} environments each.")
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
         log.info(self.mirror.introduction(folder))
-        if self.environment.uses_test(settings.env) or self.environment.uses_test(settings.eval_env):
+        if task.uses_test_split(plan.env) or task.uses_test_split(plan.settings.eval_env):
             log.warning("This run trains or validates where evaluate.py tests, so its test figures will flatter it.")
         # Before anything is written, so that a run whose demonstrations are refused stays as it was.
         kept = provide_demonstrations(self.share, folder, self.venv) if folder.demos.exists() else None
         with deferred_signals() as signals, ExitStack() as stack:
             try:
-                folder.write_settings(settings)  # first: from here on, the folder can be resumed
+                folder.write_settings(plan.settings)  # first: from here on, the folder can be resumed
                 remember_run(folder.path)  # for torchrun's restarts
                 stack.enter_context(folder.marked_as_last())
-                folder.keep_inputs(settings)
+                folder.keep_inputs(plan)
                 self._report("running")
                 self._learn(kept, signals, stack)
             except InputError:
@@ -155,19 +154,19 @@ class Trainer:
                 raise Interrupted(signals[0], "Interrupted, but the run had reached its end.")
 
     def _introduce_servers(self) -> None:
-        settings, eval_config = self.settings, self.validation.eval_config
-        if not (eval_config.servers or self.environment.servers(settings.env)):
+        plan, eval_config = self.plan, self.validation_envs.config
+        if not (eval_config.servers or plan.task.servers(plan.env)):
             return
-        if settings.run.eval_every != 0:
-            log.info(f"Validation: {self.environment.introduction(eval_config.keys)}.")
+        if plan.run.eval_every != 0:
+            log.info(f"Validation: {plan.task.describe_simulator(eval_config.keys)}.")
         else:
             cure = "Set run.eval_every" if eval_config.servers else "Give --eval-server"
             log.warning(f"Nothing is validated, so the last checkpoint counts as the best. {cure} to change that.")
-        if command := settings.env.get("server_restart"):
+        for command in filter(None, map(plan.env.get, plan.task.command_keys)):
             log.info(f"A lost server is restarted with: {shlex.join(command)}")
 
     def _learn(self, demonstrations: Demonstrations | None, signals: list[int], stack: ExitStack) -> None:
-        folder, steps = self.folder, self.settings.run.steps
+        folder, steps = self.folder, self.plan.run.steps
         if demonstrations is None:
             demonstrations = provide_demonstrations(self.share, folder, self.venv)
         broadcast(str(folder.path.absolute()))  # the others may read it now
@@ -184,43 +183,57 @@ class Trainer:
         draw: Callable[[], None],
     ) -> None:
         """The part of training that every rank does."""
-        in_step = [DataParallelCallback(self.model)] if ranks.n_ranks() > 1 else []
-        callbacks = build_callbacks(self.share, self.model, demonstrations) | self.curriculum | self.league
+        model, run, context = self.model, self.plan.run, self.context
+        first: list[BaseCallback] = [DataParallelCallback(model)] if ranks.n_ranks() > 1 else []
+        first += [PretrainedCallback(model)] if run.init_from else []
+        context.demonstrations = demonstrations
+        if "cloning" in self.plan.algorithm.capabilities:
+            model.demonstrations = demonstrations
+        with as_input_error(ValueError):
+            made = {method.name: method.make_callback(context) for method in self.share.methods}
+        self._method_callbacks = {name: callback for name, callback in made.items() if callback is not None}
+        added = AddedCallbacks(self._method_callbacks, self._users_callbacks)
         if ranks.rank():  # or all would draw the same actions and minibatches
-            set_random_seed(first_seed(self.settings.run.seed, "rank", ranks.rank()))
-        options: dict[str, Any] = {"log_interval": None}  # the supervisor decides when to log
-        if isinstance(self.model, MaskablePPO) and not gives_masks(self.venv):
-            log.warning(f"{self.settings.environment} gives no action mask, so every action is always allowed.")
-            options["use_masking"] = False
-        supervisor = Supervisor(
-            self.settings, self.folder, self.validation, callbacks, self.checkpoint, signals, show, draw
+            set_random_seed(first_seed(run.seed, "rank", ranks.rank()))
+
+        resumed = self.checkpoint
+        clock = Clock(time.monotonic() - (resumed.manifest["seconds"] if resumed else 0.0))
+        due, progress = (
+            Timetable(run, resumed.step if resumed else -1, signals, show),
+            ProgressCallback(model, run.steps),
         )
-        in_order: list[BaseCallback] = [
-            *in_step,
-            supervisor.opening,
-            FiniteSteps(),
-            *callbacks.values(),
-            SuccessLog(),
-            supervisor,
-        ]
+        evaluation = EvaluationCallback(due, self.policy, self.validation_envs, self.folder, demonstrations)
+        logs = LoggingCallback(due, self.folder.metrics, clock, draw)
+        parts = self._method_callbacks | self._wrappers
+        checkpoints = CheckpointCallback(due, self.plan, evaluation, clock, parts, added, progress, resumed)
+        callbacks = CallbackList([
+            *(*first, PreparationCallback(checkpoints), FiniteSteps(), added, SuccessLog()),
+            *(progress, due, UpdateChecks(due), evaluation, logs, checkpoints),
+        ])  # fmt: skip
         try:
-            with suppress(TargetReached):  # the supervisor has saved the last checkpoint
-                self.model.learn(self.settings.run.steps, callback=in_order, **options)
-        except InputError as error:  # from the user's own code. Now there is work to keep: it is a failure.
+            model.learn(run.steps, callback=callbacks, log_interval=None, **self.plan.algorithm.learn_keywords(context))
+        except StopTraining:
+            callbacks.on_training_end()
+        except InputError as error:  # from the user's own code. Now there is work to keep, so it is a failure.
             raise RunError(str(error)) from error
 
     def _report(self, status: str, cause: str | None = None) -> None:
         step = max(self.model.num_timesteps, self.first_step)
         self.folder.write_status(status, cause=cause, step=step, simulator=self.simulator)
 
+    def _title(self) -> str:
+        added = [method.name for method in self.plan.methods if method.name not in self.plan.algorithm.name]
+        return f"{' + '.join([self.plan.algorithm.name, *added])} on {self.plan.task.name}"
+
     def _draw(self) -> None:
-        title = f"{self.settings.algorithm} on {self.settings.environment} ({self.simulator} simulator)"
-        plan = CurriculumSettings.model_validate(self.settings.algo.get("curriculum") or {})
-        title, stages = f"{title}, seed {self.settings.run.seed}", [stage.label for stage in plan.stages]
-        draw_curves(self.folder.curves, read_rows(self.folder.metrics), title, stages)
-        for league in self.league.values():
-            if league.pool:  # or else a resumed run has failed before it could load its own
-                write_league(self.folder.league, league.table(), title)
+        title, methods = f"{self._title()} ({self.simulator} simulator), seed {self.plan.run.seed}", self.share.methods
+        rows = read_rows(self.folder.metrics)
+        bands = {label: span for method in methods for label, span in method.plot_bands(rows).items()}
+        draw_curves(self.folder.curves, rows, title, self.plan.plots, bands)
+        for method in methods:
+            if callback := self._method_callbacks.get(method.name):
+                for name, content in method.reports(callback, title).items():
+                    write_atomically(self.folder.path / name, content)
 
     def _close(self, status: str, cause: str | None) -> None:
         with suppress(OSError):  # on a full disk, the first error is the one to show

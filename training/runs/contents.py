@@ -4,14 +4,21 @@ import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from ..registry import builtin_methods
+
 # Patterns of paths within the folder. A * also stands for what lies in subfolders.
 RUN_FILES = (
-    *("config.yaml", "metrics.jsonl", "status.json", "curves.png", "league.png", "league.json", "wandb.json"),
+    *("config.yaml", "metrics.jsonl", "status.json", "curves.png", "wandb.json"),
     *("checkpoints", "checkpoints/*", "demos", "demos/*", "inputs", "inputs/*", "videos", "videos/step-*"),
     *(".lock", ".copying"),
 )
 CHECKPOINT_FILES = ("manifest.json", "*.safetensors")
 SEARCH_FILES = ("machine.txt", "search.*", "best.yaml", "trials", "trials/????.log", "trials/????.yaml", ".lock")
+
+
+def report_files() -> list[str]:
+    """The names of the files that the built-in methods may write into a run folder."""
+    return [name for method in builtin_methods() for name in method.report_files]
 
 
 def enclosing_runs(folder: Path) -> list[Path]:
@@ -35,5 +42,9 @@ def _own_patterns(folder: Path) -> tuple[str, ...]:
     is_run = has("config.yaml") and has(*marks)
     is_checkpoint = has("manifest.json") and has("policy.safetensors")
     is_search = has("machine.txt", "search.db") and has("trials")
-    kinds = ((is_run, RUN_FILES), (is_checkpoint, CHECKPOINT_FILES), (is_search, SEARCH_FILES))
+    kinds = (
+        (is_run, (*RUN_FILES, *report_files()) if is_run else ()),
+        (is_checkpoint, CHECKPOINT_FILES),
+        (is_search, SEARCH_FILES),
+    )
     return tuple(pattern for applies, patterns in kinds if applies for pattern in patterns)

@@ -12,12 +12,13 @@ from typing import Any
 
 import filelock
 
+from ...envs.spec import Keys, TaskSpec
 from ..common.errors import InputError
+from ..config.plan import Plan
 from ..config.run import Settings
 from ..config.text import to_yaml
-from ..environments import find_environment
-from ..environments.kinds import Keys
 from .checkpoint_manager import CheckpointManager
+from .contents import report_files
 from .files import follow, point, remove, unshare, write_atomically
 from .links import refuse_links_out, remove_drafts
 
@@ -35,7 +36,6 @@ class RunFolder:
         self.metrics = path / "metrics.jsonl"
         self.status = path / "status.json"
         self.curves = path / "curves.png"
-        self.league = path / "league.png"
         self.demos = path / "demos"
         self.inputs = path / "inputs"
         self.videos = path / "videos"
@@ -51,7 +51,9 @@ class RunFolder:
     def _contents(self) -> list[Path]:
         """Those of a run's files and folders that are there."""
         mine = [path for path in vars(self).values() if isinstance(path, Path) and path != self.path]
-        return [path for path in (self.checkpoints.path, *mine) if path.exists()]
+        return [
+            path for path in (self.checkpoints.path, *mine, *map(self.path.joinpath, report_files())) if path.exists()
+        ]
 
     def require_empty(self) -> None:
         if self.copying.exists() and not self.config.exists():
@@ -147,7 +149,7 @@ class RunFolder:
                     RUNS.rmdir()
             raise
 
-    def keep_inputs(self, settings: Settings) -> None:
+    def keep_inputs(self, plan: Plan) -> None:
         """Copy the files that the settings name, so that the run outlives them and can move to another machine."""
 
         def keep(name: str) -> str:
@@ -157,12 +159,12 @@ class RunFolder:
                 write_atomically(copy, Path(name).read_bytes())
             return name
 
-        for keys in (settings.env, settings.eval_env, settings.demo_env, *settings.stages()):
-            find_environment(settings.environment).with_files(keys, keep)
+        for keys in (plan.env, plan.settings.eval_env, plan.settings.demo_env, *plan.stages):
+            plan.task.map_files(keys, keep)
 
-    def with_inputs(self, environment: str, keys: Keys) -> dict[str, Any]:
+    def with_inputs(self, task: TaskSpec, keys: Keys) -> dict[str, Any]:
         """The keys, with this run's copy in place of each file that it has one of."""
-        return find_environment(environment).with_files(keys, self.input_for)
+        return task.map_files(keys, self.input_for)
 
     def input_for(self, name: str) -> str:
         """The path of this run's copy of a file; or the name itself, if it has none."""

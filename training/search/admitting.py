@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..common.errors import InputError
-from ..loop.resuming import Given, resumed_settings
+from ..loop.resuming import Given, resumed_plan
 from ..runs.folder import RunFolder
 from ..runs.locate import Located
 from ..tracking.locate import locate
@@ -30,5 +30,5 @@ def admit_stored_trial(plan: SearchPlan, drawn: Mapping[str, Any], number: int, 
         given = Given(settings=plan.settings(drawn, number))
     except InputError:  # the trial fails with this message, and is never started
         return
-    _, resumption = resumed_settings(Located(folder, None), given)
+    _, resumption = resumed_plan(Located(folder, None), given)
     resumption.remember()

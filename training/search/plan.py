@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from ...agents.common.settings import Bounds, Section
 from ...envs.common.words import word
 from ..common.errors import InputError, user_path
-from ..config.checking import Section, check, usual_spelling
-from ..config.curriculum import Bounds
+from ..config.checking import check, usual_spelling
 from ..config.resolve import resolve
 from ..config.run import Settings
 from ..config.text import read_yaml
+from ..registry import builtin_methods
 
 MAX_PARAMETERS = 1000
 _OF_THE_MACHINE = ("run.device", "run.threads", "run.worker", "run.wandb", "env.server", "eval_env.server")
@@ -124,7 +125,7 @@ class SearchPlan(Section):
     def settings(self, drawn: Mapping[str, Any], number: int) -> Settings:
         changes = {"run.seed": self.seed + number, "run.wandb": "off", "run.threads": 1, "run.video_every": 0}
         kept = {key: value for key, value in changes.items() if key not in self.changes(drawn)}
-        return resolve(self.algorithm, self.environment, self.preset, changes=kept | self.changes(drawn))
+        return resolve(self.algorithm, self.environment, self.preset, changes=kept | self.changes(drawn)).settings
 
     def example(self) -> Settings:
         """The settings of some trial that could start."""
@@ -144,8 +145,11 @@ def read_plan(path: str | Path, changes: Mapping[str, Any]) -> SearchPlan:
     spelled = ((usual_spelling(key, known), value) for key, value in read_yaml(user_path(path)).items())
     plan = check(SearchPlan, {_OTHER_NAMES.get(key, key): value for key, value in spelled}, "search")
     plan = plan.model_copy(update={"set": plan.set | dict(changes), "name": plan.name or Path(path).stem})
-    if plan.measure == "curriculum/damage_to_target" and plan.target is None:  # which a miss never logs
-        plan = plan.model_copy(update={"target": Target(measure="curriculum/reached", at_least=1)})
+    for method in builtin_methods():
+        if plan.target is None and (
+            reached := method.search_targets.get(plan.measure)
+        ):  # a miss never logs the measure
+            plan = plan.model_copy(update={"target": Target(measure=reached, at_least=1)})
     try:
         plan.example()
     except InputError as error:

@@ -12,6 +12,7 @@ from typing import Any
 import wandb
 
 from ..config.text import read_yaml
+from ..runs.contents import report_files
 from ..runs.files import checksum
 from ..runs.folder import RunFolder
 from ..runs.metrics import last_step, read_rows
@@ -135,7 +136,8 @@ class Uploader:
     def _send_charts(self, is_last: bool) -> None:
         self._send_rows()
         self._send_videos()
-        self._send_league(is_last)
+        for name in report_files():
+            self._send_report(self.folder.path / name, is_last)
 
     def _send_rows(self) -> None:
         size = require_own_file(self.folder, self.folder.metrics).stat().st_size
@@ -156,21 +158,18 @@ class Uploader:
                 )
                 self._note(video=video.name)
 
-    def _send_league(self, is_last: bool) -> None:
-        """wandb keeps every logged image. So the table is a file that is replaced, and an image only at the end."""
-        picture = self.folder.league
-        if not is_own_file(self.folder, picture):
+    def _send_report(self, file: Path, is_last: bool) -> None:
+        """wandb keeps every logged image, so a report is a file that is replaced, and an image only at the end."""
+        if not is_own_file(self.folder, file):
             return
-        if (digest := checksum(picture)) != self.link.uploaded.get("league"):
-            for file in (picture, picture.with_suffix(".json")):
-                if is_own_file(self.folder, file):
-                    copy = Path(self.run.dir, file.name)
-                    shutil.copyfile(file, self.scratch / file.name)
-                    shutil.move(self.scratch / file.name, copy)
-                    self.run.save(copy, base_path=self.run.dir, policy="now", glob=False)
-            self._note(league=digest)
-        if is_last:
-            self.run.log({"global_step": self.link.logged_step, "league/table": wandb.Image(str(picture))})
+        if (digest := checksum(file)) != self.link.uploaded.get(file.name):
+            copy = Path(self.run.dir, file.name)
+            shutil.copyfile(file, self.scratch / file.name)
+            shutil.move(self.scratch / file.name, copy)
+            self.run.save(copy, base_path=self.run.dir, policy="now", glob=False)
+            self._note(**{file.name: digest})
+        if is_last and file.suffix == ".png":
+            self.run.log({"global_step": self.link.logged_step, f"{file.stem}/table": wandb.Image(str(file))})
 
     def _note(self, **uploaded: str) -> None:
         with self._noting, suppress(OSError):  # on a full disk, something is merely sent twice

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, get_origin
 
+from ...envs.spec import RunsOnServers, TaskSpec
 from ..config.run import RunSettings
-from ..environments.kinds import Own
+from ..registry import builtin_methods
 from . import known
 from .memory import Claim
 
@@ -20,7 +21,8 @@ _WRAPPER_KEYS = ("env_wrapper", "vec_env_wrapper")
 
 
 def all_claims(settings: Mapping[str, Any]) -> list[Claim]:
-    claims = code_claims(settings)
+    # Callbacks are not among `code_claims`, since loading a policy does not import them.
+    claims = code_claims(settings) + _entry_claims("callback", _mapping(settings.get("algo")))
     for path, keys in _env_sections(settings):
         claims += env_claims(settings.get("environment"), keys, path)
     return claims + _run_claims(_mapping(settings.get("run")))
@@ -32,7 +34,9 @@ def code_claims(settings: Mapping[str, Any]) -> list[Claim]:
     claims = environment_claims(settings.get("environment"))
     if ":" in str(algorithm) and not known.is_class(str(algorithm), "algorithm"):
         claims.append(Claim(("algorithm",), algorithm, CODE))
+    claims += _entry_claims("methods", algo)
     texts: list[tuple[KeyPath, str]] = []
+    stage_keys = {path[0] for path in _stages(algo)}  # beside the task's keys, these hold only labels for the curves
     for key, value in algo.items():
         if key in _WRAPPER_KEYS:
             claims += _wrapper_claims(("algo", key), value)
@@ -40,14 +44,14 @@ def code_claims(settings: Mapping[str, Any]) -> list[Claim]:
             claims += _wrapper_keyword_claims(("algo", key), value)
         elif not re.fullmatch(r"[a-z0-9_]+", key):  # another spelling, which might be read as one of the keys above
             claims += [Claim(("algo", key), value, KEYWORD)] if list(_texts((), value)) else []
-        elif key != "curriculum":  # whose stages hold the task's keys, and otherwise only names for the curves
+        elif key not in ("callback", "methods", *stage_keys):
             texts += _texts(("algo", key), value)
     unknown = [(path, text) for path, text in texts if not _is_known_text(path, text)]
     claims += [Claim(path, text, CODE if _names_a_class(path) else KEYWORD) for path, text in unknown]
     # The user's own classes may take even a plain word for a file's name.
-    has_own_algorithm = any(claim.path == ("algorithm",) for claim in claims)
+    has_own_code = bool(algo.get("methods")) or any(claim.path == ("algorithm",) for claim in claims)
     for path, text in texts:
-        is_handed_to_own_class = has_own_algorithm or (unknown and path[1].endswith("_kwargs"))
+        is_handed_to_own_class = has_own_code or (unknown and path[1].endswith("_kwargs"))
         if (
             is_handed_to_own_class
             and (path, text) not in unknown
@@ -55,6 +59,13 @@ def code_claims(settings: Mapping[str, Any]) -> list[Claim]:
         ):
             claims.append(Claim(path, text, KEYWORD))
     return claims
+
+
+def _entry_claims(key: str, algo: Mapping[str, Any]) -> list[Claim]:
+    """For a list of classes that all need trust: even SB3's own callbacks write where they are told."""
+    entries = algo.get(key) or []
+    listed = entries if isinstance(entries, list) else [entries]
+    return [Claim(("algo", key, str(index)), entry, CODE) for index, entry in enumerate(listed)]
 
 
 def environment_claims(environment: Any) -> list[Claim]:
@@ -77,19 +88,19 @@ def env_claims(environment: Any, keys: Mapping[str, Any], section: KeyPath = ("e
     return [Claim((*section, *path), value, kind, path) for path, value, kind in found]
 
 
-def _own_key_claims(task: Own, key: str, value: Any) -> list[tuple[KeyPath, Any, str]]:
+def _own_key_claims(task: TaskSpec, key: str, value: Any) -> list[tuple[KeyPath, Any, str]]:
     items = [] if value is None else value if isinstance(value, list) else [value]
     if key in task.file_keys:
-        return [((key,), name, FILE) for name in items if not known.is_generated_town(str(name))]
-    if key == "server":
+        return [((key,), name, FILE) for name in items if not task.is_builtin_file(str(name))]
+    if key == "server" and isinstance(task, RunsOnServers):
         return [((key,), address, SERVER) for address in items]
-    if key == "server_restart":
+    if key in task.command_keys:
         return [((key,), value, COMMAND)] if items else []
     if isinstance(value, Mapping):  # keywords for another package
         return [(*at, KEYWORD) for at in _leaves((key,), value)]
     texts = [text for _, text in _texts((), value)]
-    is_default = key in task.keys and value == task.settings.model_fields[key].default
-    is_known = not texts or is_default or (key in known.OWN_TEXT_KEYS and all(map(known.is_word, texts)))
+    is_default = key in task.keys and value == task.defaults[key]
+    is_known = not texts or is_default or (key in task.choice_keys and all(map(known.is_word, texts)))
     return [] if is_known else [((key,), value, KEYWORD)]
 
 
@@ -125,9 +136,12 @@ def _wrapper_keyword_claims(path: KeyPath, keywords: Any) -> list[Claim]:
 def _env_sections(settings: Mapping[str, Any]) -> Iterator[tuple[KeyPath, Mapping[str, Any]]]:
     for section in ("env", "eval_env", "demo_env"):
         yield (section,), _mapping(settings.get(section))
-    stages = _mapping(_mapping(settings.get("algo")).get("curriculum")).get("stages")
-    for index, stage in enumerate(stages if isinstance(stages, list) else []):
-        yield ("algo", "curriculum", "stages", str(index), "env"), _mapping(_mapping(stage).get("env"))
+    for path, keys in _stages(_mapping(settings.get("algo"))).items():
+        yield ("algo", *path), _mapping(keys)
+
+
+def _stages(algo: Mapping[str, Any]) -> dict[KeyPath, Any]:
+    return {path: keys for method in builtin_methods() for path, keys in method.find_stages(algo).items()}
 
 
 def _names_a_class(path: KeyPath) -> bool:

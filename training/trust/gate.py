@@ -89,9 +89,14 @@ class Gate:
 
     def check_env(self, keys: Mapping[str, Any]) -> None:
         """Before a policy's task is built with these of its `env_keys`. Leave out those that the caller gave."""
-        claims = env_claims(self._environment, keys)
+        claims = [claim for claim in env_claims(self._environment, keys) if not self._is_copy(claim.value)]
         if needed := [claim for claim in claims if not self.is_at_hand(claim, by_stored_name=False)]:
             self.require(environment_claims(self._environment) + needed, self._claims)
+
+    def _is_copy(self, value: Any) -> bool:
+        """Whether a value names only this run's own copies of files, as that of a user's `file_keys` may."""
+        names, folder = value if isinstance(value, list) else [value], self.folder
+        return bool(folder and names and all(isinstance(name, str) and folder.is_input(name) for name in names))
 
     def require(self, needed: list[Claim], others: Iterable[Claim] = ()) -> None:
         """`needed` are about to take effect. A refusal lists the run's `others` too, since --trust covers them."""

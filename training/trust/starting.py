@@ -18,9 +18,8 @@ def settings_to_inherit(source: Located, changes: Layer) -> Settings:
     return Gate(source.path, source.folder, given=[changes]).policy_settings(source.policy_checkpoint().settings)
 
 
-def admit_inherited(settings: Settings, source: Located, changes: Layer) -> Settings:
-    """The settings of a new run, which took all but `changes` from the run that it starts from."""
+def admit_inherited(settings: Settings, source: Located, changes: Layer) -> None:
+    """Admit the settings of a new run, which took all but `changes` from the run that it starts from."""
     gate = Gate(source.path, source.folder, given=[changes])
     claims = all_claims(settings.model_dump())
     gate.require([claim for claim in claims if not gate.is_at_hand(claim, by_stored_name=False)])
-    return settings

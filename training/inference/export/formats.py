@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...common.errors import InputError, user_path
 from ...common.plugins import require_extra
+from ...registry import TASK_NAMES
 from ...runs.user_files import check_output, write_output
 from ..policy import Policy
 
@@ -12,9 +13,12 @@ from ..policy import Policy
 def check_export(policy: Policy | str, path: Path) -> None:
     if isinstance(policy, str):
         raise InputError(f"{policy} has no network to export. Name a run or a checkpoint.")
-    if policy.settings.algorithm == "mpc":
-        raise InputError("A planner is a search, not one network, so it has no export. Use manege.load_policy.")
-    if policy.settings.algorithm == "dmc" or policy.settings.environment == "doudizhu":
+    algorithm = policy.plan.algorithm
+    if "export" not in algorithm.capabilities:
+        raise InputError(
+            f"A policy of {algorithm.name} is more than one network, so it has no export. Use manege.load_policy."
+        )
+    if policy.settings.environment in TASK_NAMES and policy.plan.task.legal_actions_key:
         raise InputError("This policy scores a list of legal actions, which has no export. Use manege.load_policy.")
     if path.suffix.lower() not in (".zip", ".onnx"):
         raise InputError(f"--export {path} has no known ending. End its name in .zip, for SB3, or .onnx.")

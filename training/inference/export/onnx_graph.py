@@ -13,8 +13,7 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.vec_env import VecFrameStack, unwrap_vec_wrapper
 from torch import nn
 
-from ....agents.algorithms.recurrent.policy import MlpLstmPolicy
-from ....agents.algorithms.recurrent.tree import ILLEGAL_LOGIT
+from ....agents.common import internals
 from ....agents.common.internals import distributions_unchecked
 from ....agents.common.model_spaces import space_map_of
 from ....agents.common.spaces import from_parts, members
@@ -74,18 +73,20 @@ class _Actor(nn.Module):
         """The network's most likely action, and the next states of an LSTM."""
         network, states = self.network, []
         if self.lstm is None and not self.takes_masks:
-            return [network._predict(observation, deterministic=True)]
+            return [internals.deterministic_actions(network, observation)]
         features = network.extract_features(observation)
         features = features if network.share_features_extractor else features[0]
         if self.lstm is not None:
             features, *states = _lstm_step(self.lstm, features, *memory)
         latent = network.mlp_extractor.forward_actor(features)
-        if isinstance(network, MlpLstmPolicy):
+        if hasattr(network, "distribution_of"):
             legal = masks if self.takes_masks else network.legal_actions(observation)
             return [network.distribution_of(latent, legal).mode(), *states]
         if masks is None:
-            return [network._get_action_dist_from_latent(latent).get_actions(deterministic=True), *states]
-        choices = network.action_net(latent).masked_fill(~masks, ILLEGAL_LOGIT).split(self.choice_counts, dim=1)
+            return [internals.action_distribution(network, latent).get_actions(deterministic=True), *states]
+        choices = (
+            network.action_net(latent).masked_fill(~masks, th.finfo(latent.dtype).min).split(self.choice_counts, dim=1)
+        )
         return [th.stack([logits.argmax(dim=1) for logits in choices], dim=1), *states]
 
     def _prepared(self, key: str, part: th.Tensor) -> th.Tensor:

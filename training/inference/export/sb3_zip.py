@@ -3,42 +3,29 @@
 import copy
 import inspect
 import io
+import sys
 import warnings
-from types import ModuleType
 from typing import Any
 
 import cloudpickle
 import numpy as np
-import stable_baselines3 as sb3
+from stable_baselines3.common.base_class import BaseAlgorithm
 
-from ....agents import networks
-from ....agents.algorithms.ba3c import networks as ba3c_networks
-from ....agents.algorithms.ba3c.algorithm import BA3C
-from ....agents.algorithms.bc.algorithm import BC
-from ....agents.algorithms.ddpg import algorithm as ddpg
-from ....agents.algorithms.ppo.algorithm import PPO
-from ....agents.algorithms.recurrent import policy as lstm_policy
-from ....agents.algorithms.recurrent import tree, unrolling
-from ....agents.common import beta, model_spaces, spaces
 from ....agents.common.model_spaces import SpaceMap, space_map_of
-from ....wrappers import masks
 from ....wrappers.masks import checked_masks, choice_counts, gives_masks, next_legal
+from ...common.plugins import import_class
 from ...common.seeds import preserved_rng_state
+from ...registry import PACKAGE
 from ..policy import Policy
-
-# Their classes are stored whole, not by name.
-_CARRIED = (ba3c_networks, beta, ddpg, masks, model_spaces, networks, spaces, lstm_policy, tree, unrolling)
 
 
 def write_zip(policy: Policy, file: io.BytesIO) -> None:
     model: Any = copy.copy(policy.model)
-    if isinstance(policy.model, PPO | BC | BA3C):
+    if export_class := policy.plan.algorithm.export_class:
         with preserved_rng_state(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             options: dict[str, Any] = {"policy_kwargs": model.policy_kwargs, "use_sde": model.use_sde, "device": "cpu"}
-            model = (sb3.A2C if isinstance(model, BA3C) else sb3.PPO)(
-                model.policy_class, model.env, n_steps=64, **options
-            )
+            model = import_class(export_class, BaseAlgorithm)(model.policy_class, model.env, n_steps=64, **options)
         model.policy.load_state_dict(policy.model.policy.state_dict())
         model.num_timesteps = policy.model.num_timesteps
     _drop_training_state(model, policy.settings.algo)
@@ -49,15 +36,13 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
     if policy.mask_part is not None or gives_masks(policy.model.env):
         model.policy_class = _masking(model.policy_class, policy)
 
-    carried = [*_CARRIED, *(_camera_modules() if policy.settings.algo.get("gan") else ())]
-    carried += _football_modules() if policy.settings.environment == "football" else ()
-    for module in carried:
-        cloudpickle.register_pickle_by_value(module)
+    cloudpickle.register_pickle_by_value(
+        sys.modules[PACKAGE]
+    )  # our classes are stored whole, so loading needs no manege
     try:
         model.save(file)
     finally:
-        for module in carried:
-            cloudpickle.unregister_pickle_by_value(module)
+        cloudpickle.unregister_pickle_by_value(sys.modules[PACKAGE])
 
 
 def _drop_training_state(model: Any, algo: dict[str, Any]) -> None:
@@ -67,19 +52,6 @@ def _drop_training_state(model: Any, algo: dict[str, Any]) -> None:
         model.buffer_size = algo.get("buffer_size", model.buffer_size)  # `load_policy` shrank it
     if hasattr(model, "rollout_buffer_class"):
         model.rollout_buffer_class, model.rollout_buffer_kwargs = None, {}
-
-
-def _camera_modules() -> tuple[ModuleType, ...]:
-    from ....agents.tasks.driving import networks, policy, projection
-    from ....envs.driving.observation import camera_mounts as mounts
-
-    return networks, policy, projection, mounts
-
-
-def _football_modules() -> tuple[ModuleType, ...]:
-    from ....agents.tasks.football import networks, policy
-
-    return networks, policy
 
 
 def _normalising(policy_class: Any, moments: dict[str, tuple[np.ndarray, np.ndarray, float]]) -> type:

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ....agents.common import ranks
-from ...algorithms import find_algorithm
 from ...common.errors import RunError
 from ...common.process_group import broadcast
 from ...common.signals import deferred_signals
+from ...config.plan import Plan
 from ...config.run import Settings
 from ...runs.checkpoint import Checkpoint
 from ...runs.folder import RunFolder
@@ -21,14 +21,14 @@ STALE_S = 90  # for which a network file system may go on saying that a new file
 
 def follow(stack: ExitStack) -> None:
     stored, path, checkpoint = broadcast()
-    settings = Settings.model_validate(stored)
+    plan = Plan.of(Settings.model_validate(stored))
     resumed = None if checkpoint is None else Checkpoint(_once_visible(Path(checkpoint)))
     # The first rank has admitted the run that this one starts from, and may remember that on another machine.
-    with consent(False, settings.environment, settings.algo["env_wrapper"], is_inherited=True):
-        trainer = Trainer(settings, RunFolder(Path(path)), resumed, stack)
+    with consent(False, plan.task.name, plan.settings.algo["env_wrapper"], is_inherited=True):
+        trainer = Trainer(plan, RunFolder(Path(path)), resumed, stack)
     with deferred_signals() as signals:
         trainer.folder = folder = RunFolder(Path(broadcast()))  # a new run's name is settled only now
-        _once_visible(folder.demos if find_algorithm(settings.algorithm).imitates(settings.algo) else folder.config)
+        _once_visible(folder.demos if plan.needs_demonstrations else folder.config)
         demonstrations = provide_demonstrations(trainer.share, folder, trainer.venv)
         try:
             trainer.run_updates(demonstrations, signals, show=lambda *_: None, draw=lambda: None)

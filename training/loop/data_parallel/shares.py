@@ -1,6 +1,7 @@
 """A rank's share of a run. The settings mean the whole run, however many ranks it has."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
@@ -8,43 +9,46 @@ from stable_baselines3.common.callbacks import BaseCallback
 from ....agents.common import ranks
 from ....wrappers.vec.state import running_moments
 from ...common.errors import InputError
-from ...config.run import Settings
-from ...environments import find_environment
+from ...config.plan import Plan
+from ...registry import algorithms_with
 from ...runs.checkpoint import Checkpoint
 from .rewards import LateScaling
 
-SPREADING = ("ppo", "ppo_gail", "airl", "recurrent_ppo", "maskable_ppo")
-_BATCH_KEYS = ("batch_size", "bc_batch_size", "gail_batch_size", "airl_batch_size")
 
-
-def own_share(settings: Settings) -> Settings:
-    """With this rank's environments, workers, servers and part of each minibatch."""
-    count, algo, run = ranks.n_ranks(), dict(settings.algo), settings.run
+def own_share(plan: Plan) -> Plan:
+    """The plan with this rank's environments, workers, servers and part of each minibatch."""
+    count, run = ranks.n_ranks(), plan.run
     if count == 1:
-        return settings
-    if settings.algorithm not in SPREADING:
+        return plan
+    if "data_parallel" not in plan.algorithm.capabilities:
         raise InputError(
-            f"{settings.algorithm} cannot spread over several processes; {', '.join(SPREADING)} can. "
-            "Start it without torchrun, and use --workers for its environments."
+            f"{plan.algorithm.name} cannot spread over several processes. Only these can: "
+            f"{', '.join(algorithms_with('data_parallel'))}. Start it without torchrun, and use --workers for its environments."
         )
-    if algo.get("target_kl") and settings.algorithm in ("recurrent_ppo", "maskable_ppo"):
-        raise InputError(f"The ranks of {settings.algorithm} would disagree on when to stop. Set algo.target_kl=null.")
-    for key in _BATCH_KEYS:
-        if algo.get(key):
-            algo[key] = _divided(algo[key], f"algo.{key}")
-    if algo.get("gan"):
-        algo["gan"] = algo["gan"] | {"batch_size": _divided(algo["gan"]["batch_size"], "algo.gan.batch_size")}
+    algo = _with_divided_batches(plan.settings.algo, "algo")
     sizes = {"n_envs": _divided(run.n_envs, "run.n_envs"), "workers": math.ceil(run.workers / count)}
-    servers = {section: _own_servers(settings, section) for section in ("env", "eval_env")}
-    return settings.model_copy(update={"algo": algo, "run": run.model_copy(update=sizes), **servers})
+    servers = {section: _own_servers(plan, section) for section in ("env", "eval_env")}
+    settings = plan.settings.model_copy(update={"run": run.model_copy(update=sizes), **servers})
+    return replace(plan, settings=settings).with_algo(algo)
+
+
+def _with_divided_batches(values: dict[str, Any], section: str) -> dict[str, Any]:
+    """Every key whose name ends in batch_size counts the samples of all ranks. A class's keywords are left alone."""
+    shares = dict(values)
+    for key, value in values.items():
+        if key.endswith("batch_size") and value:
+            shares[key] = _divided(value, f"{section}.{key}")
+        elif isinstance(value, dict) and not key.endswith("kwargs"):
+            shares[key] = _with_divided_batches(value, f"{section}.{key}")
+    return shares
 
 
 def check_ranks(checkpoint: Checkpoint | None) -> None:
     if checkpoint is not None and (count := checkpoint.manifest.get("ranks", 1)) != ranks.n_ranks():
         cure = "without torchrun" if count == 1 else f"with torchrun, on {count} in all"
         raise InputError(
-            f"This run has the state of {count} rank{'s' * (count > 1)}, and {ranks.n_ranks()} would resume it. "
-            f"Resume it {cure}, or start a new run from it with --init-from."
+            f"This run has the state of {count} {'rank' if count == 1 else 'ranks'}, and {ranks.n_ranks()} would "
+            f"resume it. Resume it {cure}, or start a new run from it with --init-from."
         )
 
 
@@ -54,12 +58,12 @@ def _divided(number: int, name: str) -> int:
     return number // ranks.n_ranks()
 
 
-def _own_servers(settings: Settings, section: str) -> dict[str, Any]:
-    environment, keys = find_environment(settings.environment), getattr(settings, section)
-    if not (servers := environment.servers(keys)):
+def _own_servers(plan: Plan, section: str) -> dict[str, Any]:
+    task, keys = plan.task, getattr(plan.settings, section)
+    if not (servers := task.servers(keys)):
         return keys
     each = _divided(len(servers), f"The number of servers in {section}.server")
-    return environment.on_servers(keys, slice(ranks.rank() * each, (ranks.rank() + 1) * each))
+    return task.on_servers(keys, slice(ranks.rank() * each, (ranks.rank() + 1) * each))
 
 
 class DataParallelCallback(BaseCallback):

@@ -1,0 +1,35 @@
+"""`--algo ba3c`."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from ...common.settings import AlgorithmSettings, BatchSize, Distribution, Schedule, Share
+from ...spec import ON_POLICY, AlgorithmSpec
+
+Changes = Annotated[list[tuple[NonNegativeInt, NonNegativeFloat]], Field(max_length=100)]
+
+
+class BA3CSettings(AlgorithmSettings):
+    learning_rate: Schedule = Field(1e-3, description="Adam's step size.")
+    learning_rate_from: Changes = Field([], description="[step, value] pairs: the learning rate from each step on.")
+    adam_eps: float = Field(1e-3, gt=0, description="Adam's epsilon.")
+    n_steps: int = Field(5, gt=0, description="Steps of each environment in one rollout, and so the most in a return.")
+    batch_size: BatchSize = Field(128, description="Steps in one gradient step.")
+    gamma: Share = Field(0.99, description="The discount.")
+    gae_lambda: Share = Field(1.0, description="GAE's lambda; 1 gives n-step returns.")
+    ent_coef: NonNegativeFloat = Field(0.01, description="Weight of the entropy.")
+    ent_coef_from: Changes = Field([], description="[step, value] pairs: ent_coef from each step on.")
+    vf_coef: NonNegativeFloat = Field(0.5, description="Weight of the squared error of the value.")
+    max_weight: float = Field(10.0, gt=0, description="Where the importance weight is clipped.")
+    grad_cap: float = Field(0.1, gt=0, description="A tensor's gradient norm is capped at this times its size.")
+    distribution: Distribution = "auto"
+
+
+BA3C = AlgorithmSpec(
+    model_class=f"{__package__}.algorithm:BA3C",
+    settings_class=BA3CSettings,
+    capabilities=ON_POLICY,
+    export_class="stable_baselines3:A2C",
+    sb3_defaults={"distribution": "gaussian"},
+)

@@ -1,0 +1,68 @@
+"""`--algo ppo`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field, NonNegativeFloat
+
+from ...common.settings import (
+    MAX_BATCH_SIZE,
+    AlgorithmSettings,
+    Distribution,
+    PPOBatchSize,
+    Schedule,
+    Share,
+    Spread,
+    ValueClip,
+)
+from ...spec import ON_POLICY, AlgorithmSpec
+
+
+class PPOSettings(AlgorithmSettings):
+    learning_rate: Schedule = Field(3e-4, description="Adam's step size.")
+    lr_decay: float = Field(1.0, gt=0, le=1, description="Multiplies the learning rate after each update.")
+    lr_floor: Share = Field(0.1, description="The share of the learning rate below which it does not decay.")
+    n_steps: int = Field(2048, gt=1, description="Steps of each environment in one rollout.")
+    batch_size: PPOBatchSize = Field(64, description="Steps in one gradient step.")
+    n_epochs: int = Field(10, gt=0, description="Passes over each rollout.")
+    gamma: Share = Field(0.99, description="The discount.")
+    gae_lambda: Share = Field(0.95, description="Trades the bias of advantages for variance.")
+    clip_range: Schedule = Field(0.2, description="How far a probability ratio may leave 1.")
+    clip_range_vf: ValueClip = Field(None, description="How far a value may move in one update; null or -1: no limit.")
+    normalize_advantage: bool = Field(True, description="Standardise each rollout's advantages.")
+    normalize_each_minibatch: bool = Field(
+        False, description="Standardise advantages in each minibatch instead, as SB3 does."
+    )
+    ent_coef: NonNegativeFloat = Field(0.0, description="Weight of the entropy, summed over action dimensions.")
+    vf_coef: NonNegativeFloat = Field(0.5, description="Weight of the value loss.")
+    max_grad_norm: float = Field(0.5, gt=0, description="Gradients are scaled down to this norm.")
+    target_kl: float | None = Field(None, gt=0, description="An update stops at 1.5 times this KL divergence.")
+    use_sde: bool = Field(False, description="SB3's state-dependent exploration, with a Gaussian policy.")
+    sde_sample_freq: int = Field(-1, ge=-1, description="Steps between draws of use_sde's noise; -1 is once a rollout.")
+    stats_window_size: int = Field(100, gt=0, description="Episodes over which the training curves are averaged.")
+    distribution: Distribution = "auto"
+    explore_coef: NonNegativeFloat = Field(0.0, description="Weight of Roach's exploration loss.")
+    explore_steps: int = Field(100, gt=0, description="Steps before a failure to which the exploration loss applies.")
+    bc_weight: Share = Field(0.0, description="The cloning term's share of the policy loss at first; 0 is no cloning.")
+    bc_decay: float = Field(1.0, gt=0, le=1, description="Multiplies bc_weight after each update.")
+    bc_batch_size: int | None = Field(
+        None, gt=0, le=MAX_BATCH_SIZE, description="Expert steps beside each minibatch; null is batch_size."
+    )
+    bc_spread: Spread = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOSpec(AlgorithmSpec):
+    def needs_demonstrations(self, settings: Any) -> bool:
+        return getattr(settings, "bc_weight", 0) > 0  # a user's subclass may not pass that keyword on
+
+
+PPO = PPOSpec(
+    model_class=f"{__package__}.algorithm:PPO",
+    settings_class=PPOSettings,
+    capabilities=ON_POLICY | {"cloning", "actor_critic", "data_parallel"},
+    plots={"Cloning loss": {"train/bc_loss": "training"}},
+    export_class="stable_baselines3:PPO",
+    cloning_keys=("bc_weight", "bc_decay", "bc_batch_size", "bc_spread"),
+    sb3_defaults={"distribution": "gaussian", "normalize_each_minibatch": True},
+)

@@ -1,0 +1,1 @@
+"""The algorithms of SB3 and sb3-contrib that are used as they are."""

@@ -1,0 +1,117 @@
+"""`--env carla`: driving in the embedded world, or on the CARLA servers that `env.server` names."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..common.batch import BatchSimulator, SimulatorGone
+from ..common.words import as_list, word
+from ..spec import EpisodeTable, Keys, TaskSpec
+from .server_settings import identity
+from .settings import DrivingSettings
+
+_GENERATED_TOWN = re.compile(r"(train|validation|test)(-\d{1,9})?", re.IGNORECASE)
+_UNDISTURBED_ROUTE = {"endless": False, "steer_noise": 0.0, "pedal_noise": 0.0, "pedal_lapses": 0.0}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrivingSpec(TaskSpec):
+    def make_batch(self, settings: DrivingSettings, n_envs: int) -> BatchSimulator:
+        from .task import open_task
+
+        return open_task(settings, n_envs)
+
+    def simulator(self, keys: Keys) -> str:
+        return "carla" if self.servers(keys) else "embedded"
+
+    def describe_simulator(self, keys: Keys) -> str:
+        servers = self.servers(keys)
+        return f"CARLA, at {', '.join(servers)}" if servers else "the embedded driving world, not a CARLA server"
+
+    def required_extra(self, keys: Keys) -> tuple[str, str] | None:
+        return ("carla", "carla") if self.servers(keys) else None
+
+    def eval_batch_size(self, keys: Keys) -> int:
+        return len(self.servers(keys)) or self.max_eval_envs
+
+    def implied_keys(self, changes: Keys) -> Keys:
+        """A route file brings its own rules, and under a leaderboard's rules the traffic lights count."""
+        if changes.get("routes"):
+            return {"rules": "auto", "signals": True}
+        return {} if word(changes.get("rules", "auto")) in ("auto", "training") else {"signals": True}
+
+    def uses_test_split(self, keys: Keys) -> bool:
+        return any(name.lower().partition("-")[0] == "test" for name in as_list(keys.get("town") or []))
+
+    def is_builtin_file(self, name: str) -> bool:
+        return _GENERATED_TOWN.fullmatch(name) is not None
+
+    def is_reproducible(self, keys: Keys) -> bool:
+        return all(map(self.is_builtin_file, as_list(keys["town"]))) and not (keys["routes"] or self.servers(keys))
+
+    def has_fixed_episodes(self, keys: Keys) -> bool:
+        return bool(keys.get("routes"))
+
+    def episode_table(self, result: Mapping[str, Any]) -> EpisodeTable | None:
+        """A row for each route of a route file."""
+        if "remark" not in result:
+            return None
+        episodes = [episode for episode in result["episodes"] if "route" in episode]
+        rates = [key for key in episodes[0] if key.endswith("_per_km")]
+        headings = ["route", "ending", "success", "done"]
+        rows = [
+            [each["route"], each["ending"], "yes" if each["success"] else "no", f"{each['route_completion']:.0%}"]
+            for each in episodes
+        ]
+        rules = f", under the {episodes[0]['rules']} rules" if "rules" in episodes[0] else ""
+        title = f"{result['policy']}, by route{rules}"
+        if not rates:
+            return EpisodeTable(title, headings, rows)
+        for row, episode in zip(rows, episodes):
+            row += [f"{episode['driving_score']:.1f}", *(f"{episode[key]:.2f}" for key in rates)]
+        headings += ["score", *(key.partition("_")[0] for key in rates)]
+        caption = "Collisions with walkers, vehicles and static things, red lights and stop signs are per km"
+        return EpisodeTable(title, headings, rows, caption)
+
+    def servers(self, keys: Keys) -> list[str]:
+        return DrivingSettings.model_validate({"server": keys.get("server")}).server
+
+    def on_servers(self, keys: Keys, which: slice) -> dict[str, Any]:
+        return {**keys, "server": self.servers(keys)[which]}
+
+    def server_identity(self, address: str) -> object:
+        return identity(address)
+
+    def server_timeout_s(self, keys: Keys) -> float:
+        """Long enough for the server to come back and load each of its maps."""
+        settings = DrivingSettings.model_validate(keys)
+        return settings.server_timeout + settings.server_patience * (2 + len(as_list(settings.town)))
+
+    def restart_server(self, keys: Keys) -> None:
+        from .server.connection import revive
+
+        try:
+            revive(DrivingSettings.model_validate(keys))
+        except (ValueError, OSError) as error:
+            raise SimulatorGone(str(error)) from None
+
+
+CARLA = DrivingSpec(
+    settings_class=DrivingSettings,
+    validation=_UNDISTURBED_ROUTE | {"town": "validation", "routes": None, "server": []},
+    test=_UNDISTURBED_ROUTE | {"town": "test", "routes": None},
+    demonstration={"endless": False, "steer_noise": 0.4, "pedal_noise": 0.4},
+    file_keys=("town", "routes"),
+    machine_keys=("server", "server_timeout", "server_patience", "server_restart"),
+    observation_keys=(
+        *("observations", "camera_width", "camera_height", "birdview_size", "birdview_channels"),
+        *("blank_birdview", "blank_pedals", "acc_as_action"),
+    ),
+    expert_keys=("expert_speed",),
+    title_keys=("town",),
+    caption_measures=("town",),
+    max_eval_envs=100,
+    choice_keys=("observations", "reward", "rules", "weather"),
+    command_keys=("server_restart",),
+)

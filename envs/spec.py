@@ -1,0 +1,229 @@
+"""`TaskSpec`, which declares a task, and the optional hooks that a spec or its environments may offer."""
+
+import importlib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import gymnasium as gym
+import numpy as np
+from pydantic import BaseModel
+
+from .common.batch import BatchSimulator
+
+Keys = Mapping[str, Any]  # `env.*` keys and their values
+
+
+class EpisodeTable(NamedTuple):
+    """A table with a row for each episode, as plain text."""
+
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    caption: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSpec:
+    """Declares a task. Name an instance on the command line as `--env module:NAME`.
+
+    A hook refuses bad input by raising `ValueError` with the cause and the cure.
+
+    :param entry_point: makes one `gymnasium.Env`. It gets the `env.*` keys as keywords, and `render_mode` for a video.
+    :param settings_class: a pydantic model of the `env.*` keys. With none, the keys are passed on unchecked.
+    :param validation: the keys that differ from training in the episodes that pick the best checkpoint.
+    :param test: the keys that differ from training in `evaluate.py`.
+    :param demonstration: the keys that differ from training while demonstrations are recorded.
+    :param ranked_by: the measures that rank checkpoints, higher first. Each breaks ties in the one before it, and the
+        return comes last. One that an evaluation does not report is skipped.
+    :param plots: extra panels of `curves.png`, as {title: {metric: label}}.
+    :param file_keys: keys whose values may be paths. A run keeps its own copy of each file.
+    :param machine_keys: keys that describe the machine and not the experiment, and so may change on resuming.
+    :param observation_keys: keys that shape a policy's observations and actions, and not the world.
+    :param expert_keys: keys that change only how the expert acts.
+    :param group_by: measures whose values are names. Evaluation also reports success for each name.
+    :param title_keys: keys whose values stand in the title of a table of results.
+    :param caption_measures: measures whose values are names, and stand in the caption of a video.
+    :param two_player: the keys that open a second seat, for self-play or an opponent.
+    :param single_player: the keys that make a game that was learned by self-play a task for one player.
+    :param legal_actions_key: the part of the observation that lists the legal actions, if a mask would be too large.
+    :param requires: the capabilities that a built-in algorithm needs to learn this task.
+    :param max_eval_envs: the most environments that an evaluation opens at once.
+    """
+
+    entry_point: Callable[..., gym.Env] | None = None
+    settings_class: type[BaseModel] | None = None
+    validation: Keys = field(default_factory=dict)
+    test: Keys = field(default_factory=dict)
+    demonstration: Keys = field(default_factory=dict)
+    ranked_by: tuple[str, ...] = ("driving_score", "success", "route_completion", "return")
+    plots: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    file_keys: tuple[str, ...] = ()
+    machine_keys: tuple[str, ...] = ()
+    observation_keys: tuple[str, ...] = ()
+    expert_keys: tuple[str, ...] = ()
+    group_by: tuple[str, ...] = ()
+    title_keys: tuple[str, ...] = ()
+    caption_measures: tuple[str, ...] = ()
+    two_player: Keys = field(default_factory=dict)
+    single_player: Keys = field(default_factory=dict)
+    legal_actions_key: str | None = None
+    requires: frozenset[str] = frozenset()
+    max_eval_envs: int = 16
+
+    name: str = ""  # the registry sets it
+    keys_in_name: Keys = field(default_factory=dict)  # as an id may say which game it is
+    # For a built-in task's stored runs. Text under any other key needs the user's trust.
+    choice_keys: tuple[str, ...] = ()  # their text is looked up in a list of the task's own
+    command_keys: tuple[str, ...] = ()  # they hold a command to run
+
+    @property
+    def keys(self) -> Collection[str]:
+        """The names of the `env.*` keys, if they are declared."""
+        return () if self.settings_class is None else self.settings_class.model_fields
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The values of the `env.*` keys that have a default, as a run stores them."""
+        return {} if self.settings_class is None else self.settings_class.model_construct().model_dump(mode="json")
+
+    def make_env(self, settings: Any, render_mode: str | None) -> gym.Env:
+        """Make one environment. `settings` is an instance of `settings_class`, or else a dict."""
+        if self.entry_point is None:
+            raise ValueError(f"The TaskSpec {self.name} has no entry_point. Give it a function that makes the Env.")
+        return self.entry_point(**dict(settings), **({"render_mode": render_mode} if render_mode else {}))
+
+    def simulator(self, keys: Keys) -> str:
+        """The simulator's short name, which every result carries."""
+        return "gymnasium"
+
+    def describe_simulator(self, keys: Keys) -> str:
+        """The simulator in words, for the start of a run."""
+        return "Gymnasium's own"
+
+    def required_extra(self, keys: Keys) -> tuple[str, str] | None:
+        """The module that these keys need, and the extra of manege that installs it."""
+        return None
+
+    def eval_batch_size(self, keys: Keys) -> int:
+        return self.max_eval_envs
+
+    def implied_keys(self, changes: Keys) -> Keys:
+        """The keys that also change when `changes` are set over those of a stored run or a preset."""
+        return {}
+
+    def check_policy(self, algo: Keys) -> None:
+        """Refuse the `algo.*` keys with which a built-in algorithm cannot learn this task."""
+
+    def seat_advantage(self, keys: Keys) -> str:
+        """A warning if one of two seats has the advantage, or else an empty string."""
+        return ""
+
+    def uses_test_split(self, keys: Keys) -> bool:
+        """Whether these keys name a part of the test split."""
+        return False
+
+    def is_builtin_file(self, name: str) -> bool:
+        """Whether this value of one of `file_keys` names something built in, and no file."""
+        return False
+
+    def is_reproducible(self, keys: Keys) -> bool:
+        """Whether the keys and manege's own code decide the expert's episodes, so that a recording may be cached."""
+        return False
+
+    def has_fixed_episodes(self, keys: Keys) -> bool:
+        """Whether these keys name a benchmark. Its environments then have `n_fixed_episodes` and `remark`."""
+        return False
+
+    def episode_table(self, result: Mapping[str, Any]) -> EpisodeTable | None:
+        """A table of the episodes in one result of `run_evaluation`."""
+        return None
+
+    def servers(self, keys: Keys) -> list[str]:
+        """The addresses of the servers that hold the environments, one each. See `RunsOnServers`."""
+        return []
+
+    def on_servers(self, keys: Keys, which: slice) -> dict[str, Any]:
+        """The keys, with only these of their servers."""
+        return dict(keys)
+
+    def map_files(self, keys: Keys, change: Callable[[str], str]) -> dict[str, Any]:
+        """The keys, with `change` applied to every value that may be a path."""
+        files = {key: keys[key] for key in self.file_keys if keys.get(key)}
+        return {**keys, **{k: list(map(change, v)) if isinstance(v, list) else change(v) for k, v in files.items()}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GymnasiumTask(TaskSpec):
+    """A Gymnasium id, as `Id` or `module:Id`. Its `env.*` keys are the keywords of `gymnasium.make`."""
+
+    def make_env(self, settings: Any, render_mode: str | None) -> gym.Env:
+        module, _, env_id = self.name.rpartition(":")
+        if module:
+            importlib.import_module(module)  # a worker process has not registered the id yet
+        return gym.make(env_id, **settings, **({"render_mode": render_mode} if render_mode else {}))
+
+
+@runtime_checkable
+class MakesBatch(Protocol):
+    """A spec whose simulator steps many environments in one call. It needs no `make_env`."""
+
+    def make_batch(self, settings: Any, n_envs: int) -> BatchSimulator: ...
+
+
+@runtime_checkable
+class MakesVectorEnv(Protocol):
+    """A spec with a Gymnasium vector environment, in SameStep mode, that is faster than its single ones."""
+
+    def make_vector_env(self, settings: Any, n_envs: int) -> Any: ...
+
+
+@runtime_checkable
+class RunsOnServers(Protocol):
+    """A spec whose `servers` may be more than none. Its key `server` lists their addresses."""
+
+    def server_identity(self, address: str) -> object:
+        """A value that is equal for all spellings of one server's address."""
+
+    def server_timeout_s(self, keys: Keys) -> float:
+        """The longest time for which a worker may be silent while its server restarts."""
+
+    def restart_server(self, keys: Keys) -> None:
+        """Restart a lost server, or wait for it. Raise `SimulatorGone` if it does not come back."""
+
+
+class HasExpert(Protocol):
+    """An environment with a scripted expert, which `evaluate.py expert` plays and demonstrations are recorded from."""
+
+    def expert_action(self) -> np.ndarray:
+        """The expert's action in the present state."""
+
+
+class HasState(Protocol):
+    """An environment, wrapper, buffer, algorithm or callback whose state a checkpoint keeps."""
+
+    def state_dict(self) -> dict[str, Any] | None:
+        """All that the future depends on, as arrays, tensors, numbers, text, lists and dicts."""
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class HasActionMasks(Protocol):
+    """An environment in which only some actions are legal."""
+
+    def action_masks(self) -> np.ndarray:
+        """A bool for each action, as in sb3-contrib."""
+
+
+class HasRewardFunction(Protocol):
+    """An environment whose steps give `info["reward_inputs"]`, so that stored rewards can be computed again."""
+
+    def rewards_of(self, rows: np.ndarray) -> np.ndarray:
+        """The rewards, (n,), for (n, k) rows of reward inputs."""
+
+
+class HasLabels(Protocol):
+    """An environment that tells a planner's forecaster the truth to learn from."""
+
+    def labels(self) -> np.ndarray | None:
+        """What the forecaster should predict from the present observation."""

@@ -1,0 +1,24 @@
+"""What training logs of its episodes, in the terms that validation and tests use."""
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from ....wrappers.task_score import GOES_ON, success_of
+
+
+class SuccessLog(BaseCallback):
+    """Makes `rollout/success_rate` a share of all episodes. SB3 leaves out those with no `is_success`."""
+
+    def _on_step(self) -> bool:
+        dones, infos = self.locals.get("dones"), self.locals.get("infos", ())
+        successes, episodes = self.model.ep_success_buffer, self.model.ep_info_buffer
+        if dones is None or not dones.any() or successes is None or episodes is None:
+            return True
+        last_infos = [infos[env] for env in dones.nonzero()[0].tolist()]
+        verdicts = [None if GOES_ON in info else success_of(info) for info in last_infos]
+        if not successes:
+            if all(verdict is None for verdict in verdicts):
+                return True
+            successes.extend([False] * len(episodes))  # those before the task's first verdict
+        for info, verdict in zip(last_infos, verdicts):
+            info["is_success"] = None if GOES_ON in info else bool(verdict)
+        return True

@@ -1,0 +1,52 @@
+"""What the hooks of an algorithm or a method get of the run: `agents.spec.RunContext`."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from stable_baselines3.common.vec_env import VecEnv
+
+from ...agents.demos.store import Demonstrations
+from ...wrappers.masks import gives_masks
+from ...wrappers.task_score import GOES_ON, success_of
+from ..common.seeds import first_seed
+from ..config.evaluating import played_under
+from ..evaluation.episodes import MAX_STEPS, play_across_ranks
+from ..evaluation.eval_config import EvalConfig
+from ..evaluation.summary import means
+from ..inference.policy import Policy
+
+
+class TrainingContext:
+    """`policy` is the one in training, `venv` its training environments, and `stack` closes what a hook opens."""
+
+    def __init__(self, policy: Policy, venv: VecEnv, stack: ExitStack) -> None:
+        self._policy, self._plan, self._venv, self._stack = policy, policy.plan, venv, stack
+        self.model = policy.model
+        self.demonstrations: Demonstrations | None = None
+        self.algorithm_name, self.task_name = self._plan.algorithm.name, self._plan.task.name
+        self.total_steps, self.is_pretrained = self._plan.run.steps, bool(self._plan.run.init_from)
+        self._has_masks: bool | None = None
+
+    def has_masks(self) -> bool:
+        if self._has_masks is None:
+            if not gives_masks(self._venv):
+                self._venv.reset()  # a task may give its masks only in its infos
+            self._has_masks = gives_masks(self._venv)
+        return self._has_masks
+
+    def open_env(self, purpose: Any, changes: Mapping[str, Any], n_envs: int) -> VecEnv:
+        # In this process: a run may have a hundred stages, and each would start workers of its own.
+        config = EvalConfig.for_run(self._plan, self._policy.folder, purpose, changes)._replace(run=None)
+        return self._stack.enter_context(config.open(min(n_envs, config.batch_size)))
+
+    def uses_servers(self, purpose: Any) -> bool:
+        return bool(self._plan.task.servers(played_under(self._plan, purpose)))
+
+    def evaluate(self, venv: VecEnv, n_episodes: int, max_steps: int = MAX_STEPS) -> dict[str, float]:
+        seed = first_seed(self._plan.run.seed, "method", self.model.num_timesteps)
+        return means(play_across_ranks(self._policy, venv, n_episodes, seed, max_steps=max_steps))
+
+    def is_failure(self, last_info: dict[str, Any]) -> bool:
+        """A wrapper's own ending, such as a lost life, does not end the task."""
+        return not (last_info.get("TimeLimit.truncated") or last_info.get(GOES_ON) or success_of(last_info))

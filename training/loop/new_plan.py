@@ -1,0 +1,60 @@
+"""The plan of a new run, which may take some settings from the run that it starts from."""
+
+import copy
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..config.plan import Plan
+from ..config.resolve import amend, continued, resolve
+from ..config.run import ENV_SECTIONS
+from ..config.source_run import acting_like, source_observations
+from ..runs.locate import Located
+from ..tracking.locate import locate
+from ..trust.starting import admit_inherited, settings_to_inherit
+
+log = logging.getLogger(__name__)
+
+
+def new_plan(
+    algo: str | None, env: str | None, preset: str | None, config: str | Path | None, changes: Mapping[str, Any] | None
+) -> Plan:
+    """The network of the run in `run.init_from` outranks the recipe's; `config` and `changes` outrank both.
+
+    A run that names only where it starts from takes its algorithm, its task and all their keys from there.
+    """
+    changes = changes or {}
+    if (run := changes.get("run.init_from")) and not (algo or env or preset or config):
+        source = _source_plan(located := locate(run), changes)
+        plan = continued(_with_own_files(source, located), changes)
+        admit_inherited(plan.settings, located, changes)
+    else:
+        plan = resolve(algo, env, preset, config, changes)
+        if not (run := plan.run.init_from):
+            return plan
+        source = _source_plan(locate(run), changes)
+    amended = amend(plan, changes, config, settings=acting_like(source, plan))
+    env_keys = plan.env | {key: amended.env[key] for key in source_observations(source, plan)}
+    before = plan.settings.flat()
+    plan = replace(amended, settings=plan.settings.model_copy(update={"algo": amended.settings.algo, "env": env_keys}))
+    if taken := [key for key, value in plan.settings.flat().items() if value != before.get(key)]:
+        log.info(f"To start by acting as {run} does, this run takes from it: {', '.join(taken)}.")
+    return plan
+
+
+def _source_plan(located: Located, changes: Mapping[str, Any]) -> Plan:
+    """The code that it names is trusted once this returns. Its servers and files are not yet."""
+    return Plan.of(settings_to_inherit(located, changes))
+
+
+def _with_own_files(source: Plan, located: Located) -> Plan:
+    """With the run's own copies of the files that it names, since the originals may be on another machine."""
+    if (folder := located.folder) is None:
+        return source
+    copies = {key: folder.with_inputs(source.task, getattr(source.settings, key)) for key in ENV_SECTIONS}
+    source = replace(source, settings=copy.deepcopy(source.settings.model_copy(update=copies)))
+    for stage in source.stages:
+        stage.update(folder.with_inputs(source.task, stage))
+    return source

@@ -1,0 +1,276 @@
+"""Every built-in task, algorithm and method, and the lookup of these and of a user's own.
+
+`import manege` imports this module, so a spec is imported only when it is looked up.
+"""
+
+import importlib.util
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+
+from .common.errors import InputError, nearest
+from .common.plugins import import_class, import_module, require_extra
+
+if TYPE_CHECKING:
+    from ..agents.spec import AlgorithmSpec, Method
+    from ..envs.spec import TaskSpec
+
+_TASKS = {  # by the name in its Gymnasium id
+    "Carla": "envs.driving.spec:CARLA",
+    "Drone": "envs.drone.spec:DRONE",
+    "DouDizhu": "envs.doudizhu.spec:DOUDIZHU",
+    "Football": "envs.football.spec:FOOTBALL",
+    "Atari": "envs.atari.spec:ATARI",
+    "Leo": "envs.leo.spec:LEO",
+    **dict.fromkeys(("Hopper", "Walker2d", "HalfCheetah"), "envs.leo.spec:GYMNASIUM_ROBOT"),
+}
+_ALGORITHMS = {
+    "ppo": "agents.algorithms.ppo.spec:PPO",
+    "bc": "agents.algorithms.bc.spec:BC",
+    "recurrent_ppo": "agents.algorithms.recurrent.spec:RECURRENT_PPO",
+    "ddpg_curriculum": "agents.algorithms.ddpg.spec:DDPG",
+    "mpc": "agents.algorithms.mpc.spec:MPC",
+    "ba3c": "agents.algorithms.ba3c.spec:BA3C",
+    "dmc": "agents.algorithms.dmc.spec:DMC",
+    "ars": "agents.algorithms.ars.spec:ARS",
+    **{
+        name: f"agents.algorithms.sb3.spec:{name.upper()}"
+        for name in ("a2c", "ddpg", "dqn", "sac", "td3", "crossq", "qrdqn", "tqc", "trpo", "maskable_ppo")
+    },
+}
+_METHODS = (  # in the order in which their callbacks run
+    "agents.methods.gail.method:GAILMethod",
+    "agents.methods.airl.method:AIRLMethod",
+    "agents.tasks.driving.method:BirdviewGANMethod",
+    "agents.methods.curriculum.method:CurriculumMethod",
+    "agents.methods.selfplay.method:SelfPlayMethod",
+)
+COMBINATIONS = {  # an algorithm with a method, under a name that has recipes of its own
+    "ppo_gail": ("ppo", "gail"),
+    "airl": ("ppo", "airl"),
+}
+_OTHER_NAMES = {"ppo_lstm": "recurrent_ppo", "ppo_mask": "maskable_ppo"}  # rl-zoo3's and sb3-contrib's
+
+PACKAGE = __name__.partition(".")[0]
+GYM_IDS = {name.lower(): f"manege/{name}-v0" for name in _TASKS}
+TASK_NAMES = tuple(GYM_IDS)
+ALGORITHM_NAMES = (*COMBINATIONS, *_ALGORITHMS)
+EXAMPLE_ALGORITHM, EXAMPLE_TASK, DEFAULT_ALGORITHM = (
+    "ppo_gail",
+    "carla",
+    "ppo",
+)  # for messages, and tasks with no recipe
+
+# The keywords whose value is a class: its base, and the modules in which a bare name is looked up.
+CLASS_KEYWORDS = {
+    "activation_fn": ("torch.nn:Module", ["torch.nn"]),
+    "optimizer_class": (
+        "torch.optim:Optimizer",
+        ["torch.optim", "stable_baselines3.common.sb2_compat.rmsprop_tf_like"],
+    ),
+    "features_extractor_class": (
+        "stable_baselines3.common.torch_layers:BaseFeaturesExtractor",
+        [
+            f"{PACKAGE}.agents.networks",
+            "stable_baselines3.common.torch_layers",
+            f"{PACKAGE}.agents.tasks.football.networks",
+            f"{PACKAGE}.agents.algorithms.ba3c.networks",
+        ],
+    ),
+    "replay_buffer_class": (
+        "stable_baselines3.common.buffers:BaseBuffer",
+        ["stable_baselines3", "stable_baselines3.common.buffers"],
+    ),
+    "rollout_buffer_class": ("stable_baselines3.common.buffers:BaseBuffer", ["stable_baselines3.common.buffers"]),
+    "problem_class": (f"{PACKAGE}:ControlProblem", [f"{PACKAGE}.agents.tasks.drone.problem"]),
+    "forecaster_class": (f"{PACKAGE}:Forecaster", [f"{PACKAGE}.agents.tasks.drone.forecasters"]),
+}
+
+_ALE = "ale_py"  # importing it registers the Atari games with Gymnasium
+# Modules whose Gymnasium ids need no trust, each with the pattern of those ids and of their entry points.
+TRUSTED_ID_MODULES = {_ALE: r"(ALE/)?[\w-]+-v\d+"}
+TRUSTED_ENTRY_POINTS = ("gymnasium.envs.", f"{_ALE}.", "shimmy.atari_env")
+
+
+def register_with_gymnasium() -> None:
+    for name, gym_id in GYM_IDS.items():
+        if gym_id not in gym.registry:
+            gym.register(gym_id, f"{PACKAGE}:make_env", kwargs={"name": name})
+
+
+def _builtin(target: str) -> Any:
+    module, _, name = target.partition(":")
+    return getattr(importlib.import_module(f"{PACKAGE}.{module}"), name)
+
+
+@cache
+def builtin_task(name: str) -> "TaskSpec":
+    return replace(_builtin(next(target for key, target in _TASKS.items() if key.lower() == name)), name=name)
+
+
+def find_task(name: str, like: str = "", wrappers: Iterable[str] = (), is_zoo: bool = False) -> "TaskSpec":
+    """The spec of a built-in task, of a Gymnasium id, or of a user's `module:NAME`.
+
+    An Atari id means our own `atari` task, which prepares its frames. It means the bare emulator in three cases:
+
+    :param like: the task of the run in hand, if that is a bare emulator.
+    :param wrappers: the classes in `algo.env_wrapper`, if one of them prepares frames.
+    :param is_zoo: the settings come from an rl-zoo3 file.
+    """
+    from ..envs.atari.settings import keys_in_id
+    from ..envs.spec import GymnasiumTask, TaskSpec
+
+    wraps_frames = any(
+        "atari_wrappers" in each or each.endswith(("AtariWrapper", "AtariPreprocessing")) for each in wrappers
+    )
+    if like.startswith(f"{_ALE}:") or wraps_frames or is_zoo:
+        name = _bare_atari_id(name) or name
+    module, colon, env_id = name.strip().rpartition(":")
+    if module and isinstance(spec := getattr(import_module(module), env_id, None), TaskSpec):
+        return replace(spec, name=f"{module}:{env_id}")
+    builtin = next((each for each in GYM_IDS if env_id.lower() in (each, GYM_IDS[each].lower())), None)
+    if builtin == "atari" and wraps_frames:
+        raise InputError(
+            f"--env {name} prepares its own frames, so they cannot go through an Atari wrapper too. "
+            "Name the game by its Gymnasium id, as in --env PongNoFrameskip-v4."
+        )
+    if builtin:
+        return builtin_task(builtin)
+    if not module and (keys := keys_in_id(env_id)):
+        return replace(builtin_task("atari"), keys_in_name=keys)
+    if game := _bare_atari_id(name):  # such as Pong-v4
+        return GymnasiumTask(name=game)
+    matches = [env_id] if env_id in gym.registry else [each for each in gym.registry if each.lower() == env_id.lower()]
+    if not matches:
+        specs = (
+            [key for key, value in vars(import_module(module)).items() if isinstance(value, TaskSpec)] if module else []
+        )
+        raise InputError(
+            f"There is no environment {env_id!r}. {nearest(env_id, [*specs, *TASK_NAMES, *gym.registry])}"
+            f"Choose {', '.join(TASK_NAMES)} or a Gymnasium id; module:Id imports the module that registers it, "
+            "and module:NAME takes a TaskSpec from it."
+        )
+    return GymnasiumTask(name=module + colon + matches[0])
+
+
+def zoo_group(name: str) -> str:
+    """The entry of an rl-zoo3 file that serves a task with none of its own."""
+    return "atari" if _bare_atari_id(name) else "default"
+
+
+def _bare_atari_id(name: str) -> str | None:
+    """`module:ID`, if the name is one of Gymnasium's Atari ids."""
+    from ..envs.atari.settings import keys_in_id
+
+    module, _, env_id = name.strip().rpartition(":")
+    if not module and keys_in_id(env_id):
+        require_extra(_ALE, "atari", f"--env {name}")
+    if module:
+        import_module(module)
+    elif env_id not in gym.registry and importlib.util.find_spec(_ALE):
+        import_module(_ALE)
+    games = (known for known, spec in gym.registry.items() if "AtariEnv" in str(spec.entry_point))
+    return next((f"{module or _ALE}:{known}" for known in games if known.lower() == env_id.lower()), None)
+
+
+def find_algorithm(name: str, switched_on: Collection[str] = ()) -> "AlgorithmSpec":
+    """The spec of a built-in algorithm, or of a user's `module:Name`, which is a spec or an SB3 algorithm.
+
+    :param switched_on: the methods that the user turns on. With one of them, the algorithm may have another name.
+    """
+    if ":" in name:
+        return _users_algorithm(name)
+    by_letters = {each.replace("_", ""): _OTHER_NAMES.get(each, each) for each in (*ALGORITHM_NAMES, *_OTHER_NAMES)}
+    spelled = by_letters.get(name.strip().lower().replace("-", "").replace("_", ""))
+    if spelled is None:
+        raise InputError(
+            f"There is no algorithm {name!r}. {nearest(name, ALGORITHM_NAMES)}"
+            f"Choose from {', '.join(ALGORITHM_NAMES)}, or name your own as module:Class."
+        )
+    for combination, (base, method) in COMBINATIONS.items():
+        if combination == spelled or (base == spelled and method in switched_on):
+            return replace(_builtin(_ALGORITHMS[base]), name=combination, methods=(method,))
+    return replace(_builtin(_ALGORITHMS[spelled]), name=spelled)
+
+
+def algorithms_with(*capabilities: str) -> list[str]:
+    """The built-in algorithms that have any of these capabilities."""
+    return [name for name in _ALGORITHMS if set(capabilities) & set(find_algorithm(name).capabilities)]
+
+
+def model_class(algorithm: "AlgorithmSpec") -> Any:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
+    target = algorithm.model_class
+    if isinstance(target, str):
+        return import_class(target, BaseAlgorithm)
+    if not (isinstance(target, type) and issubclass(target, BaseAlgorithm)):
+        raise InputError(f"The model_class of {algorithm.name} is {target!r}. Give a subclass of SB3's BaseAlgorithm.")
+    return target
+
+
+def _users_algorithm(name: str) -> "AlgorithmSpec":
+    from ..agents.spec import AlgorithmSpec
+
+    module, _, attribute = name.rpartition(":")
+    if not isinstance(spec := getattr(import_module(module), attribute, None), AlgorithmSpec):
+        return replace(_inherited_spec(model_class(AlgorithmSpec(name=name, model_class=name))), name=name)
+    spec = replace(spec, name=name)
+    _check_capabilities(spec.capabilities, name)
+    inherited = _inherited_spec(model_class(spec))
+    return replace(
+        spec,
+        capabilities=spec.capabilities or inherited.capabilities,
+        export_class=spec.export_class or inherited.export_class,
+    )
+
+
+def _inherited_spec(users_class: type) -> "AlgorithmSpec":
+    """The spec of the nearest built-in algorithm that a class extends. Its own update may not suit several ranks."""
+    from ..agents.spec import OFF_POLICY, ON_POLICY, AlgorithmSpec
+
+    by_base = {"OnPolicyAlgorithm": ON_POLICY, "OffPolicyAlgorithm": OFF_POLICY, "ARS": {"export"}}
+    for ancestor in users_class.__mro__:
+        for spec in map(_builtin, _ALGORITHMS.values()):
+            module, _, name = spec.model_class.partition(":")
+            if ancestor.__name__ == name and ancestor.__module__.startswith(module):
+                capabilities = set(spec.capabilities) - {"data_parallel"}
+                own: dict[str, Any] = {"settings_class": None, "acting_keys": (), "sb3_defaults": {}}
+                return replace(spec, model_class=users_class, capabilities=capabilities, **own)
+        if ancestor.__name__ in by_base:
+            return AlgorithmSpec(model_class=users_class, capabilities=by_base[ancestor.__name__])
+    return AlgorithmSpec(model_class=users_class, capabilities={"step_callbacks", "export"})
+
+
+def builtin_methods() -> list[type["Method"]]:
+    return [_builtin(target) for target in _METHODS]
+
+
+def find_methods(names: Iterable[str]) -> list[type["Method"]]:
+    """The built-in methods, and after them the user's own, which are named `module:Class`."""
+    from ..agents.spec import Method
+
+    methods = builtin_methods()
+    for name in names:
+        if any(name.strip().lower() == each.name for each in methods):
+            raise InputError(f"algo.methods names classes of your own. Turn {name} on with algo.{name}=true.")
+        method: Any = import_class(name, Method)
+        if any(method.name == other.name for other in methods):
+            raise InputError(f"Two methods are called {method.name!r}. List {name} once, or give it another name.")
+        _check_capabilities([*method.requires, *method.requires_one_of], name)
+        methods.append(method)
+    return methods
+
+
+def _check_capabilities(capabilities: Collection[str], owner: str) -> None:
+    from ..agents.spec import CAPABILITIES
+
+    for capability in capabilities:
+        if capability not in CAPABILITIES:
+            raise InputError(
+                f"{owner} names the capability {capability!r}, which does not exist. "
+                f"{nearest(capability, CAPABILITIES)}Give a tuple of these: {', '.join(CAPABILITIES)}."
+            )
