@@ -1,9 +1,9 @@
 """Seconds until GAIL closes 90% of the gap from random to expert on Pendulum: ours, and the imitation library's.
 
 Needs the imitation extra. Both learn from the same five episodes on one thread, and are checked on the same
-validation episodes at the same steps. Neither start-up nor those checks are timed. Ours has its default settings, which
+validation episodes at the same steps. Neither start-up nor those checks are timed. Ours has its default plan, which
 clone nothing; neither policy's observations are normalised.
-The peer gets the same PPO settings, and a discriminator of the same size and number of updates.
+The peer gets the same PPO plan, and a discriminator of the same size and number of updates.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import io
 import tempfile
 import time
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,6 @@ from manege.training.common.seeds import first_seed
 from manege.training.config.resolve import resolve
 from manege.training.evaluation.episodes import play_episodes
 from manege.training.evaluation.players import RandomPolicy
-from manege.training.teachers import build_callbacks
 
 ENV = "Pendulum-v1"
 CHECK_EVERY = 4096
@@ -39,15 +39,15 @@ Learner = tuple[Any, Callable[[], Any]]  # a model, and what trains it for CHECK
 
 
 def ours(demos: manege.Demonstrations, seed: int) -> Learner:
-    settings = resolve("ppo_gail", ENV)
-    model = build_model(settings, manege.make_vec_env(ENV, settings.run.n_envs), th.device("cpu"), seed)
-    callbacks = list(build_callbacks(settings, model, demos).values())
+    plan = resolve("ppo_gail", ENV)
+    model = build_model(plan, manege.make_vec_env(ENV, plan.run.n_envs), th.device("cpu"), seed)
+    callbacks = [method.make_callback(SimpleNamespace(model=model, demonstrations=demos)) for method in plan.methods]
     return model, lambda: model.learn(CHECK_EVERY, callbacks, reset_num_timesteps=False)
 
 
 def peer(demos: manege.Demonstrations, seed: int) -> Learner:
-    settings = resolve("ppo_gail", ENV)
-    algo, venv = settings.algo, manege.make_vec_env(ENV, settings.run.n_envs)
+    plan = resolve("ppo_gail", ENV)
+    algo, venv = plan.settings.algo, manege.make_vec_env(ENV, plan.run.n_envs)
     keys = ("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda", "ent_coef")
     shared = {key: algo[key] for key in keys}
     model = sb3.PPO("MlpPolicy", venv, seed=seed, policy_kwargs=algo["policy_kwargs"], **shared)

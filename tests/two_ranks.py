@@ -10,7 +10,7 @@ from commands import FORKS, train
 
 from manege.agents.common import ranks
 from manege.training.common.tree import load_tree, save_tree
-from manege.training.loop.supervisor import Supervisor
+from manege.training.loop.callbacks.timetable import Timetable
 
 
 def _as_rank(rank, port, function, arguments):
@@ -48,13 +48,13 @@ def errors(rank):
 
 def _train_and_show(flags):
     """Each rank leaves its last weights."""
-    end = Supervisor._on_training_end
+    end = Timetable._on_training_end
 
     def show(self):
         save_tree(Path(f"weights-{ranks.rank()}"), self.model.policy.state_dict())
         end(self)
 
-    Supervisor._on_training_end = show
+    Timetable._on_training_end = show
     return train(flags)
 
 

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import stable_baselines3 as sb3
@@ -18,7 +19,6 @@ import manege
 from manege.training.build.models import build_model
 from manege.training.common.machine import torch_threads
 from manege.training.config.resolve import resolve
-from manege.training.teachers import build_callbacks
 
 from .timing import Row, learning, rates
 
@@ -26,9 +26,11 @@ PEER_ENVS, N_STEPS = 8, 4096
 
 
 def recipe(name: str, demonstrations: manege.Demonstrations | None) -> tuple[Any, list[Any]]:
-    settings = resolve(name, "carla")
-    model = build_model(settings, manege.make_vec_env("carla", settings.run.n_envs), th.device("cpu"), seed=0)
-    return model, list(build_callbacks(settings, model, demonstrations).values())
+    plan = resolve(name, "carla")
+    model = build_model(plan, manege.make_vec_env("carla", plan.run.n_envs), th.device("cpu"), seed=0)
+    return model, [
+        method.make_callback(SimpleNamespace(model=model, demonstrations=demonstrations)) for method in plan.methods
+    ]
 
 
 def compare() -> Iterator[Row]:

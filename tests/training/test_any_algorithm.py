@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,10 +17,9 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecFrameStack
 
 import manege
-from manege.training.algorithms import ALGORITHMS
 from manege.training.build.models import build_model
 from manege.training.config.resolve import resolve
-from manege.training.teachers import check_callbacks
+from manege.training.registry import find_algorithm, model_class
 
 ON = "algo.n_steps=16 algo.batch_size=16"
 OFF = "algo.learning_starts=20 algo.batch_size=8 algo.buffer_size=100 algo.policy_kwargs.net_arch=[8]"
@@ -79,7 +79,7 @@ def test_no_algorithm_of_either_library_is_missing():
         for value in vars(library).values()
         if isinstance(value, type) and issubclass(value, BaseAlgorithm)
     }
-    tested = [ALGORITHMS[case.partition("+")[0]].load() for case in CASES]
+    tested = [model_class(find_algorithm(case.partition("+")[0])) for case in CASES]
     assert len(offered) == 13 and all(any(issubclass(ours, theirs) for ours in tested) for theirs in offered)
 
 
@@ -206,10 +206,10 @@ def test_only_a_number_of_the_algorithms_own_becomes_a_schedule(monkeypatch):
 
 @pytest.mark.parametrize("shown", ["image", "dict"])
 def test_airl_refuses_what_is_not_flat_before_there_are_demonstrations(shown):
-    settings = resolve("airl", "toys:Cue-v0")
-    check_callbacks(settings, manege.make_env("toys:Cue-v0"))  # it has the spaces, and needs no imitation extra
-    with pytest.raises(manege.InputError, match="flat observations only"):
-        check_callbacks(settings, manege.make_env("toys:Cue-v0", shown=shown))
+    (airl,) = resolve("airl", "toys:Cue-v0").methods
+    airl.check(SimpleNamespace(model=manege.make_env("toys:Cue-v0")))  # it has the spaces, and needs no imitation extra
+    with pytest.raises(ValueError, match="flat observations only"):
+        airl.check(SimpleNamespace(model=manege.make_env("toys:Cue-v0", shown=shown)))
 
 
 ZOO_FILE = """

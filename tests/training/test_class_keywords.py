@@ -14,7 +14,7 @@ EXTRACTOR, KEYWORDS = "algo.policy_kwargs.features_extractor_class", "algo.polic
 def network(changes, file=None, algo="ppo", env="carla"):
     if file is not None:
         Path("mine.yaml").write_text(file)
-    return resolve(algo, env, config=file and "mine.yaml", changes=changes).algo["policy_kwargs"]
+    return resolve(algo, env, config=file and "mine.yaml", changes=changes).settings.algo["policy_kwargs"]
 
 
 def test_a_users_extractor_and_optimiser_train_over_a_recipe_that_has_others(caplog):

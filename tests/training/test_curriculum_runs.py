@@ -5,14 +5,13 @@ from pathlib import Path
 import maps
 import numpy as np
 import pytest
-from commands import DRIVE, GAIL, evaluate, final_state, learned, place, read_json, train
+from commands import DRIVE, GAIL, ROBOTS, evaluate, final_state, learned, place, read_json, train
 from PIL import Image
 
 import manege
 from manege.training.config.recipes import all_recipes
 from manege.training.config.resolve import resolve
 from manege.training.curriculum import fit
-from manege.training.environments import ROBOTS
 
 pytest.importorskip("mujoco")
 
@@ -63,7 +62,7 @@ def test_traffic_thickens_in_stages_under_gail_and_resumes_exactly_between_two()
     assert train(f"{flags} -n 448 --run-dir run") == 0 and train(f"--resume {place(128)} --run-dir copy") == 0
     np.testing.assert_equal(final_state("copy"), final_state("run"))
 
-    stages = resolve("ppo_gail", "carla", "traffic_stages").stages()
+    stages = resolve("ppo_gail", "carla", "traffic_stages").stages
     venv = manege.make_vec_env(
         "carla", 2, seed=0, town="train-0", time_limit=0.5, stages=[{"walkers": 3}, {"walkers": 9}]
     )
@@ -131,10 +130,10 @@ def test_every_preset_with_stages_can_be_built():
     for recipe in all_recipes():
         for preset in recipe.presets if recipe.environment in ROBOTS else ():
             settings = resolve(recipe.algorithm, recipe.environment, preset)
-            assert all(manege.make_env(recipe.environment, **settings.env | keys) for keys in settings.stages())
+            assert all(manege.make_env(recipe.environment, **settings.env | keys) for keys in settings.stages)
     paper = resolve("ddpg_curriculum", "leo", "paper")
     assert [stage["steps"] for stage in paper.algo["curriculum"]["stages"]] == [20_000, 30_000, None]
-    defaults = resolve("ddpg_curriculum", "Pendulum-v1").algo
+    defaults = resolve("ddpg_curriculum", "Pendulum-v1").settings.algo
     assert {key for key in defaults if paper.algo[key] != defaults[key]} <= {
         "curriculum",
         "buffer_size",

@@ -18,7 +18,6 @@ from manege.training.build.models import build_model
 from manege.training.config.resolve import resolve
 from manege.training.evaluation.episodes import play_episodes
 from manege.training.evaluation.likeness import Likeness, energy_coefficient
-from manege.training.loop.validation import ranks_by_likeness
 
 CORRIDOR = "corridor:Corridor-v0"
 
@@ -93,7 +92,7 @@ def test_the_best_checkpoint_copies_an_expert_that_the_task_pays_badly():
     ],
 )
 def test_likeness_ranks_the_runs_that_only_imitate(algorithm, task, preset, changes, expected):
-    assert ranks_by_likeness(resolve(algorithm, task, preset, changes=changes)) == expected
+    assert resolve(algorithm, task, preset, changes=changes).ranks_by_likeness == expected
 
 
 def test_likeness_is_refused_with_no_demonstrations(capsys):
@@ -170,8 +169,8 @@ def test_an_experts_stray_actions_are_clipped_and_those_in_other_units_refused(c
 def test_imitators_normalise_observations_by_default_and_under_a_zoo_entry():
     Path("zoo.yml").write_text("MountainCar-v0: {n_timesteps: 100, policy: MlpPolicy}")
     for algorithm, config in (("bc", None), ("ppo_gail", None), ("ppo_gail", "zoo.yml")):
-        assert resolve(algorithm, "MountainCar-v0", config=config).algo["normalize"]["norm_obs"]
-    assert resolve("ppo", "MountainCar-v0", config="zoo.yml").algo["normalize"] is None
+        assert resolve(algorithm, "MountainCar-v0", config=config).settings.algo["normalize"]["norm_obs"]
+    assert resolve("ppo", "MountainCar-v0", config="zoo.yml").settings.algo["normalize"] is None
 
 
 @pytest.mark.slow

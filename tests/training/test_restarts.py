@@ -15,11 +15,11 @@ FLAGS = f"{CUE} run.eval_every=0 run.checkpoint_every=64 run.log_every=32 -n 256
 DIES_ONCE = """
 import os, signal, sys
 from manege.training.cli.train import main
-from manege.training.loop.supervisor import Supervisor
+from manege.training.loop.callbacks.timetable import Timetable
 
 is_last_rank = int(os.environ["RANK"]) == int(os.environ["WORLD_SIZE"]) - 1
 if is_last_rank and os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
-    Supervisor._on_step = lambda self: self.num_timesteps < 150 or os.kill(os.getpid(), signal.SIGKILL)
+    Timetable._on_step = lambda self: self.num_timesteps < 150 or os.kill(os.getpid(), signal.SIGKILL)
 sys.exit(main())
 """
 

@@ -13,6 +13,7 @@ from commands import (
     CUE,
     DRIVE,
     GAIL,
+    ROBOTS,
     assert_resumes_exactly_after_a_kill,
     files_under,
     final_state,
@@ -27,7 +28,6 @@ from toys import Cue
 
 import manege
 from manege.training.config.recipes import all_recipes
-from manege.training.environments import ROBOTS
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.metrics import read_rows
 

@@ -14,7 +14,7 @@ from commands import DRIVE, ROOT, evaluate, read_json, train
 
 import manege
 from manege.training.config.resolve import resolve
-from manege.training.loop.new_plan import new_settings
+from manege.training.loop.new_plan import new_plan
 
 pytest.importorskip("carla")
 from carla_server import LoopbackServer
@@ -48,7 +48,7 @@ def test_servers_set_the_environments_and_keep_the_rollouts_size():
     assert (settings.run.n_envs, settings.run.workers, settings.algo["n_steps"]) == (2, 2, 1024)
     assert settings.env["server"] == ["a:1", "b:2"] and settings.run.eval_every == 0
     assert resolve("ppo", "carla", changes=two | {"eval_env.server": "c:3"}).run.eval_every > 0
-    pupil = new_settings(None, None, None, None, two | {"run.init_from": PRETRAINED})
+    pupil = new_plan(None, None, None, None, two | {"run.init_from": PRETRAINED})
     assert (pupil.algorithm, pupil.algo["n_steps"], pupil.run.init_from) == ("ppo_gail", 1024, str(PRETRAINED))
 
 
@@ -106,7 +106,7 @@ def test_a_run_goes_on_from_another_whose_town_file_is_gone(town02):
     Path("mine.xodr").write_bytes(town02.read_bytes())
     assert train(f"--algo ppo {DRIVE} --town mine.xodr --n-envs 8 -n 64 --run-dir laptop") == 0
     Path("mine.xodr").unlink()
-    town = new_settings(None, None, None, None, {"run.init_from": "laptop", "env.server": "a:1"}).env["town"]
+    town = new_plan(None, None, None, None, {"run.init_from": "laptop", "env.server": "a:1"}).env["town"]
     assert Path(town).read_bytes() == town02.read_bytes()
 
 

@@ -39,7 +39,7 @@ def test_files_as_people_save_them_read_like_clean_ones(content):
 
 def test_flags_outrank_the_file_which_outranks_the_preset_and_the_recipe():
     Path("mine.yaml").write_text("algo: {gamma: 0.5, n_epochs: 7, policy_kwargs: {net_arch: [8]}}")
-    algo = resolve("PPO-GAIL", "Carla", "Paper", "mine.yaml", {"algo.gamma": 0.25}).algo
+    algo = resolve("PPO-GAIL", "Carla", "Paper", "mine.yaml", {"algo.gamma": 0.25}).settings.algo
     assert (algo["gamma"], algo["n_epochs"], algo["n_steps"], algo["gae_lambda"]) == (0.25, 7, 2048, 0.9)
     assert algo["policy_kwargs"]["net_arch"] == [8] and algo["policy_kwargs"]["activation_fn"] == "ReLU"
 

@@ -14,6 +14,7 @@ import manege
 from manege.training.build.vec_envs import build_vec_env
 from manege.training.evaluation import video
 from manege.training.evaluation.players import Expert, RandomPolicy
+from manege.training.registry import find_task
 
 FILM = "random --env toys:Cue-v0 --episodes 1 --video"
 
@@ -53,7 +54,7 @@ class Watched:
 )
 def test_a_video_has_a_frame_after_every_step_and_ends_on_the_last_state(name, keys, workers):
     keys = keys | {"render_mode": "rgb_array"}
-    with closing(build_vec_env(name, keys, 1, workers=workers)) as venv:
+    with closing(build_vec_env(find_task(name), keys, 1, workers=workers)) as venv:
         player = Watched(Expert(venv, name) if venv.has_attr("expert_action") else RandomPolicy(venv, 0))
         video.record_video(Path("episode.mp4"), player, venv, 3, "")
     with closing(manege.make_env(name, **keys)) as env:

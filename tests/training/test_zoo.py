@@ -48,7 +48,7 @@ def entry(keys=""):
 )
 def test_an_id_takes_the_entry_that_the_zoo_would_and_a_line_names_it(env, name, steps, task, caplog):
     caplog.set_level("INFO")
-    settings = resolve("dqn", env, config=zoo_file(SHARED_ENTRIES))
+    settings = resolve("dqn", env, config=zoo_file(SHARED_ENTRIES)).settings
     assert (settings.run.steps, settings.environment, settings.env, settings.eval_env) == (steps, task, {}, {})
     assert caplog.messages == [f"Using the entry {name!r} of the rl-zoo3 file zoo.yml."]
 
@@ -65,8 +65,8 @@ def test_an_atari_entry_trains_resumes_and_is_tested_on_stacked_frames():
 
 def test_sb3s_atari_wrapper_gets_the_bare_game_with_no_zoo_file_too():
     wrapper = {"algo.env_wrapper": ATARI_WRAPPER}
-    assert resolve("dqn", "PongNoFrameskip-v4", changes=wrapper).environment == "ale_py:PongNoFrameskip-v4"
-    assert resolve("dqn", "PongNoFrameskip-v4").environment == "atari"
+    assert resolve("dqn", "PongNoFrameskip-v4", changes=wrapper).task.name == "ale_py:PongNoFrameskip-v4"
+    assert resolve("dqn", "PongNoFrameskip-v4").task.name == "atari"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_the_zoos_own_wrappers_need_the_zoo_but_for_the_one_that_is_sb3_contribs
     monkeypatch.setattr(
         importlib.util, "find_spec", lambda name, *more: None if name == "rl_zoo3" else find(name, *more)
     )
-    algo = resolve("sac", "Pendulum-v1", config=entry("env_wrapper: rl_zoo3.wrappers.TimeFeatureWrapper")).algo
+    algo = resolve("sac", "Pendulum-v1", config=entry("env_wrapper: rl_zoo3.wrappers.TimeFeatureWrapper")).settings.algo
     assert algo["env_wrapper"] == ["sb3_contrib.common.wrappers.TimeFeatureWrapper"]
     with pytest.raises(manege.InputError, match=r"FrameSkip .* pip install rl_zoo3"):
         resolve("sac", "Pendulum-v1", config=entry("env_wrapper: [{rl_zoo3.wrappers.FrameSkip: {skip: 2}}]"))
@@ -112,7 +112,10 @@ def test_the_rarer_keys_reach_the_model_and_its_wrappers(algo):
 
 
 def test_normalize_keeps_its_own_gamma_where_the_entry_has_none():
-    assert resolve("a2c", "CartPole-v1", config=entry("normalize: {gamma: 0.5}")).algo["normalize"]["gamma"] == 0.5
+    assert (
+        resolve("a2c", "CartPole-v1", config=entry("normalize: {gamma: 0.5}")).settings.algo["normalize"]["gamma"]
+        == 0.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,8 +128,10 @@ def test_normalize_keeps_its_own_gamma_where_the_entry_has_none():
     ],
 )
 def test_no_recipe_lies_under_an_entry(algo, env, defaults):
-    settings = resolve(algo, env, config=entry())
-    normalize = resolve(algo, env).algo["normalize"] if algo == "ppo_gail" else None  # its discriminator needs that
+    settings = resolve(algo, env, config=entry()).settings
+    normalize = (
+        resolve(algo, env).settings.algo["normalize"] if algo == "ppo_gail" else None
+    )  # its discriminator needs that
     expected = defaults | {"normalize": normalize, "policy_kwargs": {}}
     assert {key: settings.algo[key] for key in expected} == expected and settings.run.n_envs == 1
 
@@ -139,7 +144,7 @@ def test_how_to_imitate_and_a_presets_task_are_not_an_entrys_to_drop():
 
 def test_ppo_under_an_entry_learns_what_sb3s_does():
     sizes = {"n_steps": 32, "batch_size": 8, "n_epochs": 2}
-    algo = resolve("ppo", "Pendulum-v1", config=entry()).algo
+    algo = resolve("ppo", "Pendulum-v1", config=entry()).settings.algo
     own = {key: algo[key] for key in ("distribution", "normalize_each_minibatch")}
     theirs = sb3.PPO("MlpPolicy", "Pendulum-v1", seed=0, **sizes).learn(32)
     ours = manege.PPO("MlpPolicy", "Pendulum-v1", seed=0, **sizes, **own).learn(32)

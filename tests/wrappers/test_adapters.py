@@ -7,13 +7,13 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import manege
-from manege.training.environments import SIMULATED
-from manege.training.registration import GYM_IDS
+from manege.envs.spec import MakesBatch
+from manege.training.registry import GYM_IDS, find_task
 
 SMALL = {"carla": {"town": "train-0", "time_limit": 3, "steer_noise": 0.2}}
 SMALL["drone"] = {"image_size": 16, "movement_noise": 0.05}
 SMALL["doudizhu"] = {}
-pytestmark = pytest.mark.parametrize("name", SIMULATED)
+pytestmark = pytest.mark.parametrize("name", [name for name in GYM_IDS if isinstance(find_task(name), MakesBatch)])
 
 
 def rollout(venv, steps=70):

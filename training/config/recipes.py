@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..common.errors import InputError, nearest
-from .text import read_yaml
+from .text import parse_yaml
 
 FOLDER = Path(__file__).parents[1] / "recipes"
 
@@ -22,7 +22,7 @@ def all_recipes() -> list[Recipe]:
     recipes = []
     for path in sorted(FOLDER.glob("*.yaml")):
         algorithm, _, environment = path.stem.partition("-")
-        values = read_yaml(path)
+        values = parse_yaml(path.read_text(encoding="utf-8"), f"The recipe {path.name}")
         purpose, presets = values.pop("purpose"), {"default": {}} | values.pop("presets", {})
         recipes.append(Recipe(algorithm, environment or None, purpose, values, presets, values.pop("takes", "")))
     return recipes

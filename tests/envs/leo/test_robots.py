@@ -3,11 +3,11 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from commands import ROBOTS
 from gymnasium.utils.env_checker import check_env
 
 import manege
-from manege.training.environments import ROBOTS
-from manege.training.registration import GYM_IDS
+from manege.training.registry import GYM_IDS
 
 mujoco = pytest.importorskip("mujoco")
 TASKS = ("balancing_tf", "balancing", "walking")

@@ -1,11 +1,12 @@
-"""What the supervisor does between updates leaves nothing behind."""
+"""What the logging callback does between updates leaves nothing behind."""
 
 import gc
 import weakref
 
 from commands import CUE, train
 
-from manege.training.loop import supervisor, trainer
+from manege.training.loop import trainer
+from manege.training.loop.callbacks import logs
 
 
 class Picture:
@@ -25,7 +26,7 @@ def test_the_figures_of_the_curves_do_not_pile_up(monkeypatch):
             [] for _ in range(2 * gc.get_threshold()[0])
         ]  # enough to start a collection, which it survives
 
-    monkeypatch.setattr(supervisor, "CURVES_S", 0)
+    monkeypatch.setattr(logs, "CURVES_S", 0)
     monkeypatch.setattr(trainer, "draw_curves", draw)
     assert train(f"{CUE} run.eval_every=0 run.checkpoint_every=32 -n 96") == 0
     assert len(alive) > 3 and not any(alive)
