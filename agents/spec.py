@@ -22,6 +22,7 @@ CAPABILITIES = {
     "step_callbacks": "It steps the environments with one policy, and calls its callbacks after each step.",
     "cloning": "It can train its policy on the demonstrations in `model.demonstrations`.",
     "actor_critic": "It can train any subclass of SB3's `ActorCriticPolicy`, with a Beta distribution.",
+    "log_probs": "Its policy gives the log-probability of an action from one observation alone.",
     "memory": "Its policy is recurrent.",
     "masks": "Its policy chooses among the actions that a mask allows.",
     "legal_action_lists": "Its policy can choose from a list of legal actions in the observation.",

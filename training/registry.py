@@ -232,7 +232,7 @@ def _inherited_spec(users_class: type) -> "AlgorithmSpec":
     """The spec of the nearest built-in algorithm that a class extends. Its own update may not suit several ranks."""
     from ..agents.spec import OFF_POLICY, ON_POLICY, AlgorithmSpec
 
-    by_base = {"OnPolicyAlgorithm": ON_POLICY, "OffPolicyAlgorithm": OFF_POLICY, "ARS": {"export"}}
+    by_base = {"OnPolicyAlgorithm": ON_POLICY | {"log_probs"}, "OffPolicyAlgorithm": OFF_POLICY, "ARS": {"export"}}
     for ancestor in users_class.__mro__:
         for spec in map(_builtin, _ALGORITHMS.values()):
             module, _, name = spec.model_class.partition(":")

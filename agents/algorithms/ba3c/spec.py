@@ -29,7 +29,7 @@ class BA3CSettings(AlgorithmSettings):
 BA3C = AlgorithmSpec(
     model_class=f"{__package__}.algorithm:BA3C",
     settings_class=BA3CSettings,
-    capabilities=ON_POLICY,
+    capabilities=ON_POLICY | {"log_probs"},
     export_class="stable_baselines3:A2C",
     sb3_defaults={"distribution": "gaussian"},
 )

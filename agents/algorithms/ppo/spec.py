@@ -60,7 +60,7 @@ class PPOSpec(AlgorithmSpec):
 PPO = PPOSpec(
     model_class=f"{__package__}.algorithm:PPO",
     settings_class=PPOSettings,
-    capabilities=ON_POLICY | {"cloning", "actor_critic", "data_parallel"},
+    capabilities=ON_POLICY | {"log_probs", "cloning", "actor_critic", "data_parallel"},
     plots={"Cloning loss": {"train/bc_loss": "training"}},
     export_class="stable_baselines3:PPO",
     cloning_keys=("bc_weight", "bc_decay", "bc_batch_size", "bc_spread"),

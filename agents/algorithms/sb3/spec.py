@@ -31,15 +31,15 @@ class MaskablePPOSpec(ContribPPOSpec):
         return {"use_masking": run.has_masks()}
 
 
-A2C = AlgorithmSpec(model_class="stable_baselines3:A2C", capabilities=ON_POLICY)
+A2C = AlgorithmSpec(model_class="stable_baselines3:A2C", capabilities=ON_POLICY | {"log_probs"})
 DDPG = AlgorithmSpec(model_class="stable_baselines3:DDPG", capabilities=OFF_POLICY)
 DQN = AlgorithmSpec(model_class="stable_baselines3:DQN", capabilities=OFF_POLICY)
-SAC = AlgorithmSpec(model_class="stable_baselines3:SAC", capabilities=OFF_POLICY)
+SAC = AlgorithmSpec(model_class="stable_baselines3:SAC", capabilities=OFF_POLICY | {"log_probs"})
 TD3 = AlgorithmSpec(model_class="stable_baselines3:TD3", capabilities=OFF_POLICY)
-CROSSQ = AlgorithmSpec(model_class="sb3_contrib:CrossQ", capabilities=OFF_POLICY)
+CROSSQ = AlgorithmSpec(model_class="sb3_contrib:CrossQ", capabilities=OFF_POLICY | {"log_probs"})
 QRDQN = AlgorithmSpec(model_class="sb3_contrib:QRDQN", capabilities=OFF_POLICY)
-TQC = AlgorithmSpec(model_class="sb3_contrib:TQC", capabilities=OFF_POLICY)
-TRPO = AlgorithmSpec(model_class="sb3_contrib:TRPO", capabilities=ON_POLICY)
+TQC = AlgorithmSpec(model_class="sb3_contrib:TQC", capabilities=OFF_POLICY | {"log_probs"})
+TRPO = AlgorithmSpec(model_class="sb3_contrib:TRPO", capabilities=ON_POLICY | {"log_probs"})
 MASKABLE_PPO = MaskablePPOSpec(
     model_class="sb3_contrib:MaskablePPO", capabilities=ON_POLICY | {"masks", "data_parallel"}
 )

@@ -33,7 +33,7 @@ def own_share(plan: Plan) -> Plan:
 
 
 def _with_divided_batches(values: dict[str, Any], section: str) -> dict[str, Any]:
-    """Every key whose name ends in batch_size counts the samples of all ranks. A class's keywords are left alone."""
+    """A key whose name ends in batch_size counts the samples of all ranks."""
     shares = dict(values)
     for key, value in values.items():
         if key.endswith("batch_size") and value:
