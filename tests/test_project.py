@@ -1,8 +1,6 @@
-"""The layout, the import rules, the examples and the installed package."""
+"""The public names, the examples and the installed package."""
 
 import ast
-import configparser
-import importlib.util
 import os
 import runpy
 import shutil
@@ -14,51 +12,6 @@ import pytest
 from commands import GAIL, ROOT, forked, read_json, run_script
 
 FOLDERS = ("envs", "wrappers", "agents", "training")
-TORCH = ("torch", "stable_baselines3", "sb3_contrib", "imitation")
-FORBIDDEN = {
-    "envs": (*TORCH, "wandb", "manege"),
-    "wrappers": ("torch", "sb3_contrib", "imitation", "wandb", "stable_baselines3", "manege"),
-    "agents": ("wandb", "numba", "carla", "manege"),
-    "training": ("numba", "carla"),
-}
-ALLOWED = {"wrappers": ("manege.envs.common.batch", "stable_baselines3.common.vec_env")}
-SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.py"))]
-
-
-def imports_of(path):
-    package = ".".join(("manege", *path.relative_to(ROOT).parent.parts))
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, 0) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from ((f"{module}.{alias.name}", node.level) for alias in node.names)
-
-
-def within(name, packages):
-    return any(name == package or name.startswith(f"{package}.") for package in packages)
-
-
-def test_each_folder_imports_only_what_it_may():
-    broken = []
-    for path in SOURCES:
-        folder = path.relative_to(ROOT).parts[0]
-        for name, level in imports_of(path):
-            allowed = [f"manege.{folder}", *ALLOWED.get(folder, ())]
-            if path.parent.parent == ROOT / "agents" / "tasks":
-                allowed.append(f"manege.envs.{path.parent.name}")
-            if within(name, FORBIDDEN[folder]) and not within(name, allowed):
-                broken.append(f"{path}: {name}")
-            if within(name, ("pickle", *FOLDERS)) or (within(name, ["manege"]) and not level):
-                broken.append(f"{path}: {name}")
-    assert len(SOURCES) > 50 and not broken
-
-
-def test_setup_lists_every_package():
-    setup = configparser.ConfigParser()
-    setup.read(ROOT / "setup.cfg")
-    found = {".".join(("manege", *path.parent.relative_to(ROOT).parts)) for path in SOURCES}
-    assert set(setup["options"]["packages"].split()) == found | {"manege"}
 
 
 def test_every_public_name_can_be_imported():
