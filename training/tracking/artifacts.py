@@ -36,16 +36,16 @@ def find_run(name: str) -> Any:
         raise
 
 
-def places(link: Link) -> dict[str, str]:
+def artifact_names(link: Link) -> dict[str, str]:
     """Return `artifact:alias` for each key of `Link.uploaded` that is an Artifact."""
     kinds = {"best": "checkpoint", "latest": "checkpoint", "training": "training", "demos": "demos"}
     return {key: f"{link.artifact(kind)}:{'best' if key == 'best' else 'latest'}" for key, kind in kinds.items()}
 
 
 def aliased_versions(link: Link) -> dict[str, wandb.Artifact]:
-    """Return the versions that wandb holds now, by the keys of `places`."""
+    """Return the versions that wandb holds now, by the keys of `artifact_names`."""
     found = {f"{_collection(version)}:{alias}": version for version in _own_versions(link) for alias in version.aliases}
-    return {key: found[name] for key, name in places(link).items() if name in found}
+    return {key: found[name] for key, name in artifact_names(link).items() if name in found}
 
 
 def _own_versions(link: Link) -> list[wandb.Artifact]:

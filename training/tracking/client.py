@@ -20,12 +20,12 @@ def report(kind: str, text: Any = "") -> None:
     os.write(1, b"\n" + REPORT_PREFIX + json.dumps([kind, text[:500]]).encode() + b"\n")
 
 
-def listen(on_message: Callable[[bytes], None], clean_up: Callable[[], None]) -> None:
+def watch_parent(on_message: Callable[[], None], clean_up: Callable[[], None]) -> None:
     """Call `on_message` when the parent writes to stdin. When the parent is gone, clean up and exit."""
 
     def read() -> None:
-        while message := os.read(0, 4096):
-            on_message(message)
+        while os.read(0, 4096):
+            on_message()
         try:
             clean_up()
         finally:

@@ -11,8 +11,8 @@ import wandb
 
 from ..runs.checkpoint import MANIFEST, Checkpoint
 from ..runs.folder import RunFolder
-from .artifacts import RunMissing, find_run, places
-from .client import listen, login_problem, report
+from .artifacts import RunMissing, artifact_names, find_run
+from .client import login_problem, report, watch_parent
 from .contents import OFFLINE_COPY, require_run_file
 from .link import Link
 
@@ -28,7 +28,7 @@ class RemoteCheckpoint(NamedTuple):
 
 def main(entity: str, project: str, run_id: str, path: str, purpose: str, scratch: str) -> None:
     """`purpose` is `resume` or `best`."""
-    listen(lambda _: None, lambda: shutil.rmtree(scratch, ignore_errors=True))
+    watch_parent(lambda: None, lambda: shutil.rmtree(scratch, ignore_errors=True))
     if problem := login_problem():
         report("login_problem", problem)
         return
@@ -68,7 +68,7 @@ def _best(stored: list[RemoteCheckpoint]) -> RemoteCheckpoint:
 def _in_artifacts(link: Link) -> list[RemoteCheckpoint]:
     """List the checkpoints in the run's Artifacts, and record them in `link.uploaded`."""
     api, versions = wandb.Api(), {}
-    for key, name in places(link).items():
+    for key, name in artifact_names(link).items():
         try:
             versions[key] = api.artifact(f"{link.entity}/{link.project}/{name}")
         except wandb.errors.CommError as error:

@@ -1,4 +1,4 @@
-"""The helper process that copies a run folder to wandb. Whatever fails is tried again from the folder."""
+"""The helper process that copies a run folder to wandb. Failed uploads are retried from the folder."""
 
 import json
 import shlex
@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import tenacity
 import wandb
 
 from ..config.text import read_yaml
@@ -16,16 +17,16 @@ from ..runs.contents import report_files
 from ..runs.files import checksum
 from ..runs.folder import RunFolder
 from ..runs.metrics import last_step, read_rows
-from .artifacts import ArtifactSender, RunMissing, aliased_versions, places
-from .client import listen, report
+from .artifacts import ArtifactSender, RunMissing, aliased_versions, artifact_names
+from .client import report, watch_parent
 from .contents import is_own_file, require_own_file
 from .link import Link
 from .offline import OfflineSender
 
 POLL_S = 1.0
-LONGEST_PAUSE_S = 60.0
-LAST_TRIES = 3  # once the run has ended
-CONNECTING_S = 30.0  # for one try
+MAX_BACKOFF_S = 60.0
+FINAL_ATTEMPTS = 3  # after training has ended
+INIT_TIMEOUT_S = 30.0
 
 
 class Uploader:
@@ -37,21 +38,21 @@ class Uploader:
         self.folder, self.link, self.first_step = folder, link, first_step
         self.scratch, self.finishing = scratch, finishing
         self.run: Any = None
-        self.has_lost_its_run = False
+        self.is_run_deleted = False
         self._read_bytes = -1
         self._best_step = 0  # of the best policy that wandb held on connecting
-        self._noting = threading.Lock()
+        self._link_lock = threading.Lock()
 
     def mirror(self) -> bool:
-        """Until training has ended, or the wandb run is deleted. Whether wandb has everything."""
+        """Upload until training has ended or the wandb run is deleted. Return whether wandb has everything."""
         if not self._keep_doing("Connecting", lambda _: self._connect(), forever=False):
             return False
         sender: ArtifactSender | OfflineSender = (
-            ArtifactSender(self.folder, self.link, self.run, self.scratch, self._note, self._best_step)
+            ArtifactSender(self.folder, self.link, self.run, self.scratch, self._record, self._best_step)
             if self.link.mode == "online"
             else OfflineSender(self.folder, self.run)
         )
-        # Two threads, so that the curves stay live while a checkpoint crawls up a slow link.
+        # Two threads, so that the curves stay live while a checkpoint uploads over a slow connection.
         results: list[bool] = []
         charts = threading.Thread(target=lambda: results.append(self._keep_doing("Logging", self._send_charts)))
         charts.start()
@@ -81,7 +82,7 @@ class Uploader:
             if not self.run.resumed:
                 link.uploaded = {}
         link.logged_step = min(link.logged_step, self.first_step)
-        self._note()
+        self._record()
         if is_online:
             report("news", f"{link.name} at {self.run.url}")
         else:
@@ -101,13 +102,13 @@ class Uploader:
                 console="off",
                 save_code=False,
                 disable_git=True,
-                init_timeout=CONNECTING_S,
+                init_timeout=INIT_TIMEOUT_S,
                 x_transaction_log_flush_interval=POLL_S,  # a kill loses what an offline run has not flushed
             ),
         )
 
     def _compare_with_wandb(self) -> None:
-        """Since this folder was last mirrored, its wandb run may have been deleted, emptied or taken further."""
+        """Since this folder was last mirrored, its wandb run may have been deleted, emptied or trained further."""
         link = self.link
         try:
             versions = aliased_versions(link)
@@ -115,14 +116,14 @@ class Uploader:
             if link.uploaded or link.logged_step:  # the client would retry the refusal until its time is up
                 self._replace_deleted_run()
             return
-        for key in places(link).keys() - versions.keys():
+        for key in artifact_names(link).keys() - versions.keys():
             link.uploaded.pop(key, None)
         self._best_step = versions["best"].metadata["step"] if "best" in versions else 0
         theirs = versions["latest"].metadata if "latest" in versions else None
         if theirs and theirs["step"] > self.first_step and theirs["identity"] != link.uploaded.get("latest"):
             self._start_another_run(
                 f"{link.name} is at step {theirs['step']:,}, ahead of this folder, which gets a wandb run of its own. "
-                f"To go on with that one: --resume {link.name}"
+                f"To continue that one: --resume {link.name}"
             )
 
     def _replace_deleted_run(self) -> None:
@@ -147,7 +148,7 @@ class Uploader:
                     self.run.log(row)
                     self.link.logged_step = int(row["global_step"])
             self._read_bytes = size
-            self._note()
+            self._record()
 
     def _send_videos(self) -> None:
         for video in sorted(self.folder.videos.glob("step-*.mp4")):
@@ -156,7 +157,7 @@ class Uploader:
                 self.run.log(
                     {"global_step": self.link.logged_step, "eval/video": wandb.Video(str(video), format="mp4")}
                 )
-                self._note(video=video.name)
+                self._record(video=video.name)
 
     def _send_report(self, file: Path, is_last: bool) -> None:
         """wandb keeps every logged image, so a report is a file that is replaced, and an image only at the end."""
@@ -167,38 +168,45 @@ class Uploader:
             shutil.copyfile(file, self.scratch / file.name)
             shutil.move(self.scratch / file.name, copy)
             self.run.save(copy, base_path=self.run.dir, policy="now", glob=False)
-            self._note(**{file.name: digest})
+            self._record(**{file.name: digest})
         if is_last and file.suffix == ".png":
             self.run.log({"global_step": self.link.logged_step, f"{file.stem}/table": wandb.Image(str(file))})
 
-    def _note(self, **uploaded: str) -> None:
-        with self._noting, suppress(OSError):  # on a full disk, something is merely sent twice
+    def _record(self, **uploaded: str) -> None:
+        with self._link_lock, suppress(OSError):  # on a full disk, something is merely sent twice
             self.link.uploaded |= uploaded
             self.link.write(self.folder.wandb)
 
     def _keep_doing(self, what: str, job: Callable[[bool], None], forever: bool = True) -> bool:
-        """Until a pass that began after the run's end has succeeded, or the last tries are spent.
+        """Repeat `job(is_last)`, with retries, until a call that began after the end of training has succeeded."""
 
-        `job` is told whether the run has ended.
-        """
-        failures = late_failures = 0
-        while late_failures < LAST_TRIES and not self.has_lost_its_run:
-            is_last = self.finishing.is_set()
-            try:
-                job(is_last)
-            except RunMissing:
-                self.has_lost_its_run = True
-            except Exception as error:
-                if not failures:
-                    report("problem", f"{what} failed, and will be tried again: {error}")
-                failures, late_failures = failures + 1, late_failures + is_last
-            else:
-                if failures:
+        def report_first_failure(state: tenacity.RetryCallState) -> None:
+            if state.attempt_number == 1 and state.outcome is not None:
+                report("problem", f"{what} failed, and will be tried again: {state.outcome.exception()}")
+
+        n_final_attempts = 0
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_not_exception_type(RunMissing),
+            stop=lambda _: n_final_attempts >= FINAL_ATTEMPTS or self.is_run_deleted,
+            wait=tenacity.wait_exponential(2 * POLL_S, MAX_BACKOFF_S),
+            sleep=self.finishing.wait,  # type: ignore[arg-type]
+            after=report_first_failure,
+        )
+        try:
+            while not self.is_run_deleted:
+                for attempt in retrying:
+                    with attempt:
+                        n_final_attempts += (is_last := self.finishing.is_set())
+                        job(is_last)
+                if attempt.retry_state.attempt_number > 1:
                     report("news", f"{what} has caught up.")
                 if is_last or not forever:
                     return True
-                failures = 0
-            self.finishing.wait(min(POLL_S * 2 ** min(failures, 10), LONGEST_PAUSE_S))
+                self.finishing.wait(POLL_S)
+        except RunMissing:
+            self.is_run_deleted = True
+        except tenacity.RetryError:
+            pass
         return False
 
 
@@ -210,10 +218,10 @@ def main(path: str, first_step: str, scratch: str) -> None:
             wandb.run.finish(exit_code=1)
         shutil.rmtree(scratch, ignore_errors=True)
 
-    listen(lambda _: finishing.set(), clean_up)
+    watch_parent(finishing.set, clean_up)
     uploader = Uploader(folder, int(first_step), Path(scratch), finishing)
     while not uploader.mirror():
-        if not uploader.has_lost_its_run:
+        if not uploader.is_run_deleted:
             return
         uploader = Uploader(folder, last_step(folder.metrics), Path(scratch), finishing)
     report("complete")
