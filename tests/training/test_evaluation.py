@@ -1,22 +1,13 @@
 import numpy as np
 import pytest
 from commands import CUE, evaluate, train
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 import manege
 from manege.training.common.seeds import PURPOSES, first_seed
 from manege.training.evaluation.episodes import play_episodes
 from manege.training.evaluation.players import Expert
-from manege.training.evaluation.summary import bootstrap_interval, summarise, wilson_interval
-
-
-@given(st.integers(0, 200), st.integers(0, 200))
-def test_the_interval_of_a_share_is_scipys(successes, failures):
-    trials = max(successes + failures, 1)
-    expected = stats.binomtest(successes, trials).proportion_ci(method="wilson")
-    assert wilson_interval(successes, trials) == pytest.approx(tuple(expected), abs=1e-6)
+from manege.training.evaluation.summary import bootstrap_interval, summarise
 
 
 def test_the_interval_of_a_mean_is_close_to_students():

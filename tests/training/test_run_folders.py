@@ -13,6 +13,7 @@ from commands import evaluate, files_under, place, read_json, train
 from strangers import CARTPOLE, edit_manifests
 
 import manege
+from manege.agents.common.checksums import checksum
 from manege.training.common.tree import save_tree
 from manege.training.runs import files
 from manege.training.runs.checkpoint import Checkpoint
@@ -89,7 +90,7 @@ def test_a_link_by_way_of_another_a_pointer_file_and_a_pipe_are_refused(run):
 
 
 def test_a_manifest_cannot_name_a_file_outside_its_checkpoint(run):
-    edit_manifests({"files": {"../../../outside/victim": files.checksum(Path("outside/victim"))}})
+    edit_manifests({"files": {"../../../outside/victim": checksum(Path("outside/victim"))}})
     with pytest.raises(manege.InputError, match="not one of a checkpoint's own"):
         Checkpoint(place(32))
 
@@ -146,3 +147,9 @@ def test_a_failed_save_gives_its_true_cause_and_leaves_no_file(tmp_path):
     with pytest.raises(manege.RunError, match="float128"):
         save_tree(Path("policy.safetensors"), np.zeros(1, np.longdouble))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_link_in_place_of_a_methods_report_file_is_refused(run):
+    (run / "league.png").symlink_to(Path("outside/victim").absolute())
+    with pytest.raises(manege.InputError, match="is a link that leads out"):
+        manege.load_policy("run")

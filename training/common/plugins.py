@@ -1,4 +1,4 @@
-"""Finding optional packages and the user's own code by name. A name is only ever imported, never evaluated."""
+"""Import optional packages and the user's own code by name. A name is only ever imported, never evaluated."""
 
 import importlib
 import importlib.util
@@ -11,10 +11,10 @@ from typing import TypeGuard
 from .errors import InputError, nearest
 
 
-def require_extra(module: str, extra: str, user: str) -> None:
+def require_extra(module: str, extra: str, feature: str) -> None:
     if importlib.util.find_spec(module) is None:
         raise InputError(
-            f'{user} needs {module}, from the {extra} extra. In the checkout, run: pip install ".[{extra}]"'
+            f'{feature} needs {module}, from the {extra} extra. In the checkout, run: pip install ".[{extra}]"'
         )
 
 
@@ -24,8 +24,8 @@ def import_module(name: str) -> ModuleType:
             f"{name!r} is not the name of a module. For the file my_tasks/maze.py, write my_tasks.maze, "
             "and work in the folder above it or put that on PYTHONPATH."
         )
-    # Only now, and not at the start of a command: the working folder may be someone else's run, and libraries try to
-    # import optional packages by name.
+    # The working folder joins sys.path only when it is needed. It may be someone else's run, whose files could
+    # otherwise be imported by a library that looks for an optional package.
     package = name.partition(".")[0]
     if package not in sys.modules and importlib.util.find_spec(package) is None and os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
@@ -38,7 +38,7 @@ def import_module(name: str) -> ModuleType:
 
 
 def import_class(name: str, base: type, homes: Sequence[str] = ()) -> type:
-    """A subclass of `base`, named `module:Class` or `module.Class`, or by itself if one of `homes` has it."""
+    """Import a subclass of `base`, named `module:Class` or `module.Class`. A bare name is looked up in `homes`."""
     module, _, attribute = name.replace(":", ".").rpartition(".")
     modules = [import_module(home) for home in ([module] if module else homes)]
 
@@ -46,7 +46,7 @@ def import_class(name: str, base: type, homes: Sequence[str] = ()) -> type:
         return isinstance(value, type) and issubclass(value, base)
 
     for home in reversed(modules):
-        if fits(found := getattr(home, attribute, None)):  # `vars` lacks what a module imports at first use
+        if fits(found := getattr(home, attribute, None)):  # `vars` would miss a lazily imported class
             return found
     known = [key for home in modules for key, value in vars(home).items() if fits(value)]
     where = f"The module {module} has" if module else "There is"

@@ -1,4 +1,4 @@
-"""Keeping random streams apart."""
+"""Derive independent seeds, and save and restore the global RNG state."""
 
 import random
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ PURPOSES = ("training", "validation", "test", "demonstration", "restart", "metho
 
 
 def first_seed(seed: int, purpose: str, *more: int) -> int:
-    """The seed of a purpose's first environment or episode; the next ones count up from it.
+    """Return the seed of the first environment or episode for one of `PURPOSES`. Later ones count up from it.
 
-    SB3 alone would give runs 0 and 1 nearly the same environments, and evaluation those of training.
+    With SB3's `seed + i`, runs with seeds 0 and 1 would share most environments, as would training and evaluation.
     """
     return int(np.random.SeedSequence([seed, PURPOSES.index(purpose), *more]).generate_state(1)[0] >> 1)
 
@@ -34,7 +34,7 @@ def set_rng_state(state: dict[str, Any]) -> None:
 
 @contextmanager
 def preserved_rng_state(seed: int | None = None) -> Iterator[None]:
-    """Whatever the block draws, from `seed` if one is given, the global generators go on as if it had not."""
+    """Restore the global RNG state after the block. If `seed` is given, the block starts from it."""
     before = get_rng_state()
     if seed is not None:
         random.seed(seed)

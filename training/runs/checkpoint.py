@@ -7,10 +7,11 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from ...agents.common.checksums import checksum
 from ..common.errors import InputError
 from ..config.migration import migrated
 from ..config.run import Settings
-from .files import checksum, draft_for, flush
+from .files import atomic, flush
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -24,7 +25,7 @@ class DamagedCheckpoint(InputError):
 
 
 class Checkpoint:
-    """Opening one reads and checks its manifest alone."""
+    """The constructor reads and checks only the manifest."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -36,7 +37,7 @@ class Checkpoint:
             if not is_newer and self.manifest.pop("checksum") != _digest(self.manifest):
                 raise ValueError("it does not match its checksum")
             if not is_newer:
-                _check_facts(self.manifest)
+                _check_manifest(self.manifest)
         except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
             raise DamagedCheckpoint(path, f"{MANIFEST} cannot be read ({error})") from None
         if is_newer:
@@ -45,40 +46,36 @@ class Checkpoint:
                 f"this one reads up to {FORMAT}. Upgrade manege."
             )
         self.step: int = self.manifest["step"]
-        self.score: list[float] | None = self.manifest["score"]  # on validation; compared from the left
+        self.score: list[float] | None = self.manifest["score"]  # validation measures, most important first
 
     @classmethod
     def write(cls, path: Path, facts: dict[str, Any], trees: dict[str, Any]) -> "Checkpoint":
-        """A tree may also be the path of one that is saved already."""
+        """Save atomically. `facts` go into the manifest; `trees` maps each part to its state, or to a saved file."""
         from ..common.tree import save_tree
 
-        draft = draft_for(path)
-        try:
-            draft.mkdir(parents=True)
+        with atomic(path) as temp:
+            temp.mkdir(parents=True)
             for part, tree in trees.items():
                 if isinstance(tree, Path):
-                    shutil.copyfile(tree, draft / f"{part}.safetensors")
+                    shutil.copyfile(tree, temp / f"{part}.safetensors")
                 else:
-                    save_tree(draft / f"{part}.safetensors", tree)
-            files = {file.name: checksum(file) for file in sorted(draft.iterdir())}
+                    save_tree(temp / f"{part}.safetensors", tree)
+            files = {file.name: checksum(file) for file in sorted(temp.iterdir())}
             manifest = json.loads(json.dumps(facts | {"format": FORMAT, "files": files}))
-            (draft / MANIFEST).write_text(json.dumps(manifest | {"checksum": _digest(manifest)}, indent=1) + "\n")
-            for file in draft.iterdir():
-                shutil.copymode(draft / MANIFEST, file)  # safetensors makes files that only their owner can read
+            (temp / MANIFEST).write_text(json.dumps(manifest | {"checksum": _digest(manifest)}, indent=1) + "\n")
+            for file in temp.iterdir():
+                shutil.copymode(temp / MANIFEST, file)  # safetensors makes files that only their owner can read
                 flush(file)
-            draft.rename(path)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
         return cls(path)
 
     @property
     def identity(self) -> str:
-        """Differs between any two checkpoints, even of the same step."""
+        """A string that differs between any two checkpoints, even at the same step."""
         return f"{self.step}-{_digest(self.manifest)[:12]}"
 
     @property
     def settings(self) -> Settings:
-        """Unchecked. Nothing that they name may take effect before `trust.gate.Gate` has admitted it."""
+        """The stored settings, which are untrusted: they must pass the checks in `trust/` before they take effect."""
         try:
             return Settings.model_validate(migrated(self.manifest["settings"]))
         except (ValueError, KeyError, TypeError, AttributeError):
@@ -88,7 +85,7 @@ class Checkpoint:
         return f"{part}.safetensors" in self.manifest["files"]
 
     def verify(self, *parts: str) -> None:
-        """Check these parts against their checksums; with none named, all."""
+        """Check these parts against their checksums, or all parts if none is named."""
         for name in [f"{part}.safetensors" for part in parts] or self.manifest["files"]:
             if not (self.path / name).is_file():
                 raise DamagedCheckpoint(self.path, f"{name} is missing")
@@ -105,12 +102,12 @@ class Checkpoint:
             raise DamagedCheckpoint(self.path, f"{part}.safetensors cannot be read ({error})") from None
 
 
-def _check_facts(manifest: dict[str, Any]) -> None:
-    """Anyone can work out a checksum, and these become paths."""
+def _check_manifest(manifest: dict[str, Any]) -> None:
+    """Anyone can forge the checksum, and the step and the file names become paths, so check them too."""
     if type(manifest["step"]) is not int or manifest["step"] < 0:
-        raise ValueError("its step is no whole number")
+        raise ValueError("its step is not a whole number")
     if not all(isinstance(number, int | float) for number in manifest["score"] or ()):
-        raise ValueError("its score is no list of numbers")
+        raise ValueError("its score is not a list of numbers")
     files = manifest["files"]
     if not isinstance(files, dict) or not all(re.fullmatch(r"[\w-]+\.safetensors", name) for name in files):
         raise ValueError("it lists a file that is not one of a checkpoint's own")

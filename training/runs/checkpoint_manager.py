@@ -7,7 +7,7 @@ from typing import Any
 
 from ..common.errors import InputError
 from .checkpoint import Checkpoint, DamagedCheckpoint
-from .files import follow, point
+from .files import resolve_link, set_link
 
 log = logging.getLogger(__name__)
 
@@ -51,15 +51,15 @@ class CheckpointManager:
                 else:
                     self.set_aside([place] if place.exists() else [])
                     copy.rename(place)
-                point(copy, place)
+                set_link(copy, place)
 
     def prune(self, keep: int) -> None:
         checkpoints = sorted(self.scan()[0], key=lambda checkpoint: checkpoint.step)
         if not checkpoints:
             return
         best = max(checkpoints, key=rank_key)
-        point(self.path / "latest", checkpoints[-1].path)
-        point(self.path / "best", best.path)
+        set_link(self.path / "latest", checkpoints[-1].path)
+        set_link(self.path / "best", best.path)
         for old in checkpoints[:-keep]:
             if old is not best and not _is_final(old):
                 # Renamed first, so that a crash cannot leave a half-deleted checkpoint.
@@ -105,7 +105,7 @@ class CheckpointManager:
         """Return the checkpoints whose manifest can be read, and the error for each of the others."""
         paths = sorted(self.path.glob("step-*"), reverse=True)
         if not paths:  # a shipped policy, or a run of which only `best` was copied
-            paths = [path for name in ("best", "latest") if (path := follow(self.path / name)).is_dir()]
+            paths = [path for name in ("best", "latest") if (path := resolve_link(self.path / name)).is_dir()]
         checkpoints, damaged = [], {}
         for path in paths:
             try:

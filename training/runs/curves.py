@@ -19,7 +19,7 @@ PANELS = {  # title: its curves, by metric
 def draw_curves(
     path: Path, rows: list[Row], title: str, plots: Plots, bands: Mapping[str, tuple[float, float]]
 ) -> None:
-    """`plots` are panels beside `PANELS`, and `bands` are ranges of steps to shade, by label."""
+    """Draw `PANELS` and the extra panels in `plots`. `bands` maps a label to a range of steps to shade."""
     from matplotlib.ticker import EngFormatter
 
     logged = {key for row in rows for key in row}
@@ -31,9 +31,8 @@ def draw_curves(
         axes.set(title=name, xlabel="steps")
         for colour, (key, label) in enumerate(curves.items()):
             if points := [(row["global_step"], row[key]) for row in rows if key in row]:
-                axes.plot(
-                    *zip(*points), f"C{colour}", label=label, marker="o" if len(points) < 30 else "", markersize=3
-                )
+                marker = "o" if len(points) < 30 else ""
+                axes.plot(*zip(*points), f"C{colour}", label=label, marker=marker, markersize=3)
         shades = [
             axes.axvspan(*span, color=f"C{2 + i}", alpha=0.15, linewidth=0) for i, span in enumerate(bands.values())
         ]

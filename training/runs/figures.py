@@ -1,4 +1,4 @@
-"""What the pictures of runs, searches and evaluations share. Importing this does not import matplotlib."""
+"""Helpers for the plots of runs, searches and evaluations. matplotlib is imported on first use."""
 
 import io
 import math
@@ -23,7 +23,7 @@ def titled_figure(title: str, width_in: float, height_in: float) -> "Figure":
 
 
 def panel_grid(title: str, n_panels: int) -> tuple["Figure", list["Axes"]]:
-    """In rows of three, but four make a square."""
+    """Lay out the panels in rows of three, or four panels as a square."""
     n_columns = 2 if n_panels == 4 else min(n_panels, 3)
     n_rows = math.ceil(n_panels / n_columns)
     figure = titled_figure(title, PANEL_WIDTH_IN * n_columns, PANEL_HEIGHT_IN * n_rows + TITLE_HEIGHT_IN)
@@ -31,12 +31,12 @@ def panel_grid(title: str, n_panels: int) -> tuple["Figure", list["Axes"]]:
 
 
 def figure_bytes(figure: "Figure", path: Path, dpi: int = 100) -> bytes:
-    """In the format that the name ends in."""
+    """Render the figure in the format of the path's suffix."""
     picture = io.BytesIO()
     figure.savefig(picture, format=path.suffix[1:].lower(), dpi=dpi)
     return picture.getvalue()
 
 
 def save_figure(path: Path, figure: "Figure", dpi: int = 100) -> None:
-    """One of a run's own pictures. The file appears whole."""
+    """Atomically write one of a run's own plots."""
     write_atomically(path, figure_bytes(figure, path, dpi))

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ...agents.common.checksums import checksum as checksum
-
 ON_WINDOWS = os.name == "nt"
 
 
@@ -17,19 +15,14 @@ def atomic(path: Path, temp_stem: str = "") -> Iterator[Path]:
 
     :param temp_stem: a unique name, if several processes may write to `path` at once.
     """
-    temp = draft_for(path.with_name(temp_stem or path.name))
+    temp = path.with_name(f".{temp_stem or path.name}.partial")
+    remove(temp)  # a leftover may be a link to another file
     try:
         yield temp
         temp.replace(path)
     finally:
         with suppress(OSError):
             remove(temp)
-
-
-def draft_for(path: Path) -> Path:
-    """Return a temporary path beside `path`. An existing file there is removed, since it may be a link."""
-    remove(temp := path.with_name(f".{path.name}.partial"))
-    return temp
 
 
 def remove(path: Path) -> None:
@@ -66,7 +59,7 @@ def flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def point(link: Path, target: Path) -> None:
+def set_link(link: Path, target: Path) -> None:
     """Point `link` at the folder `target`: with a symlink, or else with a text file that holds the relative path.
 
     Windows always gets the text file, since it cannot atomically replace a symlink to a folder.
@@ -82,8 +75,8 @@ def point(link: Path, target: Path) -> None:
     write_atomically(link, relative)
 
 
-def follow(link: Path) -> Path:
-    """Return the target of a link that `point` made. Any other path is returned unchanged."""
+def resolve_link(link: Path) -> Path:
+    """Return the target of a link that `set_link` made. Any other path is returned unchanged."""
     if link.is_symlink():
         return Path(os.path.realpath(link))  # Path.resolve would raise for a symlink loop
     if link.name.lower() in ("latest", "best", "last") and link.is_file():

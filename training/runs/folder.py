@@ -1,4 +1,4 @@
-"""A run folder: where each thing lies, and who may write to it."""
+"""A run folder: the paths of its files, its lock, its status and its copies of input files."""
 
 import contextlib
 import hashlib
@@ -19,11 +19,11 @@ from ..config.run import Settings
 from ..config.text import to_yaml
 from .checkpoint_manager import CheckpointManager
 from .contents import report_files
-from .files import follow, point, remove, unshare, write_atomically
-from .links import refuse_links_out, remove_drafts
+from .files import remove, resolve_link, set_link, unshare, write_atomically
+from .links import refuse_links_out, remove_temp_files
 
 RUNS = Path("runs")
-SEARCH_MARK = "machine.txt"  # in the folder of a search
+SEARCH_MARK = "machine.txt"  # the file that marks a search's folder
 LAST = RUNS / "last"
 UNFINISHED = RUNS / ".unfinished"  # lists the runs outside runs/ that had not finished when a later one started
 LOCK = ".lock"
@@ -49,11 +49,10 @@ class RunFolder:
         return cls(next(path for number in itertools.count(1) if not (path := RUNS / f"{stem}-{number}").exists()))
 
     def _contents(self) -> list[Path]:
-        """Those of a run's files and folders that are there."""
-        mine = [path for path in vars(self).values() if isinstance(path, Path) and path != self.path]
-        return [
-            path for path in (self.checkpoints.path, *mine, *map(self.path.joinpath, report_files())) if path.exists()
-        ]
+        """Return those of the run's files and folders that exist."""
+        paths = [path for path in vars(self).values() if isinstance(path, Path) and path != self.path]
+        paths += [self.path / name for name in report_files()]
+        return [path for path in (self.checkpoints.path, *paths) if path.exists()]
 
     def require_empty(self) -> None:
         if self.copying.exists() and not self.config.exists():
@@ -62,14 +61,14 @@ class RunFolder:
             raise InputError(
                 f"{self.path} already holds a run. Continue it with --resume {self.path}, or choose another --run-dir."
             )
-        mine = [path.name for path in self._contents()]
-        if self.path.is_file() or mine:
-            found = f"holds {mine[0]}, which a run would overwrite" if mine else "is a file"
+        existing = [path.name for path in self._contents()]
+        if self.path.is_file() or existing:
+            found = f"holds {existing[0]}, which a run would overwrite" if existing else "is a file"
             raise InputError(f"{self.path} {found}. Choose another --run-dir.")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """The system lets go of the lock when the process ends, however it ends."""
+        """Hold the folder's lock. The operating system releases it even if the process is killed."""
         lock = filelock.FileLock(self.path / LOCK)
         refuse_links_out(self.path)
         try:
@@ -85,15 +84,15 @@ class RunFolder:
                 f"The run folder {self.path} cannot be written ({error.strerror}). Choose another --run-dir."
             ) from None
         try:
-            remove_drafts(self.path)
+            remove_temp_files(self.path)
             yield
         finally:
             lock.release()
 
     @contextlib.contextmanager
     def created(self) -> Iterator[None]:
-        """Lock a new folder. If the block then finds bad input, leave no trace."""
-        made = list(itertools.takewhile(lambda path: not path.exists(), [self.path, *self.path.absolute().parents]))
+        """Create and lock a new run folder. If the block raises InputError, remove everything that was created."""
+        new_folders = [path for path in (self.path, *self.path.absolute().parents) if not path.exists()]
         with self.locked():
             self.require_empty()
             for path in self._contents():
@@ -104,7 +103,7 @@ class RunFolder:
             except InputError:
                 for path in set(self.path.iterdir()) - found:
                     remove(path)
-                for path in made:
+                for path in new_folders:
                     with contextlib.suppress(OSError):
                         path.rmdir()
                 raise
@@ -127,30 +126,30 @@ class RunFolder:
 
     @contextlib.contextmanager
     def marked_as_last(self) -> Iterator[None]:
-        """Point `runs/last` here. If the block then finds bad input, point it back."""
+        """Point `runs/last` here. If the block raises InputError, point it back."""
         is_trial = (self.path.absolute().parent.parent / SEARCH_MARK).exists()
         if is_trial or (LAST.is_dir() and not LAST.is_symlink()):  # a folder of that name is the user's
             yield
             return
-        before, had_runs = follow(LAST), RUNS.exists()
+        before, had_runs = resolve_link(LAST), RUNS.exists()
         listed = listed_as_unfinished()
         with contextlib.suppress(OSError, ValueError):  # only a convenience
             RUNS.mkdir(exist_ok=True)
-            point(LAST, self.path)
+            set_link(LAST, self.path)
             elsewhere = {path for path in (*listed, before) if path.parent != RUNS.resolve()} - {self.path.resolve()}
             _list_as_unfinished(sorted(path for path in elsewhere if RunFolder(path).is_unfinished_run()))
         try:
             yield
         except InputError:
             with contextlib.suppress(OSError, ValueError):
-                LAST.unlink() if before == LAST else point(LAST, before)
+                LAST.unlink() if before == LAST else set_link(LAST, before)
                 _list_as_unfinished(listed)
                 if not had_runs:
                     RUNS.rmdir()
             raise
 
     def keep_inputs(self, plan: Plan) -> None:
-        """Copy the files that the settings name, so that the run outlives them and can move to another machine."""
+        """Copy the files that the settings name, so that the run can resume without them, also on another machine."""
 
         def keep(name: str) -> str:
             copy = self._copy_of(name)
@@ -163,17 +162,17 @@ class RunFolder:
             plan.task.map_files(keys, keep)
 
     def with_inputs(self, task: TaskSpec, keys: Keys) -> dict[str, Any]:
-        """The keys, with this run's copy in place of each file that it has one of."""
+        """Return the task's settings, with each input file replaced by this run's copy if there is one."""
         return task.map_files(keys, self.input_for)
 
     def input_for(self, name: str) -> str:
-        """The path of this run's copy of a file; or the name itself, if it has none."""
+        """Return the path of this run's copy of an input file, or `name` if there is no copy."""
         return str(self._copy_of(name).absolute()) if os.path.isfile(self._copy_of(name)) else name
 
     def is_input(self, path: str) -> bool:
-        """Whether the path is that of one of this run's copies."""
-        places = {self.inputs.absolute(), Path(os.path.abspath(self.inputs))}
-        return Path(path).parent.parent in places and Path(path).parent.name != ".." and os.path.isfile(path)
+        """Whether the path names one of this run's copies of an input file."""
+        folders = {self.inputs.absolute(), Path(os.path.abspath(self.inputs))}
+        return Path(path).parent.parent in folders and Path(path).parent.name != ".." and os.path.isfile(path)
 
     def _copy_of(self, name: str) -> Path:
         return self.inputs / hashlib.sha256(name.encode()).hexdigest()[:12] / re.split(r"[\\/]", name)[-1]

@@ -8,20 +8,19 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..common.errors import InputError
-from .contents import CHECKPOINT_FILES, RUN_FILES, SEARCH_FILES
-from .files import follow, remove
-
-_OUR_NAMES = [pattern for pattern in (*RUN_FILES, *CHECKPOINT_FILES, *SEARCH_FILES) if "/" not in pattern]
+from .contents import CHECKPOINT_FILES, RUN_FILES, SEARCH_FILES, report_files
+from .files import remove, resolve_link
 
 
 def refuse_links_out(folder: Path) -> None:
     """Check the files of a run, a checkpoint or a search. Other files in the folder are never opened or checked."""
     root = Path(os.path.realpath(folder))
-    ours = [entry for entry in _entries(folder) if any(fnmatchcase(entry.name.lower(), name) for name in _OUR_NAMES)]
+    names = (*RUN_FILES, *report_files(), *CHECKPOINT_FILES, *SEARCH_FILES)
+    ours = [entry for entry in _entries(folder) if any(fnmatchcase(entry.name.lower(), name) for name in names)]
     checked = [root / entry.name for entry in ours]
     for path, mode in _walk(ours, folder):
-        if stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and follow(path) != path):
-            target = Path(os.path.realpath(follow(path)))
+        if stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and resolve_link(path) != path):
+            target = Path(os.path.realpath(resolve_link(path)))
             is_inside = any(map(target.is_relative_to, checked)) or (target.is_relative_to(root) and target.is_file())
             if not is_inside:
                 raise InputError(
@@ -32,10 +31,10 @@ def refuse_links_out(folder: Path) -> None:
             raise InputError(f"{path} is a pipe or a device, and a run holds only files. Remove it.")
 
 
-def remove_drafts(folder: Path) -> None:
+def remove_temp_files(folder: Path) -> None:
     """Remove the temporary files of interrupted atomic writes. The caller must hold the folder's lock."""
-    for draft in folder.glob(".*.partial"):
-        remove(draft)
+    for temp in folder.glob(".*.partial"):
+        remove(temp)
 
 
 def _walk(paths: list[Path], folder: Path) -> Iterator[tuple[Path, int]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..common.errors import InputError, nearest, user_path
 from .checkpoint import MANIFEST, Checkpoint
-from .files import follow
+from .files import resolve_link
 from .folder import LAST, RUNS, RunFolder, listed_as_unfinished
 from .links import refuse_links_out
 
@@ -23,7 +23,7 @@ class Located(NamedTuple):
     def is_latest(self) -> bool:
         if self.folder is None or self.checkpoint is None:
             return False
-        return self.checkpoint.resolve() == follow(self.folder.checkpoints.path / "latest").resolve()
+        return self.checkpoint.resolve() == resolve_link(self.folder.checkpoints.path / "latest").resolve()
 
     def policy_checkpoint(self) -> Checkpoint:
         if self.checkpoint is not None:
@@ -33,7 +33,7 @@ class Located(NamedTuple):
 
 
 def last_run() -> Path:
-    if not RunFolder(follow(LAST)).config.exists():
+    if not RunFolder(resolve_link(LAST)).config.exists():
         raise InputError("No run was started from this folder, or it is gone. Name one: --resume RUN.")
     return LAST
 
@@ -41,7 +41,7 @@ def last_run() -> Path:
 def unfinished_runs() -> list[Path]:
     """Return the unfinished runs that were started from the working folder, newest first, except `runs/last`."""
     paths = {path.parent.resolve() for path in RUNS.glob("*/status.json")} | set(listed_as_unfinished())
-    folders = [folder for path in paths - {follow(LAST)} if (folder := RunFolder(path)).is_unfinished_run()]
+    folders = [folder for path in paths - {resolve_link(LAST)} if (folder := RunFolder(path)).is_unfinished_run()]
     folders.sort(key=lambda folder: folder.status.stat().st_mtime, reverse=True)
     return [_relative_to_cwd(folder.path) for folder in folders]
 
@@ -65,7 +65,7 @@ def _relative_to_cwd(path: Path) -> Path:
 
 
 def _find(run: str | Path) -> Located:
-    path = follow(user_path(run))
+    path = resolve_link(user_path(run))
     if path.is_file() and (path.name in (MANIFEST, "config.yaml") or path.suffix == ".safetensors"):
         path = path.parent
     if not Path(run).is_absolute():

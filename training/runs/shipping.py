@@ -1,4 +1,4 @@
-"""`python -m manege.training.runs.shipping RUN DIR` makes a folder for `pretrained/`: a run's best policy, alone."""
+"""`python -m manege.training.runs.shipping RUN DIR` copies a run's best policy into a folder for `pretrained/`."""
 
 import shutil
 import sys
@@ -15,7 +15,7 @@ def ship(run: RunFolder, target: RunFolder) -> None:
     best = run.checkpoints.best()
     facts = {key: value for key, value in best.manifest.items() if key != "files"}
     best.verify("policy")
-    # The file itself: once read, a layer that several modules share would be written for each of them.
+    # Copy the file as it is: loading and saving it would store a shared layer once for each module that uses it.
     Checkpoint.write(target.checkpoints.path / "best", facts, {"policy": best.path / "policy.safetensors"})
     for file in (run.config, run.metrics, run.curves):
         shutil.copyfile(file, target.path / file.name)

@@ -1,4 +1,4 @@
-"""A search file: the run to vary, the keys to vary, and what counts as better."""
+"""Read a search file: the base run, the parameters to vary and the objective."""
 
 import math
 from collections.abc import Mapping
@@ -17,18 +17,21 @@ from ..config.text import read_yaml
 from ..registry import builtin_methods
 
 MAX_PARAMETERS = 1000
-_OF_THE_MACHINE = ("run.device", "run.threads", "run.worker", "run.wandb", "env.server", "eval_env.server")
-_OTHER_NAMES = {"algo": "algorithm", "env": "environment", "minimize": "minimise", "maximize": "maximise"}
+_MACHINE_KEYS = ("run.device", "run.threads", "run.worker", "run.wandb", "env.server", "eval_env.server")
+_ALIASES = {"algo": "algorithm", "env": "environment", "minimize": "minimise", "maximize": "maximise"}
+
+Sampler = Annotated[Literal["tpe", "cmaes", "random"], BeforeValidator(lambda name: word(str(name)).replace("-", ""))]
+Pruner = Annotated[Literal["none", "median", "bound"], BeforeValidator(lambda name: word(name or "none"))]
 
 
 class Parameter(Section):
-    """A range, which is of whole numbers if its ends and its step are written so; or a list of choices."""
+    """A range of numbers, or a list of choices."""
 
-    low: int | float | None = None
-    high: int | float | None = None
-    step: int | float | None = None
-    log: bool = False
-    choices: list[Any] | None = Field(None, min_length=2)
+    low: int | float | None = Field(None, description="The lower end of the range.")
+    high: int | float | None = Field(None, description="The upper end of the range.")
+    step: int | float | None = Field(None, description="The spacing of the range's values; by default continuous.")
+    log: bool = Field(False, description="Sample the range on a logarithmic scale.")
+    choices: list[Any] | None = Field(None, min_length=2, description="The values to choose from, in place of a range.")
 
     @model_validator(mode="after")
     def _check(self) -> "Parameter":
@@ -45,21 +48,20 @@ class Parameter(Section):
 
     @property
     def is_whole(self) -> bool:
-        """With a step of 1e3, as with one of 1000."""
+        """Whether the range gives integers. A step of 1e3 counts as one of 1000."""
         if self.step is not None:
             return all(float(number or 0).is_integer() for number in (self.low, self.step))
         return isinstance(self.low, int) and isinstance(self.high, int)
 
-    def at(self, share: float) -> Any:
-        """The number this far along the range, or the index of the choice."""
+    def at(self, fraction: float) -> Any:
+        """Return the number at this fraction (0 to 1) of the range, or the index of the choice there."""
         if self.choices is not None:
-            return min(int(share * len(self.choices)), len(self.choices) - 1)
+            return min(int(fraction * len(self.choices)), len(self.choices) - 1)
         assert self.low is not None and self.high is not None
-        value = self.low * (self.high / self.low) ** share if self.log else self.low + share * (self.high - self.low)
+        span = self.high - self.low
+        value = self.low * (self.high / self.low) ** fraction if self.log else self.low + fraction * span
         if step := self.step or (1 if self.is_whole else None):
-            value = self.low + step * min(
-                round((value - self.low) / step), math.floor((self.high - self.low) / step + 1e-9)
-            )
+            value = self.low + step * min(round((value - self.low) / step), math.floor(span / step + 1e-9))
         return round(value) if self.is_whole else min(max(value, self.low), self.high)
 
     def value(self, drawn: Any) -> Any:
@@ -75,32 +77,32 @@ def _lower_keys(value: Any) -> Any:
 
 
 class Target(Bounds):
-    measure: str
+    measure: str = Field(description="The name of a measure in metrics.jsonl.")
 
 
 class SearchPlan(Section):
-    algorithm: str
-    environment: str
-    preset: str | None = None
-    set: dict[str, Any] = Field({}, description="Keys that every trial gets, as after --set.")
+    algorithm: str = Field(description="The algorithm of every trial, as after --algo.")
+    environment: str = Field(description="The task of every trial, as after --env.")
+    preset: str | None = Field(None, description="The preset of every trial, as after --preset.")
+    set: dict[str, Any] = Field({}, description="Settings for every trial, as after --set.")
     parameters: dict[str, Annotated[Parameter, BeforeValidator(_parameter)]] = Field(
-        min_length=1, max_length=MAX_PARAMETERS, description="The keys to vary."
+        min_length=1, max_length=MAX_PARAMETERS, description="The keys to vary, each with a range or a list of choices."
     )
-    minimise: str | None = Field(None, description="A measure in metrics.jsonl; its last value counts.")
-    maximise: str | None = Field(None, description="In place of minimise.")
+    minimise: str | None = Field(None, description="The measure in metrics.jsonl whose last value is minimised.")
+    maximise: str | None = Field(None, description="The measure in metrics.jsonl whose last value is maximised.")
     target: Annotated[Target | None, BeforeValidator(_lower_keys)] = Field(
-        None, description="A trial whose last value of this measure lies outside these bounds has missed."
+        None, description="A measure and its bounds. A trial whose last value lies outside has missed the target."
     )
-    sampler: Annotated[Literal["tpe", "cmaes", "random"], BeforeValidator(lambda v: word(str(v)).replace("-", ""))] = (
-        "tpe"
-    )
-    population: int | None = Field(None, ge=4, le=10_000, description="Of CMA-ES; by default it suits the parameters.")
-    pruner: Annotated[Literal["none", "median", "bound"], BeforeValidator(lambda v: word(v or "none"))] = "none"
-    trials: int = Field(30, gt=0, le=10**6, description="In all, over every machine and every start.")
-    parallel: int = Field(1, gt=0, le=1024, description="Trials at a time on this machine.")
+    sampler: Sampler = Field("tpe", description="The method that chooses each trial's parameters.")
+    population: int | None = Field(None, ge=4, le=10_000, description="Trials in one generation of CMA-ES.")
+    pruner: Pruner = Field("none", description="The rule that stops unpromising trials early.")
+    trials: int = Field(30, gt=0, le=10**6, description="The total number of trials, over all machines and restarts.")
+    parallel: int = Field(1, gt=0, le=1024, description="Trials that run at once on this machine.")
     seed: int = Field(0, ge=0, lt=2**31, description="Trial k trains with this seed plus k, unless run.seed is set.")
     storage: str | None = Field(None, description="A database URL, to share the search between machines.")
-    name: str | None = Field(None, min_length=1, max_length=200, description="In that database; by default the file's.")
+    name: str | None = Field(
+        None, min_length=1, max_length=200, description="The study's name in `storage`; by default the file's name."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> "SearchPlan":
@@ -115,9 +117,9 @@ class SearchPlan(Section):
         return (self.minimise or self.maximise or "").strip()
 
     def identity(self) -> dict[str, Any]:
-        """What must stay the same for trials to be compared."""
+        """Return the settings that must stay the same for trials to be comparable."""
         keys = self.model_dump(mode="json", exclude={"trials", "parallel", "storage", "name", "pruner", "set"})
-        return keys | {key: value for key, value in self.set.items() if not key.lower().startswith(_OF_THE_MACHINE)}
+        return keys | {key: value for key, value in self.set.items() if not key.lower().startswith(_MACHINE_KEYS)}
 
     def changes(self, drawn: Mapping[str, Any]) -> dict[str, Any]:
         return self.set | {key: parameter.value(drawn[key]) for key, parameter in self.parameters.items()}
@@ -128,27 +130,25 @@ class SearchPlan(Section):
         return resolve(self.algorithm, self.environment, self.preset, changes=kept | self.changes(drawn)).settings
 
     def example(self) -> Settings:
-        """The settings of some trial that could start."""
-        refusals = []
-        # A mistyped key fails at all of these, and a corner that is ruled out does not. None is whole by luck.
-        for share in (math.pi / 6, math.pi / 12, math.pi / 4):
+        """Return the settings of some valid trial, or raise InputError."""
+        errors = []
+        # A mistyped key fails at all three points, unlike an invalid corner. Irrational, so no value is whole by luck.
+        for fraction in (math.pi / 6, math.pi / 12, math.pi / 4):
             try:
-                return self.settings({key: parameter.at(share) for key, parameter in self.parameters.items()}, 0)
+                return self.settings({key: parameter.at(fraction) for key, parameter in self.parameters.items()}, 0)
             except InputError as error:
-                refusals.append(error)
-        raise refusals[0]
+                errors.append(error)
+        raise errors[0]
 
 
 def read_plan(path: str | Path, changes: Mapping[str, Any]) -> SearchPlan:
-    """`changes` are to the keys of every trial."""
-    known = [*SearchPlan.model_fields, *_OTHER_NAMES]
+    """Read and check a search file. `changes` are added to its `set`."""
+    known = [*SearchPlan.model_fields, *_ALIASES]
     spelled = ((usual_spelling(key, known), value) for key, value in read_yaml(user_path(path)).items())
-    plan = check(SearchPlan, {_OTHER_NAMES.get(key, key): value for key, value in spelled}, "search")
+    plan = check(SearchPlan, {_ALIASES.get(key, key): value for key, value in spelled}, "search")
     plan = plan.model_copy(update={"set": plan.set | dict(changes), "name": plan.name or Path(path).stem})
-    for method in builtin_methods():
-        if plan.target is None and (
-            reached := method.search_targets.get(plan.measure)
-        ):  # a miss never logs the measure
+    for method in builtin_methods():  # some objectives are logged only by a trial that reaches the method's target
+        if plan.target is None and (reached := method.search_targets.get(plan.measure)):
             plan = plan.model_copy(update={"target": Target(measure=reached, at_least=1)})
     try:
         plan.example()

@@ -12,9 +12,9 @@ from typing import Any
 import tenacity
 import wandb
 
+from ...agents.common.checksums import checksum
 from ..config.text import read_yaml
 from ..runs.contents import report_files
-from ..runs.files import checksum
 from ..runs.folder import RunFolder
 from ..runs.metrics import last_step, read_rows
 from .artifacts import ArtifactSender, RunMissing, aliased_versions, artifact_names

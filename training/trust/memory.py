@@ -1,4 +1,4 @@
-"""What this user has made or trusted, kept in their configuration folder as hashes.
+"""Remember the settings that this user has created or trusted, as hashes in their configuration folder.
 
 Settings that were trusted together form a group. Each setting has a folder, named by its hash, with an empty file for
 each of its groups. So a part of a group is trusted too, but not a mix of two groups: a file of one run must not be
@@ -22,14 +22,14 @@ class Claim(NamedTuple):
 
     path: tuple[str, ...]  # such as ("algo", "policy_kwargs", "activation_fn")
     value: Any
-    kind: str  # what it names, in words for the user
-    env_key: tuple[str, ...] = ()  # the end of `path`, for a key of the task, which means the same in every section
+    kind: str  # what the setting names, for messages
+    env_key: tuple[str, ...] = ()  # for a task's key, `path` without its section: it is trusted in all sections
 
     def digest(self) -> str:
         return _digest([("env", *self.env_key) if self.env_key else self.path, self.value])
 
     def __str__(self) -> str:
-        # As JSON, so that a stranger's text cannot steer the terminal.
+        # As JSON, so that a stranger's text cannot send escape codes to the terminal.
         return f"{json.dumps('.'.join(self.path))[1:-1]}={json.dumps(self.value)} ({self.kind})"
 
 
@@ -54,7 +54,7 @@ def is_remembered(claims: Iterable[Claim]) -> bool:
 
 
 def remember_wandb_run(entity: str | None, project: str, run_id: str) -> None:
-    """One that this user's own training has made or goes on with, or that they have named."""
+    """Trust a wandb run that this user has created, continued or named."""
     remember([wandb_run_claim(entity, project, run_id)])
 
 
@@ -68,5 +68,5 @@ def _folder() -> Path:
 
 
 def _digest(value: Any) -> str:
-    as_stored = json.loads(json.dumps(value))  # in which a map's keys are text, and sort as text
+    as_stored = json.loads(json.dumps(value))  # makes every dict key a string, as it is once stored
     return hashlib.sha256(json.dumps(as_stored, sort_keys=True).encode()).hexdigest()
