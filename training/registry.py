@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from .common.errors import InputError, nearest
+from .common.errors import InputError, did_you_mean
 from .common.plugins import import_class, import_module, require_extra
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def find_task(name: str, like: str = "", wrappers: Iterable[str] = (), is_zoo: b
             [key for key, value in vars(import_module(module)).items() if isinstance(value, TaskSpec)] if module else []
         )
         raise InputError(
-            f"There is no environment {env_id!r}. {nearest(env_id, [*specs, *TASK_NAMES, *gym.registry])}"
+            f"There is no environment {env_id!r}. {did_you_mean(env_id, [*specs, *TASK_NAMES, *gym.registry])}"
             f"Choose {', '.join(TASK_NAMES)} or a Gymnasium id; module:Id imports the module that registers it, "
             "and module:NAME takes a TaskSpec from it."
         )
@@ -187,7 +187,7 @@ def find_algorithm(name: str, switched_on: Collection[str] = ()) -> "AlgorithmSp
     spelled = by_letters.get(name.strip().lower().replace("-", "").replace("_", ""))
     if spelled is None:
         raise InputError(
-            f"There is no algorithm {name!r}. {nearest(name, ALGORITHM_NAMES)}"
+            f"There is no algorithm {name!r}. {did_you_mean(name, ALGORITHM_NAMES)}"
             f"Choose from {', '.join(ALGORITHM_NAMES)}, or name your own as module:Class."
         )
     for combination, (base, method) in COMBINATIONS.items():
@@ -272,5 +272,5 @@ def _check_capabilities(capabilities: Collection[str], owner: str) -> None:
         if capability not in CAPABILITIES:
             raise InputError(
                 f"{owner} names the capability {capability!r}, which does not exist. "
-                f"{nearest(capability, CAPABILITIES)}Give a tuple of these: {', '.join(CAPABILITIES)}."
+                f"{did_you_mean(capability, CAPABILITIES)}Give a tuple of these: {', '.join(CAPABILITIES)}."
             )

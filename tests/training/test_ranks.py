@@ -15,7 +15,7 @@ from two_ranks import Ranks, assert_the_ranks_end_equal, errors
 
 import manege
 from manege.agents.common import ranks
-from manege.training.common.process_group import joined
+from manege.training.common.process_group import join_process_group
 from manege.training.common.tree import load_tree, save_tree
 from manege.training.loop.data_parallel.shares import DataParallelCallback
 from manege.training.runs.metrics import read_rows
@@ -37,7 +37,7 @@ def _update(envs):
 
 
 def _update_as_a_rank():
-    with joined():
+    with join_process_group():
         save_tree(Path(f"rank-{ranks.rank()}"), _update(range(2 * ranks.rank(), 2 * ranks.rank() + 2)))
 
 
@@ -51,7 +51,7 @@ def test_an_update_matches_one_process_on_the_joined_batch():
 
 def _join_and_look_at_the_threads():
     before = os.sched_getscheduler(0)
-    with joined():
+    with join_process_group():
         policies = [os.sched_getscheduler(int(thread.name)) for thread in Path("/proc/self/task").iterdir()]
         assert os.sched_getscheduler(0) == before
         assert (os.SCHED_BATCH if before == os.SCHED_OTHER else before) in policies
@@ -137,6 +137,6 @@ def test_what_cannot_spread_says_so_and_writes_nothing(flags, words):
 @pytest.mark.parametrize(("on_this_machine", "interface"), [("2", "lo"), ("1", None)])
 def test_the_ranks_of_one_machine_listen_on_loopback_only(on_this_machine, interface, monkeypatch):
     monkeypatch.setattr(os, "environ", {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": on_this_machine})
-    with pytest.raises(manege.InputError, match="could not meet"), joined():  # no address is given
+    with pytest.raises(manege.InputError, match="could not meet"), join_process_group():  # no address is given
         pass
     assert os.environ.get("GLOO_SOCKET_IFNAME") == interface

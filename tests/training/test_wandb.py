@@ -195,7 +195,7 @@ def test_the_client_finds_a_fresh_login_and_the_project_of_wandb_init(server, mo
     Path(server.environment()["NETRC"]).write_text(f"machine api.forge.coreweave.com login user password {KEY}\n")
     (settings := Path(server.environment()["WANDB_DIR"], "wandb", "settings")).parent.mkdir()
     settings.write_text("[default]\nproject = mine\n")
-    assert Mirror(RunSettings()).introduction(RunFolder(Path("run"))) == "wandb: mirrored to the project mine."
+    assert Mirror(RunSettings()).status_line(RunFolder(Path("run"))) == "wandb: mirrored to the project mine."
 
 
 @pytest.mark.parametrize(

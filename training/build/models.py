@@ -18,7 +18,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from ...agents import networks
 from ...agents.common.settings import LINEAR, ActionNoise, AlgorithmSettings
 from ...agents.common.spaces import has_images, members
-from ..common.errors import InputError, as_input_error, nearest
+from ..common.errors import InputError, as_input_error, did_you_mean
 from ..common.plugins import import_class
 from ..config.algo import algorithm_settings_class
 from ..config.plan import Plan
@@ -71,7 +71,7 @@ def _policy(algorithm: Any, name: str, observation_space: spaces.Space) -> str |
         return import_class(name, BasePolicy)
     elif not (matches := [alias for alias in aliases if alias.lower() == name.lower()]):
         raise InputError(
-            f"There is no algo.policy {name!r}. {nearest(name, aliases)}Choose from auto, {', '.join(aliases)}."
+            f"There is no algo.policy {name!r}. {did_you_mean(name, aliases)}Choose from auto, {', '.join(aliases)}."
         )
     return matches[0]
 

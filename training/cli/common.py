@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from ..common.errors import DISK_FULL, InputError, RunError, nearest, write_failure
-from ..common.signals import immediate_signals, outliving_the_terminal
+from ..common.errors import DISK_FULL, InputError, RunError, did_you_mean, write_failure
+from ..common.signals import immediate_signals, tolerating_closed_output
 
 # Allocations between garbage collections. With Python's default of 700, collections slow down importing torch.
 GC_THRESHOLD = 50_000
@@ -32,7 +32,7 @@ class Parser(argparse.ArgumentParser):
             message += ". Put the policy before --play"
         hint = ""
         if unknown := re.match(r"unrecognized arguments: ([^\s=]+)", message):
-            hint = nearest(unknown[1], re.findall(r"(?m)(?:^  |, )(--?[a-z][\w-]*)", self.format_help()))
+            hint = did_you_mean(unknown[1], re.findall(r"(?m)(?:^  |, )(--?[a-z][\w-]*)", self.format_help()))
         raise InputError(f"{message}. {hint}See --help.")
 
     def add_servers(self, flag: str, purpose: str) -> None:
@@ -63,7 +63,7 @@ def changes_from(arguments: argparse.Namespace, keys: Mapping[str, str]) -> dict
 def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[str] | None) -> int:
     """Return the exit status: 0 done, 1 failed, 2 bad input, 128 + N for signal N. Unexpected errors propagate."""
     gc.set_threshold(GC_THRESHOLD)
-    with outliving_the_terminal():
+    with tolerating_closed_output():
         try:
             with immediate_signals("Interrupted."):
                 command(argv)

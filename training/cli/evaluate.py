@@ -96,7 +96,7 @@ def _evaluate(argv: Sequence[str] | None) -> None:
 
 
 def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
-    from ..common.console import console, showing_messages
+    from ..common.console import console, console_logging
     from ..common.machine import find_device
     from ..evaluation.choosing import choose_eval_configs
     from ..evaluation.evaluate import apply_algo_keys, evaluate, open_opponent, open_policies
@@ -104,7 +104,7 @@ def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) 
     from ..evaluation.summary import count_missing_successes
     from ..inference.export.formats import check_export
 
-    with showing_messages(always=True):
+    with console_logging(always=True):
         find_device(arguments.device)
         opened = open_policies([*arguments.policies, *filter(None, [arguments.opponent])], arguments.device)
         policies = [opened[name] for name in arguments.policies]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common.errors import InputError
 from ..evaluation.comparison import PLOT_ENDINGS, draw_comparison
-from ..runs.user_files import STDOUT, check_output, check_place, is_open_as, is_stream, write_output
+from ..runs.user_files import STDOUT, check_output, check_output_location, is_open_as, is_stream, write_output
 
 if TYPE_CHECKING:
     from ..inference.policy import Policy
@@ -36,7 +36,7 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
     if arguments.plot and arguments.plot.suffix.lower() not in PLOT_ENDINGS:
         raise InputError(f"--plot {arguments.plot} has no known ending. End its name in {', '.join(PLOT_ENDINGS)}.")
     for flag, path in _given_paths(arguments).items():
-        (check_place if flag == "record" else check_output)(path, f"--{flag}")
+        (check_output_location if flag == "record" else check_output)(path, f"--{flag}")
     paths = _given_paths(arguments) | ({"plot": plot} if (plot := _plot_path(arguments)) else {})
     targets = [os.path.realpath(path) for path in paths.values()]
     for (flag, path), target in zip(paths.items(), targets):

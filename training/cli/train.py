@@ -82,11 +82,11 @@ def _search(arguments: argparse.Namespace) -> None:
         raise InputError(
             "A search cannot spread over ranks. Start it without torchrun; see docs/search.md for machines."
         )
-    from ..common.console import showing_messages
+    from ..common.console import console_logging
     from ..search.launch import run_search
 
     run_dir = arguments.resume if isinstance(arguments.resume, str) else arguments.run_dir
-    with showing_messages(always=True):
+    with console_logging(always=True):
         folder = run_search(
             arguments.search, changes=changes_from(arguments, KEYS), run_dir=run_dir, trust=arguments.trust
         )
@@ -100,10 +100,10 @@ def _is_one_of_several() -> bool:
 
 
 def _follow(stack: ExitStack) -> None:
-    from ..common.console import silence_news
+    from ..common.console import log_warnings_only
     from ..loop.data_parallel.following import follow
 
-    silence_news()
+    log_warnings_only()
     follow(stack)
 
 
@@ -115,7 +115,7 @@ def _train(argv: Sequence[str] | None) -> None:
         return _search(arguments)
     if earlier := run_of_earlier_attempt():  # torchrun has restarted this command
         arguments = parser().parse_args(["--resume", earlier, *(["--trust"] if arguments.trust else [])])
-    from ..common.console import showing_messages
+    from ..common.console import console_logging
     from ..config.text import to_yaml
     from ..loop.launch import run_training
     from ..loop.new_plan import new_plan
@@ -136,11 +136,11 @@ def _train(argv: Sequence[str] | None) -> None:
                 plan, _ = resumed_plan(locate(run), Given(*names, **options, remote=RemoteRun.named(str(run))))
         return print(to_yaml(plan.settings.model_dump()), end="")
 
-    with showing_messages(always=True), ExitStack() as stack:
+    with console_logging(always=True), ExitStack() as stack:
         if _is_one_of_several():
-            from ..common.process_group import joined
+            from ..common.process_group import join_process_group
 
-            stack.enter_context(joined())
+            stack.enter_context(join_process_group())
             if int(os.environ["RANK"]):
                 return _follow(stack)
         options |= {"run_dir": arguments.run_dir, "resume": arguments.resume, "trust": arguments.trust}

@@ -28,7 +28,7 @@ class _ConsoleHandler(logging.Handler):
 
 
 @contextmanager
-def showing_messages(always: bool = False) -> Iterator[None]:
+def console_logging(always: bool = False) -> Iterator[None]:
     """Print the package's log messages. Unless `always`, do nothing if the program has configured logging itself."""
     if _package_log.handlers or (logging.getLogger().handlers and not always):
         yield
@@ -43,7 +43,7 @@ def showing_messages(always: bool = False) -> Iterator[None]:
         _package_log.setLevel(level)
 
 
-def silence_news() -> None:
+def log_warnings_only() -> None:
     """Log only warnings and errors, as every rank but rank 0 does."""
     _package_log.setLevel(logging.WARNING)
 

@@ -24,7 +24,7 @@ class Interrupted(KeyboardInterrupt):
         self.exit_status = 128 + signal_number
 
 
-def nearest(name: str, known: Iterable[str], prefix: str = "") -> str:
+def did_you_mean(name: str, known: Iterable[str], prefix: str = "") -> str:
     """Return "Did you mean X? " for the closest known name, or an empty string."""
     by_lower = {candidate.lower(): candidate for candidate in known}
     matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.55)

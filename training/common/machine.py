@@ -63,7 +63,7 @@ def _why_unusable(index: int) -> str | None:
     )
 
 
-def train_on(device: th.device) -> None:
+def set_current_device(device: th.device) -> None:
     """Make this torch's current GPU, because checkpoints save the RNG state of the current GPU."""
     if device.type == "cuda" and device.index is not None:
         th.cuda.set_device(device)

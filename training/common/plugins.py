@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import TypeGuard
 
-from .errors import InputError, nearest
+from .errors import InputError, did_you_mean
 
 
 def require_extra(module: str, extra: str, feature: str) -> None:
@@ -51,6 +51,6 @@ def import_class(name: str, base: type, homes: Sequence[str] = ()) -> type:
     known = [key for home in modules for key, value in vars(home).items() if fits(value)]
     where = f"The module {module} has" if module else "There is"
     raise InputError(
-        f"{where} no subclass of {base.__name__} called {attribute!r}. {nearest(attribute, known)}"
+        f"{where} no subclass of {base.__name__} called {attribute!r}. {did_you_mean(attribute, known)}"
         "Name a class of your own as module:Class."
     )

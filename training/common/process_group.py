@@ -22,7 +22,7 @@ _broadcast_group: Any = None
 
 
 @contextmanager
-def joined() -> Iterator[None]:
+def join_process_group() -> Iterator[None]:
     """Join the process group. The backend is gloo, which works with both CPU and GPU tensors."""
     global _broadcast_group
     if sys.platform == "linux" and os.environ.get("LOCAL_WORLD_SIZE") == os.environ.get("WORLD_SIZE", "unset"):

@@ -50,12 +50,12 @@ def _handled_by(handler: Callable[[int, FrameType | None], None]) -> Iterator[No
         if threading.current_thread() is threading.main_thread():
             for number in stop_signals():
                 undo.callback(signal.signal, number, signal.signal(number, handler))
-            undo.enter_context(outliving_the_terminal())
+            undo.enter_context(tolerating_closed_output())
         yield
 
 
 @contextmanager
-def outliving_the_terminal() -> Iterator[None]:
+def tolerating_closed_output() -> Iterator[None]:
     """Discard output once the terminal has closed, so that a failed print cannot end a run before it saves."""
     stdout: Any = sys.stdout and _TolerantStream(sys.stdout)
     stderr: Any = sys.stderr and _TolerantStream(sys.stderr)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from ..common.errors import InputError, nearest
+from ..common.errors import InputError, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -34,7 +34,7 @@ def check(model: type[Model], values: Mapping[str, Any], section: str, also_know
         if key not in model.model_fields:
             known = [*model.model_fields, *also_known]
             raise InputError(
-                f"There is no setting {section}.{key}. {nearest(key, known, f'{section}.')}"
+                f"There is no setting {section}.{key}. {did_you_mean(key, known, f'{section}.')}"
                 f"The {section} keys are {', '.join(known)}."
             )
         if isinstance(values[key], bool) and _is_number(model.model_fields[key].annotation):
@@ -55,7 +55,7 @@ def check(model: type[Model], values: Mapping[str, Any], section: str, also_know
             name, value, meaning = ".".join([name, *inner]), problem["input"], None
         if problem["type"] == "extra_forbidden":
             raise InputError(
-                f"There is no setting {name}. {nearest(inner[-1], known)}"
+                f"There is no setting {name}. {did_you_mean(inner[-1], known)}"
                 f"The keys in {key} are {', '.join(dict.fromkeys(known))}."
             ) from None
         if problem["type"] == "missing":

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from ...envs.spec import TaskSpec
-from ..common.errors import InputError, as_input_error, nearest
+from ..common.errors import InputError, as_input_error, did_you_mean
 from ..registry import DEFAULT_ALGORITHM
 from .checking import usual_spelling
 from .layers import Layer, key_paths
@@ -62,7 +62,7 @@ def env_changes(task: TaskSpec, changes: Layer) -> dict[str, Any]:
         if usual_spelling(path[0], SECTIONS) not in ENV_SECTIONS or len(path) != 2:
             known = [f"env.{key}" for key in task.keys]
             raise InputError(
-                f"An evaluation cannot change {'.'.join(path)}. {nearest('.'.join(path), known)}Set only env.* keys."
+                f"An evaluation cannot change {'.'.join(path)}. {did_you_mean('.'.join(path), known)}Set only env.* keys."
             )
         keys[usual_spelling(path[1], task.keys)] = value
     return {**task.keys_in_name, **task.implied_keys(keys), **keys}
@@ -103,7 +103,7 @@ def for_acting(plan: Plan, changes: Layer, trained: Plan) -> Plan:
         if usual_spelling(path[0], SECTIONS) != "algo" or len(path) != 2 or usual_spelling(path[1], free) not in free:
             known = [f"algo.{key}" for key in free]
             raise InputError(
-                f"A trained policy cannot change {'.'.join(path)}. {nearest('.'.join(path), known)}"
+                f"A trained policy cannot change {'.'.join(path)}. {did_you_mean('.'.join(path), known)}"
                 f"Set only {', '.join([*known, 'env.* keys'])}."
             )
     changed = amend(plan, changes)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...agents.spec import AlgorithmSpec, Method
 from ...envs.spec import TaskSpec
-from ..common.errors import InputError, as_input_error, nearest, user_path
+from ..common.errors import InputError, as_input_error, did_you_mean, user_path
 from .algo import algorithm_settings_class, check_algo, is_on, method_keys, named_methods
 from .checking import check, inner_keys, usual_spelling
 from .class_keywords import drop_replaced_keywords
@@ -149,7 +149,7 @@ def _change(path: list[str], value: Any, known: _KnownKeys) -> tuple[str, dict[s
         everything = [f"{section}.{key}" for section in ("algo", "env", "run") for key in known.by_section[section]]
         exact = [key for key in everything if key.endswith(f".{path[-1].lower()}")]
         raise InputError(
-            f"There is no setting {'.'.join(path)}. {nearest('.'.join(path), exact or everything)}"
+            f"There is no setting {'.'.join(path)}. {did_you_mean('.'.join(path), exact or everything)}"
             f"Every key stands under one of {', '.join(SECTIONS)}, as in algo.gamma."
         )
     key = usual_spelling(path[1], known.by_section[section])

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..common.errors import InputError, nearest
+from ..common.errors import InputError, did_you_mean
 from .text import parse_yaml
 
 FOLDER = Path(__file__).parents[1] / "recipes"
@@ -33,7 +33,7 @@ def recipe_layers(algorithm: str, environment: str, preset: str) -> list[dict[st
     recipe = mine.get(environment) or mine.get(None) or Recipe(algorithm, None, "", {}, {"default": {}})
     if preset not in recipe.presets:
         raise InputError(
-            f"{algorithm} on {environment} has no preset {preset!r}. {nearest(preset, recipe.presets)}"
+            f"{algorithm} on {environment} has no preset {preset!r}. {did_you_mean(preset, recipe.presets)}"
             f"Its presets are {', '.join(recipe.presets)}."
         )
     return [recipe.values, recipe.presets[preset]]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.spec import AlgorithmSpec
-from ..common.errors import InputError, nearest
+from ..common.errors import InputError, did_you_mean
 from ..registry import builtin_methods, zoo_group
 from .algo import method_keys
 from .checking import usual_spelling
@@ -50,7 +50,7 @@ def entry_name(values: dict[str, Any], env: str | None, path: Path) -> str:
     if shared not in names:
         raise InputError(
             f"The rl-zoo3 file {path} has no entry for {env_id}, and none called {shared!r}. "
-            f"{nearest(env_id, names.values())}Add one, or name another --env."
+            f"{did_you_mean(env_id, names.values())}Add one, or name another --env."
         )
     return names[shared]
 

@@ -15,7 +15,7 @@ from ..common.machine import thread_count, torch_threads
 from ..common.seeds import first_seed
 from ..config.evaluating import split_off_algo_keys
 from ..inference.policy import Policy, load_policy
-from ..runs.user_files import check_place, write_output
+from ..runs.user_files import check_output_location, write_output
 from ..trust.gate import Untrusted, consent
 from .choosing import choose_eval_configs
 from .episodes import play_episodes
@@ -98,7 +98,7 @@ def run_evaluation(
     :param trust: let the code, servers and files that someone else's run names take effect.
     """
     if record is not None:
-        check_place(user_path(record), "--record")
+        check_output_location(user_path(record), "--record")
     with consent(trust, env):
         (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
         name, against = _name(policy), open_opponent(opponent, deterministic)

@@ -45,7 +45,7 @@ def fetch(
         here = max((checkpoint.step for checkpoint in target.checkpoints.scan()[0]), default=-1)
         if newer := [checkpoint for checkpoint in fetched.checkpoints.scan()[0] if checkpoint.step > here]:
             for checkpoint in newer:
-                copy_folder(checkpoint.path, target.checkpoints.place_for(checkpoint.step))
+                copy_folder(checkpoint.path, target.checkpoints.path_for(checkpoint.step))
             for name in ("metrics", "config"):
                 write_atomically(getattr(target, name), getattr(fetched, name).read_bytes())
         write_atomically(target.wandb, fetched.wandb.read_bytes())  # the command named this wandb run, as it is now

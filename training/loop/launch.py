@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..common.console import showing_messages
+from ..common.console import console_logging
 from ..common.errors import InputError, as_input_error, user_path
 from ..config.algo import lacks_capability
 from ..config.plan import Plan
@@ -60,7 +60,7 @@ def run_training(
     :raises InputError: for bad input, before anything is written.
     """
     target = None if run_dir is None else RunFolder(user_path(run_dir))
-    with showing_messages(), consent(trust, env), ExitStack() as stack:
+    with console_logging(), consent(trust, env), ExitStack() as stack:
         if resume is False:
             return _start(new_plan(algo, env, preset, config, changes), target, stack, callbacks)
         remote = RemoteRun.named(str(resume))
@@ -200,4 +200,4 @@ def _copy_run(source: RunFolder | None, checkpoint: Checkpoint | None, target: R
             checkpoints += sorted(earlier, key=rank_key)[-1:]
     for kept in checkpoints:
         target.checkpoints.path.mkdir(exist_ok=True)
-        copy_folder(kept.path, target.checkpoints.place_for(kept.step))
+        copy_folder(kept.path, target.checkpoints.path_for(kept.step))

@@ -21,7 +21,7 @@ from ..build.training_env import training_vec_env, with_method_wrappers
 from ..build.vec_envs import monitored
 from ..common.console import progress_bar
 from ..common.errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error, write_failure
-from ..common.machine import find_device, keep_freed_memory, thread_count, torch_threads, train_on
+from ..common.machine import find_device, keep_freed_memory, set_current_device, thread_count, torch_threads
 from ..common.plugins import require_extra
 from ..common.process_group import broadcast, gather
 from ..common.seeds import first_seed
@@ -80,7 +80,7 @@ class Trainer:
             broadcast([self.plan.settings.model_dump(), *paths])
         run, algo = plan.run, plan.settings.algo
         self.simulator, self.first_step = plan.task.simulator(plan.env), checkpoint.step if checkpoint else 0
-        train_on(device := find_device(run.device))
+        set_current_device(device := find_device(run.device))
         self.mirror = Mirror(run.model_copy(update={"wandb": "off"}) if ranks.rank() else run, gives_wandb_mode)
         keep_freed_memory()
         self._users_callbacks, self._method_callbacks = users_callbacks(plan, callbacks), dict[str, BaseCallback]()
@@ -123,7 +123,7 @@ class Trainer:
         if ranks.n_ranks() > 1:
             log.info(f"{ranks.n_ranks()} ranks, with {self.share.run.n_envs} environments each.")
         log.info(f"Run folder: {folder.path}" + (f", resumed at step {self.first_step:,}" if self.checkpoint else ""))
-        log.info(self.mirror.introduction(folder))
+        log.info(self.mirror.status_line(folder))
         if task.uses_test_split(plan.env) or task.uses_test_split(plan.settings.eval_env):
             log.warning("This run trains or validates where evaluate.py tests, so its test figures will flatter it.")
         # Before anything is written, so that a run whose demonstrations are refused stays as it was.

@@ -28,11 +28,11 @@ class CheckpointManager:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def place_for(self, step: int) -> Path:
+    def path_for(self, step: int) -> Path:
         return self.path / f"step-{step:012d}"
 
     def add(self, facts: dict[str, Any], trees: dict[str, Any], keep: int) -> None:
-        place = self.place_for(facts["step"])
+        place = self.path_for(facts["step"])
         if place.exists():  # the run was interrupted twice at the same step
             place.rename(self.path / f".{place.name}.old")
         Checkpoint.write(place, facts, trees)
@@ -45,7 +45,7 @@ class CheckpointManager:
                 if not _is_intact(copy):
                     self.set_aside([copy])
                     continue
-                place = self.place_for(Checkpoint(copy).step)
+                place = self.path_for(Checkpoint(copy).step)
                 if _is_intact(place):
                     shutil.rmtree(copy)
                 else:

@@ -33,7 +33,7 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def unshare(path: Path) -> None:
+def break_hard_link(path: Path) -> None:
     """Replace a hard link with a copy, so that changing the file in place changes no other file."""
     if path.is_file() and path.stat().st_nlink > 1:
         write_atomically(path, path.read_bytes())

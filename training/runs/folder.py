@@ -19,7 +19,7 @@ from ..config.run import Settings
 from ..config.text import to_yaml
 from .checkpoint_manager import CheckpointManager
 from .contents import report_files
-from .files import remove, resolve_link, set_link, unshare, write_atomically
+from .files import break_hard_link, remove, resolve_link, set_link, write_atomically
 from .links import refuse_links_out, remove_temp_files
 
 RUNS = Path("runs")
@@ -73,7 +73,7 @@ class RunFolder:
         refuse_links_out(self.path)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            unshare(self.path / LOCK)
+            break_hard_link(self.path / LOCK)
             lock.acquire(timeout=0)
         except filelock.Timeout:
             raise InputError(

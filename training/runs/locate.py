@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ..common.errors import InputError, nearest, user_path
+from ..common.errors import InputError, did_you_mean, user_path
 from .checkpoint import MANIFEST, Checkpoint
 from .files import resolve_link
 from .folder import LAST, RUNS, RunFolder, listed_as_unfinished
@@ -83,6 +83,6 @@ def _find(run: str | Path) -> Located:
         )
     siblings = [str(config.parent) for config in path.parent.glob("*/config.yaml")]
     raise InputError(
-        f"There is no run or checkpoint at {run}. {nearest(str(run), [*siblings, 'expert', 'random'])}"
+        f"There is no run or checkpoint at {run}. {did_you_mean(str(run), [*siblings, 'expert', 'random'])}"
         "Give a run folder, one of its checkpoints, entity/project/run_id or a wandb run's URL."
     )

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .files import unshare, write_atomically
+from .files import break_hard_link, write_atomically
 
 Row = dict[str, float]
 
@@ -18,7 +18,7 @@ def append_row(path: Path, step: int, values: dict[str, Any]) -> Row:
     for key, value in sorted(values.items()):
         if isinstance(value, numbers.Real) and math.isfinite(value):
             row[key] = int(value) if isinstance(value, numbers.Integral) else float(f"{value:.7g}")
-    unshare(path)
+    break_hard_link(path)
     with path.open("a", encoding="utf-8") as file:
         file.write(json.dumps(row) + "\n")
     return row

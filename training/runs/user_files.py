@@ -20,10 +20,10 @@ def check_output(path: Path, label: str = "The file") -> None:
     """Raise InputError if the file cannot be written. `label` names it in the message, as in "--json"."""
     if os.path.isdir(path):
         raise InputError(f"{label} {path} cannot be written: it is a folder. Name a file.")
-    check_place(path, label)
+    check_output_location(path, label)
 
 
-def check_place(path: Path, label: str) -> None:
+def check_output_location(path: Path, label: str) -> None:
     """Like `check_output`, but the path may be a folder."""
     target = Path(os.path.realpath(path))
     for step in (path.absolute(), *path.absolute().parents):

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from ..common.console import showing_messages
+from ..common.console import console_logging
 from ..common.errors import InputError, user_path
 from ..common.plugins import require_extra
 from ..runs.folder import LOCK, RUNS, SEARCH_MARK, RunFolder
@@ -36,7 +36,7 @@ def run_search(
     if path.is_file() or (names and not names & {SEARCH_MARK, "search.db"}):
         raise InputError(f"{path} holds something other than a search. Choose another --run-dir.")
     new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
-    with showing_messages(), consent(trust):
+    with console_logging(), consent(trust):
         admit_starting_points(plan)
         try:
             with RunFolder(path).locked(), ExitStack() as stack:

@@ -13,7 +13,7 @@ from optuna.trial import TrialState
 from ..common.console import progress_bar
 from ..common.errors import InputError, RunError
 from ..common.signals import immediate_signals
-from ..runs.files import unshare, write_atomically
+from ..runs.files import break_hard_link, write_atomically
 from ..runs.folder import SEARCH_MARK, RunFolder
 from .admitting import admit_stored_trial
 from .plan import SearchPlan
@@ -124,7 +124,7 @@ def _open_study(plan: SearchPlan, path: Path, stack: ExitStack) -> tuple[optuna.
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     local = sqlalchemy.URL.create("sqlite", database=str(path.absolute() / "search.db")).render_as_string()
     for file in path.glob("search.db*"):
-        unshare(file)
+        break_hard_link(file)
     try:
         # A server may drop a connection that was idle during a long trial. The ping finds that, and opens a new one.
         storage = optuna.storages.RDBStorage(plan.storage or local, engine_kwargs={"pool_pre_ping": True})

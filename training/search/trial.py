@@ -7,10 +7,10 @@ import filelock
 import optuna
 from optuna.trial import TrialState
 
-from ..common.errors import InputError, Interrupted, RunError, nearest
+from ..common.errors import InputError, Interrupted, RunError, did_you_mean
 from ..common.signals import stop_signals
 from ..config.text import to_yaml
-from ..runs.files import unshare, write_atomically
+from ..runs.files import break_hard_link, write_atomically
 from ..runs.folder import LOCK, RunFolder
 from ..runs.metrics import read_rows
 from .plan import SearchPlan
@@ -59,7 +59,7 @@ class Trial:
             return self._fail(str(error))
         self.log.parent.mkdir(parents=True, exist_ok=True)
         if self.folder.path.exists():
-            unshare(self.folder.path / LOCK)
+            break_hard_link(self.folder.path / LOCK)
             try:
                 with filelock.FileLock(self.folder.path / LOCK, timeout=0):
                     pass
@@ -71,7 +71,7 @@ class Trial:
         if not self.folder.config.exists():
             write_atomically(config := self.log.with_suffix(".yaml"), to_yaml(self.settings.model_dump()))
             flags = ["--config", str(config), "--run-dir", str(self.folder.path)]
-        unshare(self.log)
+        break_hard_link(self.log)
         with self.log.open("ab") as log:
             command = [sys.executable, "-P", "-c", _TRAIN, *flags, *(["--trust"] if self.trust else [])]
             self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=subprocess.STDOUT)
@@ -107,7 +107,7 @@ class Trial:
         for measure in [*wanted, *([self.plan.measure] if result == FAILED else [])]:
             if measure not in logged:
                 raise RunError(
-                    f"Trial {self.trial.number} finished, and logged no {measure}. {nearest(measure, logged)}"
+                    f"Trial {self.trial.number} finished, and logged no {measure}. {did_you_mean(measure, logged)}"
                     f"It logged {', '.join(logged)}. Fix the search file, and start it again."
                 )
         self._report()

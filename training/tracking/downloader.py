@@ -133,7 +133,7 @@ def _in_offline_copy(link: Link, scratch: Path) -> list[RemoteCheckpoint]:
         if (manifest := f"checkpoints/{key}/{MANIFEST}") in files:
             checkpoint = Checkpoint(fetch(manifest).parent)
             renames = {name: name for name in ("config.yaml", "metrics.jsonl", "inputs/")}
-            place = RunFolder(Path()).checkpoints.place_for(checkpoint.step)
+            place = RunFolder(Path()).checkpoints.path_for(checkpoint.step)
             renames[f"checkpoints/{key}/"] = f"{place.as_posix()}/"
             downloads = partial(download, renames), partial(download, {"demos/": "demos/"})
             stored.append(RemoteCheckpoint(key, checkpoint.step, checkpoint.score or [], key == "latest", *downloads))

@@ -39,7 +39,7 @@ class Mirror:
     def _mode(self) -> str:
         return wandb_mode(self._run.wandb, self._account.result())
 
-    def introduction(self, folder: RunFolder) -> str:
+    def status_line(self, folder: RunFolder) -> str:
         """Return one line that names the wandb project, or says why the run is not mirrored."""
         account, mode = self._account.result(), self._mode()
         if mode != "off":
