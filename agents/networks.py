@@ -1,4 +1,4 @@
-"""Layers that policies and discriminators share in form."""
+"""Feature extractors and layers for policies and discriminators."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from .common.spaces import as_parts, members
 Parts = dict[str, th.Tensor]
 Convolutions = Sequence[Sequence[int]]  # channels, kernel and stride of each layer
 SMALL_CONVOLUTIONS = ((16, 6, 6),)
-NATURE_CNN_LEAST_SIDE = 36  # pixels
+NATURE_CNN_MIN_SIDE = 36  # pixels
 
 
 def mlp(
@@ -41,15 +41,15 @@ def convolution_stack(shape: Sequence[int], convolutions: Convolutions) -> tuple
         layer = nn.Conv2d(channels, n_filters, kernel, stride)
         nn.init.xavier_uniform_(layer.weight, gain=nn.init.calculate_gain("relu"))
         nn.init.constant_(layer.bias, 0.1)  # type: ignore[arg-type]
-        layers += [layer, nn.ReLU(inplace=bool(layers))]  # the first response may be needed again
+        layers += [layer, nn.ReLU(inplace=bool(layers))]  # the first layer's output may be reused
         channels, height, width = n_filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
     return nn.Sequential(*layers, nn.Flatten()), channels * height * width
 
 
 class FusionExtractor(BaseFeaturesExtractor):
-    """Roach's XtMaCNN at any size: convolutions for each image, one perceptron for the rest, then fusion layers.
+    """Roach's XtMaCNN at any size: a CNN for each image, one MLP for the other keys, and fusion layers over both.
 
-    :param layer_norm: normalise the fusion layers. Behind a wide image, half their units may otherwise fall silent.
+    :param layer_norm: add LayerNorm to the fusion layers. After a large image, half of their units may otherwise die.
     """
 
     def __init__(
@@ -78,7 +78,7 @@ class FusionExtractor(BaseFeaturesExtractor):
         return self.finish(self.begin(as_parts(observations)))
 
     def prepared(self, raw: Parts) -> Parts:
-        """What SB3's `preprocess_obs` gives, but that images stay bytes."""
+        """SB3's `preprocess_obs`, except that images stay uint8."""
         parts = {}
         for key, space in self.part_spaces.items():
             is_bytes = key in self.image_keys and raw[key].dtype == th.uint8
@@ -86,9 +86,9 @@ class FusionExtractor(BaseFeaturesExtractor):
         return parts
 
     def begin(self, parts: Parts) -> Parts:
-        """The pass for as far as it is linear: vectors are made flat, and images go through their first layer.
+        """The linear start of `forward`: flatten the vectors, and apply each image's first layer.
 
-        An image is of floats in [0, 1], or of bytes.
+        An image is either float in [0, 1] or uint8. `finish` does the rest.
         """
         begun = {key: parts[key].reshape(parts[key].shape[0], -1) for key in self.vector_keys}
         for key, (first, *_) in self.stacks().items():
@@ -114,7 +114,7 @@ class FusionExtractor(BaseFeaturesExtractor):
 
 
 class ByteImagesPolicy(BasePolicy):
-    """A last base of a policy, which hands a `FusionExtractor` its images as bytes."""
+    """The last base of a policy. It passes images to a `FusionExtractor` as uint8, which is faster."""
 
     def extract_features(self, obs: Any, features_extractor: Any = None) -> Any:
         if type(features_extractor) is FusionExtractor and self.normalize_images:
@@ -123,7 +123,7 @@ class ByteImagesPolicy(BasePolicy):
 
 
 class SmallImagesExtractor(CombinedExtractor):
-    """SB3's extractor for Dict observations, but images that are too small for its CNN count as flat vectors."""
+    """SB3's `CombinedExtractor`, except that images too small for NatureCNN are flattened."""
 
     def __init__(self, observation_space: spaces.Dict, **kwargs: Any) -> None:
         flat = {key: spaces.flatten_space(part) for key, part in observation_space.items() if is_small_image(part)}
@@ -131,12 +131,12 @@ class SmallImagesExtractor(CombinedExtractor):
 
 
 def is_small_image(space: spaces.Space) -> bool:
-    """Whether it is an image that NatureCNN cannot take. Its channels are its shortest axis."""
-    return is_image_space(space) and sorted(space.shape or ())[1] < NATURE_CNN_LEAST_SIDE
+    """Whether the space is an image that is too small for NatureCNN. The shortest axis is taken for the channels."""
+    return is_image_space(space) and sorted(space.shape or ())[1] < NATURE_CNN_MIN_SIDE
 
 
 class ScaledExtractor(BaseFeaturesExtractor):
-    """Multiplies each number of a flat observation by a constant. Unlike running statistics, these outlast a stage."""
+    """Scales a flat observation by constants. Unlike running statistics, they do not drift when the task changes."""
 
     scales: th.Tensor
 

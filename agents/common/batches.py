@@ -1,4 +1,4 @@
-"""Minibatches of a rollout, taken from SB3's buffer in place. Its own `get` first copies every array."""
+"""Minibatches read from SB3's rollout buffer in place. The buffer's own `get` first copies every array."""
 
 import itertools
 from collections.abc import Callable, Collection, Iterator
@@ -33,7 +33,7 @@ def rollout_pairs(
 
 
 class RolloutReader:
-    """For reading a finished rollout many times. A GPU with room for it gets it once, unpacked."""
+    """Reads minibatches of a finished rollout. If the rollout fits on the GPU, it is copied there once."""
 
     def __init__(self, buffer: RolloutBuffer, device: th.device) -> None:
         self.buffer, self.device = buffer, device
@@ -47,7 +47,7 @@ class RolloutReader:
 
 
 def free_bytes(device: th.device) -> int:
-    """Of a GPU. The CPU has the data already, and gets no copy."""
+    """The free memory of a GPU; 0 for the CPU, which needs no copy of the data."""
     if device.type != "cuda":
         return 0
     return th.cuda.mem_get_info(device)[0] + th.cuda.memory_reserved(device) - th.cuda.memory_allocated(device)
@@ -65,16 +65,16 @@ class DeviceCopy(NamedTuple):
             observations, actions = read(rows)
             return list(as_parts(observations)), [*as_parts(observations).values(), actions]
 
-        if not (room := DEVICE_SHARE * free_bytes(device)):
+        if not (free := DEVICE_SHARE * free_bytes(device)):
             return None
         keys, examples = tensors(th.arange(1))
-        if n_rows * sum(example.nbytes for example in examples) > room:
+        if n_rows * sum(example.nbytes for example in examples) > free:
             return None
-        wholes = [example.new_empty(n_rows, *example.shape[1:]) for example in examples]
+        copies = [example.new_empty(n_rows, *example.shape[1:]) for example in examples]
         for rows in th.arange(n_rows).split(COPY_ROWS):
-            for whole, part in zip(wholes, tensors(rows)[1]):
+            for whole, part in zip(copies, tensors(rows)[1]):
                 whole[rows[0] : rows[-1] + 1] = part
-        return cls(dict(zip(keys, wholes)), wholes[-1])
+        return cls(dict(zip(keys, copies)), copies[-1])
 
     def pairs(self, rows: th.Tensor) -> Pairs:
         rows = rows.to(self.actions.device)
@@ -88,15 +88,15 @@ def _take(array: np.ndarray | PackedImages, rows: th.Tensor) -> th.Tensor:
 
 
 def shuffled_rows(n_rows: int, batch_size: int) -> Iterator[th.Tensor]:
-    """One epoch."""
+    """The row indices of each minibatch of one epoch."""
     yield from th.from_numpy(np.random.permutation(n_rows)).split(batch_size)
 
 
 def random_batches(n_rows: int, batch_size: int, n_batches: int) -> Iterator[th.Tensor]:
-    """Epoch after epoch, for as long as it takes."""
+    """The row indices of `n_batches` minibatches, over as many epochs as that takes."""
     return itertools.islice((rows for _ in itertools.count() for rows in shuffled_rows(n_rows, batch_size)), n_batches)
 
 
-def as_scored(actions: th.Tensor, space: spaces.Space) -> th.Tensor:
-    """A buffer's actions, as a policy's `evaluate_actions` takes them."""
+def policy_actions(actions: th.Tensor, space: spaces.Space) -> th.Tensor:
+    """A buffer's actions, in the shape and dtype that `evaluate_actions` takes."""
     return actions.long().flatten() if isinstance(space, spaces.Discrete) else actions.float()

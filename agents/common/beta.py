@@ -16,30 +16,30 @@ from torch.distributions import Beta
 from ..networks import ByteImagesPolicy
 
 EDGE = 1e-7  # the density may be zero or infinite at a bound, so actions are kept this far inside
-LEAST_CONCENTRATION = 1e-4  # softplus underflows to zero, which is no Beta
+MIN_CONCENTRATION = 1e-4  # softplus underflows to zero, which a Beta does not allow
 INITIAL_LOGIT = 1.5  # alpha = beta = 1.7: a broad bell. At zero, a new policy would favour the bounds.
 
 
 def beta_mode(alpha: th.Tensor, beta: th.Tensor) -> th.Tensor:
     """The most likely value in [0, 1]; the mean where both ends are peaks."""
-    # Clamped, since a NaN would reach the gradient even from where it is not used.
+    # The clamp avoids a NaN, which would reach the gradient even from the unused branch of `where`.
     inner = (alpha - 1) / (alpha + beta - 2).clamp(min=1e-12)
     one_peak = th.where(alpha > 1, th.where(beta > 1, inner, 1.0), 0.0)
     return th.where((alpha > 1) | (beta > 1), one_peak, alpha / (alpha + beta))
 
 
 class BetaDistribution(Distribution):
-    """Independent Betas, stretched from [0, 1] to the action space. Densities are those of the stretched actions.
+    """Independent Betas, rescaled from [0, 1] to the action space. Densities are those of the rescaled actions.
 
-    alpha and beta are softplus of a logit, as in Roach. `unimodal` adds 1 to both: where the best action is at a bound,
-    they otherwise fall towards zero, all samples land exactly on it, and PPO's ratios mean nothing.
+    alpha and beta are the softplus of a logit, as in Roach. `unimodal` adds 1 to both. Without it, where the best
+    action is at a bound they fall towards zero, all samples land exactly on the bound, and PPO's ratios break down.
     """
 
     distribution: Beta
 
     def __init__(self, action_space: spaces.Box, unimodal: bool = False) -> None:
         super().__init__()
-        self.floor = 1.0 if unimodal else LEAST_CONCENTRATION
+        self.floor = 1.0 if unimodal else MIN_CONCENTRATION
         self.low = th.tensor(action_space.low.ravel(), dtype=th.float32)
         self.span = th.tensor(action_space.high.ravel(), dtype=th.float32) - self.low
 
@@ -50,15 +50,15 @@ class BetaDistribution(Distribution):
         return layer
 
     def proba_distribution(self, logits: th.Tensor) -> "BetaDistribution":
-        """From (batch, 2 * n_actions): the logits of every alpha, then of every beta."""
+        """`logits` is (batch, 2 * n_actions): those of every alpha, then those of every beta."""
         self.alpha, self.beta = (nn.functional.softplus(logits) + self.floor).chunk(2, dim=1)
         self.distribution = Beta(self.alpha, self.beta, validate_args=False)
         self.low, self.span = self.low.to(logits.device), self.span.to(logits.device)
         return self
 
     def log_prob(self, actions: th.Tensor) -> th.Tensor:
-        shares = ((actions.reshape(len(actions), -1) - self.low) / self.span).clamp(EDGE, 1 - EDGE)
-        return (self.distribution.log_prob(shares) - self.span.log()).sum(dim=1)
+        unit_actions = ((actions.reshape(len(actions), -1) - self.low) / self.span).clamp(EDGE, 1 - EDGE)
+        return (self.distribution.log_prob(unit_actions) - self.span.log()).sum(dim=1)
 
     def entropy(self) -> th.Tensor:
         return (self.distribution.entropy() + self.span.log()).sum(dim=1)
@@ -114,18 +114,18 @@ BETA_FORMS: dict[type, type] = {
 
 
 def choose_distribution(model: Any, distribution: str) -> None:
-    """Give an SB3 model the Beta form of its policy class, before the policy is built.
+    """Replace an SB3 model's policy class with its Beta version. Call it before the policy is built.
 
-    "auto" is a unimodal Beta where actions are bounded and no Gaussian option is set; "beta" is Roach's.
+    "auto" is a unimodal Beta if actions are bounded and no Gaussian option is set; "beta" is Roach's.
     """
     if distribution not in ("auto", "beta", "gaussian"):
         raise ValueError(f"There is no distribution {distribution!r}. Choose auto, beta or gaussian.")
     space = model.action_space
     is_bounded = isinstance(space, spaces.Box) and space.is_bounded() and bool(np.all(space.high > space.low))
-    suits = is_bounded and not model.use_sde and "log_std_init" not in model.policy_kwargs
-    if distribution == "beta" and not suits:
+    allows_beta = is_bounded and not model.use_sde and "log_std_init" not in model.policy_kwargs
+    if distribution == "beta" and not allows_beta:
         raise ValueError("A Beta policy needs bounded Box actions, and neither use_sde nor log_std_init. Choose auto.")
-    if suits and distribution != "gaussian" and model.policy_class in BETA_FORMS:
+    if allows_beta and distribution != "gaussian" and model.policy_class in BETA_FORMS:
         model.policy_class = BETA_FORMS[model.policy_class]
         model.policy_kwargs = {"unimodal": distribution == "auto"} | model.policy_kwargs
     elif distribution == "beta" and not issubclass(model.policy_class, BetaPolicy):
@@ -134,16 +134,16 @@ def choose_distribution(model: Any, distribution: str) -> None:
 
 
 class LoadsSavedPolicy(BaseAlgorithm):
-    """The first base of an algorithm that calls `choose_distribution`, so that `load` does not choose again.
+    """The first base of an algorithm that calls `choose_distribution`. It makes `load` keep the saved policy class.
 
-    A `.zip` names the class that its weights belong to: ours name the Beta form, and SB3's own a Gaussian policy.
+    Otherwise a Gaussian policy that SB3's own algorithm saved would be rebuilt as a Beta, and its weights not fit.
     """
 
     distribution: str
 
     @classmethod
     def load(cls, *args: Any, **kwargs: Any) -> Self:
-        kwargs["distribution"] = "gaussian"  # which leaves any class as it is
+        kwargs["distribution"] = "gaussian"  # this choice replaces no class
         model = super().load(*args, **kwargs)
         if isinstance(model.policy, BetaPolicy):
             model.distribution = "auto" if model.policy.unimodal else "beta"

@@ -1,4 +1,4 @@
-"""SB3's distribution over a few actions, in a fraction of its time."""
+"""A faster equivalent of SB3's categorical distribution, for small action spaces."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,13 +8,13 @@ from stable_baselines3.common import distributions
 from stable_baselines3.common.policies import ActorCriticPolicy
 from torch.distributions import Categorical
 
-FEW_ACTIONS = 32
+MAX_ACTIONS = 32
 
 
-class FewActions(distributions.CategoricalDistribution):
-    """torch's kernels crawl along a short last axis, so the batch goes last here. A seed gives SB3's samples."""
+class FastCategorical(distributions.CategoricalDistribution):
+    """Puts the batch axis last, because torch is slow along a short last axis. A seed gives the same samples as SB3."""
 
-    def proba_distribution(self, action_logits: th.Tensor) -> "FewActions":
+    def proba_distribution(self, action_logits: th.Tensor) -> "FastCategorical":
         self._log_probs = action_logits.T.log_softmax(dim=0)  # (n_actions, batch)
         return self
 
@@ -32,18 +32,18 @@ class FewActions(distributions.CategoricalDistribution):
         return -(self._log_probs.exp() * finite).sum(dim=0)
 
     def sample(self) -> th.Tensor:
-        """The first to arrive, of waits that are exponential at each action's rate."""
+        """The argmax of p / Exp(1), which is how `torch.multinomial` samples."""
         waits = self._log_probs.new_empty(self._log_probs.shape[::-1]).exponential_()
         return (self._log_probs.exp() / waits.T).max(dim=0).indices
 
 
 @contextmanager
-def quick_choices(policy: ActorCriticPolicy) -> Iterator[None]:
-    """`FewActions` serves acting and PPO's loss, and no more. So a user's policy, or a later use, gets SB3's class."""
-    usual, is_stock = policy.action_dist, type(policy).__module__ == ActorCriticPolicy.__module__
-    if is_stock and type(usual) is distributions.CategoricalDistribution and usual.action_dim <= FEW_ACTIONS:
-        policy.action_dist = FewActions(usual.action_dim)
+def fast_categorical(policy: ActorCriticPolicy) -> Iterator[None]:
+    """Use `FastCategorical` within the block. It covers only acting and PPO's loss, so custom policies keep SB3's."""
+    original, is_stock = policy.action_dist, type(policy).__module__ == ActorCriticPolicy.__module__
+    if is_stock and type(original) is distributions.CategoricalDistribution and original.action_dim <= MAX_ACTIONS:
+        policy.action_dist = FastCategorical(original.action_dim)
     try:
         yield
     finally:
-        policy.action_dist = usual
+        policy.action_dist = original

@@ -1,4 +1,4 @@
-"""How stored files are checked: demonstrations here, and checkpoints in `training/`."""
+"""The checksum of stored files: demonstrations and checkpoints."""
 
 import hashlib
 from pathlib import Path

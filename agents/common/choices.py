@@ -1,4 +1,4 @@
-"""Choosing among a few legal actions out of very many. Work is done for the legal ones alone."""
+"""Scoring the few legal actions out of very many, with no work for the illegal ones."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,17 +9,17 @@ from torch import Tensor, nn
 from ..networks import mlp
 
 
-class Choices(NamedTuple):
-    """The legal actions of a batch, one after another: each tensor is (choices,)."""
+class LegalActions(NamedTuple):
+    """The legal actions of a batch, as one flat list. `rows`, `columns` and `actions` are (n_legal,)."""
 
-    rows: Tensor
-    columns: Tensor  # counting from 0 in each row
+    rows: Tensor  # the observation that each belongs to
+    columns: Tensor  # its position among that observation's legal actions
     actions: Tensor
-    counts: Tensor  # (batch,)
+    counts: Tensor  # (batch,) the number of legal actions of each observation
 
     @classmethod
-    def from_flags(cls, flags: Tensor) -> "Choices":
-        """(batch, n_actions), not zero where an action is legal."""
+    def from_mask(cls, flags: Tensor) -> "LegalActions":
+        """`flags` is (batch, n_actions), and not zero where an action is legal."""
         rows, actions = flags.nonzero(as_tuple=True)
         counts = th.bincount(rows, minlength=len(flags))
         if not counts.all():
@@ -28,13 +28,13 @@ class Choices(NamedTuple):
         return cls(rows, columns, actions, counts)
 
     @classmethod
-    def from_lists(cls, lists: Tensor) -> "Choices":
-        """(batch, most): the numbers of the legal actions, and then -1."""
-        places = cls.from_flags(lists[:, : int((lists.amax(dim=0) >= 0).sum())] >= 0)
+    def from_lists(cls, lists: Tensor) -> "LegalActions":
+        """Each row of `lists` has the indices of the legal actions, padded with -1."""
+        places = cls.from_mask(lists[:, : int((lists.amax(dim=0) >= 0).sum())] >= 0)
         return places._replace(actions=lists[places.rows, places.actions].long())
 
     def table(self, values: Tensor, padding: float) -> Tensor:
-        """(choices,) as (batch, the most in any row)."""
+        """Scatter (n_legal,) values into a padded (batch, largest count) table."""
         empty = values.new_full((len(self.counts), int(self.counts.max())), padding)
         return empty.index_put((self.rows, self.columns), values)
 
@@ -43,7 +43,7 @@ class Choices(NamedTuple):
 
 
 class Scorer(nn.Module):
-    """A perceptron on a state and a candidate side by side. A state's share of the first layer is computed once."""
+    """An MLP on a state and a candidate action. The state's part of the first layer is computed once for all."""
 
     def __init__(self, state_size: int, candidate_size: int, widths: Sequence[int]) -> None:
         super().__init__()

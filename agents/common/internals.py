@@ -1,9 +1,5 @@
-"""Every use of another library's private names. After upgrading a library, check this module first.
+"""Every use of another library's private names. After upgrading a library, check this module first."""
 
-It imports nothing heavy, so that `--help` can use it.
-"""
-
-from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
@@ -144,13 +140,3 @@ def distributions_unchecked() -> Iterator[None]:
         yield
     finally:
         Distribution.set_default_validate_args(before)
-
-
-def option_strings(parser: ArgumentParser) -> list[str]:
-    """All flags of a parser, which argparse shows only as help text."""
-    return list(parser._option_string_actions)
-
-
-def trial_id(frozen_trial: Any) -> int:
-    """What `optuna.Trial` needs to reopen a running trial. Optuna shows only its `number`."""
-    return frozen_trial._trial_id

@@ -1,4 +1,4 @@
-"""From a task's spaces to ones that SB3's networks take: choices count from zero, and numbers stand in a row."""
+"""Mapping an environment's spaces to ones that SB3's networks accept: discrete values from 0, and flat shapes."""
 
 from collections import OrderedDict
 from typing import Any
@@ -12,7 +12,7 @@ from .spaces import as_parts, from_parts, members
 
 
 class SpaceMap:
-    """Converts one value, or a batch of them. Most spaces need no change, and their values pass as they are."""
+    """Converts one value or a batch. Most spaces need no change, and then values pass through."""
 
     def __init__(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
         parts = members(observation_space)
@@ -70,7 +70,7 @@ def with_model_spaces(venv: VecEnv) -> VecEnv:
 
 
 def space_map_of(model: Any) -> SpaceMap | None:
-    """The one between a model and its task, if it has one."""
+    """The map between a model and its environment, or None if there is none."""
     wrapper: Any = None if model.env is None else unwrap_vec_wrapper(model.env, VecModelSpaces)
     return None if wrapper is None else wrapper.space_map
 
@@ -99,7 +99,7 @@ def _model_action_space(space: Any) -> spaces.Space:
 
 
 def _mapped_values(values: Any, space: Any) -> np.ndarray:
-    """(..., *space.shape) becomes (..., numbers), but that a Discrete stays one number."""
+    """Subtract `start`, and flatten (..., *space.shape) to (..., n). A Discrete value stays a scalar."""
     values = np.asarray(values) if isinstance(space, spaces.Box) else np.asarray(values, np.int64)
     values = np.asarray(values - getattr(space, "start", 0))
     if isinstance(space, spaces.Discrete):

@@ -1,4 +1,4 @@
-"""A rollout buffer that keeps images compressed. Masks, which are mostly flat, shrink to a few hundredths."""
+"""A rollout buffer that keeps images compressed. Semantic masks shrink to a few percent of their size."""
 
 from typing import Any
 
@@ -8,11 +8,11 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import DictRolloutBuffer
 from stable_baselines3.common.preprocessing import is_image_space
 
-WORTH_PACKING_BYTES = 256 << 20  # below this, the time is worth more than the memory
+WORTH_PACKING_BYTES = 256 << 20  # a smaller rollout is not worth the time that compression takes
 
 
 class PackedImages:
-    """Stands for an array of (n_steps, n_envs, ...) that is written by steps and read by flat rows, with no loss."""
+    """A losslessly compressed array of (n_steps, n_envs, ...), written by step and read by flat row."""
 
     def __init__(self, n_steps: int, n_envs: int, shape: tuple[int, ...]) -> None:
         self.n_envs, self.image_shape = n_envs, shape
@@ -21,7 +21,7 @@ class PackedImages:
     def __setitem__(self, step: int, images: np.ndarray) -> None:
         compress = zstandard.ZstdCompressor(level=1).compress
         rows = np.ascontiguousarray(images, np.uint8).reshape(self.n_envs, -1)
-        # Copied: zstandard returns its result in a block of the size that the worst case would need.
+        # Copy each result, because zstandard leaves it in an allocation that is sized for the worst case.
         self._frames[step * self.n_envs : (step + 1) * self.n_envs] = [
             bytes(memoryview(compress(row.data))) for row in rows
         ]
@@ -38,7 +38,7 @@ class PackedImages:
 
 
 class PackedRolloutBuffer(DictRolloutBuffer):
-    """Read it with `batches.rollout_pairs`; SB3's `get` does not know packed images."""
+    """Read this buffer with `batches.rollout_pairs`: SB3's `get` cannot read compressed images."""
 
     def reset(self) -> None:
         shapes = self.obs_shape
@@ -51,9 +51,8 @@ class PackedRolloutBuffer(DictRolloutBuffer):
 
 
 def is_worth_packing(observation_space: spaces.Space, n_rows: int) -> bool:
-    return (
-        n_rows * sum(int(np.prod(space.shape)) for space in _images(observation_space).values()) > WORTH_PACKING_BYTES
-    )
+    row_bytes = sum(int(np.prod(space.shape)) for space in _images(observation_space).values())
+    return n_rows * row_bytes > WORTH_PACKING_BYTES
 
 
 def _images(observation_space: spaces.Space) -> dict[str, spaces.Box]:

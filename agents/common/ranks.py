@@ -1,4 +1,4 @@
-"""Keeping the processes of a data-parallel run in step. In a process that is alone, all of this does nothing.
+"""Collective operations for data-parallel training. In a single process they communicate nothing.
 
 Every rank must make the same calls in the same order.
 """
@@ -23,7 +23,7 @@ class RankLost(RuntimeError):
 
 @contextmanager
 def sharing(group: Any) -> Iterator[None]:
-    """Within this, the ranks of a `torch.distributed` process group learn as one."""
+    """Within the block, this module's functions use this `torch.distributed` process group."""
     global _group
     before, _group = _group, group
     try:
@@ -40,7 +40,7 @@ def rank() -> int:
     return 0 if _group is None else _group.rank()
 
 
-def _together(collective: Any, *arguments: Any) -> None:
+def _call_collective(collective: Any, *arguments: Any) -> None:
     try:
         collective(*arguments, group=_group)
     except RuntimeError as error:
@@ -51,12 +51,12 @@ def all_reduce(values: Any) -> np.ndarray:
     """The sums over all ranks, as float64."""
     sums = np.array(values, np.float64, ndmin=1)
     if _group is not None:
-        _together(dist.all_reduce, th.from_numpy(sums))
+        _call_collective(dist.all_reduce, th.from_numpy(sums))
     return sums
 
 
 def moments(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """The mean, variance and length of all ranks' batches, joined along the first axis. They have one shape."""
+    """The mean, variance and length of all ranks' batches, concatenated. The batches must have the same shape."""
     mean, variance = batch.mean(axis=0, dtype=np.float64), batch.var(axis=0, dtype=np.float64)
     rows = np.zeros((n_ranks(), 2, *mean.shape))
     rows[rank()] = mean, variance
@@ -65,13 +65,13 @@ def moments(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
 
 
 def gather_bytes(content: bytes) -> list[bytes]:
-    """Each rank's, to all. torch's own way to send objects would unpickle what arrives."""
+    """Every rank's `content`, on every rank. torch's `all_gather_object` would unpickle what it receives."""
     if _group is None:
         return [content]
     sizes = all_reduce(np.eye(n_ranks())[rank()] * len(content)).astype(int).tolist()
     padded = th.frombuffer(bytearray(content.ljust(max(*sizes, 1))), dtype=th.uint8)
     received = [th.empty_like(padded) for _ in sizes]
-    _together(dist.all_gather, received, padded)
+    _call_collective(dist.all_gather, received, padded)
     return [part[:size].numpy().tobytes() for part, size in zip(received, sizes)]
 
 
@@ -79,25 +79,25 @@ def broadcast_state(module: th.nn.Module) -> None:
     """Give every rank the weights and buffers of rank 0."""
     for values in module.state_dict().values() if _group is not None else ():
         dense = values.contiguous()
-        _together(dist.broadcast, dense, 0)
+        _call_collective(dist.broadcast, dense, 0)
         values.copy_(dense)
 
 
-class _PooledMoments(RunningMeanStd):
+class _SyncedMeanStd(RunningMeanStd):
     def update(self, arr: np.ndarray) -> None:
         self.update_from_moments(*moments(arr))
 
 
 def pool_moments(running: RunningMeanStd) -> None:
-    """From now on, an update takes in all ranks' batches."""
+    """Make each later `running.update` use the batches of all ranks."""
     if _group is not None:
-        running.__class__ = _PooledMoments
+        running.__class__ = _SyncedMeanStd
 
 
 def sync_gradients(module: th.nn.Module) -> None:
-    """Start from rank 0's weights, and end every backward pass with the mean of all ranks' gradients.
+    """Broadcast rank 0's weights, and average the gradients over all ranks after every backward pass.
 
-    `DistributedDataParallel` does that only for passes that went through its `forward`, and SB3's do not.
+    `DistributedDataParallel` syncs only passes through its own `forward`, which SB3's losses do not call.
     """
     if _group is None:
         return
@@ -108,14 +108,14 @@ def sync_gradients(module: th.nn.Module) -> None:
         gradients: list[Any] = [parameter.grad for parameter in parameters if id(parameter) in reached]
         reached.clear()
         joined = th.cat([gradient.flatten() for gradient in gradients]).div_(n_ranks())
-        _together(dist.all_reduce, joined)
+        _call_collective(dist.all_reduce, joined)
         for gradient, part in zip(gradients, joined.split([gradient.numel() for gradient in gradients])):
             gradient.copy_(part.view(gradient.shape))
 
-    def note(parameter: th.Tensor) -> None:
+    def on_gradient(parameter: th.Tensor) -> None:
         if not reached:
             after_backward(average)
         reached.add(id(parameter))
 
     for parameter in parameters:
-        parameter.register_post_accumulate_grad_hook(note)
+        parameter.register_post_accumulate_grad_hook(on_gradient)

@@ -1,4 +1,4 @@
-"""Savings in SB3's on-policy loop, which matter when there are hundreds of environments."""
+"""A speed-up of SB3's on-policy loop, which matters with hundreds of environments."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 class EndedEpisodesOnly:
-    """A base of an algorithm. SB3 would look for the summary of an episode in every info of every step."""
+    """A mixin for algorithms that looks for episode statistics only where `dones` is set. SB3 reads every info."""
 
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
         ended = np.arange(len(infos)) if dones is None else np.flatnonzero(dones)

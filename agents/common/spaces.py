@@ -1,4 +1,4 @@
-"""Gymnasium spaces as plain data, for files that hold no pickle."""
+"""Helpers for Gymnasium spaces: treating Dict and plain spaces alike, comparing them, and storing them as JSON."""
 
 from collections import OrderedDict
 from typing import Any
@@ -47,7 +47,7 @@ def build_space(description: dict[str, Any]) -> spaces.Space:
 
 
 def members(space: spaces.Space) -> dict[str, spaces.Space]:
-    """The parts of a Dict space; any other space is one part, under the empty key."""
+    """The subspaces of a Dict space by key. Any other space is returned under the key ""."""
     return dict(space.spaces) if isinstance(space, spaces.Dict) else {"": space}
 
 
@@ -56,7 +56,7 @@ def has_images(space: spaces.Space) -> bool:
 
 
 def as_parts(observation: Any) -> dict[str, Any]:
-    """An observation, keyed like `members`."""
+    """An observation as a dict, with the keys of `members`. `from_parts` is the inverse."""
     return observation if isinstance(observation, dict) else {"": observation}
 
 
@@ -65,7 +65,7 @@ def from_parts(parts: dict[str, Any]) -> Any:
 
 
 def outline(space: spaces.Space) -> str:
-    """What a network depends on, in words. Two spaces with the same outline can share data and weights."""
+    """The shape and kind of a space, as text. Two spaces with the same outline can share data and weights."""
     if isinstance(space, spaces.Dict):
         return "{" + ", ".join(f"{key}: {outline(member)}" for key, member in sorted(space.spaces.items())) + "}"
     if isinstance(space, spaces.Box):
@@ -79,11 +79,10 @@ def outline(space: spaces.Space) -> str:
 
 
 def mismatch(recorded: Any, environment: Any) -> str | None:
-    """In words, why data or weights for one owner of an observation and an action space do not suit another."""
+    """How the spaces of `recorded` differ from those of `environment`, as text for a message; None if they match."""
     parts = members(recorded.observation_space)
-    if "" not in parts and (
-        missing := [key for key in members(environment.observation_space) if key and key not in parts]
-    ):
+    missing = [key for key in members(environment.observation_space) if key and key not in parts]
+    if missing and "" not in parts:
         return f"observations with no {', '.join(missing)}"
     for what in ("observation", "action"):
         theirs, ours = getattr(recorded, f"{what}_space"), getattr(environment, f"{what}_space")
@@ -95,7 +94,7 @@ def mismatch(recorded: Any, environment: Any) -> str | None:
 
 
 def _bound(values: np.ndarray) -> Any:
-    """One value where all are alike. Infinities become text, which strict JSON can hold and NumPy reads back."""
+    """A Box's bound for JSON: a scalar if all values are equal, and infinities as text, which NumPy reads back."""
     if values.size and (values == values.flat[0]).all():
         values = np.asarray(values.flat[0])
     return np.where(np.isinf(values), values.astype(str).astype(object), values.astype(object)).tolist()

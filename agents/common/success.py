@@ -4,6 +4,6 @@ from typing import Any
 
 
 def reported_success(last_info: dict[str, Any]) -> bool | None:
-    """None if it reports nothing. This must agree with `wrappers.task_score.success_of`, which agents do not import."""
+    """None if the task reports none. Keep it equal to `wrappers.task_score.success_of`, which agents cannot import."""
     success = last_info.get("measures", {}).get("success", last_info.get("is_success"))
     return None if success is None else bool(success)

@@ -1,4 +1,4 @@
-"""A gradient step, and the record of its loss."""
+"""Gradient steps, and the logging of their losses."""
 
 import math
 from collections import defaultdict
@@ -9,7 +9,7 @@ from stable_baselines3.common.logger import Logger
 
 
 def optimizer_step(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: float | None = None) -> None:
-    """Only the optimiser's own parameters count towards the gradient's norm."""
+    """Backpropagate and step. The gradient norm is clipped over the optimiser's own parameters only."""
     parameters = [each for group in optimizer.param_groups for each in group["params"] if each.requires_grad]
     for parameter in parameters:
         parameter.grad = None
@@ -20,15 +20,15 @@ def optimizer_step(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: flo
 
 
 def fuse_adam(optimizer: th.optim.Optimizer) -> None:
-    """Have a new Adam step all its parameters in one kernel, unless it was told how to step."""
+    """Switch a new Adam to its fused kernel, unless the user has chosen an implementation."""
     for group in optimizer.param_groups if type(optimizer) is th.optim.Adam else ():
-        suits = all(each.is_floating_point() and each.device.type in ("cpu", "cuda") for each in group["params"])
-        if suits and group["fused"] is None and group["foreach"] is None and not group["differentiable"]:
+        is_supported = all(each.is_floating_point() and each.device.type in ("cpu", "cuda") for each in group["params"])
+        if is_supported and group["fused"] is None and group["foreach"] is None and not group["differentiable"]:
             group["fused"] = True
 
 
 def require_finite(terms: dict[str, th.Tensor]) -> dict[str, float]:
-    """The values of scalar loss terms; an error that names them if any is NaN or infinite."""
+    """Return scalar loss terms as floats. Raise an error that names any that is NaN or infinite."""
     values = dict(zip(terms, th.stack([term.detach() for term in terms.values()]).tolist()))
     if broken := [f"{name} is {value}" for name, value in values.items() if not math.isfinite(value)]:
         raise FloatingPointError(f"The loss is not finite: {', '.join(broken)}.")
@@ -36,7 +36,7 @@ def require_finite(terms: dict[str, th.Tensor]) -> dict[str, float]:
 
 
 class LossMeter:
-    """The terms of a loss, over the minibatches of one update. It stops a NaN before that reaches the weights."""
+    """Averages loss terms over the minibatches of an update, and raises on a NaN before it reaches the weights."""
 
     def __init__(self) -> None:
         self._history: dict[str, list[float]] = defaultdict(list)

@@ -6,11 +6,11 @@ import torch as th
 from stable_baselines3.common.callbacks import ConvertCallback
 
 import manege
-from manege.agents.methods.curriculum.inheritance import renew_networks
+from manege.agents.methods.curriculum.inheritance import reinitialise_networks
 from manege.agents.tasks.driving.losses import adversarial_loss, critic_loss, l1_loss, overlap_counts
 from manege.agents.tasks.driving.networks import Generator, InstanceNorm, PatchCritic
 from manege.agents.tasks.driving.policy import GENERATED, as_pixels
-from manege.agents.tasks.driving.projection import OntoGround
+from manege.agents.tasks.driving.projection import GroundProjection
 from manege.envs.driving.embedded.cameras.appearance import Material
 
 EVERYTHING = ["birdview", "cameras", "cmd", "state", "traj", "traj_plot"]
@@ -49,7 +49,7 @@ def test_laid_onto_the_ground_the_cameras_show_the_road_where_the_birdview_has_i
     looks.palette[:, [Material.ASPHALT, Material.SHOULDER, Material.WHITE_PAINT, Material.YELLOW_PAINT]] = 255
     looks.ambient[:], looks.visibility_m[:] = 1, 1e12
     observations = venv.step(np.zeros((16, 2)))[0]
-    ground = OntoGround(144, 256, 48)(th.as_tensor(observations["cameras"]))
+    ground = GroundProjection(144, 256, 48)(th.as_tensor(observations["cameras"]))
     assert not ground[:, :, 37:].any()  # beside and behind the cameras
     seen, true = (ground.mean(dim=1) > 0)[:, 12:33].numpy(), observations["birdview"][:, 0, 12:33] > 0
     assert (seen & true).sum() / (seen | true).sum() > 0.9
@@ -69,7 +69,7 @@ def test_the_published_sizes_fit_together():
             (1, 16),
             (1, 3, 192, 192),
         )
-        assert critic(critic.read(condition), output).shape == (1, 1, 12, 12)
+        assert critic(critic.encode(condition), output).shape == (1, 1, 12, 12)
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_the_generator_learns_from_rollouts_until_it_is_frozen_and_never_from_th
 
 def test_a_stage_with_new_networks_keeps_the_generator(model):
     generator, actor = weights(model.policy.generator), weights(model.policy.action_net)
-    renew_networks(model)
+    reinitialise_networks(model)
     assert th.equal(generator, weights(model.policy.generator)) and not th.equal(
         actor, weights(model.policy.action_net)
     )

@@ -8,8 +8,8 @@ import torch as th
 
 import manege
 from manege.agents.algorithms.recurrent.listed import ActionTree, ListedDistribution
-from manege.agents.algorithms.recurrent.unrolling import SeatMemories
-from manege.agents.common.choices import Choices
+from manege.agents.algorithms.recurrent.unrolling import PerSeatLSTM
+from manege.agents.common.choices import LegalActions
 from manege.agents.tasks.doudizhu.actor_critic import CardsLstmPolicy
 from manege.agents.tasks.doudizhu.networks import CardFeatures
 from manege.envs.doudizhu.moves import N_MOVES, all_moves, thermometer
@@ -34,7 +34,7 @@ def test_the_sub_actions_reach_every_legal_move_and_no_other_with_the_product_of
     lists += [venv.step(np.stack(venv.env_method("expert_action")))[0]["legal_moves"] for _ in range(4)]
     everything = [np.arange(N_MOVES)]
     for batch in (np.concatenate(lists), np.array(everything)):
-        found = ListedDistribution(tree, Choices.from_lists(th.tensor(batch)), lambda _, nodes: logits[nodes])
+        found = ListedDistribution(tree, LegalActions.from_lists(th.tensor(batch)), lambda _, nodes: logits[nodes])
         for row, listed in enumerate(batch):
             legal, forks = listed[listed >= 0].tolist(), defaultdict(dict)
             paths = [[choice for choice in path if choice >= 0] for path in MOVES.paths[legal].tolist()]
@@ -64,7 +64,7 @@ def test_a_move_comes_with_the_hand_that_it_leaves():
 
 def test_each_seat_remembers_its_own_turns_alone_in_steps_and_in_chunks():
     th.manual_seed(0)
-    memories, inputs, seats = SeatMemories(th.nn.LSTM(3, 4), 3), th.randn(2, 12, 3), th.randint(3, (2, 12))
+    memories, inputs, seats = PerSeatLSTM(th.nn.LSTM(3, 4), 3), th.randn(2, 12, 3), th.randint(3, (2, 12))
     starts, states, outputs = th.zeros(2, 12), tuple(th.randn(2, 3, 2, 4)), []
     starts[0, 5] = starts[1, 0] = 1
     unrolled = memories.unroll(inputs.flatten(0, 1), seats.flatten(), states, starts.flatten())
@@ -111,14 +111,14 @@ def test_a_league_credits_each_game_to_the_snapshot_that_played_it():
     venv = manege.TurnsVecEnv(tables())
     model, played, counted = actor_critic(venv), [], []
     league = manege.League(model, snapshot_every=256, at_once=8)
-    step, count = venv.venv.step, league._count
+    step, count = venv.venv.step, league._record_match
 
     def noting(actions):
         result = step(actions)
         played.extend(league._opponents[result[2]].tolist())
         return result
 
-    venv.venv.step, league._count = noting, lambda other, outcome: (counted.append(other.step), count(other, outcome))
+    venv.venv.step, league._record_match = noting, lambda other, outcome: (counted.append(other.step), count(other, outcome))
     model.learn(1536, league)
     assert sorted(counted) == sorted(played) and len(set(played)) > 3
 

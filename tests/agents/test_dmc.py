@@ -21,7 +21,8 @@ def test_each_choice_gets_its_own_sides_rewards_to_the_end_whatever_the_rollouts
             rest = range(time, time + dones[time:, env].argmax() + 1)
             expected[time, env] = sum(rewards[t, env] * (1 if sides[t, env] == sides[time, env] else -1) for t in rest)
 
-    buffer, starts, found = EpisodeBuffer(n_steps, None, None, side_key="side"), np.ones(2, bool), []
+    buffer, starts, found = EpisodeBuffer(), np.ones(2, bool), []
+    buffer.side_key = "side"
     for time in range(12):
         seen = {"side": sides[time], "time": np.full(2, time)}
         buffer.add(seen, np.zeros(2), np.float32(rewards[time]), starts, None, th.tensor(forced[time] - 1))

@@ -13,7 +13,7 @@ from toys import Duel
 
 import manege
 from manege.agents.methods.selfplay.frozen import FrozenPolicy
-from manege.agents.methods.selfplay.pool import Snapshot, chances, spare
+from manege.agents.methods.selfplay.pool import Snapshot, index_to_evict, opponent_probabilities
 from manege.agents.methods.selfplay.ratings import expected_score, rating_gain
 
 
@@ -30,10 +30,10 @@ def test_ratings_follow_elos_table():
 
 def test_half_of_the_matches_are_against_the_newest_ten_or_most_against_the_unbeaten():
     pool = [Snapshot(step, None, 1000) for step in range(20)]
-    assert chances(pool, "recent") == pytest.approx([0.025] * 10 + [0.075] * 10)
-    assert chances(pool[:4], "recent") == pytest.approx([0.125, 0.125, 0.125, 0.625])
+    assert opponent_probabilities(pool, "recent") == pytest.approx([0.025] * 10 + [0.075] * 10)
+    assert opponent_probabilities(pool[:4], "recent") == pytest.approx([0.125, 0.125, 0.125, 0.625])
     pool[0].learner_score, pool[2].learner_score = 1.0, 0.0
-    assert chances(pool[:3], "win_rate") == pytest.approx(np.array([0.01, 0.26, 1.01]) / 1.28)
+    assert opponent_probabilities(pool[:3], "win_rate") == pytest.approx(np.array([0.01, 0.26, 1.01]) / 1.28)
 
 
 @given(st.integers(2, 40), st.integers(41, 200))
@@ -42,11 +42,11 @@ def test_a_full_pool_keeps_the_first_the_newest_and_an_even_spread(size, count):
     for step in range(count):
         steps.append(step)
         if len(steps) > size:
-            steps.pop(spare(steps, size, ()))
+            steps.pop(index_to_evict(steps, size, ()))
     n_newest = min(10, size // 2)
     assert len(steps) == size and steps[0] == 0 and steps[-n_newest:] == list(range(count - n_newest, count))
     assert np.diff(steps).max() <= 2.5 * count / (size - n_newest)
-    assert spare(steps, size, steps) is None
+    assert index_to_evict(steps, size, steps) is None
 
 
 def test_the_player_changes_seats_and_is_paid_and_judged_from_its_own():

@@ -13,7 +13,8 @@ from stable_baselines3.common.evaluation import evaluate_policy
 import manege
 from manege.agents.algorithms.mpc import planning
 from manege.agents.algorithms.mpc.motion import extrapolate, kalman_step
-from manege.agents.methods.curriculum.inheritance import renew_networks
+from manege.agents.methods.curriculum.inheritance import reinitialise_networks
+from manege.training.build.model_state import training_state
 
 STATES, PUSHES = spaces.Box(-9, 9, (2,)), spaces.Box(-2, 4, (1,))
 
@@ -61,7 +62,7 @@ def test_a_search_keeps_the_cheapest_of_all_its_blocks(monkeypatch):
     plans = planning.search(Cart(PUSHES), forecast, lambda *_: next(blocks)[None, :, None], 27, keep=4)
     by_hand = sorted((cost_by_hand(state, 1 + 3 * np.array(each)), each) for each in choices)[:4]
     assert plans.costs[0].tolist() == pytest.approx([cost for cost, _ in by_hand])
-    assert plans.choices[0, :, :, 0].tolist() == [list(each) for _, each in by_hand]
+    assert plans.actions[0, :, :, 0].tolist() == [list(each) for _, each in by_hand]
 
 
 @pytest.mark.parametrize("sampler", ["uniform", "learned", "cross_entropy"])
@@ -95,11 +96,11 @@ def test_the_sampler_is_scored_on_its_own_draws():
     policy.rollout_sampler = None
     with th.no_grad():
         actions, _, log_probs = policy(th.ones(4000, 2))
-        gaussian, _ = policy.learned(policy.last_situations)
-    standardised = (policy.last_choices - gaussian.mean) / gaussian.stddev
+        gaussian, _ = policy.learned(policy.last_sampler_inputs)
+    standardised = (policy.last_sampled - gaussian.mean) / gaussian.stddev
     assert (standardised.mean(), standardised.std()) == pytest.approx((0, 1), abs=0.06)
-    th.testing.assert_close(actions, 1 + 3 * policy.last_choices.clamp(-1, 1))
-    th.testing.assert_close(log_probs, gaussian.log_prob(policy.last_choices)[:, 0])
+    th.testing.assert_close(actions, 1 + 3 * policy.last_sampled.clamp(-1, 1))
+    th.testing.assert_close(log_probs, gaussian.log_prob(policy.last_sampled)[:, 0])
 
 
 def test_a_roll_out_moves_and_then_accelerates():
@@ -198,9 +199,12 @@ def test_a_stage_with_new_networks_leaves_the_forecaster_its_optimiser():
         "horizon": 1,
     }
     model = manege.MPC("MPCPolicy", make_vec_env(Riddle, 2, seed=0), problem_class=Reaching, **keys).learn(32)
-    assert model.teacher.state and model.policy.optimizer.state
-    renew_networks(model)
-    assert len(model.teacher.state) == 2 and not model.policy.optimizer.state
+    assert model.forecaster_optim.state and model.policy.optimizer.state
+    assert len(training_state(model, {})["parts"]["teacher"]["state"]) == 2  # the key in stored checkpoints
+    model.save("planner.zip")
+    assert len(manege.MPC.load("planner.zip").forecaster_optim.state) == 2
+    reinitialise_networks(model)
+    assert len(model.forecaster_optim.state) == 2 and not model.policy.optimizer.state
 
 
 class ShortSighted(manege.Forecaster):

@@ -9,7 +9,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
 from manege.agents.algorithms.ppo.losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
-from manege.agents.common.categorical import FewActions
+from manege.agents.common.categorical import FastCategorical
 from manege.agents.networks import FusionExtractor
 
 
@@ -37,7 +37,7 @@ def test_the_exploration_loss_is_the_integral_of_the_divergence_over_all_entries
 def test_priors_cover_the_final_step_and_stop_at_the_episodes_start():
     starts = np.zeros((8, 2))
     starts[3, 0] = 1
-    priors = spread_priors([(4, 0, [(2, 1)]), (6, 1, [(1, 3)])], starts, n_actions=1, reach=4)
+    priors = spread_priors([(4, 0, [(2, 1)]), (6, 1, [(1, 3)])], starts, n_actions=1, n_steps=4)
     assert [np.flatnonzero(~np.isnan(priors[:, env, 0, 0])).tolist() for env in (0, 1)] == [[3, 4], [3, 4, 5, 6]]
 
 
@@ -62,7 +62,7 @@ def test_with_no_additions_an_update_is_sb3s(continuous):
 def test_the_distribution_of_a_few_actions_is_torchs_with_the_same_samples():
     logits = th.randn(200, 5, generator=th.Generator().manual_seed(0))
     logits[::2, 1] = -np.inf
-    ours, torchs = FewActions(5).proba_distribution(logits), th.distributions.Categorical(logits=logits)
+    ours, torchs = FastCategorical(5).proba_distribution(logits), th.distributions.Categorical(logits=logits)
     with th.random.fork_rng():
         actions = ours.sample()
     assert th.equal(actions, torchs.sample()) and th.equal(ours.mode(), torchs.mode)

@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import update_learning_rate
 
 from ...common import internals
-from ...common.batches import as_scored, flat, rollout_pairs, shuffled_rows
+from ...common.batches import flat, policy_actions, rollout_pairs, shuffled_rows
 from ...common.beta import LoadsSavedPolicy, choose_distribution
 from ...common.rollouts import EndedEpisodesOnly
 from ...common.updates import LossMeter
@@ -17,15 +17,15 @@ from .losses import cap_gradients, importance_weight, policy_loss, value_at
 
 
 class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
-    """loss = -w (R - V) log pi + vf_coef (R - V)^2 - ent_coef H, with w = min(pi / the actor's pi, max_weight)
+    """loss = -w (R - V) log pi + vf_coef (R - V)^2 - ent_coef H, with w = min(pi / the acting pi, max_weight)
 
-    One batched prediction serves all environments, and each step is learned from once. So the actor is never more than
-    one rollout's minibatches behind. The other keywords are SB3's.
+    All environments share one batched prediction, and each step is used in one gradient step. So the acting policy lags
+    by at most one rollout's minibatches. The other keywords are those of SB3's A2C.
 
-    :param learning_rate_from: (step, value) pairs: what the learning rate becomes from each step on.
-    :param ent_coef_from: the same, for the weight of the entropy.
+    :param learning_rate_from: (step, value) pairs: the learning rate from each step on.
+    :param ent_coef_from: (step, value) pairs: `ent_coef` from each step on.
     :param grad_cap: each tensor's gradient norm is capped at this times its number of elements.
-    :param distribution: of continuous actions, as in our PPO.
+    :param distribution: the distribution of continuous actions, as in `manege.PPO`.
     """
 
     def __init__(
@@ -63,13 +63,13 @@ class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
 
     def train(self) -> None:
         self.policy.set_training_mode(True)
-        usual_rate = self.lr_schedule(max(internals.progress_remaining(self), 0.0))
-        learning_rate = value_at(self.num_timesteps, usual_rate, self.learning_rate_from)
+        scheduled_rate = self.lr_schedule(max(internals.progress_remaining(self), 0.0))
+        learning_rate = value_at(self.num_timesteps, scheduled_rate, self.learning_rate_from)
         update_learning_rate(self.policy.optimizer, learning_rate)
-        ent_coef, tally = value_at(self.num_timesteps, self.ent_coef, self.ent_coef_from), LossMeter()
+        ent_coef, meter = value_at(self.num_timesteps, self.ent_coef, self.ent_coef_from), LossMeter()
         for rows in shuffled_rows(self.n_steps * self.n_envs, self.batch_size):
-            terms = self._terms(rows)
-            tally.add(terms)
+            terms = self._loss_terms(rows)
+            meter.add(terms)
             self.policy.optimizer.zero_grad()
             (terms["policy_loss"] + self.vf_coef * terms["value_loss"] - ent_coef * terms["entropy"]).backward()
             cap_gradients(self.policy.parameters(), cap=self.grad_cap)
@@ -77,12 +77,12 @@ class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
             internals.count_updates(self)
         self.logger.record("train/learning_rate", learning_rate)
         self.logger.record("train/ent_coef", ent_coef)
-        tally.record(self.logger, "train")
+        meter.record(self.logger, "train")
 
-    def _terms(self, rows: th.Tensor) -> dict[str, th.Tensor]:
+    def _loss_terms(self, rows: th.Tensor) -> dict[str, th.Tensor]:
         buffer = self.rollout_buffer
         observations, actions = rollout_pairs(buffer, rows, self.device)
-        actions = as_scored(actions, self.action_space)
+        actions = policy_actions(actions, self.action_space)
         returns, acting_log_prob = (flat(array)[rows].to(self.device) for array in (buffer.returns, buffer.log_probs))
         values, log_prob, entropy = self.policy.evaluate_actions(observations, actions)
         weights = importance_weight(log_prob, acting_log_prob, cap=self.max_weight)

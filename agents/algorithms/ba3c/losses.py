@@ -7,12 +7,12 @@ from torch import Tensor
 
 
 def importance_weight(log_prob: Tensor, acting_log_prob: Tensor, *, cap: float) -> Tensor:
-    """The correction for an actor that is some updates old. Inputs and result are (batch,); no gradient."""
+    """The correction for an acting policy that is some updates old. Inputs and result are (batch,); no gradient."""
     return (log_prob - acting_log_prob).detach().exp().clamp(max=cap)
 
 
 def policy_loss(log_prob: Tensor, weights: Tensor, values: Tensor, returns: Tensor) -> Tensor:
-    """Inputs are (batch,). The advantage is by the present value, and is not normalised."""
+    """Inputs are (batch,). The advantage uses the current value estimate, and is not normalised."""
     return -(weights * (returns - values.detach()) * log_prob).mean()
 
 
@@ -23,6 +23,6 @@ def cap_gradients(parameters: Iterable[Tensor], *, cap: float) -> None:
 
 
 def value_at(step: int, first: float, changes: Iterable[Sequence[float]]) -> float:
-    """Of a setting that starts as `first`, and takes each (step, value) from that step on."""
+    """The value of a piecewise constant schedule, which starts at `first` and has (step, value) `changes`."""
     reached = sorted(tuple(change) for change in changes if change[0] <= step)
     return reached[-1][1] if reached else first

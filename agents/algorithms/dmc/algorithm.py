@@ -20,11 +20,11 @@ from .policy import DMCPolicy
 
 
 class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
-    """Regresses Q(state, action) on the rest of the episode's rewards: no discount, bootstrap, target or replay.
+    """Regresses Q(state, action) on the Monte Carlo return, with no discount, bootstrap, target network or replay.
 
-    :param n_steps: of each environment between updates. An update learns from the episodes that have ended.
-    :param epsilon: the chance of a random legal action.
-    :param side_key: for a game in turns in which it plays both sides: the part of the observation that says whose turn
+    :param n_steps: steps of each environment between updates. An update learns from the episodes that have ended.
+    :param epsilon: the probability of a random legal action.
+    :param side_key: for a turn-based game in which the model plays both sides: the observation key that says whose turn
         it is, 0 or 1. A reward then counts for the side that moved, and against the other.
     """
 
@@ -72,7 +72,7 @@ class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
             )
         self.policy_kwargs = self.policy_kwargs | {"epsilon": self.epsilon}
         super()._setup_model()
-        self.rollout_buffer.left_out, self.rollout_buffer.side_key = (self.policy.mask_key,), self.side_key
+        self.rollout_buffer.dropped_keys, self.rollout_buffer.side_key = (self.policy.mask_key,), self.side_key
 
     def train(self) -> None:
         steps = self.rollout_buffer.finished
@@ -80,17 +80,17 @@ class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
             return
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
-        tally = LossMeter()
+        meter = LossMeter()
         for rows in np.array_split(np.random.permutation(n_rows), math.ceil(n_rows / self.batch_size)):
             batch = select(steps, rows)
             observations: Any = obs_as_tensor(batch["observations"], self.device)
             actions, returns = (th.as_tensor(batch[key], device=self.device) for key in ("actions", "returns"))
             values = self.policy.q_values(observations, th.arange(len(rows), device=self.device), actions)
             loss = (values - returns).square().mean()
-            tally.add({"loss": loss})
+            meter.add({"loss": loss})
             optimizer_step(self.policy.optimizer, loss, self.max_grad_norm)
             internals.count_updates(self)
-        tally.record(self.logger, "train")
+        meter.record(self.logger, "train")
 
     def state_dict(self) -> dict[str, Any]:
         return {"waiting": self.rollout_buffer.waiting}

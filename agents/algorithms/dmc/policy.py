@@ -1,4 +1,4 @@
-"""A policy that takes the legal action whose return it rates highest."""
+"""An epsilon-greedy policy over the Q-values of the legal actions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,20 +11,20 @@ from stable_baselines3.common.torch_layers import CombinedExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
-from ...common.choices import Choices, Scorer
+from ...common.choices import LegalActions, Scorer
 from ...common.spaces import members
 
 Observations = dict[str, Tensor]
 
 
 class DMCPolicy(BasePolicy):
-    """Q(state, action) is a perceptron on the state and the action's features.
+    """Q(state, action) is an MLP on the state and the action's features.
 
-    A task's own policy may list its legal actions, or describe them, in another way: see the three last methods.
+    To list or encode the legal actions in another way, override `build`, `choices` and `q_values`.
 
-    :param mask_key: the part of the observation with a flag for each legal action.
-    :param features_key: the part with a row of features for each action. All other parts are the state.
-    :param epsilon: the chance of a random legal action, unless it acts deterministically.
+    :param mask_key: the observation key of the action mask.
+    :param features_key: the observation key with a row of features for each action. All other keys are the state.
+    :param epsilon: the probability of a random legal action, unless `deterministic` is set.
     """
 
     def __init__(
@@ -52,25 +52,25 @@ class DMCPolicy(BasePolicy):
         return super()._get_constructor_parameters() | own | {"lr_schedule": self._dummy_schedule}
 
     def forward(self, observations: Observations) -> tuple[Tensor, Tensor, Tensor]:
-        """In the form of an actor-critic's: the actions, no values, and a log-probability of 0 where one was forced."""
+        """Actions, values and log-probabilities for SB3's loop. Values are 0, as is a forced action's log-prob."""
         choices = self.choices(observations)
         unused = th.zeros(len(choices.counts), device=self.device)
         return self._choose(observations, choices, self.epsilon), unused, -choices.counts.log()
 
     def predict_values(self, observations: Observations) -> Tensor:
-        """Nothing is bootstrapped."""
+        """Zeros, since DMC does not bootstrap."""
         return th.zeros(len(observations[self.mask_key]), 1, device=self.device)
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         return self._choose(observation, self.choices(observation), 0.0 if deterministic else self.epsilon)
 
-    def _choose(self, observations: Observations, choices: Choices, epsilon: float) -> Tensor:
+    def _choose(self, observations: Observations, choices: LegalActions, epsilon: float) -> Tensor:
         has_choice = choices.counts > 1
-        is_open, values = has_choice[choices.rows], th.zeros(len(choices.rows), device=self.device)
+        is_scored, values = has_choice[choices.rows], th.zeros(len(choices.rows), device=self.device)
         if has_choice.any():
             seen = {key: part[has_choice] for key, part in observations.items() if key != self.mask_key}
-            rows = (has_choice.cumsum(0) - 1)[choices.rows[is_open]]
-            values[is_open] = self.q_values(seen, rows, choices.actions[is_open])
+            rows = (has_choice.cumsum(0) - 1)[choices.rows[is_scored]]
+            values[is_scored] = self.q_values(seen, rows, choices.actions[is_scored])
         columns = choices.table(values, -th.inf).argmax(dim=1)
         if epsilon:
             explores, draws = th.rand(2, len(columns), device=self.device)
@@ -92,11 +92,11 @@ class DMCPolicy(BasePolicy):
         self.features_extractor = self.features_extractor_class(self.state_space, **self.features_extractor_kwargs)
         self.scorer = Scorer(self.features_extractor.features_dim, features[1], self.net_arch)
 
-    def choices(self, observations: Observations) -> Choices:
-        return Choices.from_flags(observations[self.mask_key])
+    def choices(self, observations: Observations) -> LegalActions:
+        return LegalActions.from_mask(observations[self.mask_key])
 
     def q_values(self, observations: Observations, rows: Tensor, actions: Tensor) -> Tensor:
-        """(len(actions),), each in the state that `rows` gives. The observations come without their mask."""
+        """The Q-value of each action in the observation that `rows` gives for it. The mask key may be absent."""
         state = {key: observations[key] for key in self.state_space.spaces}
         states = self.features_extractor(preprocess_obs(state, self.state_space, self.normalize_images))
         return self.scorer(states, rows, observations[self.features_key][rows, actions].float())

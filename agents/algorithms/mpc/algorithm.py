@@ -1,4 +1,4 @@
-"""Training a planner: first its forecaster, then its sampler."""
+"""Training a model-predictive controller: first its forecaster, then its sampler."""
 
 from enum import Enum
 from typing import Any, ClassVar
@@ -26,25 +26,25 @@ Phase = Enum("Phase", "FORECASTING IMITATING REINFORCING DONE")
 
 
 class _SamplerBuffer(RolloutBuffer):
-    """Holds what the sampler saw and drew, in place of the observations and the actions."""
+    """Stores the sampler's inputs and outputs in place of the environment's observations and actions."""
 
     def __init__(self, n_steps: int, policy: MPCPolicy, **kwargs: Any) -> None:
-        seen, drawn = (spaces.Box(-np.inf, np.inf, (size,)) for size in (policy.situation_size, policy.n_planned))
-        super().__init__(n_steps, seen, drawn, policy.device, **kwargs)
+        inputs, outputs = (spaces.Box(-np.inf, np.inf, (n,)) for n in (policy.sampler_input_size, policy.n_planned))
+        super().__init__(n_steps, inputs, outputs, policy.device, **kwargs)
         self.policy = policy
 
     def add(self, observations: Any, actions: Any, *rest: Any) -> None:
-        super().add(self.policy.last_situations.cpu().numpy(), self.policy.last_choices.cpu().numpy(), *rest)
+        super().add(self.policy.last_sampler_inputs.cpu().numpy(), self.policy.last_sampled.cpu().numpy(), *rest)
 
 
 class MPC(sb3.PPO):
-    """For `forecaster_steps`, the planner flies and its forecaster learns from the environment's `labels()`.
+    """For `forecaster_steps`, the planner acts and its forecaster learns from the environment's `labels()`.
 
-    Then the forecaster is frozen, and a learned sampler is trained. For `imitation_steps` it learns to propose what
-    the planner picks from its candidates, and after that by PPO on the task's reward, which from a cold start would
-    seldom see a success. The other keywords are `MPCPolicy`'s and PPO's.
+    Then the forecaster is frozen, and a learned sampler is trained. For `imitation_steps` it clones the planner's
+    chosen actions, because PPO from a cold start would seldom see a success. After that PPO trains it on the task's
+    reward. The other keywords are those of `MPCPolicy` and of SB3's PPO.
 
-    :param forecaster_learning_rate: it falls to zero over `forecaster_steps`.
+    :param forecaster_learning_rate: the initial rate, which falls linearly to zero over `forecaster_steps`.
     :param forecaster_epochs: passes over each rollout.
     """
 
@@ -74,17 +74,22 @@ class MPC(sb3.PPO):
         super().__init__(policy, env, **kwargs)
 
     def _setup_model(self) -> None:
-        self.policy_kwargs = self.policy_kwargs | {
-            key: vars(self).pop(key) for key in PLANNER_KEYS if key in vars(self)
-        }
+        planner_kwargs = {key: vars(self).pop(key) for key in PLANNER_KEYS if key in vars(self)}
+        self.policy_kwargs = self.policy_kwargs | planner_kwargs
         self.rollout_buffer_class = _NoBuffer  # type: ignore[assignment]
         super()._setup_model()
         options = {"gamma": self.gamma, "gae_lambda": self.gae_lambda, "n_envs": self.n_envs}
-        self.rollout_buffer, self.lessons = _SamplerBuffer(self.n_steps, self.policy, **options), ForecasterDataset()
+        self.rollout_buffer = _SamplerBuffer(self.n_steps, self.policy, **options)
+        self.forecaster_dataset = ForecasterDataset()
         if parameters := [values for values in self.policy.forecaster.parameters() if values.requires_grad]:
-            self.teacher = OPTIMIZERS[self.forecaster_optimizer](parameters, lr=self.forecaster_learning_rate)
+            self.forecaster_optim = OPTIMIZERS[self.forecaster_optimizer](parameters, lr=self.forecaster_learning_rate)
         elif self.forecaster_steps:
             raise ValueError("this forecaster has nothing to learn. Set forecaster_steps to 0.")
+
+    @property
+    def teacher(self) -> th.optim.Optimizer:
+        """The name under which checkpoints and `.zip` files store the forecaster's optimiser."""
+        return self.forecaster_optim
 
     def check_can_learn(self) -> None:
         assert self.env is not None
@@ -96,15 +101,15 @@ class MPC(sb3.PPO):
             )
         if self.policy.remembers and self.policy.sampler == "learned":
             raise ValueError(
-                "Rollouts keep no forecaster's memory, so the sampler would learn from other forecasts than it gets in "
-                "flight. Choose another sampler, or a forecast with no memory."
+                "Rollouts keep no forecaster's memory, so the sampler would learn from other forecasts than it gets "
+                "when it acts. Choose another sampler, or a forecast with no memory."
             )
 
     def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
         self.check_can_learn()
-        both = CallbackList([self.lessons, super()._init_callback(callback, progress_bar)])
-        both.init_callback(self)
-        return both
+        callbacks = CallbackList([self.forecaster_dataset, super()._init_callback(callback, progress_bar)])
+        callbacks.init_callback(self)
+        return callbacks
 
     def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
         sampler, sampler_steps = self.policy.sampler, self.num_timesteps - self.forecaster_steps
@@ -114,7 +119,7 @@ class MPC(sb3.PPO):
             self.phase = Phase.DONE
         else:
             self.phase = Phase.IMITATING if sampler_steps < self.imitation_steps else Phase.REINFORCING
-        self.lessons.is_collecting = self.phase is Phase.FORECASTING
+        self.forecaster_dataset.is_collecting = self.phase is Phase.FORECASTING
         self.policy.rollout_sampler = None if self.phase is Phase.REINFORCING else sampler
         return super().collect_rollouts(*args, **kwargs)
 
@@ -125,13 +130,12 @@ class MPC(sb3.PPO):
             self._imitate()
         elif self.phase is Phase.FORECASTING:
             done = (self.num_timesteps - self.n_steps * self.n_envs) / self.forecaster_steps
-            update_learning_rate(self.teacher, self.forecaster_learning_rate * (1 - done))
-            tally = self.lessons.teach(self.teacher, self.forecaster_batch_size, self.forecaster_epochs)
-            tally.record(self.logger, "forecaster")
+            update_learning_rate(self.forecaster_optim, self.forecaster_learning_rate * (1 - done))
+            self.forecaster_dataset.fit(self.forecaster_optim, self.forecaster_batch_size, self.forecaster_epochs)
 
     def _imitate(self) -> None:
-        """The critic learns too, so that PPO starts with one."""
-        optimizer, tally = self.policy.optimizer, LossMeter()
+        """Clone the planner's actions. The critic is trained too, so that PPO starts with a useful one."""
+        optimizer, meter = self.policy.optimizer, LossMeter()
         self._update_learning_rate(optimizer)
         for batch in (batch for _ in range(self.n_epochs) for batch in self.rollout_buffer.get(self.batch_size)):
             values, log_probs, _ = self.policy.evaluate_actions(batch.observations, batch.actions)
@@ -139,9 +143,9 @@ class MPC(sb3.PPO):
                 "imitation_loss": -log_probs.mean(),
                 "value_loss": (values.flatten() - batch.returns).square().mean(),
             }
-            tally.add(terms)
+            meter.add(terms)
             optimizer_step(optimizer, self.vf_coef * terms["value_loss"] + terms["imitation_loss"], self.max_grad_norm)
-        tally.record(self.logger, "train")
+        meter.record(self.logger, "train")
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.policy_kwargs |= {key: getattr(self.policy, key) for key in ("horizon", "n_candidates", "sampler")}
@@ -151,10 +155,10 @@ class MPC(sb3.PPO):
         return ["policy", "policy.optimizer", *(["teacher"] if hasattr(self, "teacher") else [])], []
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "lessons"]
+        return [*super()._excluded_save_params(), "forecaster_dataset", "forecaster_optim"]
 
 
 class _NoBuffer:
-    """SB3 makes its buffer before the policy, whose sizes ours needs."""
+    """A placeholder: SB3 makes its buffer before the policy, but `_SamplerBuffer` needs the policy's sizes."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None: ...

@@ -1,4 +1,4 @@
-"""Teaching a forecaster from the steps that its planner flies."""
+"""Supervised training of a forecaster on the planner's own rollouts."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from ...common.updates import LossMeter, optimizer_step, require_finite
 
 
 class ForecasterDataset(BaseCallback):
-    """Keeps a rollout's observations, each with the environment's `labels()` of the same moment."""
+    """Collects a rollout's observations, each with the environment's `labels()` for the same step."""
 
     model: Any
 
@@ -31,22 +31,22 @@ class ForecasterDataset(BaseCallback):
             self.labels.append(np.stack(labels))
         return True
 
-    def teach(self, optimizer: th.optim.Optimizer, batch_size: int, n_epochs: int) -> LossMeter:
-        """Returns the losses of the first epoch, whose steps the forecaster has not seen, and forgets the rollout."""
+    def fit(self, optimizer: th.optim.Optimizer, batch_size: int, n_epochs: int) -> None:
+        """Train on the collected steps and discard them. Only the first epoch is logged, since its data is unseen."""
         forecaster, device = self.model.policy.forecaster.train(), self.model.device
-        parts = {key: _joined([step[key] for step in self.observations]) for key in self.observations[0]}
-        labels, tally = _joined(self.labels), LossMeter()
+        parts = {key: _concatenate([step[key] for step in self.observations]) for key in self.observations[0]}
+        labels, meter = _concatenate(self.labels), LossMeter()
         self.observations, self.labels = [], []
         for epoch in range(n_epochs):
             for rows in shuffled_rows(len(labels), batch_size):
                 batch = from_parts({key: values[rows].to(device) for key, values in parts.items()})
                 terms = forecaster.losses(batch, labels[rows].to(device))
-                (require_finite if epoch else tally.add)(terms)
+                (require_finite if epoch else meter.add)(terms)
                 optimizer_step(optimizer, terms["loss"], max_norm=1.0)
-        optimizer.zero_grad()  # PPO would count a gradient left behind in the norm that it clips
+        optimizer.zero_grad()  # or PPO would include these gradients in the norm that it clips
         forecaster.eval()
-        return tally
+        meter.record(self.logger, "forecaster")
 
 
-def _joined(steps: list[np.ndarray]) -> th.Tensor:
+def _concatenate(steps: list[np.ndarray]) -> th.Tensor:
     return th.as_tensor(np.concatenate(steps))

@@ -1,4 +1,4 @@
-"""Forecasting a moving target. A motion is (n, 3, axes): its position, its next step, and how a step changes."""
+"""Forecasting a moving target. A motion is (n, 3, axes): position, velocity and acceleration, with time in steps."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -27,32 +27,32 @@ def extrapolate(motion: Tensor, horizon: int) -> Tensor:
 
 
 def kalman_step(memory: Tensor | None, measured: Tensor, error: float, jolt: float, speed: float) -> Tensor:
-    """One step of a constant-velocity filter on each axis. `measured` is (n, axes), and the rest are deviations.
+    """One step of a constant-velocity Kalman filter on each axis. `measured` is (n, axes). Returns the new memory.
 
     :param memory: (n, axes, 5): position, velocity, and the covariance's three entries; zero to start a filter.
-    :param error: of a measurement.
-    :param jolt: of the change of velocity in a step.
-    :param speed: of the first velocity.
+    :param error: the standard deviation of a measurement.
+    :param jolt: the standard deviation of the change of velocity in one step.
+    :param speed: the standard deviation of the initial velocity.
     """
     first = th.stack([measured, *(th.full_like(measured, value) for value in (0, error**2, 0, speed**2))], dim=-1)
     if memory is None:
         return first
     position, velocity, pp, pv, vv = memory.unbind(-1)
     position, pp, pv, vv = position + velocity, pp + 2 * pv + vv, pv + vv, vv + jolt**2
-    gain, velocity_gain, surprise = pp / (pp + error**2), pv / (pp + error**2), measured - position
-    moments = (position + gain * surprise, velocity + velocity_gain * surprise)
+    gain, velocity_gain, innovation = pp / (pp + error**2), pv / (pp + error**2), measured - position
+    moments = (position + gain * innovation, velocity + velocity_gain * innovation)
     filtered = th.stack([*moments, (1 - gain) * pp, (1 - gain) * pv, vv - velocity_gain * pv], dim=-1)
     return th.where(memory[..., 2:3] == 0, first, filtered)
 
 
 class MotionForecaster(Forecaster, ABC):
-    """Its labels are the true motion. Bounces are not foreseen: it forecasts anew at every step.
+    """A forecaster whose labels are the target's true motion. It does not predict bounces, but runs anew each step.
 
-    `kind` chooses the targets: the "motion" rolled out; or, as baselines, the present "position" throughout, or that
-    position after a "kalman" filter.
+    `kind` selects the forecast: "motion" extrapolates the estimate. The baselines hold the target still, at its
+    estimated "position" or at that position after a "kalman" filter.
 
-    :param loss_weights: of the L1 errors of the three parts of a motion.
-    :param kalman: the deviations of `kalman_step`.
+    :param loss_weights: the weights of the L1 errors of position, velocity and acceleration.
+    :param kalman: `error`, `jolt` and `speed` for `kalman_step`.
     """
 
     kind = "motion"
@@ -84,7 +84,7 @@ class MotionForecaster(Forecaster, ABC):
         return self.motion_losses(self.estimate(observations).motion, labels)
 
     def motion_losses(self, motion: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        """The errors are mean distances, in the labels' units."""
+        """The loss, and the mean Euclidean errors in the labels' units."""
         loss = (motion - labels).abs().mean(dim=(0, 2)) @ motion.new_tensor(self.loss_weights)
         errors = (motion.detach() - labels).norm(dim=2).mean(dim=0)
         return {"loss": loss, **dict(zip(("position_error", "velocity_error", "acceleration_error"), errors))}

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ...common.spaces import from_parts, members
 from .motion import KINDS, MotionForecaster
-from .planning import Noise, in_blocks, in_units, states_along
+from .planning import Noise, in_blocks, states_along, unscale
 from .problem import ControlProblem, Forecast, Forecaster
 from .samplers import CrossEntropySampler, LearnedSampler, UniformSampler
 
@@ -20,19 +20,20 @@ SAMPLERS = ("uniform", "learned", "cross_entropy")
 
 
 class MPCPolicy(BasePolicy):
-    """Forecasts, rolls `n_candidates` action sequences of `horizon` steps out, and takes the cheapest's first action.
+    """Simulates `n_candidates` action sequences of `horizon` steps, and takes the first action of the cheapest.
 
-    A deterministic call draws the same noise every time, so an observation gives one action, in a batch of any size.
-    `horizon`, `n_candidates` and `sampler` are attributes that may change at any time.
+    A deterministic call always draws the same noise, so an observation gives the same action in any batch. The
+    attributes `horizon`, `n_candidates` and `sampler` may be changed at any time.
 
-    :param problem_class: a `ControlProblem`; it is given the action space and `problem_kwargs`.
-    :param forecaster_class: by default the problem's; it is given the observation space and `forecaster_kwargs`.
+    :param problem_class: a `ControlProblem`, built from the action space and `problem_kwargs`.
+    :param forecaster_class: built from the observation space and `forecaster_kwargs`; by default the problem's.
     :param forecast: the `kind` of a `MotionForecaster`.
-    :param sampler_kwargs: of the `LearnedSampler`.
-    :param rounds: of the cross-entropy sampler, as is `elite_share`.
+    :param sampler_kwargs: keywords of `LearnedSampler`.
+    :param rounds: the iterations of the cross-entropy sampler.
+    :param elite_share: the fraction of an iteration's candidates to which that sampler fits the next.
     """
 
-    taught_apart = ("forecaster",)  # so a curriculum's new networks leave it as it is
+    trained_separately = ("forecaster",)  # a curriculum keeps these modules when it reinitialises the policy
 
     def __init__(
         self,
@@ -67,25 +68,24 @@ class MPCPolicy(BasePolicy):
         self._keywords |= {"forecast": forecast, "rounds": rounds, "elite_share": elite_share}
         self._keywords |= {"sampler_kwargs": sampler_kwargs}
         self.problem = problem_class(action_space, **(problem_kwargs or {}))
-        self.forecaster = (forecaster_class or problem_class.forecaster_class)(
-            observation_space, **(forecaster_kwargs or {})
-        )
+        forecaster_class = forecaster_class or problem_class.forecaster_class
+        self.forecaster = forecaster_class(observation_space, **(forecaster_kwargs or {}))
         if isinstance(self.forecaster, MotionForecaster):
             self.forecaster.kind = forecast
         elif forecast != "motion":
             raise ValueError(f"the forecast {forecast!r} needs a MotionForecaster. Leave it at 'motion'.")
         self.n_planned = len(self.problem.planned_space.low)
-        n_described, n_features = self._try_out()
-        self.situation_size = n_described + n_features
+        n_described, n_features = self._check_shapes()
+        self.sampler_input_size = n_described + n_features
         self.learned = LearnedSampler(n_described, n_features, self.n_planned, **(sampler_kwargs or {}))
         self.cross_entropy, self.uniform = CrossEntropySampler(rounds, elite_share), UniformSampler()
         self.optimizer = th.optim.Adam(self.learned.parameters(), lr=lr_schedule(1), eps=1e-5)
-        self.rollout_sampler: str | None = sampler  # of `forward`
-        self.last_situations = self.last_choices = th.empty(0)  # of `forward`: all that the sampler's loss needs
+        self.rollout_sampler: str | None = sampler  # the sampler that `forward` plans with
+        self.last_sampler_inputs = self.last_sampled = th.empty(0)  # set by `forward`, for the rollout buffer
         self._last_plan: tuple[Forecast, Tensor] | None = None
 
     def train(self, mode: bool = True) -> "MPCPolicy":
-        """The forecaster has dropout and batch statistics only while it is taught."""
+        """The forecaster stays in eval mode, except within its own training."""
         super().train(mode)
         self.forecaster.eval()
         return self
@@ -95,8 +95,8 @@ class MPCPolicy(BasePolicy):
         return self._keywords | {name: getattr(self, name) for name in names}
 
     @th.no_grad()
-    def _try_out(self) -> tuple[int, int]:
-        """Check the shapes that the user's functions return, and learn the sizes of the sampler's inputs."""
+    def _check_shapes(self) -> tuple[int, int]:
+        """Check the shapes that the user's methods return. Returns the sizes of `describe` and of the features."""
         blank = {key: th.zeros(2, *(space.shape or ())) for key, space in members(self.observation_space).items()}
         forecast, memory = _checked_forecast(self.forecaster.eval(), from_parts(blank))
         self.remembers = memory is not None
@@ -114,26 +114,26 @@ class MPCPolicy(BasePolicy):
         return self.problem.describe(states, targets).shape[-1], forecast.features.shape[-1]
 
     def _plan(self, forecast: Forecast, sampler: str, deterministic: bool) -> Tensor:
-        """(n, horizon, size) in [-1, 1]."""
+        """The best action sequence for each environment: (n, horizon, size) in [-1, 1]."""
         plan = getattr(self, sampler).plan
         blocks = in_blocks(forecast, self.n_candidates)
         plans = [plan(self.problem, block, self.n_candidates, Noise(deterministic, self.n_planned)) for block in blocks]
         if any(best.costs.isposinf().any() for best in plans):
             warnings.warn("Every candidate's cost is NaN or infinite, so the action is arbitrary.", stacklevel=1)
-        return th.cat([best.choices[:, 0] for best in plans])
+        return th.cat([best.actions[:, 0] for best in plans])
 
-    def _situations(self, forecast: Forecast) -> Tensor:
+    def _sampler_inputs(self, forecast: Forecast) -> Tensor:
         described = self.problem.describe(forecast.state[:, None], forecast.targets[:, :1])[:, 0]
         return th.cat([described, forecast.features], dim=1)
 
-    def _act(self, choices: Tensor, forecast: Forecast) -> Tensor:
-        return self.problem.act(in_units(self.problem, choices.clamp(-1, 1)), forecast)
+    def _act(self, planned: Tensor, forecast: Forecast) -> Tensor:
+        return self.problem.act(unscale(self.problem, planned.clamp(-1, 1)), forecast)
 
     def _decide(self, observations: Any, memory: Tensor | None, deterministic: bool) -> tuple[Tensor, Tensor | None]:
         forecast, memory = self.forecaster(observations, self.horizon, memory)
-        choices = self._plan(forecast, self.sampler, deterministic)
-        self._last_plan = forecast, choices
-        return self._act(choices[:, 0], forecast), memory
+        planned = self._plan(forecast, self.sampler, deterministic)
+        self._last_plan = forecast, planned
+        return self._act(planned[:, 0], forecast), memory
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         return self._decide(observation, None, deterministic)[0]
@@ -142,7 +142,7 @@ class MPCPolicy(BasePolicy):
     def predict(
         self, observation: Any, state: Any = None, episode_start: np.ndarray | None = None, deterministic: bool = False
     ) -> tuple[np.ndarray, Any]:
-        """As SB3's. The state is the forecaster's memory, if it has one."""
+        """SB3's `predict`. The state is the forecaster's memory, if it has one."""
         self.set_training_mode(False)
         observations, is_batch = self.obs_to_tensor(observation)
         memory = None if state is None else th.tensor(state[0], device=self.device)
@@ -152,34 +152,34 @@ class MPCPolicy(BasePolicy):
         return (actions if is_batch else actions[0]).cpu().numpy(), None if memory is None else (memory.cpu().numpy(),)
 
     def forward(self, observations: Any) -> tuple[Tensor, Tensor, Tensor]:
-        """For a rollout: the actions, their values and their log-probabilities.
+        """The actions, values and log-probabilities for a rollout.
 
-        With no `rollout_sampler`, the learned one's own draw is flown. The best of many is not a draw from it, and
-        scoring that as one would bias the policy gradient.
+        If `rollout_sampler` is None, the action is one sample of the learned sampler, with no planning. The best of
+        many samples has another distribution, and would bias the policy gradient.
         """
         forecast = self.forecaster(observations, self.horizon, None)[0]
-        self.last_situations = self._situations(forecast)
-        distribution, values = self.learned(self.last_situations)
+        self.last_sampler_inputs = self._sampler_inputs(forecast)
+        distribution, values = self.learned(self.last_sampler_inputs)
         if self.rollout_sampler is None:
-            self.last_choices = distribution.sample()
+            self.last_sampled = distribution.sample()
         else:
-            self.last_choices = self._plan(forecast, self.rollout_sampler, False)[:, 0]
-        return self._act(self.last_choices, forecast), values, distribution.log_prob(self.last_choices).sum(dim=1)
+            self.last_sampled = self._plan(forecast, self.rollout_sampler, False)[:, 0]
+        return self._act(self.last_sampled, forecast), values, distribution.log_prob(self.last_sampled).sum(dim=1)
 
-    def evaluate_actions(self, situations: Tensor, choices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        distribution, values = self.learned(situations)
-        return values, distribution.log_prob(choices).sum(dim=1), distribution.entropy().sum(dim=1)
+    def evaluate_actions(self, inputs: Tensor, planned: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        distribution, values = self.learned(inputs)
+        return values, distribution.log_prob(planned).sum(dim=1), distribution.entropy().sum(dim=1)
 
     def predict_values(self, observations: Any) -> Tensor:
-        return self.learned(self._situations(self.forecaster(observations, 1, None)[0]))[1]
+        return self.learned(self._sampler_inputs(self.forecaster(observations, 1, None)[0]))[1]
 
     @th.no_grad()
     def illustrate(self, picture: np.ndarray, observation: Any) -> np.ndarray:
         """The environment's picture, with the forecast and the plan of the last decision."""
         if self._last_plan is None:
             return picture
-        forecast, choices = self._last_plan
-        states = states_along(self.problem, forecast.state[0], choices[0])
+        forecast, planned = self._last_plan
+        states = states_along(self.problem, forecast.state[0], planned[0])
         return self.problem.illustrate(picture, forecast.targets[0].cpu().numpy(), states.cpu().numpy())
 
 

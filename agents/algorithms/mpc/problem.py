@@ -1,4 +1,4 @@
-"""What a planner has to be told: how its actions move the state, what that costs, and what is about to happen."""
+"""The interfaces that a user implements for MPC: dynamics, a cost, and a forecaster."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -10,18 +10,18 @@ from torch import Tensor, nn
 
 
 class Forecast(NamedTuple):
-    """A row for each environment."""
+    """A forecaster's output, with a row for each environment."""
 
-    state: Tensor  # (n, state) where every candidate starts
-    targets: Tensor  # (n, horizon, any) what each step's cost is told, such as where a thrown object will be
-    features: Tensor  # (n, any) for a learned sampler
+    state: Tensor  # (n, state) the state from which every candidate starts
+    targets: Tensor  # (n, horizon, any) passed to each step's cost, such as where a thrown object will be
+    features: Tensor  # (n, any) extra inputs for a learned sampler
 
 
 class Forecaster(nn.Module):
-    """This one takes the observation for the state, and foresees nothing.
+    """Turns observations into a `Forecast`. This base class uses the observation as the state, and has no targets.
 
-    One that learns has parameters and `losses`. One that remembers returns a memory, (n, any), and is given it back: as
-    None in the first call, and with zeros in the rows of episodes that have just begun.
+    A trainable subclass has parameters and `losses`. A recurrent one returns a memory, (n, any), which the next call
+    receives. The memory is None in the first call, and zero in the rows of episodes that have just begun.
     """
 
     def __init__(self, observation_space: spaces.Space) -> None:
@@ -34,7 +34,7 @@ class Forecaster(nn.Module):
         return Forecast(state, state.new_zeros(len(state), horizon, 0), state.new_zeros(len(state), 0)), None
 
     def losses(self, observations: Any, labels: Tensor) -> dict[str, Tensor]:
-        """Numbers to log, of which "loss" is minimised. `labels` are from the environment's `labels()`."""
+        """Scalars to log, of which "loss" is minimised. `labels` come from the environment's `labels()`."""
         raise NotImplementedError(f"{type(self).__name__} has parameters, so it needs losses(observations, labels).")
 
 
@@ -53,16 +53,16 @@ class ControlProblem(nn.Module, ABC):
 
     @abstractmethod
     def cost(self, states: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
-        """(n_envs, n_candidates), of taking these actions and so arriving in these states."""
+        """The (n_envs, n_candidates) costs of taking `actions` and arriving in `states`."""
 
     def describe(self, states: Tensor, targets: Tensor) -> Tensor:
-        """What a learned sampler sees of each candidate, best in numbers of about 1."""
+        """A learned sampler's inputs for each candidate. Scale them to about 1."""
         return th.cat([states, targets], dim=-1)
 
     def act(self, planned: Tensor, forecast: Forecast) -> Tensor:
-        """The environment's actions, given the first of each plan: (n_envs, size)."""
+        """The environment's actions, given the first action of each plan: (n_envs, size)."""
         return planned
 
     def illustrate(self, picture: np.ndarray, targets: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """A video's frame, with one environment's forecast and plan: both (horizon, size)."""
+        """Draw one environment's forecast and plan, both (horizon, size), on a video frame."""
         return picture

@@ -1,4 +1,4 @@
-"""Three ways to come up with candidates. Each `plan` returns the cheapest that it found, as `Plans` of one."""
+"""Samplers of candidate action sequences. `plan` returns the cheapest candidate for each environment."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -19,7 +19,7 @@ class UniformSampler:
 
 
 class CrossEntropySampler:
-    """The candidates are shared out over `rounds`. Each round draws from a Gaussian that fits the best so far."""
+    """The cross-entropy method. The candidates are split over `rounds`; each draws from a Gaussian fit to the elite."""
 
     def __init__(self, rounds: int = 4, elite_share: float = 0.1) -> None:
         self.rounds, self.elite_share = rounds, elite_share
@@ -30,27 +30,28 @@ class CrossEntropySampler:
             return mean + deviation * noise.normal(states)
 
         rounds = min(self.rounds, n_candidates)
-        each = n_candidates // rounds
-        keep = max(round(self.elite_share * each), 2)
-        best = search(problem, forecast, lambda step, states, targets: noise.uniform(states), each, keep)
+        per_round = n_candidates // rounds
+        keep = max(round(self.elite_share * per_round), 2)
+        best = search(problem, forecast, lambda step, states, targets: noise.uniform(states), per_round, keep)
         for _ in range(rounds - 1):
-            best = search(problem, forecast, partial(propose, best.choices), each, keep).join(best).cheapest(keep)
+            best = search(problem, forecast, partial(propose, best.actions), per_round, keep).join(best).cheapest(keep)
         return best.cheapest(1)
 
 
 def tanh_layers(n_inputs: int, widths: Sequence[int], n_outputs: int | None = None) -> nn.Sequential:
-    """With a last, linear layer if there are `n_outputs`."""
+    """An MLP with tanh, which ends in a linear layer if `n_outputs` is given."""
     layers = mlp(n_inputs, widths, activation=nn.Tanh)
     return layers if n_outputs is None else layers.append(nn.Linear((n_inputs, *widths)[-1], n_outputs))
 
 
 class LearnedSampler(nn.Module):
-    """Visual Reaction's actor-critic. It is asked anew at each step of each candidate, in that candidate's own state.
+    """Visual Reaction's actor-critic. It proposes each action of each candidate, from that candidate's own state.
 
-    :param state_widths: layers for what the problem describes of a candidate.
+    :param state_widths: the layers on the output of the problem's `describe`.
     :param joined_width: the layer that joins those with the forecaster's features.
-    :param head_widths: layers of each head: the mean, the deviation and the value.
-    :param least_deviation: where the planner always picks a bound, imitation would leave PPO nothing to explore with.
+    :param head_widths: the layers of each head: the mean, the standard deviation and the value.
+    :param least_deviation: the smallest standard deviation. Where the planner always picks a bound, cloning would
+        otherwise leave PPO no exploration.
     """
 
     def __init__(
@@ -79,14 +80,14 @@ class LearnedSampler(nn.Module):
     def _moments(self, joined: Tensor) -> tuple[Tensor, Tensor]:
         return self.mean(joined), softplus(self.deviation(joined)) + self.least_deviation
 
-    def forward(self, situations: Tensor) -> tuple[Normal, Tensor]:
-        """From (n, described + features) to the distribution of the choices, and the values: (n, 1)."""
-        joined = self._joined(situations[:, : self.n_described], situations[:, self.n_described :])
+    def forward(self, inputs: Tensor) -> tuple[Normal, Tensor]:
+        """Map (n, described + features) inputs to the action distribution, and to (n, 1) values."""
+        joined = self._joined(inputs[:, : self.n_described], inputs[:, self.n_described :])
         return Normal(*self._moments(joined)), self.value(joined)
 
     def plan(self, problem: ControlProblem, forecast: Forecast, n_candidates: int, noise: Noise) -> Plans:
         def propose(step: int, states: Tensor, targets: Tensor) -> Tensor:
-            rows = slice(1 if step == 0 else None)  # all candidates start alike
+            rows = slice(1 if step == 0 else None)  # all candidates start from the same state
             described = problem.describe(states[:, rows], targets[:, rows])
             mean, deviation = self._moments(self._joined(described, forecast.features[:, None]))
             return mean + deviation * noise.normal(states)

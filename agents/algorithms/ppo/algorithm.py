@@ -8,9 +8,9 @@ import torch as th
 from stable_baselines3.common.utils import explained_variance, update_learning_rate
 
 from ...common import internals, ranks
-from ...common.batches import Pairs, RolloutReader, as_scored, flat, shuffled_rows
+from ...common.batches import Pairs, RolloutReader, flat, policy_actions, shuffled_rows
 from ...common.beta import BetaDistribution, LoadsSavedPolicy, choose_distribution
-from ...common.categorical import quick_choices
+from ...common.categorical import fast_categorical
 from ...common.packing import PackedRolloutBuffer, is_worth_packing
 from ...common.rollouts import EndedEpisodesOnly
 from ...common.updates import LossMeter, fuse_adam, optimizer_step
@@ -22,18 +22,18 @@ from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_
 class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
     """loss = g * cloning + (1 - g) * clipped policy + vf_coef * value - ent_coef * entropy + explore_coef * exploration
 
-    Advantages are normalised once for the whole rollout, and a large one keeps its images compressed.
-    The other keywords are SB3's.
+    Advantages are normalised once for the whole rollout. A large rollout keeps its images compressed. The other
+    keywords are those of SB3's PPO.
 
-    :param distribution: "beta" (Roach's), "gaussian", or "auto": a unimodal Beta wherever it suits.
-    :param demonstrations: what the cloning term copies; needed when `bc_weight` is above zero.
-    :param bc_weight: g at the first update. It is multiplied by `bc_decay` after each.
-    :param bc_batch_size: expert steps beside each minibatch; by default `batch_size`.
-    :param bc_spread: clone by the squared error of the most likely action, in units of this, not by likelihood.
+    :param distribution: "beta" (Roach's), "gaussian", or "auto": a unimodal Beta if the actions are bounded.
+    :param demonstrations: the data for the cloning term; needed when `bc_weight` is above zero.
+    :param bc_weight: g at the first update. It is multiplied by `bc_decay` after each update.
+    :param bc_batch_size: demonstrated steps for each minibatch; by default `batch_size`.
+    :param bc_spread: clone by the squared error of the policy's mode, in units of this, and not by likelihood.
     :param normalize_each_minibatch: normalise the advantages in each minibatch instead, as SB3 does.
-    :param lr_decay: multiplies the learning rate after each update, down to the share `lr_floor` of it.
-    :param explore_coef: pulls the `explore_steps` before an episode's end towards the Beta (alpha, beta) pairs
-        that the environment gave in `info["exploration_prior"]`, one for each action dimension.
+    :param lr_decay: multiplies the learning rate after each update, down to `lr_floor` times the scheduled rate.
+    :param explore_coef: the weight of a KL term that pulls the last `explore_steps` of an episode towards the prior in
+        its `info["exploration_prior"]`: a Beta's (alpha, beta) for each action dimension.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
         self.bc_spread, self.lr_decay, self.lr_floor = bc_spread, lr_decay, lr_floor
         self.explore_coef, self.explore_steps = explore_coef, explore_steps
         self.normalize_each_minibatch = normalize_each_minibatch
-        self._endings: list[tuple[int, int, Any]] = []
+        self._priors: list[tuple[int, int, Any]] = []  # (step, env, prior) for the episodes that ended in this rollout
         super().__init__(policy, env, **kwargs)
 
     def _setup_model(self) -> None:
@@ -73,7 +73,7 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
             raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")
 
     def learn(self, *args: Any, **kwargs: Any) -> Self:
-        with quick_choices(self.policy):
+        with fast_categorical(self.policy):
             return super().learn(*args, **kwargs)
 
     def _excluded_save_params(self) -> list[str]:
@@ -81,50 +81,45 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
 
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
         super()._update_info_buffer(infos, dones)
-        self._endings += [
+        self._priors += [
             (self.rollout_buffer.pos, env, infos[env]["exploration_prior"])
             for env in (range(len(infos)) if dones is None else np.flatnonzero(dones).tolist())
             if "exploration_prior" in infos[env]
         ]
 
     @property
-    def _rollouts_learned(self) -> int:
+    def _n_rollouts(self) -> int:
         return internals.n_updates(self) // self.n_epochs
 
     def train(self) -> None:
         self.policy.set_training_mode(True)
-        decay = max(self.lr_decay**self._rollouts_learned, self.lr_floor)
+        decay = max(self.lr_decay**self._n_rollouts, self.lr_floor)
         learning_rate = self.lr_schedule(max(internals.progress_remaining(self), 0.0)) * decay
         update_learning_rate(self.policy.optimizer, learning_rate)
-        bc_weight = self.bc_weight * self.bc_decay**self._rollouts_learned
+        bc_weight = self.bc_weight * self.bc_decay**self._n_rollouts
 
-        targets, tally = self._targets(), LossMeter()
+        data, meter = self._rollout_data(), LossMeter()
         n_rows, rollout = self.n_steps * self.n_envs, RolloutReader(self.rollout_buffer, self.device)
         for rows in (rows for _ in range(self.n_epochs) for rows in shuffled_rows(n_rows, self.batch_size)):
             on_device = rows.to(self.device)
-            old = {name: values.index_select(0, on_device) for name, values in targets.items()}
+            old = {name: column.index_select(0, on_device) for name, column in data.items()}
             with internals.distributions_unchecked():  # the loss is checked instead
                 loss, terms = self._loss(rollout.pairs(rows), old, bc_weight)
-            measures = tally.add(terms)
-            if (
-                self.target_kl is not None
-                and ranks.all_reduce(measures["approx_kl"] / ranks.n_ranks()) > 1.5 * self.target_kl
-            ):
+            approx_kl = meter.add(terms)["approx_kl"]
+            if self.target_kl is not None and ranks.all_reduce(approx_kl / ranks.n_ranks()) > 1.5 * self.target_kl:
                 break
             optimizer_step(self.policy.optimizer, loss, self.max_grad_norm)
         internals.count_updates(self, self.n_epochs)
 
-        buffer = self.rollout_buffer
-        self.logger.record(
-            "train/explained_variance", explained_variance(buffer.values.ravel(), buffer.returns.ravel())
-        )
+        values, returns = self.rollout_buffer.values.ravel(), self.rollout_buffer.returns.ravel()
+        self.logger.record("train/explained_variance", explained_variance(values, returns))
         self.logger.record("train/learning_rate", learning_rate)
         if self.bc_weight:
             self.logger.record("train/bc_weight", bc_weight)
-        tally.record(self.logger, "train")
+        meter.record(self.logger, "train")
 
-    def _targets(self) -> dict[str, th.Tensor]:
-        """What the loss needs of each step of the rollout, besides its observation and action."""
+    def _rollout_data(self) -> dict[str, th.Tensor]:
+        """The flattened arrays that the loss needs, besides observations and actions."""
         buffer = self.rollout_buffer
         advantages = buffer.advantages
         if self.normalize_advantage and not self.normalize_each_minibatch:
@@ -133,18 +128,13 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
                 mean, variance, _ = ranks.moments(advantages.ravel())
                 mean, deviation = np.float32(mean), np.float32(variance**0.5)
             advantages = (advantages - mean) / (deviation + 1e-8)
-        targets = {
-            "advantages": advantages,
-            "log_probs": buffer.log_probs,
-            "values": buffer.values,
-            "returns": buffer.returns,
-        }
-        if self.explore_coef and self._endings:
-            targets["priors"] = spread_priors(
-                self._endings, buffer.episode_starts, n_actions=buffer.action_dim, reach=self.explore_steps
+        data = {"advantages": advantages} | {key: getattr(buffer, key) for key in ("log_probs", "values", "returns")}
+        if self.explore_coef and self._priors:
+            data["priors"] = spread_priors(
+                self._priors, buffer.episode_starts, n_actions=buffer.action_dim, n_steps=self.explore_steps
             )
-        self._endings = []
-        return {name: flat(values).to(self.device) for name, values in targets.items()}
+        self._priors = []
+        return {name: flat(values).to(self.device) for name, values in data.items()}
 
     def _loss(
         self, pairs: Pairs, old: dict[str, th.Tensor], bc_weight: float
@@ -153,7 +143,7 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
         clip = self.clip_range(progress)  # type: ignore[operator]
         value_clip = None if self.clip_range_vf is None else self.clip_range_vf(progress)  # type: ignore[operator]
         observations, actions = pairs
-        actions = as_scored(actions, self.action_space)
+        actions = policy_actions(actions, self.action_space)
         values, log_probs, entropy = self.policy.evaluate_actions(observations, actions)
         log_ratio = log_probs - old["log_probs"]
         advantages = old["advantages"]

@@ -1,4 +1,4 @@
-"""sb3-contrib's recurrent buffers, dealt out in chunks of one length and with no padding."""
+"""sb3-contrib's recurrent buffers, with minibatches of equally long chunks and so no padding."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,29 +13,29 @@ from ...common.spaces import as_parts, from_parts
 
 
 class ChunkBuffer(RecurrentRolloutBuffer):
-    """A chunk is `chunk_length` steps of one environment, with the states that the policy had before the first."""
+    """A chunk is `chunk_length` steps of one environment, with the LSTM states from before its first step."""
 
     chunk_length: int
-    action_masks: np.ndarray | None = None  # (n_steps, n_envs, flags), where they come beside the observations
-    give_masks: Callable[[np.ndarray], None]  # hands them to the policy: sb3-contrib's minibatch has no place for them
+    action_masks: np.ndarray | None = None  # (n_steps, n_envs, flags), if they are not in the observations
+    set_masks: Callable[[np.ndarray], None]  # the policy's: sb3-contrib's minibatch has no field for masks
 
     def get(self, batch_size: int | None = None) -> Iterator[Any]:  # type: ignore[override]
-        """One epoch, in minibatches of whole chunks that are as even as can be."""
+        """One epoch, in minibatches of whole chunks and of nearly equal sizes."""
         n_chunks = self.buffer_size // self.chunk_length * self.n_envs
-        most = max(batch_size // self.chunk_length, 1) if batch_size else n_chunks
-        for chunks in np.array_split(np.random.permutation(n_chunks), math.ceil(n_chunks / most)):
+        chunks_per_batch = max(batch_size // self.chunk_length, 1) if batch_size else n_chunks
+        for chunks in np.array_split(np.random.permutation(n_chunks), math.ceil(n_chunks / chunks_per_batch)):
             yield self._samples(chunks // self.n_envs * self.chunk_length, chunks % self.n_envs)
 
-    def _samples(self, firsts: np.ndarray, envs: np.ndarray) -> RecurrentRolloutBufferSamples:
-        rows = (firsts[:, None] + np.arange(self.chunk_length)).ravel(), envs.repeat(self.chunk_length)
+    def _samples(self, first_steps: np.ndarray, envs: np.ndarray) -> RecurrentRolloutBufferSamples:
+        rows = (first_steps[:, None] + np.arange(self.chunk_length)).ravel(), envs.repeat(self.chunk_length)
         if self.action_masks is not None:
-            self.give_masks(self.action_masks[rows])
+            self.set_masks(self.action_masks[rows])
 
         def steps(array: np.ndarray) -> th.Tensor:
             return self.to_torch(array[rows], copy=False)
 
         def states(*arrays: np.ndarray) -> tuple[th.Tensor, ...]:
-            return tuple(self.to_torch(array[firsts, :, envs]).transpose(0, 1).contiguous() for array in arrays)
+            return tuple(self.to_torch(array[first_steps, :, envs]).transpose(0, 1).contiguous() for array in arrays)
 
         return RecurrentRolloutBufferSamples(
             observations=from_parts({key: steps(part) for key, part in as_parts(self.observations).items()}),
@@ -55,5 +55,5 @@ class ChunkBuffer(RecurrentRolloutBuffer):
 class ChunkDictBuffer(RecurrentDictRolloutBuffer):
     chunk_length: int
     action_masks: np.ndarray | None = None
-    give_masks: Callable[[np.ndarray], None]
+    set_masks: Callable[[np.ndarray], None]
     get, _samples = ChunkBuffer.get, ChunkBuffer._samples  # type: ignore[assignment]

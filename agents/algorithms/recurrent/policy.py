@@ -16,14 +16,14 @@ from .unrolling import unroll
 
 
 class MlpLstmPolicy(contrib.MlpLstmPolicy):
-    """The other keywords are sb3-contrib's, and so are the names of the weights.
+    """The other keywords, and the names of the weights, are sb3-contrib's.
 
-    :param mask_key: the part of the observation that has a flag for each legal action. For `MultiDiscrete` actions,
-        the flags of each dimension follow each other.
+    :param mask_key: the observation key of the action mask. For `MultiDiscrete` actions, the masks of all dimensions
+        are concatenated.
     :param action_tree: for `Discrete` actions, the paths of a `TreeDistribution`.
     """
 
-    critic_trains_shared_lstm = False  # sb3-contrib's choice
+    critic_trains_shared_lstm = False  # as in sb3-contrib
 
     def __init__(
         self,
@@ -39,9 +39,8 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
             raise ValueError(f"action_tree needs Discrete actions, not {action_space}. Leave it out.")
         self.mask_sizes = [] if mask_key is None else _mask_sizes(observation_space, action_space, mask_key)
         self.mask_key, self.action_tree = mask_key, action_tree
-        self._legal: Tensor | None = None  # of the batch in hand: sb3-contrib's methods pass nothing on to the heads
-        # Bool (batch, flags), for masks that come beside the observation. Whoever passes a batch sets them first.
-        self.given_masks: Tensor | None = None
+        self._legal: Tensor | None = None  # the current batch's mask: sb3-contrib passes only latents to the heads
+        self.given_masks: Tensor | None = None  # bool (batch, flags), from `set_masks`
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -63,8 +62,8 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
     def legal_actions(self, observations: Any) -> Tensor | None:
         return self.given_masks if self.mask_key is None else observations[self.mask_key] != 0
 
-    def give_masks(self, masks: np.ndarray | None) -> None:
-        """For the next batch: (batch, flags), or (flags,) for one observation."""
+    def set_masks(self, masks: np.ndarray | None) -> None:
+        """Set the next batch's masks, if they are not in its observations: (batch, flags), or (flags,) for one."""
         self.given_masks = None if masks is None else th.as_tensor(np.atleast_2d(masks) != 0, device=self.device)
 
     def predict(
@@ -77,13 +76,13 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         """`action_masks` are as in sb3-contrib's MaskablePPO. With a `mask_key`, they are not needed."""
         before = self.given_masks
-        self.give_masks(action_masks)
+        self.set_masks(action_masks)
         try:
             return super().predict(observation, state, episode_start, deterministic)
         finally:
             self.given_masks = before  # a callback may predict in the middle of a rollout
 
-    def _heed_mask(self, observations: Any) -> None:
+    def _take_mask(self, observations: Any) -> None:
         self._legal = legal = self.legal_actions(observations)
         if legal is None:
             return
@@ -96,28 +95,28 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
         return self.distribution_of(latent_pi, self._legal)
 
     def forward(self, obs: Any, *args: Any, **kwargs: Any) -> Any:
-        self._heed_mask(obs)
+        self._take_mask(obs)
         return super().forward(obs, *args, **kwargs)
 
     def get_distribution(self, obs: Any, *args: Any, **kwargs: Any) -> Any:
-        self._heed_mask(obs)
+        self._take_mask(obs)
         return super().get_distribution(obs, *args, **kwargs)
 
     def evaluate_actions(  # type: ignore[override]
         self, obs: Any, actions: Tensor, lstm_states: RNNStates, episode_starts: Tensor
     ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """As sb3-contrib's, which takes the steps one by one in Python as soon as an episode starts among them."""
+        """sb3-contrib's result, but faster: it loops over time in Python if any episode starts within the batch."""
         features = self.extract_features(obs)
-        for_actor, for_critic = features if isinstance(features, tuple) else (features, features)
-        for_actor = unroll(self.lstm_actor, for_actor, lstm_states.pi, episode_starts)
+        latent_pi, latent_vf = features if isinstance(features, tuple) else (features, features)
+        latent_pi = unroll(self.lstm_actor, latent_pi, lstm_states.pi, episode_starts)
         if self.lstm_critic is not None:
-            for_critic = unroll(self.lstm_critic, for_critic, lstm_states.vf, episode_starts)
+            latent_vf = unroll(self.lstm_critic, latent_vf, lstm_states.vf, episode_starts)
         elif self.critic is not None:
-            for_critic = self.critic(for_critic)
+            latent_vf = self.critic(latent_vf)
         else:
-            for_critic = for_actor if self.critic_trains_shared_lstm else for_actor.detach()
-        distribution = self.distribution_of(self.mlp_extractor.forward_actor(for_actor), self.legal_actions(obs))
-        values = self.value_net(self.mlp_extractor.forward_critic(for_critic))
+            latent_vf = latent_pi if self.critic_trains_shared_lstm else latent_pi.detach()
+        distribution = self.distribution_of(self.mlp_extractor.forward_actor(latent_pi), self.legal_actions(obs))
+        values = self.value_net(self.mlp_extractor.forward_critic(latent_vf))
         return values, distribution.log_prob(actions), distribution.entropy()
 
 
@@ -136,7 +135,7 @@ def _flag_counts(space: Any) -> list[int]:
 
 
 def is_mask_for(action_space: spaces.Space, part: spaces.Space | None) -> bool:
-    """Whether this part of an observation has a flag for each action."""
+    """Whether this observation space has one flag for each action."""
     if not isinstance(action_space, spaces.Discrete | spaces.MultiDiscrete):
         return False
     return isinstance(part, spaces.Box | spaces.MultiBinary) and part.shape == (sum(_flag_counts(action_space)),)

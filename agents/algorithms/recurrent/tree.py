@@ -1,4 +1,4 @@
-"""A choice among discrete actions that is made one head after another."""
+"""A distribution over discrete actions that is factored into a sequence of heads."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,17 +11,17 @@ from torch.distributions import Categorical
 from torch.nn.functional import pad
 
 ILLEGAL_LOGIT = -1e8  # finite, so that an illegal action adds zero to the entropy, and not NaN
-MAX_SLOTS = 10**6  # of one head: the ways to reach it, times its choices
+MAX_BRANCHES = 10**6  # of one head: the number of nodes before it, times its number of choices
 
 Paths = Sequence[Sequence[int]]
 
 
 class _Head(NamedTuple):
-    """A node is the start of a path. This head leads from those of one length to the next longer ones."""
+    """A node is a prefix of a path. A head leads from the nodes of one depth to those of the next."""
 
     children: Tensor  # (nodes, choices) the node that each choice leads to, or -1
-    node: Tensor  # (n_actions,) where each action stands before this head
-    choice: Tensor  # (n_actions,) and what it takes there
+    node: Tensor  # (n_actions,) each action's node before this head
+    choice: Tensor  # (n_actions,) each action's choice at this head
 
 
 def _heads(paths: Paths, n_actions: int) -> list[_Head]:
@@ -38,11 +38,13 @@ def _heads(paths: Paths, n_actions: int) -> list[_Head]:
             raise ValueError(f"in action_tree, {list(following)} starts with {list(path)}. Let each end by itself.")
     heads, nodes = [], th.zeros(n_actions, dtype=th.long)
     for depth in range(max(map(len, paths))):
-        # A path that has ended goes on by a lone choice, whose chance is one whatever the head says.
+        # A path that has ended is padded with a single choice, whose probability is always 1.
         choices = [path[depth] if depth < len(path) else 0 for path in paths]
         shape = (int(nodes.max()) + 1, max(choices) + 1)
-        if shape[0] * shape[1] > MAX_SLOTS:
-            raise ValueError(f"head {depth} of action_tree has over {MAX_SLOTS:,} branches. Number its choices from 0.")
+        if shape[0] * shape[1] > MAX_BRANCHES:
+            raise ValueError(
+                f"head {depth} of action_tree has over {MAX_BRANCHES:,} branches. Number its choices from 0."
+            )
         head = _Head(th.full(shape, -1), nodes, th.tensor(choices))
         nodes = (nodes * shape[1] + head.choice).unique(return_inverse=True)[1]
         head.children[head.node, head.choice] = nodes
@@ -52,12 +54,12 @@ def _heads(paths: Paths, n_actions: int) -> list[_Head]:
 
 
 class TreeDistribution(CategoricalDistribution):
-    """An action's chance is the product of those of the choices on its path, so a head counts only where it is reached.
+    """An action's probability is the product over the choices on its path, so a head counts only where it is reached.
 
-    A choice is open if some legal action lies behind it. The result is a distribution over the actions themselves, with
-    their exact joint probability and entropy.
+    A choice is legal if it leads to some legal action. The result is a categorical distribution over whole actions,
+    with their exact joint probability and entropy.
 
-    :param paths: for each action, what each head must choose. [[0], [1, 0], [1, 1]] is: idle; move left; move right.
+    :param paths: each action's choice at each head. [[0], [1, 0], [1, 1]] could be: idle; move left; move right.
     """
 
     def __init__(self, paths: Paths, n_actions: int) -> None:
@@ -66,20 +68,20 @@ class TreeDistribution(CategoricalDistribution):
         super().__init__(sum(self.widths))
 
     def proba_distribution(self, action_logits: Tensor, legal: Tensor | None = None) -> "TreeDistribution":
-        """From the logits of all heads side by side, and `legal`, bool (batch, n_actions)."""
+        """`action_logits` are those of all heads, concatenated. `legal` is bool (batch, n_actions)."""
         if legal is None:
             legal = action_logits.new_ones(1, len(self.heads[0].node), dtype=th.bool)
         self.steps: list[tuple[_Head, Tensor]] = []  # the log-probabilities at each head: (batch, nodes, choices)
         for head, logits in reversed(list(zip(self.heads, action_logits.split(self.widths, dim=1)))):
             head = _Head(*(table.to(logits.device) for table in head))
-            is_open = pad(legal, (1, 0))[:, head.children + 1]
-            self.steps.append((head, th.where(is_open, logits[:, None], ILLEGAL_LOGIT).log_softmax(dim=2)))
-            legal = is_open.any(dim=2)
+            is_legal = pad(legal, (1, 0))[:, head.children + 1]
+            self.steps.append((head, th.where(is_legal, logits[:, None], ILLEGAL_LOGIT).log_softmax(dim=2)))
+            legal = is_legal.any(dim=2)
         terms = [log_probs[:, head.node, head.choice] for head, log_probs in self.steps]
         self.distribution = Categorical(logits=th.stack(terms).sum(dim=0))
         return self
 
     def mode(self) -> Tensor:
-        """The likeliest choice at each head. The likeliest action would seldom be one of many directions."""
+        """The likeliest choice at each head. The likeliest whole action would be biased against wide heads."""
         agrees = [log_probs.argmax(dim=2)[:, head.node] == head.choice for head, log_probs in self.steps]
         return th.stack(agrees).long().sum(dim=0).argmax(dim=1)

@@ -5,39 +5,41 @@ from torch import Tensor, nn
 
 
 def unroll(lstm: nn.LSTM, inputs: Tensor, states: tuple[Tensor, ...], episode_starts: Tensor) -> Tensor:
-    """The outputs, with the state cleared at each episode's start.
+    """The LSTM's outputs, with its state cleared at the start of each episode.
 
-    Each start opens a sequence of its own, so no step is taken in Python. Only the LSTM sees the padding.
+    Each episode becomes a sequence of its own, which avoids a Python loop. The padding is removed from the result.
 
     :param inputs: (chunks * length, size), one chunk after another, as is the result.
-    :param states: each (layers, chunks, hidden), before each chunk's first step.
+    :param states: each (layers, chunks, hidden), from before each chunk's first step.
     :param episode_starts: (chunks * length,).
     """
-    firsts, sequence, before = _stretches(states, episode_starts)
-    return _run(lstm, inputs, sequence, th.arange(len(inputs), device=inputs.device) - firsts[sequence], before)
+    first_rows, sequence, initial = _segments(states, episode_starts)
+    return _run_padded(
+        lstm, inputs, sequence, th.arange(len(inputs), device=inputs.device) - first_rows[sequence], initial
+    )
 
 
-def _stretches(states: tuple[Tensor, ...], episode_starts: Tensor) -> tuple[Tensor, Tensor, tuple[Tensor, ...]]:
-    """A stretch lies in one chunk and one episode. Returns their first rows, each row's, and their first states."""
+def _segments(states: tuple[Tensor, ...], episode_starts: Tensor) -> tuple[Tensor, Tensor, tuple[Tensor, ...]]:
+    """Split at chunk and episode starts. Returns each segment's first row, each row's segment, and initial states."""
     rows, is_new = th.arange(len(episode_starts), device=episode_starts.device), episode_starts > 0
     length = len(rows) // states[0].shape[1]
     is_first = is_new | (rows % length == 0)
-    firsts = rows[is_first]
-    before = tuple(state[:, firsts // length] * ~is_new[firsts, None] for state in states)
-    return firsts, is_first.cumsum(dim=0) - 1, before
+    first_rows = rows[is_first]
+    initial = tuple(state[:, first_rows // length] * ~is_new[first_rows, None] for state in states)
+    return first_rows, is_first.cumsum(dim=0) - 1, initial
 
 
-def _run(lstm: nn.LSTM, inputs: Tensor, sequence: Tensor, time: Tensor, before: tuple[Tensor, ...]) -> Tensor:
-    shape = (int(time.max()) + 1, before[0].shape[1])
+def _run_padded(lstm: nn.LSTM, inputs: Tensor, sequence: Tensor, time: Tensor, initial: tuple[Tensor, ...]) -> Tensor:
+    shape = (int(time.max()) + 1, initial[0].shape[1])
     places = time * shape[1] + sequence
     padded = inputs.new_zeros(shape[0] * shape[1], inputs.shape[1]).index_copy(0, places, inputs)
-    return lstm(padded.unflatten(0, shape), before)[0].flatten(0, 1).index_select(0, places)
+    return lstm(padded.unflatten(0, shape), initial)[0].flatten(0, 1).index_select(0, places)
 
 
-class SeatMemories(nn.Module):
-    """One LSTM layer with a state for each seat. A policy that plays two seats cannot tell one what the other saw.
+class PerSeatLSTM(nn.Module):
+    """One LSTM layer with a state for each seat, so that a policy that plays two seats leaks nothing between them.
 
-    States are (seats, batch, hidden): to sb3-contrib, the seats are layers.
+    States are (seats, batch, hidden): sb3-contrib takes the seats for layers.
     """
 
     def __init__(self, lstm: nn.LSTM, n_seats: int) -> None:
@@ -55,11 +57,11 @@ class SeatMemories(nn.Module):
         return outputs[0], tuple(state.index_put(places, own[0]) for state, own in zip(states, after))
 
     def unroll(self, inputs: Tensor, seats: Tensor, states: tuple[Tensor, ...], episode_starts: Tensor) -> Tensor:
-        """As the function, where each seat's steps in a stretch are a sequence."""
-        firsts, stretch, before = _stretches(states, episode_starts)
-        keys, sequence = (stretch * self.num_layers + seats).unique(return_inverse=True)
+        """Like the function `unroll`, but each seat's steps within a segment form a sequence of their own."""
+        first_rows, segment, initial = _segments(states, episode_starts)
+        keys, sequence = (segment * self.num_layers + seats).unique(return_inverse=True)
         turns = nn.functional.one_hot(seats, self.num_layers)
         earlier = turns.cumsum(dim=0) - turns
-        time = (earlier - earlier[firsts[stretch]]).gather(1, seats[:, None]).flatten()
-        own = tuple(state[keys % self.num_layers, keys // self.num_layers][None] for state in before)
-        return _run(self.lstm, inputs, sequence, time, own)
+        time = (earlier - earlier[first_rows[segment]]).gather(1, seats[:, None]).flatten()
+        own = tuple(state[keys % self.num_layers, keys // self.num_layers][None] for state in initial)
+        return _run_padded(self.lstm, inputs, sequence, time, own)

@@ -1,1 +1,1 @@
-"""Teaching in stages, for any algorithm on any environment whose stage can be set."""
+"""Training in stages, for any algorithm on any environment whose `stage` can be set."""

@@ -1,4 +1,4 @@
-"""The callback that moves a model through stages, and counts the damage."""
+"""The callback that moves a model through stages, and counts its falls or crashes."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from ...common import ranks
 from ...common.success import reported_success
 from .indicators import NAMES, Indicators
-from .inheritance import RewardInputs, empty_buffer, renew_networks
+from .inheritance import RewardInputs, empty_buffer, reinitialise_networks
 from .stages import Bar, Measures, Stage
 
 log = logging.getLogger(__name__)
@@ -21,17 +21,17 @@ def _terminated_without_success(last_info: dict[str, Any]) -> bool:
 
 
 class Curriculum(BaseCallback):
-    """`model.learn(steps, callback=Curriculum(model, stages))`. It sets the environments' attribute `stage`.
+    """Use it as `model.learn(steps, callback=Curriculum(model, stages))`. It sets the environments' `stage`.
 
-    Stages only move forward, between two rollouts, and the last takes the rest of the run. Damage is the number of
-    training episodes that terminated with no success: falls, or crashes.
+    Stages change only forwards and between rollouts, and the last one takes the rest of the run. Damage is the number
+    of training episodes that terminated without success, such as falls or crashes.
 
-    :param test: plays the policy, with no noise, in the stage of this index.
+    :param test: evaluates the deterministic policy in the stage with the given index, and returns its measures.
     :param test_every: training episodes between two tests.
-    :param switch: names a stage from the `indicators` of all tests so far; asked at the start and after each test.
-    :param target: reached when the last tests of the last stage meet it on average.
-    :param stop: end the run there.
-    :param is_damage: whether an episode counts as damage, from its last info.
+    :param switch: maps the `indicators` of all tests so far to a stage. It is called at the start and after each test.
+    :param target: counts as reached when the mean of the last tests in the last stage meets it.
+    :param stop: end the run when the target is reached.
+    :param is_damage: whether an episode counts as damage, given its last info.
     """
 
     model: Any
@@ -65,17 +65,17 @@ class Curriculum(BaseCallback):
         self.stage = self.damage = self.untested_episodes = 0
         self.starts = {0: 0}  # the step at which each stage began
         self.damage_to_target: int | None = None
-        self.results: list[Measures] = []  # of this stage's last tests
+        self.results: list[Measures] = []  # the results of this stage's last tests
         self.history = np.zeros((0, 1 + len(NAMES)))  # the stage and the indicators of each test
-        self.stragglers = np.zeros(model.n_envs, bool)  # still in an episode of an earlier stage
+        self.stragglers = np.zeros(model.n_envs, bool)  # the environments whose episode began in an earlier stage
         self._had_stragglers, self._counts_before = False, np.zeros(2, int)
-        self._advance(asks_switch=True)
+        self._advance(use_switch=True)
         self.stragglers[:] = False
 
     def _on_step(self) -> bool:
         infos = self.locals["infos"]
         if self.inputs is not None:
-            self.inputs.note(infos)
+            self.inputs.add(infos)
         for env in np.flatnonzero(self.locals["dones"]).tolist():
             self.damage += self.is_damage(infos[env])
             self.untested_episodes += 1
@@ -90,8 +90,8 @@ class Curriculum(BaseCallback):
     def _on_rollout_start(self) -> None:
         is_test_due = self.test is not None and self.untested_episodes >= self.test_every
         if is_test_due:
-            self._take_test()
-        self._advance(asks_switch=is_test_due)
+            self._run_test()
+        self._advance(use_switch=is_test_due)
         self._record()
         self._had_stragglers = bool(self.stragglers.any())
         self._counts_before = np.array([self.damage, self.untested_episodes])
@@ -109,7 +109,7 @@ class Curriculum(BaseCallback):
         if self.stage < len(self.stages) - 1:
             log.warning(f"The run ended in stage {self.stage}, before its last. Give it more steps, or ease that rule.")
 
-    def _take_test(self) -> None:
+    def _run_test(self) -> None:
         assert self.test is not None
         result, self.untested_episodes = dict(self.test(self.stage)), 0
         bars = [bar for bar in (self.stages[self.stage].until, self.target) if bar is not None]
@@ -120,16 +120,16 @@ class Curriculum(BaseCallback):
             self.history = np.vstack([self.history, [self.stage, *self.indicators.after(result)]])
             for name, value in zip(NAMES, self.history[-1, 1:].tolist()):
                 self.logger.record(f"curriculum/{name}", value)
-        is_seeking = self.stage == len(self.stages) - 1 and self.damage_to_target is None
-        if is_seeking and self.target is not None and self.target.is_met_on_average(self.results):
+        is_pending = self.stage == len(self.stages) - 1 and self.damage_to_target is None
+        if is_pending and self.target is not None and self.target.is_met_on_average(self.results):
             self.damage_to_target = self.damage
             log.info(f"Step {self.model.num_timesteps:,}: the target is reached, with a damage of {self.damage:,}.")
 
-    def _advance(self, asks_switch: bool) -> None:
+    def _advance(self, use_switch: bool) -> None:
         stage, last, steps = self.stage, len(self.stages) - 1, self.model.num_timesteps
         if stage < last and self.stages[stage].is_over(steps - self.starts[stage], self.results):
             stage += 1
-        if stage < last and asks_switch and self.switch is not None:
+        if stage < last and use_switch and self.switch is not None:
             stage = min(max(stage, self.switch(self.history[:, 1:])), last)
         while stage < last and self.stages[stage].is_over(0, []):
             stage += 1
@@ -139,11 +139,11 @@ class Curriculum(BaseCallback):
             self.model.env.set_attr("stage", stage)
             if steps:
                 log.info(f"Step {steps:,}: on to stage {stage}, with a damage of {self.damage:,} so far.")
-                self._inherit(self.stages[stage])
+                self._carry_over(self.stages[stage])
 
-    def _inherit(self, stage: Stage) -> None:
+    def _carry_over(self, stage: Stage) -> None:
         if not stage.networks:
-            renew_networks(self.model)
+            reinitialise_networks(self.model)
             if self.indicators is not None:
                 self.indicators.rebase()
         if self.buffer is not None and not stage.buffer:

@@ -1,4 +1,4 @@
-"""Fitting the recurrent switch to runs that went well: from the tests so far, it learns the stage of the next test."""
+"""Fitting the recurrent switch to successful runs: from the tests so far, it predicts the stage of the next test."""
 
 import copy
 from collections.abc import Sequence
@@ -21,27 +21,27 @@ class StageHistory(NamedTuple):
     stages: np.ndarray  # (n_tests,)
 
 
-def fit_switch(lessons: Sequence[StageHistory], n_stages: int, n_updates: int = 4000) -> tuple[RecurrentSwitch, float]:
-    """The switch that does best on the runs that are held out, and its accuracy there, as a mean over the stages.
+def fit_switch(runs: Sequence[StageHistory], n_stages: int, n_updates: int = 4000) -> tuple[RecurrentSwitch, float]:
+    """Return the switch with the lowest loss on held-out runs, and its balanced accuracy on them.
 
-    It needs two runs or more, and draws from torch's global generator.
+    It needs at least two runs, and uses torch's global RNG.
     """
-    shuffled = [lessons[index] for index in th.randperm(len(lessons)).tolist()]
-    n_held_out = max(round(HELD_OUT_SHARE * len(lessons)), 1)
+    shuffled = [runs[index] for index in th.randperm(len(runs)).tolist()]
+    n_held_out = max(round(HELD_OUT_SHARE * len(runs)), 1)
     (held_windows, held_labels), (windows, labels) = _examples(shuffled[:n_held_out]), _examples(shuffled[n_held_out:])
     switch = RecurrentSwitch(n_stages)
     switch.mean[:], switch.deviation[:] = windows[:, -1].mean(dim=0), windows[:, -1].std(dim=0, correction=0) + 1e-9
     loss = th.nn.CrossEntropyLoss(1 / th.bincount(labels, minlength=n_stages).clamp(min=1))
-    optimizer, best, least = th.optim.Adam(switch.parameters(), LEARNING_RATE), switch, np.inf
+    optimizer, best, best_loss = th.optim.Adam(switch.parameters(), LEARNING_RATE), switch, np.inf
     for update in range(n_updates):
         optimizer_step(optimizer, loss(switch.train().logits(windows), labels))
-        if update % 50 == 49 and (error := loss(switch.eval().logits(held_windows), held_labels).item()) < least:
-            best, least = copy.deepcopy(switch), error
+        if update % 50 == 49 and (error := loss(switch.eval().logits(held_windows), held_labels).item()) < best_loss:
+            best, best_loss = copy.deepcopy(switch), error
     is_right = (best.eval().logits(held_windows).argmax(dim=1) == held_labels).float()
     return best, float(np.mean([is_right[held_labels == stage].mean().item() for stage in held_labels.unique()]))
 
 
-def _examples(lessons: Sequence[StageHistory]) -> tuple[th.Tensor, th.Tensor]:
-    windows = [last_tests(lesson.indicators[:test], WINDOW) for lesson in lessons for test in range(len(lesson.stages))]
-    labels = np.concatenate([lesson.stages for lesson in lessons])
+def _examples(runs: Sequence[StageHistory]) -> tuple[th.Tensor, th.Tensor]:
+    windows = [last_tests(run.indicators[:test], WINDOW) for run in runs for test in range(len(run.stages))]
+    labels = np.concatenate([run.stages for run in runs])
     return th.tensor(np.array(windows), dtype=th.float32), th.tensor(labels, dtype=th.int64)

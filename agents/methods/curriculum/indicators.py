@@ -1,4 +1,4 @@
-"""Koryakovskiy's three signs of how far an off-policy actor-critic has come."""
+"""Koryakovskiy's three indicators of an off-policy actor-critic's progress: duration, TD error and complexity."""
 
 from typing import Any
 
@@ -26,9 +26,9 @@ def td_error(model: Any) -> float:
         return 0.0
     steps = model.replay_buffer.sample(TD_SAMPLES, env=model.get_vec_normalize_env())
     next_actions = internals.deterministic_actions(getattr(model, "actor_target", model.actor), steps.next_observations)
-    following = th.cat(model.critic_target(steps.next_observations, next_actions), dim=1).amin(dim=1, keepdim=True)
+    next_q = th.cat(model.critic_target(steps.next_observations, next_actions), dim=1).amin(dim=1, keepdim=True)
     discounts = model.gamma if steps.discounts is None else steps.discounts
-    targets = steps.rewards + (1 - steps.dones) * discounts * following
+    targets = steps.rewards + (1 - steps.dones) * discounts * next_q
     return float((model.critic_target(steps.observations, steps.actions)[0] - targets).abs().mean())
 
 
@@ -38,9 +38,9 @@ def weight_penalty(model: Any) -> float:
 
 
 class Indicators:
-    """They run on across stages.
+    """Computes the indicators after each test. They are not reset between stages.
 
-    :param measure: the test's duration, which is divided by `limit`.
+    :param measure: the name of the test's duration, which is divided by `limit`.
     """
 
     def __init__(self, model: Any, measure: str, limit: float) -> None:
@@ -48,7 +48,7 @@ class Indicators:
         self.rebase()
 
     def rebase(self) -> None:
-        """Count the change of the weights from here."""
+        """Measure the growth of the critic's weights from their current values."""
         self._penalty, self._updates = weight_penalty(self.model), internals.n_updates(self.model)
 
     def after(self, test: Measures) -> np.ndarray:

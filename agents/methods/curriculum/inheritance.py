@@ -10,20 +10,20 @@ from stable_baselines3 import HerReplayBuffer
 from ...common import internals, ranks
 
 
-def renew_networks(model: Any) -> None:
-    """In place, since the model and its optimisers hold them.
+def reinitialise_networks(model: Any) -> None:
+    """Reset the policy's weights and optimiser states in place, since the model and its optimisers refer to them.
 
-    The modules that a policy names in `taught_apart` keep their weights and their optimiser's state.
+    The modules that a policy lists in `trained_separately` keep both.
     """
-    policy, lasting = model.policy, getattr(model.policy, "taught_apart", ())
+    policy, separate = model.policy, getattr(model.policy, "trained_separately", ())
     fresh = type(policy)(**internals.constructor_parameters(policy) | model.policy_kwargs).state_dict()
-    kept = {name: values for name, values in policy.state_dict().items() if name.partition(".")[0] in lasting}
+    kept = {name: values for name, values in policy.state_dict().items() if name.partition(".")[0] in separate}
     policy.load_state_dict(fresh | kept)
     ranks.broadcast_state(policy)
-    lasting_ids = {id(values) for name, values in policy.named_parameters() if name in kept}
+    kept_ids = {id(values) for name, values in policy.named_parameters() if name in kept}
     for part in internals.saved_modules(model).values():
         if isinstance(part, th.optim.Optimizer):
-            for values in [values for values in part.state if id(values) not in lasting_ids]:
+            for values in [values for values in part.state if id(values) not in kept_ids]:
                 del part.state[values]
 
 
@@ -40,10 +40,10 @@ class RewardInputs:
         self.buffer, self.values = buffer, np.zeros((buffer.buffer_size, buffer.n_envs, 0))
         self._new_rows: list[int] = []
 
-    def note(self, infos: list[dict[str, Any]]) -> None:
-        """Of the step that the buffer is about to store."""
+    def add(self, infos: list[dict[str, Any]]) -> None:
+        """Record the inputs of the step that the buffer is about to store."""
         for env, info in enumerate(infos):
-            inputs = info.get("reward_inputs")  # a step that a lost worker cut short has none, and no reward
+            inputs = info.get("reward_inputs")  # absent if a worker died during the step, which then has no reward
             if inputs is not None and not self.values.size:
                 self.values = np.zeros((*self.values.shape[:2], len(inputs)))
             self.values[self.buffer.pos, env] = 0 if inputs is None else inputs

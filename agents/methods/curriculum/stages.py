@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-Measures = Mapping[str, float]  # of one test
+Measures = Mapping[str, float]  # the results of one test
 
 
 @dataclass(frozen=True)
 class Bar:
-    """The bounds within which a measure must lie in the last few tests."""
+    """A threshold: the bounds within which a measure must lie over the last `tests` tests."""
 
     measure: str
     at_least: float = -math.inf
@@ -19,12 +19,12 @@ class Bar:
     at_most: float = math.inf
 
     def is_met_by_each(self, results: Sequence[Measures]) -> bool:
-        return len(results) >= self.tests and all(map(self._admits, self._last(results)))
+        return len(results) >= self.tests and all(map(self._is_within, self._last(results)))
 
     def is_met_on_average(self, results: Sequence[Measures]) -> bool:
-        return len(results) >= self.tests and self._admits(self._last(results).mean())
+        return len(results) >= self.tests and self._is_within(self._last(results).mean())
 
-    def _admits(self, value: float) -> bool:
+    def _is_within(self, value: float) -> bool:
         return bool(self.at_least <= value <= self.at_most)
 
     def _last(self, results: Sequence[Measures]) -> np.ndarray:
@@ -33,11 +33,11 @@ class Bar:
 
 @dataclass(frozen=True)
 class Stage:
-    """It ends after `steps`, or once each of its last tests meets `until`, whichever comes first.
+    """A stage ends after `steps`, or once each of its last tests meets `until`, whichever comes first.
 
-    :param networks: it inherits them, with their optimisers; or else it starts with new ones.
-    :param buffer: it inherits the replay buffer.
-    :param reassess: gives this stage's rewards for (n, k) rows of `info["reward_inputs"]`, to replace those stored.
+    :param networks: keep the previous stage's networks and optimiser states. If False, they are reinitialised.
+    :param buffer: keep the previous stage's replay buffer.
+    :param reassess: maps (n, k) rows of `info["reward_inputs"]` to this stage's rewards, which replace the stored ones.
     """
 
     steps: int | None = None
@@ -47,6 +47,6 @@ class Stage:
     reassess: Callable[[np.ndarray], np.ndarray] | None = None
 
     def is_over(self, steps: int, results: Sequence[Measures]) -> bool:
-        """Given its own steps and tests so far."""
+        """Whether the stage has ended, given the steps and the test results within it."""
         is_long_enough = self.steps is not None and steps >= self.steps
         return is_long_enough or (self.until is not None and self.until.is_met_by_each(results))

@@ -1,4 +1,4 @@
-"""Networks that name the stage to be in, from the indicators of all tests so far: (n_tests, 3), perhaps none."""
+"""Networks that choose the stage from the indicators of all tests so far: (n_tests, 3), where n_tests may be 0."""
 
 from collections.abc import Sequence
 
@@ -14,12 +14,12 @@ DROPOUT = 0.3
 
 
 def last_tests(history: np.ndarray, count: int) -> np.ndarray:
-    """Zeros stand for those before the first."""
+    """The last `count` rows of the history, padded with zeros at the front."""
     return np.concatenate([np.zeros((count, len(NAMES))), history])[-count:]
 
 
 class LinearSwitch:
-    """The signs of its outputs are the bits of a stage's index. Each output has three weights, then a bias."""
+    """A linear layer whose outputs' signs are the bits of the stage index. Each has three weights, then a bias."""
 
     def __init__(self, weights: Sequence[float], n_stages: int) -> None:
         n_outputs = (n_stages - 1).bit_length()
@@ -31,7 +31,7 @@ class LinearSwitch:
         return self._index(self.weights @ np.append(last_tests(history, 1), 1) > 0)
 
     def highest(self) -> int:
-        """A bound on what it can name: a duration is at most 1, and a TD error is not negative."""
+        """An upper bound on the stage that it can choose, given a duration in [0, 1] and a TD error of at least 0."""
         duration, td_error, complexity, bias = self.weights.T
         return self._index((np.maximum(duration, 0) + bias > 0) | (td_error > 0) | (complexity != 0))
 
@@ -40,7 +40,7 @@ class LinearSwitch:
 
 
 class RecurrentSwitch(nn.Module):
-    """A GRU over the last two tests, standardised; its largest output names the stage."""
+    """A GRU over the standardised indicators of the last two tests. Its largest output is the stage."""
 
     mean: th.Tensor
     deviation: th.Tensor
@@ -66,11 +66,11 @@ class RecurrentSwitch(nn.Module):
         return switch
 
     def weights(self) -> list[float]:
-        """All that `of` takes, the standardisation included."""
+        """The flat list that `of` takes, including the mean and deviation for standardising."""
         return th.cat([part.flatten() for part in self.state_dict().values()]).tolist()
 
     def logits(self, windows: th.Tensor) -> th.Tensor:
-        """From (batch, WINDOW, 3)."""
+        """Map (batch, WINDOW, 3) indicators to (batch, n_stages) logits."""
         hidden = self.gru((windows - self.mean) / self.deviation)[0][:, -1].tanh()
         return self.head(nn.functional.dropout(hidden, DROPOUT, self.training))
 

@@ -1,1 +1,1 @@
-"""Self-play: a league of frozen snapshots, for any game for two."""
+"""Self-play against a league of frozen snapshots, for any two-player game."""

@@ -1,4 +1,4 @@
-"""A model's way of acting at one moment, apart from its further learning."""
+"""A frozen copy of a model's policy, for use as an opponent."""
 
 import copy
 import inspect
@@ -12,22 +12,21 @@ from ...common.spaces import as_parts
 
 
 class FrozenPolicy:
-    """It takes raw observations, and normalises them as the model did then."""
+    """Takes raw observations, and normalises them with the statistics from when it was copied."""
 
     def __init__(self, model: Any) -> None:
-        # Optimisers are left behind. A distribution holds the last batch's graph, which cannot be copied.
-        instead: dict[int, Any] = {}
+        # Skip the optimisers, and copy distributions shallowly: they hold a graph, which deepcopy refuses.
+        memo: dict[int, Any] = {}
         for module in model.policy.modules():
             if hasattr(module, "optimizer"):
-                instead[id(module.optimizer)] = None
+                memo[id(module.optimizer)] = None
             if hasattr(module, "action_dist"):
-                instead[id(module.action_dist)] = copy.copy(module.action_dist)
-        self.policy = copy.deepcopy(model.policy, instead).requires_grad_(False)
+                memo[id(module.action_dist)] = copy.copy(module.action_dist)
+        self.policy = copy.deepcopy(model.policy, memo).requires_grad_(False)
         for module in self.policy.modules():
             if isinstance(module, nn.LSTM):
-                module.flatten_parameters()  # a copy's weights lie apart, and cuDNN would gather them at each call
-        # SB3 leaves the environment out of a copy.
-        self.normaliser = copy.deepcopy(model.get_vec_normalize_env())
+                module.flatten_parameters()  # or cuDNN would compact the copied weights at each call
+        self.normaliser = copy.deepcopy(model.get_vec_normalize_env())  # SB3 leaves the VecEnv out of the copy
         self.space_map = space_map_of(model)
         self.takes_masks = "action_masks" in inspect.signature(model.policy.predict).parameters
 

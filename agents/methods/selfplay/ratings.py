@@ -1,6 +1,6 @@
 """Elo ratings."""
 
-FIRST_RATING = 1000.0
+INITIAL_RATING = 1000.0
 
 
 def expected_score(rating: float, other: float) -> float:
@@ -9,5 +9,5 @@ def expected_score(rating: float, other: float) -> float:
 
 
 def rating_gain(rating: float, other: float, score: float, k: float) -> float:
-    """What one match adds to `rating`, and takes from `other`."""
+    """The points that one match adds to `rating` and takes from `other`."""
     return k * (score - expected_score(rating, other))

@@ -1,4 +1,4 @@
-"""Dou Dizhu's policy for `recurrent_ppo`: whole moves, or sub-actions."""
+"""Dou Dizhu's policy for `recurrent_ppo`. It chooses whole moves, or builds them from sub-actions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,26 +14,26 @@ from ....envs.doudizhu.moves import CODE_SIZE, DECK, N_MOVES, Category, all_move
 from ....envs.doudizhu.observations import LEGAL_KEY
 from ....envs.doudizhu.rules import N_SEATS
 from ...algorithms.recurrent.listed import ActionTree, ListedDistribution
-from ...algorithms.recurrent.unrolling import SeatMemories
-from ...common.choices import Choices, Scorer
+from ...algorithms.recurrent.unrolling import PerSeatLSTM
+from ...common.choices import LegalActions, Scorer
 from ...networks import mlp
-from .networks import TABLE_KEYS, TABLE_SIZE, CardFeatures, TableExtractor, joined, public
+from .networks import TABLE_KEYS, TABLE_SIZE, CardFeatures, TableExtractor, concatenate, without_other_hands
 
 HEADS = ("category", "rank", "length", "kicker")
 
 
 class CardsLstmPolicy(MultiInputLstmPolicy):
-    """The actor sees what its seat may see, and remembers for each seat apart. The critic also sees "other_hands".
+    """The actor sees only what its seat may see, with an LSTM state for each seat. The critic also sees "other_hands".
 
-    A choice is known by the cards to which it commits the hand, so what is learned of one move serves those like it.
+    A choice is encoded by the cards that it commits to playing, so that learning generalises between similar moves.
 
-    :param sub_actions: choose the category, the body's rank, its length and then each kicker, in place of a whole move.
+    :param sub_actions: choose the category, the rank, the length and then each kicker, in place of a whole move.
     :param head_widths: the hidden layers that give a choice its logit.
-    :param critic_widths: the critic's own.
+    :param critic_widths: the critic's hidden layers.
     """
 
     labels: Tensor
-    lstm_actor: SeatMemories  # type: ignore[assignment]
+    lstm_actor: PerSeatLSTM  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -44,10 +44,10 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
         **kwargs: Any,
     ) -> None:
         self.sub_actions, self.head_widths, self.critic_widths = sub_actions, head_widths, critic_widths
-        usual: dict[str, Any] = {"features_extractor_class": TableExtractor, "lstm_hidden_size": 64}
+        defaults: dict[str, Any] = {"features_extractor_class": TableExtractor, "lstm_hidden_size": 64}
         kwargs.update(shared_lstm=True, enable_critic_lstm=False)  # so that sb3-contrib adds no layers for a critic
-        super().__init__(*args, **usual | kwargs)
-        self.lstm_actor = SeatMemories(self.lstm_actor, N_SEATS)  # type: ignore[arg-type]
+        super().__init__(*args, **defaults | kwargs)
+        self.lstm_actor = PerSeatLSTM(self.lstm_actor, N_SEATS)  # type: ignore[arg-type]
         self.lstm_hidden_state_shape = (N_SEATS, 1, self.lstm_actor.hidden_size)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -66,20 +66,20 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
         widths = (TABLE_SIZE + 2 * CODE_SIZE, *self.critic_widths)
         self.value_net = nn.Sequential(*mlp(widths[0], widths[1:]), nn.Linear(widths[-1], 1))  # type: ignore[assignment]
 
-    def _distribution(self, obs: Any, features: Tensor, recalled: Tensor) -> ListedDistribution:
+    def _distribution(self, obs: Any, features: Tensor, lstm_output: Tensor) -> ListedDistribution:
         def score(rows: Tensor, nodes: Tensor) -> Tensor:
             choices = th.cat([self.cards(obs["hand"], rows, nodes), self.labels.index_select(0, nodes)], dim=1)
-            return self.scorer(th.cat([features, recalled], dim=1), rows, choices)
+            return self.scorer(th.cat([features, lstm_output], dim=1), rows, choices)
 
-        return ListedDistribution(self.tree, Choices.from_lists(obs[LEGAL_KEY]), score)
+        return ListedDistribution(self.tree, LegalActions.from_lists(obs[LEGAL_KEY]), score)
 
     def get_distribution(self, obs: Any, lstm_states: Any, episode_starts: Tensor) -> Any:  # type: ignore[override]
-        features = self.features_extractor(public(obs)).float()
-        recalled, states = self.lstm_actor.step(features, obs["seat"].argmax(dim=1), lstm_states, episode_starts)
-        return self._distribution(obs, features, recalled), states
+        features = self.features_extractor(without_other_hands(obs)).float()
+        lstm_output, states = self.lstm_actor.step(features, obs["seat"].argmax(dim=1), lstm_states, episode_starts)
+        return self._distribution(obs, features, lstm_output), states
 
     def predict_values(self, obs: Any, *_: Any) -> Tensor:
-        return self.value_net(joined(obs, (*TABLE_KEYS, "other_hands")))
+        return self.value_net(concatenate(obs, (*TABLE_KEYS, "other_hands")))
 
     def forward(self, obs: Any, lstm_states: RNNStates, episode_starts: Tensor, deterministic: bool = False) -> Any:  # type: ignore[override]
         distribution, states = self.get_distribution(obs, lstm_states.pi, episode_starts)
@@ -87,7 +87,7 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
         return actions, self.predict_values(obs), distribution.log_prob(actions), RNNStates(states, states)
 
     def evaluate_actions(self, obs: Any, actions: Tensor, lstm_states: RNNStates, episode_starts: Tensor) -> Any:  # type: ignore[override]
-        features = self.features_extractor(public(obs)).float()
-        recalled = self.lstm_actor.unroll(features, obs["seat"].argmax(dim=1), lstm_states.pi, episode_starts)
-        distribution = self._distribution(obs, features, recalled)
+        features = self.features_extractor(without_other_hands(obs)).float()
+        lstm_output = self.lstm_actor.unroll(features, obs["seat"].argmax(dim=1), lstm_states.pi, episode_starts)
+        distribution = self._distribution(obs, features, lstm_output)
         return self.predict_values(obs), distribution.log_prob(actions), distribution.entropy()

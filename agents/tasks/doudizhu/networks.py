@@ -1,4 +1,4 @@
-"""What Dou Dizhu's policies read: the state of the table, and a move beside the hand that it leaves."""
+"""Encoders for Dou Dizhu: of the state of the table, and of a move together with the hand that it leaves."""
 
 from collections.abc import Sequence
 
@@ -13,22 +13,22 @@ from ....envs.doudizhu.observations import SHAPES, observation_space
 from ....envs.doudizhu.rules import N_SEATS
 from ...networks import mlp
 
-N_SIZES = 4  # a hand is told apart by whether it has at most 0, 1, 2 or 3 cards
+N_SIZES = 4  # flags for whether a hand has at most 0, 1, 2 and 3 cards
 TABLE_KEYS = ("hand", "unseen", "to_beat", "played", "last_moves", "hand_sizes", "bombs", "seat")
 TABLE_SIZE = sum(int(np.prod(SHAPES[key])) for key in TABLE_KEYS)
 
 
-def joined(observations: dict[str, Tensor], keys: Sequence[str]) -> Tensor:
+def concatenate(observations: dict[str, Tensor], keys: Sequence[str]) -> Tensor:
     return th.cat([observations[key].flatten(1) for key in keys], dim=1).float()
 
 
-def public(observations: dict[str, Tensor]) -> dict[str, Tensor]:
-    """What any extractor of an actor gets."""
+def without_other_hands(observations: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The observations with the hidden cards zeroed, so that no actor's extractor can read them."""
     return observations | {"other_hands": th.zeros_like(observations["other_hands"])}
 
 
 class TableExtractor(BaseFeaturesExtractor):
-    """:param history_width: of an LSTM over the last five rounds, as in DouZero; with 0 they are not read."""
+    """An MLP on the table. A `history_width` above 0 adds an LSTM over the last five rounds, as in DouZero."""
 
     def __init__(self, space: spaces.Space, widths: Sequence[int] = (256,), history_width: int = 0) -> None:
         if space != observation_space():
@@ -38,7 +38,7 @@ class TableExtractor(BaseFeaturesExtractor):
         self.layers = mlp(TABLE_SIZE + history_width, widths)
 
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
-        table = joined(observations, TABLE_KEYS)
+        table = concatenate(observations, TABLE_KEYS)
         if self.history is not None:
             rounds = observations["history"].reshape(len(table), -1, self.history.input_size).float()
             table = th.cat([table, self.history(rounds)[0][:, -1]], dim=1)
@@ -53,10 +53,10 @@ def _shortest_chains() -> np.ndarray:
 
 
 class CardFeatures(nn.Module):
-    """For each of a fixed list of (15,) sets of cards: its code, and what a hand is like without it.
+    """Features of playing one of a fixed list of card sets, each (15,): its code, and features of the remaining hand.
 
-    That is its code; the chains that are still in it; the ranks of its lone singles, pairs and trios, which are in no
-    chain; and its size. They follow from the hand and the set, but a network would spend long on learning how.
+    Those are the hand's code, the chains still in it, the singles, pairs and trios that are in no chain, and its size.
+    A network could derive them from the hand and the set, but would take long to learn that.
     """
 
     size = 2 * CODE_SIZE + 18 + CODE_SIZE + N_SIZES
@@ -77,7 +77,7 @@ class CardFeatures(nn.Module):
             self.register_buffer(name, th.tensor(array), persistent=False)
 
     def forward(self, hands: Tensor, rows: Tensor, sets: Tensor) -> Tensor:
-        """(len(sets), size), where `rows` says from which of the (batch, 54) hands each is taken."""
+        """The (len(sets), size) features. `rows` says from which of the (batch, 54) hands each set is played."""
         held, taken = (hands.float() @ self.ranks).to(th.int8), self.heights.index_select(0, sets)
         heights = held.index_select(0, rows) - taken - self.levels
         left = heights.clamp(0, 1).float()

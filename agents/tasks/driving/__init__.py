@@ -1,1 +1,1 @@
-"""hGAIL's hierarchy: a GAN draws the birdview from cameras and a sparse route, and the policy drives by that."""
+"""hGAIL's hierarchy: a GAN generates the birdview from cameras and a sparse route, and the policy drives by it."""

@@ -1,4 +1,4 @@
-"""Training the generator of a `CameraPolicy`: first on the demonstrations, then on rollouts, then no more."""
+"""Training the generator of a `CameraPolicy`: on the demonstrations, then on rollouts, until it is frozen."""
 
 import math
 from collections import defaultdict
@@ -22,14 +22,14 @@ BETAS = (0.5, 0.999)
 
 
 class BirdviewGAN(BaseCallback):
-    """`model.learn(steps, callback=BirdviewGAN(model, demonstrations))`, for a model with a `CameraPolicy`.
+    """Use it as `model.learn(steps, callback=BirdviewGAN(model, demonstrations))`, with a `CameraPolicy`.
 
-    It also keeps each rollout's generated birdviews, so that the policy learns from exactly what it acted on.
+    It also stores the generated birdviews in the rollout buffer, so that the policy is trained on those it acted on.
 
     :param pretraining_epochs: passes over the demonstrations, before the first rollout; may be a fraction.
     :param epochs: passes over each rollout.
     :param until: the step from which the generator is frozen.
-    :param anneal: let the learning rate fall linearly to zero over all of that.
+    :param anneal: let the learning rate fall linearly to zero at `until`.
     """
 
     model: Any
@@ -61,18 +61,17 @@ class BirdviewGAN(BaseCallback):
             for network in (self.generator, self.critic)
         ]
         self.until = until if hasattr(model, "rollout_buffer") else 0
-        self.n_pretraining_batches = math.ceil(
-            pretraining_epochs * len(demonstrations or ()) / (batch_size * ranks.n_ranks())
-        )
+        n_pretraining_rows = pretraining_epochs * len(demonstrations or ())
+        self.n_pretraining_batches = math.ceil(n_pretraining_rows / (batch_size * ranks.n_ranks()))
         self.epochs, self.n_batches_done = epochs, 0
         self._generated: list[np.ndarray] = []
 
     def preparation(self) -> Iterator[str]:
-        """Do what is left of the pretraining. Between two batches, where its state is whole, it says how far it is."""
+        """Do the remaining pretraining. It yields a progress message after each batch, when it is safe to save."""
         while self.n_batches_done < self.n_pretraining_batches:
             terms = self._learn(expert_pairs(self.model, self.demonstrations, self.batch_size)[0], LossMeter())
-            share = self.n_batches_done / self.n_pretraining_batches
-            yield f"Pretraining the birdview GAN: {share:.0%}, L1 loss {terms['l1_loss']:.3f}"
+            progress = self.n_batches_done / self.n_pretraining_batches
+            yield f"Pretraining the birdview GAN: {progress:.0%}, L1 loss {terms['l1_loss']:.3f}"
 
     def _on_rollout_start(self) -> None:
         for _ in self.preparation():
@@ -87,24 +86,24 @@ class BirdviewGAN(BaseCallback):
     def _on_rollout_end(self) -> None:
         buffer = self.model.rollout_buffer
         buffer.observations[GENERATED], self._generated = np.stack(self._generated), []
-        self._record_overlap()
+        self._record_iou()
         if self.model.num_timesteps - self._rollout_steps() >= self.until:
             return
-        tally = LossMeter()
+        meter = LossMeter()
         for rows in random_batches(buffer.rewards.size, self.batch_size, self._batches_per_rollout()):
-            self._learn(rollout_pairs(buffer, rows, self.model.device)[0], tally)
-        tally.record(self.logger, "gan")
+            self._learn(rollout_pairs(buffer, rows, self.model.device)[0], meter)
+        meter.record(self.logger, "gan")
 
-    def _record_overlap(self) -> None:
-        """Of views that were drawn before the generator could learn from them."""
+    def _record_iou(self) -> None:
+        """Log the IoU of this rollout's birdviews, before the generator has trained on them."""
         buffer, totals = self.model.rollout_buffer, defaultdict[str, Any](int)
         for rows in th.arange(buffer.rewards.size).split(256):
             views, _ = rollout_pairs(buffer, rows, th.device("cpu"), (GENERATED, "birdview"))
             for name, counts in overlap_counts(views[GENERATED], views["birdview"]).items():
                 totals[name] += counts.sum(dim=0)
-        for name, (both, either) in totals.items():
-            if either:
-                self.logger.record(f"gan/{name}", float(both / either))
+        for name, (intersection, union) in totals.items():
+            if union:
+                self.logger.record(f"gan/{name}", float(intersection / union))
 
     def _rollout_steps(self) -> int:
         return self.model.rollout_buffer.rewards.size * ranks.n_ranks()
@@ -118,32 +117,31 @@ class BirdviewGAN(BaseCallback):
             n_batches += math.ceil(self.until / self._rollout_steps()) * self._batches_per_rollout()
         return self.learning_rate * (max(1 - self.n_batches_done / n_batches, 0.0) if self.anneal else 1.0)
 
-    def _learn(self, observations: dict[str, th.Tensor], tally: LossMeter) -> dict[str, float]:
-        """One step of both networks, each against the other as it was."""
+    def _learn(self, observations: dict[str, th.Tensor], meter: LossMeter) -> dict[str, float]:
+        """One simultaneous gradient step of the generator and the critic."""
         self.generator.train()
         condition, target = self.generator.condition(observations), observations["birdview"] / 127.5 - 1
-        output, read = self.generator(condition), self.critic.read(condition)
+        output, encoded = self.generator(condition), self.critic.encode(condition)
         self.generator.eval()
-        scores = self.critic(read, output.clamp(-1, 1))
+        scores = self.critic(encoded, output.clamp(-1, 1))
         terms = {
-            "critic_loss": critic_loss(self.critic(read, target), scores),
+            "critic_loss": critic_loss(self.critic(encoded, target), scores),
             "adversarial_loss": adversarial_loss(scores),
             "l1_loss": l1_loss(output, target),
         }
-        values = tally.add(terms)
+        values = meter.add(terms)
         terms["critic_loss"].backward(inputs=list(self.critic.parameters()), retain_graph=True)
-        (terms["adversarial_loss"] + self.l1_weight * terms["l1_loss"]).backward(
-            inputs=list(self.generator.parameters())
-        )
+        generator_loss = terms["adversarial_loss"] + self.l1_weight * terms["l1_loss"]
+        generator_loss.backward(inputs=list(self.generator.parameters()))
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = self._learning_rate()
             optimizer.step()
-            optimizer.zero_grad()  # or SB3's own algorithms would count these in the norm that they clip
+            optimizer.zero_grad()  # or SB3's own algorithms would include these in the norm that they clip
         self.n_batches_done += 1
         return values
 
     def state_dict(self) -> dict[str, Any]:
-        """The generator is the policy's."""
+        """The generator's weights are saved with the policy."""
         optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
         return {"critic": self.critic.state_dict(), "optimizers": optimizers, "n_batches_done": self.n_batches_done}
 

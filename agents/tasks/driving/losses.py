@@ -1,4 +1,4 @@
-"""The GAN's losses, and the overlap that it is judged by. Birdviews are (batch, channels, size, size)."""
+"""The GAN's losses and its IoU metric. Birdviews are (batch, channels, size, size)."""
 
 import torch as th
 
@@ -15,17 +15,17 @@ def adversarial_loss(generated_scores: th.Tensor) -> th.Tensor:
 
 
 def l1_loss(output: th.Tensor, target: th.Tensor) -> th.Tensor:
-    """The mean error of the output once it is clamped to [-1, 1], but with a gradient also beyond the wrong end.
+    """The L1 loss of the output clamped to [-1, 1], with a straight-through gradient.
 
-    Under tanh, a thin channel such as the route soon sinks into the flat end, and is never drawn again.
+    With tanh in place of the clamp, a sparse channel such as the route soon saturates, and is never drawn again.
     """
     errors = output.clamp(-1, 1).detach() - target
     return (errors.abs() + errors.sign() * (output - output.detach())).mean()
 
 
 def overlap_counts(generated: th.Tensor, true: th.Tensor) -> dict[str, th.Tensor]:
-    """For each named channel, (batch, 2): the pixels that both draw, and those that either draws. Inputs are uint8."""
+    """For each named channel, (batch, 2): the intersection and the union, in pixels. Inputs are uint8."""
     limits = th.tensor(thresholds(true.shape[1]), dtype=th.uint8, device=true.device)[:, None, None]
-    mine, theirs = generated > limits, true > limits
-    counts = th.stack([(mine & theirs).sum(dim=(2, 3)), (mine | theirs).sum(dim=(2, 3))], dim=2)
+    predicted, actual = generated > limits, true > limits
+    counts = th.stack([(predicted & actual).sum(dim=(2, 3)), (predicted | actual).sum(dim=(2, 3))], dim=2)
     return {f"{name}_iou": counts[:, channel] for name, channel in channel_names(true.shape[1]).items()}

@@ -17,7 +17,7 @@ LEAK = 0.2
 
 
 class Condition(NamedTuple):
-    """What a birdview is drawn from."""
+    """The generator's input."""
 
     image: th.Tensor  # (batch, channels, size, size): the cameras, and `traj_plot` if there is one
     vector: th.Tensor  # (batch, 16): `cmd` and `traj`
@@ -25,7 +25,7 @@ class Condition(NamedTuple):
 
 class Layout(NamedTuple):
     n_inputs: int  # channels of a condition's image
-    n_numbers: int  # of its vector
+    vector_size: int  # the length of a condition's vector
     n_outputs: int  # channels of the birdview
     size: int
 
@@ -39,7 +39,7 @@ class Layout(NamedTuple):
 
 
 class InstanceNorm(nn.Module):
-    """torch's own takes several times as long on a CPU when channels come last."""
+    """Instance normalisation. torch's own is several times slower on a CPU in channels-last layout."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -51,20 +51,20 @@ class InstanceNorm(nn.Module):
         return th.addcmul(self.bias, centred, scale)
 
 
-def _down(before: int, after: int, is_first: bool, dropout: float = 0.0) -> nn.Sequential:
-    layers = [nn.Conv2d(before, after, 4, 2, 1, bias=is_first), *([] if is_first else [InstanceNorm(after)])]
+def _down(n_in: int, n_out: int, is_first: bool, dropout: float = 0.0) -> nn.Sequential:
+    layers = [nn.Conv2d(n_in, n_out, 4, 2, 1, bias=is_first), *([] if is_first else [InstanceNorm(n_out)])]
     return nn.Sequential(*layers, nn.LeakyReLU(LEAK, inplace=True), nn.Dropout(dropout))
 
 
-def _up(before: int, after: int, dropout: float) -> nn.Sequential:
-    layers = [nn.ConvTranspose2d(before, after, 4, 2, 1, bias=False), InstanceNorm(after)]
+def _up(n_in: int, n_out: int, dropout: float) -> nn.Sequential:
+    layers = [nn.ConvTranspose2d(n_in, n_out, 4, 2, 1, bias=False), InstanceNorm(n_out)]
     return nn.Sequential(*layers, nn.ReLU(inplace=True), nn.Dropout(dropout))
 
 
-def _vector_branch(n_numbers: int, channels: int, size: int) -> nn.Sequential:
-    """From the vector to (channels, size, size)."""
+def _vector_branch(vector_size: int, channels: int, size: int) -> nn.Sequential:
+    """Layers that map the condition's vector to (channels, size, size)."""
     return nn.Sequential(
-        nn.Linear(n_numbers, VECTOR_WIDTH),
+        nn.Linear(vector_size, VECTOR_WIDTH),
         nn.LeakyReLU(LEAK),
         nn.Unflatten(1, (VECTOR_WIDTH, 1, 1)),
         nn.ConvTranspose2d(VECTOR_WIDTH, channels, (size + 1) // 2),
@@ -75,7 +75,7 @@ def _vector_branch(n_numbers: int, channels: int, size: int) -> nn.Sequential:
 
 
 class Generator(nn.Module):
-    """A U-Net whose bottom also takes the vector. It never reads the true birdview."""
+    """A U-Net whose bottleneck also takes the condition's vector. It never reads the true birdview."""
 
     def __init__(
         self,
@@ -99,10 +99,10 @@ class Generator(nn.Module):
         bottom, last = self.layout.bottom_size(widths), len(widths) - 1
 
         self.downs = nn.ModuleList(
-            _down(before, after, level == 0, dropout * (level == last))
-            for level, (before, after) in enumerate(zip((n_inputs, *widths), widths))
+            _down(n_in, n_out, level == 0, dropout * (level == last))
+            for level, (n_in, n_out) in enumerate(zip((n_inputs, *widths), widths))
         )
-        self.vector_branch = _vector_branch(self.layout.n_numbers, max(widths[-1] // 2, 1), bottom)
+        self.vector_branch = _vector_branch(self.layout.vector_size, max(widths[-1] // 2, 1), bottom)
         self.ups, channels = nn.ModuleList(), widths[-1] + max(widths[-1] // 2, 1)
         for level in reversed(range(last)):
             self.ups.append(_up(channels, widths[level], dropout * (level == last - 1)))
@@ -111,7 +111,7 @@ class Generator(nn.Module):
         self.to(memory_format=th.channels_last)  # type: ignore[call-overload]
 
     def condition(self, observations: dict[str, th.Tensor]) -> Condition:
-        """From raw observations."""
+        """The generator's input, from raw observations."""
         image = self.projection(observations["cameras"])
         if self.takes_plot:
             parts = [image, observations["traj_plot"] / 255]
@@ -119,12 +119,12 @@ class Generator(nn.Module):
         return Condition(image, th.cat([observations["cmd"], observations["traj"]], dim=1).float())
 
     def forward(self, condition: Condition) -> th.Tensor:
-        """The birdview, with -1 for 0 and 1 for 255. It may go beyond those."""
+        """The birdview, scaled so that -1 is 0 and 1 is 255. The values are not clamped."""
         features, skips = condition.image, []
         for down in self.downs:
             features = down(features)
             skips.append(features)
-        features = th.cat([skips.pop(), _last(self.vector_branch(condition.vector))], dim=1)
+        features = th.cat([skips.pop(), _channels_last(self.vector_branch(condition.vector))], dim=1)
         for up in self.ups:
             features = th.cat([up(features), skips.pop()], dim=1)
         return self.head(features)
@@ -136,25 +136,23 @@ class PatchCritic(nn.Module):
     def __init__(self, layout: Layout, widths: Sequence[int] = (8, 16, 32)) -> None:
         super().__init__()
         bottom, n_vector_channels = layout.bottom_size(widths), max(widths[-1] // 2, 1)
-        # One convolution over both, in two halves: that of the condition serves every birdview that is scored.
+        # The first convolution is split in two, so that the condition is encoded once for a true and a fake birdview.
         self.on_condition = nn.Conv2d(layout.n_inputs, widths[0], 4, 2, 1)
         self.on_birdview = nn.Conv2d(layout.n_outputs, widths[0], 4, 2, 1, bias=False)
-        self.downs = nn.Sequential(
-            nn.LeakyReLU(LEAK), *(_down(before, after, False) for before, after in pairwise(widths))
-        )
-        self.vector_branch = _vector_branch(layout.n_numbers, n_vector_channels, bottom)
+        self.downs = nn.Sequential(nn.LeakyReLU(LEAK), *(_down(n_in, n_out, False) for n_in, n_out in pairwise(widths)))
+        self.vector_branch = _vector_branch(layout.vector_size, n_vector_channels, bottom)
         self.head = nn.Sequential(
             nn.Conv2d(widths[-1] + n_vector_channels, widths[-1], 1), nn.LeakyReLU(LEAK), nn.Conv2d(widths[-1], 1, 1)
         )
         self.to(memory_format=th.channels_last)  # type: ignore[call-overload]
 
-    def read(self, condition: Condition) -> Condition:
-        return Condition(self.on_condition(condition.image), _last(self.vector_branch(condition.vector)))
+    def encode(self, condition: Condition) -> Condition:
+        return Condition(self.on_condition(condition.image), _channels_last(self.vector_branch(condition.vector)))
 
-    def forward(self, read: Condition, birdview: th.Tensor) -> th.Tensor:
-        features = self.downs(read.image + self.on_birdview(birdview))
-        return self.head(th.cat([features, read.vector], dim=1))
+    def forward(self, encoded: Condition, birdview: th.Tensor) -> th.Tensor:
+        features = self.downs(encoded.image + self.on_birdview(birdview))
+        return self.head(th.cat([features, encoded.vector], dim=1))
 
 
-def _last(images: th.Tensor) -> th.Tensor:
+def _channels_last(images: th.Tensor) -> th.Tensor:
     return images.contiguous(memory_format=th.channels_last)

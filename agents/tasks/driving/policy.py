@@ -1,4 +1,4 @@
-"""A policy that holds a generator, and sees only the birdview that this draws."""
+"""A policy that generates a birdview from its cameras, and never sees the true one."""
 
 from typing import Any
 
@@ -13,16 +13,16 @@ from ...common.beta import BETA_FORMS, BetaPolicy
 from ...common.spaces import members
 from .networks import Generator
 
-GENERATED = "generated_birdview"  # the key under which a rollout keeps what the policy saw
+GENERATED = "generated_birdview"  # the rollout buffer's key for the birdviews that the policy acted on
 
 
 class CameraPolicy(MultiInputActorCriticPolicy):
-    """The generator is not among the optimiser's parameters, no gradient reaches it, and it acts with no dropout.
+    """The policy's loss does not train the generator, which stays in eval mode. `BirdviewGAN` trains it.
 
     :param generator: keywords of `Generator`.
     """
 
-    taught_apart = ("generator",)  # so a curriculum's new networks leave it as it is
+    trained_separately = ("generator",)  # a curriculum keeps these modules when it reinitialises the policy
 
     def __init__(
         self, observation_space: spaces.Dict, *args: Any, generator: dict[str, Any] | None = None, **kwargs: Any
@@ -31,19 +31,19 @@ class CameraPolicy(MultiInputActorCriticPolicy):
         super().__init__(observation_space, *args, **kwargs)
         self.generator, self._generator_keywords = network.eval(), generator
         self.needed_keys = [key for key in observation_space.spaces if key != "birdview"]
-        self.last_generated = th.empty(0)  # uint8, of the last observations that it drew for
-        self.last_in_rollout = th.empty(0)  # the same of `forward` alone, which evaluations do not call
+        self.last_generated = th.empty(0)  # the uint8 birdviews that were generated last
+        self.last_in_rollout = th.empty(0)  # those of the last `forward`, which evaluations do not call
 
     def make_features_extractor(self) -> BaseFeaturesExtractor:
         parts = members(self.observation_space)
-        seen = spaces.Dict({key: parts[key] for key in ("birdview", "state")})
-        return self.features_extractor_class(seen, **self.features_extractor_kwargs)
+        inputs = spaces.Dict({key: parts[key] for key in ("birdview", "state")})
+        return self.features_extractor_class(inputs, **self.features_extractor_kwargs)
 
     @th.no_grad()
     def generate(self, observations: dict[str, th.Tensor]) -> th.Tensor:
         return as_pixels(self.generator(self.generator.condition(observations)))
 
-    def _seen(self, observations: Any) -> dict[str, th.Tensor]:
+    def _policy_inputs(self, observations: Any) -> dict[str, th.Tensor]:
         if GENERATED in observations:
             return {"birdview": observations[GENERATED], "state": observations["state"]}
         birdview = self.generate(observations)
@@ -52,18 +52,18 @@ class CameraPolicy(MultiInputActorCriticPolicy):
         return {"birdview": birdview, "state": observations["state"]}
 
     def forward(self, obs: Any, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
-        seen = self._seen(obs)
-        self.last_in_rollout = seen["birdview"]
-        return super().forward(seen, deterministic)  # type: ignore[arg-type]
+        inputs = self._policy_inputs(obs)
+        self.last_in_rollout = inputs["birdview"]
+        return super().forward(inputs, deterministic)  # type: ignore[arg-type]
 
     def evaluate_actions(self, obs: Any, actions: th.Tensor) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
-        return super().evaluate_actions(self._seen(obs), actions)
+        return super().evaluate_actions(self._policy_inputs(obs), actions)
 
     def get_distribution(self, obs: Any) -> Distribution:
-        return super().get_distribution(self._seen(obs))
+        return super().get_distribution(self._policy_inputs(obs))
 
     def predict_values(self, obs: Any) -> th.Tensor:
-        return super().predict_values(self._seen(obs))
+        return super().predict_values(self._policy_inputs(obs))
 
     def train(self, mode: bool = True) -> "CameraPolicy":
         super().train(mode)
@@ -74,8 +74,8 @@ class CameraPolicy(MultiInputActorCriticPolicy):
         return super()._get_constructor_parameters() | {"generator": self._generator_keywords}
 
     def ratios(self, observations: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """How well it drew for the batch that it has just acted on: see `overlap_counts`."""
-        from .losses import overlap_counts  # here, like the one below, so that an exported policy needs neither
+        """The intersection and union of the generated and true birdviews, for the batch that it has just acted on."""
+        from .losses import overlap_counts  # imported here, so that an exported policy loads without manege
 
         counts = overlap_counts(self.last_generated.cpu(), th.as_tensor(observations["birdview"]))
         return {name: values.numpy() for name, values in counts.items()}
@@ -96,5 +96,5 @@ BETA_FORMS[CameraPolicy] = BetaCameraPolicy
 
 
 def as_pixels(output: th.Tensor) -> th.Tensor:
-    """From the generator's units to uint8."""
+    """Convert the generator's output to uint8."""
     return (output.clamp(-1, 1) * 127.5 + 128).to(th.uint8)

@@ -1,4 +1,4 @@
-"""Bringing the three cameras to the birdview's size. Each module takes uint8 (batch, 9, height, width) to [-1, 1]."""
+"""Projecting the three cameras to the birdview's size. Each module maps uint8 (batch, 9, height, width) to [-1, 1]."""
 
 import math
 
@@ -11,8 +11,8 @@ from ....envs.driving.observation.camera_mounts import FOV_DEG, MOUNTS
 SAMPLES = 2  # along each side of a birdview pixel; they become channels
 
 
-class Stretch(nn.Module):
-    """hGAIL's way: each camera is resized."""
+class Resize(nn.Module):
+    """Resizes each camera's image, as hGAIL does."""
 
     n_channels = 3 * len(MOUNTS)
 
@@ -24,10 +24,10 @@ class Stretch(nn.Module):
         return nn.functional.interpolate(cameras / 127.5 - 1, (self.size, self.size), mode="bilinear")
 
 
-class OntoGround(nn.Module):
-    """Each birdview pixel gets the colours that the cameras see there if the ground is flat; 0 where none looks.
+class GroundProjection(nn.Module):
+    """Inverse perspective mapping: each birdview pixel gets the colours that the cameras see there on flat ground.
 
-    It needs only the mounts. The road's edge then lies where it is to be drawn, so skip connections can carry it.
+    A pixel that no camera sees is 0. Road edges then line up with the output, so skip connections can carry them.
     """
 
     n_channels = 3 * SAMPLES**2
@@ -39,7 +39,7 @@ class OntoGround(nn.Module):
         places = (th.arange(SAMPLES * size, dtype=th.float64) + 0.5) / (SAMPLES * size) * SPAN_M
         ahead, right = th.meshgrid(SPAN_M - BEHIND_M - places, places - SPAN_M / 2, indexing="ij")
         focal, sources = width / 2 / math.tan(math.radians(FOV_DEG) / 2), th.full(ahead.shape, -1)
-        for camera, mount in enumerate(MOUNTS):  # where two see a point, the earlier counts
+        for camera, mount in enumerate(MOUNTS):  # where two cameras see a point, the first is used
             cos, sin = math.cos(math.radians(mount.yaw_deg)), math.sin(math.radians(mount.yaw_deg))
             dx, dy = ahead - mount.ahead_m, right - mount.right_m
             depth = (dx * cos + dy * sin).clamp(min=1e-6)
@@ -58,4 +58,4 @@ class OntoGround(nn.Module):
         return pixels.float().mul_(self.is_seen / 127.5).sub_(self.is_seen).permute(0, 3, 1, 2)
 
 
-PROJECTIONS: dict[str, type[OntoGround | Stretch]] = {"ground": OntoGround, "stretch": Stretch}
+PROJECTIONS: dict[str, type[GroundProjection | Resize]] = {"ground": GroundProjection, "stretch": Resize}

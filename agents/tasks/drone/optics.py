@@ -1,4 +1,4 @@
-"""Between a point in the room and its place in a frame: to the right and down, -1 to 1 from edge to edge."""
+"""The pinhole camera. Image coordinates point right and down, and run from -1 to 1 across the frame."""
 
 import math
 
@@ -7,33 +7,25 @@ from torch import Tensor
 
 from ....envs.drone.definitions import FIELD_OF_VIEW_RAD
 
-SPREAD = math.tan(FIELD_OF_VIEW_RAD / 2)
+TAN_HALF_FOV = math.tan(FIELD_OF_VIEW_RAD / 2)
 
 
 def _axes(poses: Tensor) -> Tensor:
-    """From (..., 5) to (..., 3, 3): the camera's forwards, right and down."""
+    """Map (..., 5) poses to (..., 3, 3): the camera's forward, right and down vectors."""
     (cos, pitch_cos), (sin, pitch_sin) = poses[..., 3:].cos().unbind(-1), poses[..., 3:].sin().unbind(-1)
-    rows = (
-        cos * pitch_cos,
-        sin * pitch_cos,
-        pitch_sin,
-        -sin,
-        cos,
-        0 * cos,
-        cos * pitch_sin,
-        sin * pitch_sin,
-        -pitch_cos,
-    )
-    return th.stack(rows, dim=-1).unflatten(-1, (3, 3))
+    forward = cos * pitch_cos, sin * pitch_cos, pitch_sin
+    right = -sin, cos, 0 * cos
+    down = cos * pitch_sin, sin * pitch_sin, -pitch_cos
+    return th.stack([*forward, *right, *down], dim=-1).unflatten(-1, (3, 3))
 
 
-def rays(places: Tensor, poses: Tensor) -> Tensor:
-    """(..., 3) in the room's axes, each as long as it takes to gain a metre of depth."""
-    in_camera = th.cat([th.ones_like(places[..., :1]), SPREAD * places], dim=-1)
+def rays(positions: Tensor, poses: Tensor) -> Tensor:
+    """The (..., 3) rays through these image positions, in the room's axes and scaled to one metre of depth."""
+    in_camera = th.cat([th.ones_like(positions[..., :1]), TAN_HALF_FOV * positions], dim=-1)
     return (in_camera[..., None] * _axes(poses)).sum(dim=-2)
 
 
 def project(points: Tensor, poses: Tensor) -> tuple[Tensor, Tensor]:
-    """Their places (..., 2) and their depths. A point behind the camera has a depth below zero, and no place."""
+    """The points' image positions (..., 2) and depths. A point behind the camera has a negative depth."""
     in_camera = (_axes(poses) * (points - poses[..., :3])[..., None, :]).sum(dim=-1)
-    return in_camera[..., 1:] / (SPREAD * in_camera[..., :1].clamp(min=1e-3)), in_camera[..., 0]
+    return in_camera[..., 1:] / (TAN_HALF_FOV * in_camera[..., :1].clamp(min=1e-3)), in_camera[..., 0]

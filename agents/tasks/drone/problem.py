@@ -1,4 +1,4 @@
-"""Catching, as a planner's problem."""
+"""The drone's catching task, as a control problem for MPC."""
 
 import numpy as np
 import torch as th
@@ -12,9 +12,10 @@ from .forecasters import KeypointForecaster
 
 
 class Catching(ControlProblem):
-    """A state is the drone's position, its velocity and its mobility; a target is where the object will be.
+    """A state is the drone's position, its velocity and its mobility; a target is the object's future position.
 
-    It plans the thrust, and aims the camera from where that takes the drone at the first target. It knows of no walls.
+    Only the thrust is planned, with no model of the walls. The camera is aimed at the first target, from the position
+    that the drone will have after this step.
     """
 
     forecaster_class = KeypointForecaster
@@ -29,15 +30,15 @@ class Catching(ControlProblem):
         velocity = th.addcmul(velocity, mobility, actions, value=MAX_THRUST_MPS)
         return th.cat([th.add(position, velocity, alpha=STEP_S), velocity, mobility], dim=-1)
 
-    def _gaps(self, states: Tensor, targets: Tensor) -> Tensor:
+    def _offsets(self, states: Tensor, targets: Tensor) -> Tensor:
         return targets - self.hold - states[..., :3]
 
     def cost(self, states: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
-        ahead, aside, up = self._gaps(states, targets).abs().unbind(-1)
+        ahead, aside, up = self._offsets(states, targets).abs().unbind(-1)
         return ahead + aside + up
 
     def describe(self, states: Tensor, targets: Tensor) -> Tensor:
-        return th.cat([2 * self._gaps(states, targets), states[..., :3], states[..., 3:6] / 3], dim=-1)
+        return th.cat([2 * self._offsets(states, targets), states[..., :3], states[..., 3:6] / 3], dim=-1)
 
     def act(self, planned: Tensor, forecast: Forecast) -> Tensor:
         ahead, aside, up = (forecast.targets[:, 0] - self.dynamics(forecast.state, planned)[:, :3]).unbind(1)

@@ -10,10 +10,10 @@ from ...networks import mlp
 
 TEAMS = ("left_team", "right_team")
 VECTORS = tuple(key for key in FEATURE_SHAPES if key not in TEAMS)
-NEARNESS = 10.0  # offsets are multiplied by this, so that a few metres matter
+OFFSET_SCALE = 10.0  # offsets are multiplied by this, so that a few metres matter
 
 
-def _check(observation_space: spaces.Space) -> None:
+def _check_space(observation_space: spaces.Space) -> None:
     if not isinstance(observation_space, spaces.Dict) or any(
         key not in observation_space.spaces or observation_space[key].shape != shape
         for key, shape in FEATURE_SHAPES.items()
@@ -22,10 +22,10 @@ def _check(observation_space: spaces.Space) -> None:
 
 
 class PooledExtractor(BaseFeaturesExtractor):
-    """One layer reads every player of a team, and their maximum is kept: so neither order nor number matters."""
+    """A shared layer encodes each player, and a team is max-pooled, so the players' order and number do not matter."""
 
     def __init__(self, observation_space: spaces.Space, player_width: int = 32, width: int = 128) -> None:
-        _check(observation_space)
+        _check_space(observation_space)
         super().__init__(observation_space, width)
         self.teams = nn.ModuleList(mlp(ROW_SIZE + 2, [player_width]) for _ in TEAMS)
         n_inputs = sum(FEATURE_SHAPES[key][0] for key in VECTORS) + 4 * 2 + len(TEAMS) * player_width
@@ -36,30 +36,32 @@ class PooledExtractor(BaseFeaturesExtractor):
         parts = [observations[key] for key in VECTORS]
         goal = th.stack([1 - me[:, 0], -me[:, 1]], dim=1)
         closest = [observations[key][:, :2] / 2 - me for key in ("left_closest", "right_closest")]
-        parts.append(_near(th.cat([goal, observations["ball"][:, BALL_OFFSET], *closest], dim=1)))
+        parts.append(_symlog(th.cat([goal, observations["ball"][:, BALL_OFFSET], *closest], dim=1)))
         for key, layer in zip(TEAMS, self.teams):
             rows, is_present = observations[key].split([ROW_SIZE, 1], dim=2)
-            offsets = _near(rows[:, :, :2] / 2 - me[:, None])
+            offsets = _symlog(rows[:, :, :2] / 2 - me[:, None])
             parts.append((layer(th.cat([rows, offsets], dim=2)) * is_present).max(dim=1).values)
         return self.fusion(th.cat(parts, dim=1))
 
 
-def _near(offsets: Tensor) -> Tensor:
-    """Fine close by, and coarse far away."""
-    return offsets.sign() * (NEARNESS * offsets.abs()).log1p()
+def _symlog(offsets: Tensor) -> Tensor:
+    """A signed logarithm, which resolves small offsets finely and large ones coarsely."""
+    return offsets.sign() * (OFFSET_SCALE * offsets.abs()).log1p()
 
 
 class ParisExtractor(BaseFeaturesExtractor):
-    """football-paris's `conv1d`, which reads the players in their order. "match" joins its other inputs as it is."""
+    """football-paris's `conv1d` model, which depends on the players' order. "match" enters the last layer directly."""
 
     def __init__(self, observation_space: spaces.Space) -> None:
-        _check(observation_space)
+        _check_space(observation_space)
         super().__init__(observation_space, 256)
         widths = {"player": 64, "ball": 64, "left_closest": 48, "right_closest": 48}
-        self.vectors = nn.ModuleDict({key: _normed(FEATURE_SHAPES[key][0], width) for key, width in widths.items()})
+        self.vectors = nn.ModuleDict(
+            {key: _linear_with_norm(FEATURE_SHAPES[key][0], width) for key, width in widths.items()}
+        )
         self.teams = nn.ModuleList(
             nn.Sequential(
-                _normed(ROW_SIZE, 48),
+                _linear_with_norm(ROW_SIZE, 48),
                 mlp(48, [36]),
                 nn.Flatten(),
                 mlp(36 * FEATURE_SHAPES[key][0], [96], layer_norm=True),
@@ -75,5 +77,5 @@ class ParisExtractor(BaseFeaturesExtractor):
         return self.fusion(th.cat([*parts, observations["match"]], dim=1))
 
 
-def _normed(n_inputs: int, width: int) -> nn.Sequential:
+def _linear_with_norm(n_inputs: int, width: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(n_inputs, width), nn.LayerNorm(width))

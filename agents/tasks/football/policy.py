@@ -20,7 +20,7 @@ class _Heads(nn.ModuleList):
 
 
 class FootballPolicy(MultiInputLstmPolicy):
-    """:param head_width: of the one hidden layer that each head has to itself."""
+    """Each head has one hidden layer of its own, which is `head_width` wide."""
 
     critic_trains_shared_lstm = True
 
@@ -34,7 +34,7 @@ class FootballPolicy(MultiInputLstmPolicy):
         **kwargs: Any,
     ) -> None:
         self.head_width = head_width
-        usual: dict[str, Any] = {
+        defaults: dict[str, Any] = {
             "features_extractor_class": PooledExtractor,
             "action_tree": ACTION_TREE,
             "lstm_hidden_size": 128,
@@ -43,7 +43,7 @@ class FootballPolicy(MultiInputLstmPolicy):
             "net_arch": [],
             "ortho_init": False,
         }
-        super().__init__(observation_space, action_space, lr_schedule, **usual | kwargs)
+        super().__init__(observation_space, action_space, lr_schedule, **defaults | kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
         """sb3-contrib makes the optimiser after this, once it has added the LSTM."""

@@ -1,4 +1,4 @@
-"""Where a run stands in its schedules: those written like `lin_3e-4`, and those of exploration."""
+"""A run's progress through its schedules: those written like `lin_3e-4`, and that of exploration."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,25 +9,25 @@ from ....agents.common import internals
 from ....agents.common.settings import LINEAR
 from ...config.run import Settings
 
-# The attributes in which SB3's algorithms keep a schedule of exploration: DQN's and QR-DQN's, then that of ARS.
+# The attributes in which the algorithms of SB3 and sb3-contrib keep an exploration schedule.
 _EXPLORATION_SCHEDULES = ("exploration_schedule", "delta_std_schedule")
 _EXPLORATION_KEYS = ("delta_std",)
 
 
 class ProgressCallback(BaseCallback):
-    """Takes over a model's `progress_remaining`, which falls from 1 to 0 over the run.
+    """Controls a model's `progress_remaining`, which falls from 1 to 0 over the run.
 
-    SB3 measures it after a rollout, so the last update, which may be the only one, has a learning rate of 0. Here an
-    update has the progress of its rollout's first step. Exploration still moves with every step, and never goes back.
+    SB3 computes it after a rollout, so the last update, which may be the only one, has a learning rate of 0. Here an
+    update uses the progress at its rollout's first step. Exploration still follows every step, and never rises again.
     """
 
     def __init__(self, model: Any, total: int) -> None:
         super().__init__()
         self.model, self.total = model, total
-        self.exploration: _Irreversible | None = None
+        self.exploration: _MonotonicSchedule | None = None
         for name in _EXPLORATION_SCHEDULES:
             if hasattr(model, name):
-                self.exploration = _Irreversible(getattr(model, name))
+                self.exploration = _MonotonicSchedule(getattr(model, name))
                 setattr(model, name, self.exploration)
 
     def _on_rollout_start(self) -> None:
@@ -46,13 +46,13 @@ class ProgressCallback(BaseCallback):
         return {} if self.exploration is None else {"exploration": self.exploration.least_remaining}
 
     def load_state_dict(self, state: dict[str, float]) -> None:
-        """Call it once the model's counters are loaded: in a checkpoint without this state, they hold the same."""
+        """Call it after the model's counters are loaded: an older checkpoint has the value only there."""
         if self.exploration is not None:
             self.exploration.least_remaining = state.get("exploration", internals.progress_remaining(self.model))
 
 
-class _Irreversible:
-    """A schedule that, when the run's total grows, waits where it is until the longer run has come as far."""
+class _MonotonicSchedule:
+    """A schedule that never goes back. If the run's total grows, it holds its value until the progress catches up."""
 
     def __init__(self, schedule: Callable[[float], float]) -> None:
         self.schedule = schedule
@@ -64,7 +64,7 @@ class _Irreversible:
 
 
 def describe_new_total(model: Any, settings: Settings, old_total: int) -> str:
-    """How the schedules go on in a run that is resumed with another total."""
+    """A message that says how the schedules continue when a run is resumed with another total of steps."""
     total = settings.run.steps
     linear = [key for key, value in settings.algo.items() if isinstance(value, str) and value.startswith(LINEAR)]
     sentences = [f"The total changes from {old_total:,} steps to {total:,}."]
