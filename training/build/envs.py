@@ -39,7 +39,8 @@ class Wrapping:
     reader: Literal["network", "script", "nobody"] = field(default="network", kw_only=True)
 
     @classmethod
-    def of(cls, algo: Mapping[str, Any]) -> "Wrapping":
+    def of(cls, plan: Any) -> "Wrapping":
+        algo = plan.settings.algo if hasattr(plan, "settings") else plan
         mask_key = algo.get("mask_key") or algo["policy_kwargs"].get("mask_key") or USUAL_MASK_KEY
         return cls(algo["env_wrapper"], algo.get("vec_env_wrapper", []), mask_key)
 

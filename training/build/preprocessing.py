@@ -16,7 +16,8 @@ from ..common.errors import InputError, as_input_error
 _REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
 
 
-def preprocess(venv: VecEnv, algo: dict[str, Any]) -> VecEnv:
+def preprocess(venv: VecEnv, plan: Any) -> VecEnv:
+    algo = plan.settings.algo if hasattr(plan, "settings") else plan
     venv = with_model_spaces(venv)
     with as_input_error(
         *_REFUSALS, KeyError, lead="algo.frame_stack or algo.normalize does not suit these observations: "
@@ -52,8 +53,9 @@ def _as_floats(normaliser: VecNormalize) -> spaces.Space:
     return parts[""] if "" in parts else spaces.Dict(OrderedDict(parts))
 
 
-def check_images_are_scaled(algo: dict[str, Any], observation_space: spaces.Space) -> None:
+def check_images_are_scaled(plan: Any, observation_space: spaces.Space) -> None:
     """rl-zoo3 would normalise images too, so an entry of its may have turned the policy's own scaling off."""
+    algo = plan.settings.algo if hasattr(plan, "settings") else plan
     is_off = algo["policy_kwargs"].get("normalize_images") is False
     if is_off and (algo.get("normalize") or {}).get("norm_obs") and has_images(observation_space):
         raise InputError(
