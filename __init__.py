@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from manege.training.common.errors import InputError, RunError
     from manege.training.evaluation.evaluate import run_evaluation
     from manege.training.inference.export.formats import export_policy
-    from manege.training.inference.policy import Policy, load_policy
+    from manege.training.inference.loading import load_policy
+    from manege.training.inference.policy import Policy
     from manege.training.loop.launch import run_training
     from manege.training.search.launch import run_search
     from manege.wrappers.flatten_action import FlattenAction
@@ -110,7 +111,7 @@ _HOMES = {
     "SubprocVecEnv": "wrappers.vec.subproc.vec_env",
     "TurnsVecEnv": "wrappers.two_player.turns",
     "export_policy": "training.inference.export.formats",
-    "load_policy": "training.inference.policy",
+    "load_policy": "training.inference.loading",
     "make_env": "training.build.envs",
     "make_vec_env": "training.build.vec_envs",
     "run_evaluation": "training.evaluation.evaluate",

@@ -16,7 +16,7 @@ from manege.envs.common.batch import Outcome
 from manege.envs.doudizhu.moves import RANKS, all_moves
 from manege.envs.doudizhu.notation import read_cards
 from manege.envs.doudizhu.observations import SIDES
-from manege.training.evaluation.players import OtherSeat, RandomPolicy
+from manege.training.evaluation.players import OpponentPolicy, RandomPolicy
 from manege.training.evaluation.summary import wilson_interval
 
 AT_ONCE = 250
@@ -25,7 +25,11 @@ NUMBERS = {name: number for number, name in enumerate(NAMES)}
 
 
 def count_wins(policy: Any, side: int, games: list[Any], table: Any) -> int:
-    player, rule_player, everyone = OtherSeat(policy, deterministic=True), DouDizhuRuleAgentV1(), np.arange(len(games))
+    player, rule_player, everyone = (
+        OpponentPolicy(policy, deterministic=True),
+        DouDizhuRuleAgentV1(),
+        np.arange(len(games)),
+    )
     states, seen, are_new = [game.init_game()[0] for game in games], table.empty_observations(), everyone >= 0
     for index, game in enumerate(games):
         hands = ["".join(card.rank or card.suit[0] for card in seat.current_hand) for seat in game.players]

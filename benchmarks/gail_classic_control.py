@@ -54,8 +54,8 @@ class RuleExpert:
 def record(task: str, folder: Path, n_episodes: int, seed: int) -> None:
     env, venv = gym.make(task), manege.make_vec_env(task, n_episodes)
     with DemonstrationWriter(folder, env.observation_space, env.action_space, {"env": task}) as writer:
-        watchers = [Recorder(writer)]
-        play_episodes(RuleExpert(task), venv, n_episodes, first_seed(seed, "demonstration"), watchers=watchers)
+        callbacks = [Recorder(writer)]
+        play_episodes(RuleExpert(task), venv, n_episodes, first_seed(seed, "demonstration"), callbacks=callbacks)
 
 
 def returns_of(player: Any, task: str) -> np.ndarray:

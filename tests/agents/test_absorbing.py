@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 import manege
 from manege.agents.demos.endings import expert_endings
 from manege.agents.methods.learned_reward.absorbing import EndingOdds, absorbing_steps
-from manege.training.loop.data_parallel.shares import DataParallelCallback
+from manege.training.loop.data_parallel.rank_plan import DataParallelCallback
 
 CORRIDOR = "corridor:Corridor-v0"
 

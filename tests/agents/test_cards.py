@@ -14,7 +14,7 @@ from manege.agents.tasks.doudizhu.actor_critic import CardsLstmPolicy
 from manege.agents.tasks.doudizhu.networks import CardFeatures
 from manege.envs.doudizhu.moves import N_MOVES, all_moves, thermometer
 from manege.envs.doudizhu.notation import read_cards
-from manege.training.evaluation.players import OtherSeat
+from manege.training.evaluation.players import OpponentPolicy
 
 MOVES = all_moves()
 
@@ -118,13 +118,16 @@ def test_a_league_credits_each_game_to_the_snapshot_that_played_it():
         played.extend(league._opponents[result[2]].tolist())
         return result
 
-    venv.venv.step, league._record_match = noting, lambda other, outcome: (counted.append(other.step), count(other, outcome))
+    venv.venv.step, league._record_match = (
+        noting,
+        lambda other, outcome: (counted.append(other.step), count(other, outcome)),
+    )
     model.learn(1536, league)
     assert sorted(counted) == sorted(played) and len(set(played)) > 3
 
 
 def test_an_opponent_in_a_match_remembers_nothing_of_the_other_sides_turns():
     venv = tables(2)
-    seat = OtherSeat(actor_critic(venv), deterministic=True)
+    seat = OpponentPolicy(actor_critic(venv), deterministic=True)
     seat(venv.reset(), np.array([True, False]), np.array([True, False]))
     assert seat.state[0][:, 0].any() and not seat.state[0][:, 1].any()

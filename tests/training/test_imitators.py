@@ -24,7 +24,7 @@ CORRIDOR = "corridor:Corridor-v0"
 
 def likeness_of(player, demonstrations, venv, n_episodes=8):
     likeness = Likeness(demonstrations, venv)
-    play_episodes(player, venv, n_episodes, first_seed=5, watchers=[likeness])
+    play_episodes(player, venv, n_episodes, first_seed=5, callbacks=[likeness])
     return likeness.measure()
 
 

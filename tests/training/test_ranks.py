@@ -17,7 +17,7 @@ import manege
 from manege.agents.common import ranks
 from manege.training.common.process_group import join_process_group
 from manege.training.common.tree import load_tree, save_tree
-from manege.training.loop.data_parallel.shares import DataParallelCallback
+from manege.training.loop.data_parallel.rank_plan import DataParallelCallback
 from manege.training.runs.metrics import read_rows
 
 ENDLESS = (

@@ -10,10 +10,10 @@ from maps import STRAIGHT
 
 import manege
 from manege.training.common.seeds import first_seed
-from manege.training.config.evaluating import played_under
+from manege.training.config.evaluating import env_keys_for
 from manege.training.config.resolve import resolve
-from manege.training.evaluation.choosing import choose_eval_configs
 from manege.training.evaluation.episodes import play_episodes
+from manege.training.evaluation.eval_setup import make_eval_configs
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -65,7 +65,7 @@ def test_policies_of_different_worlds_are_refused_until_a_flag_settles_it(capsys
 
 def test_a_preset_gives_the_world_and_leaves_each_policy_its_observations():
     policies = {name: manege.load_policy(name) for name in map(str, (DRIVER, IN_TRAFFIC))}
-    eval_configs = choose_eval_configs(policies, None, "traffic", {}).values()
+    eval_configs = make_eval_configs(policies, None, "traffic", {}).values()
     assert [(eval_config.keys["birdview_channels"], eval_config.keys["vehicles"]) for eval_config in eval_configs] == [
         (3, [60, 200]),
         (15, [60, 200]),
@@ -88,7 +88,7 @@ def test_what_is_set_for_validation_never_changes_the_test(capsys):
 
 def test_a_presets_own_test_stays_whatever_validation_is_given():
     settings = resolve("ppo_gail", "carla", "traffic", changes={"eval_env.time_limit": 40, "eval_env.vehicles": 1})
-    keys = played_under(settings, "test")
+    keys = env_keys_for(settings, "test")
     assert [keys[key] for key in ("time_limit", "vehicles", "rules", "town")] == [None, [60, 200], "1.0", "test"]
 
 
@@ -106,7 +106,7 @@ def test_returns_and_lengths_are_the_tasks_own_in_training_validation_and_tests(
 def test_a_seed_starts_a_whole_episode_even_between_two_lives():
     assert train(f"--algo ppo --env CartPole-v1 --run-dir run {TINY} algo.env_wrapper=masked_toys.Lives") == 0
     many = returns("run --episodes 20")["run"]
-    eval_config = choose_eval_configs({"run": (policy := manege.load_policy("run"))}, None, None, {})["run"]
+    eval_config = make_eval_configs({"run": (policy := manege.load_policy("run"))}, None, None, {})["run"]
 
     with eval_config.open(1) as venv:
         assert [episode["return"] for episode in play_episodes(policy, venv, 20, first_seed(0, "test"))] == many

@@ -19,8 +19,8 @@ from manege.envs.driving.map.towns import town_opendrive
 from manege.training.config.recipes import all_recipes
 from manege.training.config.resolve import resolve
 from manege.training.runs.checkpoint import Checkpoint
-from manege.training.trust.claims import all_claims
-from manege.training.trust.memory import Claim, is_remembered, remember
+from manege.training.trust.claims import all_refs
+from manege.training.trust.memory import ExternalRef, is_remembered, remember
 
 MONITOR = "stable_baselines3.common.monitor.Monitor"
 READING = [
@@ -143,8 +143,8 @@ def test_an_author_needs_no_flag_wherever_the_run_is_moved(stranger, capsys):
 
 
 def test_settings_that_were_trusted_apart_are_not_trusted_together():
-    file, server = Claim(("env", "town"), "/a.xodr", ""), Claim(("env", "server"), "a:2000", "")
-    other = Claim(("run", "demos"), "/d", "")
+    file, server = ExternalRef(("env", "town"), "/a.xodr", ""), ExternalRef(("env", "server"), "a:2000", "")
+    other = ExternalRef(("run", "demos"), "/d", "")
     remember([file, other])
     remember([server])
     assert is_remembered([file]) and is_remembered([server]) and not is_remembered([file, server])
@@ -180,9 +180,9 @@ def test_what_only_computes_needs_no_trust():
         "env_wrapper": ["stable_baselines3.common.atari_wrappers.AtariWrapper"],
         "vec_env_wrapper": "VecFrameStack",
     }
-    assert not all_claims({"algorithm": "sb3_contrib:TRPO", "environment": "ale_py:PongNoFrameskip-v4", "algo": atari})
-    assert not all_claims({"environment": "FrozenLake-v1", "env": {"map_name": "8x8", "is_slippery": False}})
-    assert not all_claims({"environment": "carla", "env": {"weather": "dynamic_1.5", "town": ["test-3"]}})
+    assert not all_refs({"algorithm": "sb3_contrib:TRPO", "environment": "ale_py:PongNoFrameskip-v4", "algo": atari})
+    assert not all_refs({"environment": "FrozenLake-v1", "env": {"map_name": "8x8", "is_slippery": False}})
+    assert not all_refs({"environment": "carla", "env": {"weather": "dynamic_1.5", "town": ["test-3"]}})
 
 
 def test_no_recipe_preset_or_shipped_run_needs_trust():
@@ -193,7 +193,7 @@ def test_no_recipe_preset_or_shipped_run_needs_trust():
     ]
     manifests = [*ROOT.glob("pretrained/*/checkpoints/*/manifest.json"), *ROOT.glob("tests/stored/**/manifest.json")]
     settings += [Checkpoint(path.parent).settings for path in manifests]
-    assert manifests and [claim for each in settings for claim in all_claims(each.model_dump())] == []
+    assert manifests and [ref for each in settings for ref in all_refs(each.model_dump())] == []
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_no_recipe_preset_or_shipped_run_needs_trust():
     ids=str,
 )
 def test_what_is_not_known_to_be_safe_needs_trust(environment, keys):
-    assert len(all_claims({"environment": environment, **keys})) == 1
+    assert len(all_refs({"environment": environment, **keys})) == 1
 
 
 def test_a_stored_server_is_not_dialled_and_its_command_is_not_run(capsys):

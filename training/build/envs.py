@@ -29,7 +29,7 @@ _SB3_SPACES = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.Multi
 
 
 @dataclass(frozen=True)
-class Wrapping:
+class WrapperConfig:
     """What a policy brings to a task. It is false if that is no wrapper, so that a batch simulator can serve."""
 
     env_wrappers: Sequence[Entry] = ()
@@ -39,7 +39,7 @@ class Wrapping:
     reader: Literal["network", "script", "nobody"] = field(default="network", kw_only=True)
 
     @classmethod
-    def of(cls, plan: Any) -> "Wrapping":
+    def of(cls, plan: Any) -> "WrapperConfig":
         algo = plan.settings.algo if hasattr(plan, "settings") else plan
         mask_key = algo.get("mask_key") or algo["policy_kwargs"].get("mask_key") or USUAL_MASK_KEY
         return cls(algo["env_wrapper"], algo.get("vec_env_wrapper", []), mask_key)
@@ -103,7 +103,7 @@ def task_settings(task: TaskSpec, keys: Keys) -> Any:
     return settings
 
 
-def build_env(task: TaskSpec, keys: Keys, wrapping: Wrapping) -> gym.Env:
+def build_env(task: TaskSpec, keys: Keys, wrapping: WrapperConfig) -> gym.Env:
     """For a VecEnv of ours: its infos have the task's own score, and no masked action reaches the task."""
     env, name = make_task_env(task, keys), task.name
     if wrapping:

@@ -12,7 +12,7 @@ from ..common.errors import InputError, as_input_error
 from ..config.plan import Plan
 from ..registry import builtin_methods
 from ..runs.folder import RunFolder
-from .envs import Wrapping
+from .envs import WrapperConfig
 from .vec_envs import build_vec_env, worker_options
 
 log = logging.getLogger(__name__)
@@ -23,9 +23,7 @@ def training_vec_env(plan: Plan, folder: RunFolder, stack: ExitStack) -> VecEnv:
     task, run = plan.task, plan.run
     keys = folder.with_inputs(task, plan.env) | dict(task.two_player if plan.has_opponent else {})
     options = worker_options(run, run.n_envs) | {"stages": [folder.with_inputs(task, each) for each in plan.stages]}
-    venv = stack.enter_context(
-        closing(build_vec_env(task, keys, run.n_envs, Wrapping.of(plan.settings.algo), **options))
-    )
+    venv = stack.enter_context(closing(build_vec_env(task, keys, run.n_envs, WrapperConfig.of(plan), **options)))
     self_play = next(method.name for method in (*plan.methods, *builtin_methods()) if method.provides_opponent)
     if not plan.has_opponent:
         plays_both_sides = is_in_turns(venv) and getattr(plan.algo, "side_key", None)

@@ -22,9 +22,9 @@ from ...wrappers.vec.vector_vec_env import VectorVecEnv
 from ..common.errors import InputError, as_input_error
 from ..config.run import RunSettings
 from ..registry import find_task
-from .envs import Wrapping, build_env, task_settings
+from .envs import WrapperConfig, build_env, task_settings
 
-NO_WRAPPERS = Wrapping(reader="script")
+NO_WRAPPERS = WrapperConfig(reader="script")
 Stages = Sequence[Keys]  # the changes that each makes to the keys; empty if the run has no stages
 
 
@@ -37,13 +37,13 @@ def make_vec_env(
     :param seed: environment i gets `seed + i` at the first reset.
     :param stages: the changes that each stage makes to the keys. `set_attr("stage", i)` moves to stage i.
     """
-    venv = monitored(build_vec_env(find_task(name), keys, n_envs, workers=workers, stages=stages))
+    venv = with_monitor(build_vec_env(find_task(name), keys, n_envs, workers=workers, stages=stages))
     if seed is not None:
         venv.seed(seed)
     return venv
 
 
-def monitored(venv: VecEnv, info_keywords: Sequence[str] = ()) -> VecEnv:
+def with_monitor(venv: VecEnv, info_keywords: Sequence[str] = ()) -> VecEnv:
     """With episodes' returns in its infos. Some simulators report their own, and a game in turns has none."""
     if venv.has_attr("reports_episodes") or is_in_turns(venv):
         return venv
@@ -54,7 +54,7 @@ def build_vec_env(
     task: TaskSpec,
     keys: Keys,
     n_envs: int,
-    wrappers: Wrapping = NO_WRAPPERS,
+    wrappers: WrapperConfig = NO_WRAPPERS,
     workers: int = 0,
     stages: Stages = (),
     **options: Any,
@@ -93,22 +93,22 @@ def worker_options(run: RunSettings, n_envs: int) -> dict[str, Any]:
     return {"workers": min(run.workers, n_envs), "timeout_s": run.worker_timeout, "max_restarts": run.worker_restarts}
 
 
-def _replayable_env(task: TaskSpec, keys: Keys, wrappers: Wrapping) -> gym.Env:
+def _replayable_env(task: TaskSpec, keys: Keys, wrappers: WrapperConfig) -> gym.Env:
     env = build_env(task, keys, wrappers)
     return replayable(env) if wrappers.reader != "nobody" else env  # a baseline is never resumed
 
 
-def _staged_env(task: TaskSpec, keys: dict[str, Any], wrappers: Wrapping, stages: Stages) -> gym.Env:
+def _staged_env(task: TaskSpec, keys: dict[str, Any], wrappers: WrapperConfig, stages: Stages) -> gym.Env:
     builders = [partial(_replayable_env, task, {**keys, **changes}, wrappers) for changes in stages or [{}]]
     return StagedEnv(builders) if len(builders) > 1 else builders[0]()
 
 
-def _restarted(task: Any, keys: dict[str, Any], wrappers: Wrapping, stages: Stages) -> VecEnv:
+def _restarted(task: Any, keys: dict[str, Any], wrappers: WrapperConfig, stages: Stages) -> VecEnv:
     task.restart_server(keys)
     return _in_process(task, keys, wrappers, stages, 1)
 
 
-def _is_batched(task: TaskSpec, wrappers: Wrapping) -> bool:
+def _is_batched(task: TaskSpec, wrappers: WrapperConfig) -> bool:
     return isinstance(task, MakesBatch | MakesVectorEnv) and not wrappers
 
 
@@ -117,7 +117,7 @@ def _simulator(task: Any, keys: Keys, n_envs: int) -> BatchSimulator:
         return task.make_batch(task_settings(task, keys), n_envs)
 
 
-def _in_process(task: TaskSpec, keys: dict[str, Any], wrappers: Wrapping, stages: Stages, n_envs: int) -> VecEnv:
+def _in_process(task: TaskSpec, keys: dict[str, Any], wrappers: WrapperConfig, stages: Stages, n_envs: int) -> VecEnv:
     if isinstance(task, MakesBatch) and not wrappers:
         builders = [partial(_simulator, task, {**keys, **changes}, n_envs) for changes in stages or [{}]]
         return BatchVecEnv(StagedSimulator(builders) if len(builders) > 1 else builders[0]())

@@ -12,8 +12,8 @@ from ..build.vec_envs import build_vec_env
 from ..common.errors import InputError
 from ..common.machine import torch_threads
 from ..common.seeds import first_seed
-from ..evaluation.choosing import choose_eval_configs
 from ..evaluation.episodes import play_episodes
+from ..evaluation.eval_setup import make_eval_configs
 from ..evaluation.players import Predictor
 from ..inference.policy import Policy
 
@@ -45,7 +45,7 @@ def play_at_terminal(
     if (n_games is not None and n_games < 1) or (seed or 0) < 0:
         raise InputError("--episodes should be at least 1, and --seed 0 or more.")
     trained = policy if isinstance(policy, Policy) else None
-    eval_config = choose_eval_configs({"policy": policy}, env or (None if trained else "doudizhu"), None, changes)[
+    eval_config = make_eval_configs({"policy": policy}, env or (None if trained else "doudizhu"), None, changes)[
         "policy"
     ]
     if eval_config.task.name != "doudizhu" or eval_config.wrappers:

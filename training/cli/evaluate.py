@@ -86,9 +86,9 @@ def _evaluate(argv: Sequence[str] | None) -> None:
     changes: Mapping[str, Any] = changes_from(
         arguments, {flag: f"env.{flag}" for flag in ("town", "routes", "rules", "server")}
     )
-    from ..trust.gate import consent
+    from ..trust.gate import trust_context
 
-    with consent(arguments.trust, arguments.env):
+    with trust_context(arguments.trust, arguments.env):
         if arguments.play:
             return _play(arguments, changes)
         with checked_outputs(arguments):
@@ -98,7 +98,7 @@ def _evaluate(argv: Sequence[str] | None) -> None:
 def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
     from ..common.console import console, console_logging
     from ..common.machine import find_device
-    from ..evaluation.choosing import choose_eval_configs
+    from ..evaluation.eval_setup import make_eval_configs
     from ..evaluation.evaluate import apply_algo_keys, evaluate, open_opponent, open_policies
     from ..evaluation.report import episodes_table, groups_table, results_table
     from ..evaluation.summary import count_missing_successes
@@ -114,7 +114,7 @@ def _play_and_report(arguments: argparse.Namespace, changes: Mapping[str, Any]) 
         trained = next((policy for policy in policies if not isinstance(policy, str)), None)
         opponent = open_opponent(arguments.opponent, not arguments.stochastic, arguments.device)
         named = dict(zip(arguments.policies, policies))
-        eval_configs = choose_eval_configs(
+        eval_configs = make_eval_configs(
             named, arguments.env, arguments.preset, changes, arguments.record is not None, opponent
         )
         options = {"deterministic": not arguments.stochastic, "video": arguments.video, "record": arguments.record}

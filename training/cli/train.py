@@ -101,10 +101,10 @@ def _is_one_of_several() -> bool:
 
 def _follow(stack: ExitStack) -> None:
     from ..common.console import log_warnings_only
-    from ..loop.data_parallel.following import follow
+    from ..loop.data_parallel.follower import run_follower
 
     log_warnings_only()
-    follow(stack)
+    run_follower(stack)
 
 
 def _train(argv: Sequence[str] | None) -> None:
@@ -123,12 +123,12 @@ def _train(argv: Sequence[str] | None) -> None:
     from ..runs.locate import last_run
     from ..tracking.locate import locate
     from ..tracking.remote import RemoteRun
-    from ..trust.gate import consent
+    from ..trust.gate import trust_context
 
     names = arguments.algo, arguments.env
     options = {"preset": arguments.preset, "config": arguments.config, "changes": changes_from(arguments, KEYS)}
     if arguments.print_config:
-        with consent(arguments.trust, arguments.env):
+        with trust_context(arguments.trust, arguments.env):
             if arguments.resume is False:
                 plan = new_plan(*names, **options)
             else:

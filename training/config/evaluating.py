@@ -17,7 +17,7 @@ from .tasks import check_env
 Purpose = Literal["training", "validation", "recording", "test", "match"]
 
 
-def played_under(plan: Plan, purpose: Purpose) -> dict[str, Any]:
+def env_keys_for(plan: Plan, purpose: Purpose) -> dict[str, Any]:
     """The `env.*` keys of a run's episodes for one purpose. Every validation, recording, test and match asks here.
 
     A test is the recipe's: it takes the `eval_env` keys of the run's preset, and never those that the user has set.
@@ -47,12 +47,12 @@ def _recipe_eval_env(settings: Settings) -> dict[str, Any]:
     return {path[1]: value for layer in layers for path, value in key_paths(layer) if path[0] == "eval_env"}
 
 
-def recipe_keys(task: TaskSpec, preset: str | None, purpose: Purpose) -> dict[str, Any]:
-    """`played_under`, where no run is at hand: for the environment's recipe that has this preset."""
+def recipe_env_keys(task: TaskSpec, preset: str | None, purpose: Purpose) -> dict[str, Any]:
+    """`env_keys_for`, where no run is at hand: for the environment's recipe that has this preset."""
     recipes = [recipe for recipe in all_recipes() if recipe.environment == task.name]
     recipes.sort(key=lambda recipe: ((preset or "default").strip().lower() in recipe.presets, len(recipe.presets)))
     plan = resolve(recipes[-1].algorithm if recipes else DEFAULT_ALGORITHM, task.name, preset)
-    return check_env(task, played_under(plan, purpose))
+    return check_env(task, env_keys_for(plan, purpose))
 
 
 def env_changes(task: TaskSpec, changes: Layer) -> dict[str, Any]:

@@ -18,7 +18,7 @@ TRAINING_POLICY_KWARGS = ("optimizer_class", "optimizer_kwargs", "ortho_init")  
 OBSERVATION_NORMALISER_KEYS = ("norm_obs", "norm_obs_keys", "clip_obs", "epsilon")
 
 
-def acting_like(source: Plan, plan: Plan) -> Settings:
+def inherit_policy_settings(source: Plan, plan: Plan) -> Settings:
     """The settings of `plan`, with the keys that decide how the policy acts as in `source`. They are unchecked."""
     settings = plan.settings
     theirs, mine, env = source.settings.algo, settings.algo, dict(settings.env)
@@ -38,7 +38,7 @@ def acting_like(source: Plan, plan: Plan) -> Settings:
     # A command that names another preset, has chosen its own observations and acting keys.
     if settings.preset in ("default", source.settings.preset):
         taken |= {key: theirs[key] for key in source.algorithm.acting_keys}
-        env |= source_observations(source, plan)
+        env |= source_observation_keys(source, plan)
     algo = mine | {key: value for key, value in taken.items() if key in mine}
     return settings.model_copy(update={"algo": algo, "env": env})
 
@@ -49,7 +49,7 @@ def own_network_keys(plan: Plan) -> list[str]:
     return [key for key in keys if key.partition(".")[0] in plan.settings.algo]
 
 
-def source_observations(source: Plan, plan: Plan) -> dict[str, Any]:
+def source_observation_keys(source: Plan, plan: Plan) -> dict[str, Any]:
     """The `env.*` keys of `source` that shape what its policy is shown, if the task is the same."""
     keys = plan.task.observation_keys if source.settings.environment == plan.task.name else ()
     return {key: source.env[key] for key in keys if key in source.env}

@@ -16,8 +16,8 @@ from ..config.text import to_yaml
 from ..runs.folder import RunFolder
 from ..runs.links import refuse_links_out
 from ..runs.user_files import check_output, write_output
-from ..trust.claims import all_claims
-from ..trust.gate import Gate
+from ..trust.claims import all_refs
+from ..trust.gate import TrustCheck
 
 BEST_SHARE = 0.3
 LEAST_RUNS = 2  # one to learn from, and one to hold out
@@ -83,7 +83,7 @@ def _fit(argv: Sequence[str] | None) -> None:
     names = {name: getattr(settings, name) for name in ("algorithm", "environment", "preset")}
     fitted = names | {"algo": {"curriculum": keys}}
     # train.py obeys a --config as the user's own words.
-    Gate(user_path(arguments.runs[0]), None, arguments.trust).require(all_claims(fitted))
+    TrustCheck(user_path(arguments.runs[0]), None, arguments.trust).require(all_refs(fitted))
     write_output(out, to_yaml(fitted))
     print(f"Fitted to the best {len(best)} of {len(runs)} runs. Balanced accuracy on those held out: {accuracy:.0%}.")
     print(f"Wrote {out}, for train.py --config.")

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...envs.spec import TaskSpec
-from ..build.envs import Wrapping
+from ..build.envs import WrapperConfig
 from ..common.errors import InputError
-from ..config.evaluating import Purpose, env_changes, one_world, recipe_keys
+from ..config.evaluating import Purpose, env_changes, one_world, recipe_env_keys
 from ..config.tasks import check_env, without_servers
 from ..inference.policy import Policy
 from ..registry import EXAMPLE_TASK, find_task
@@ -17,7 +17,7 @@ from .eval_config import EvalConfig, Opponent
 log = logging.getLogger(__name__)
 
 
-def choose_eval_configs(
+def make_eval_configs(
     policies: Mapping[str, str | Policy],
     env: str | None,
     preset: str | None,
@@ -36,14 +36,14 @@ def choose_eval_configs(
     task = _one_task(trained, env)
     purpose: Purpose = "recording" if for_recording else "test" if opponent is None else "match"
     given = env_changes(task, changes)
-    usual = recipe_keys(task, preset, purpose) if preset or not _any_trained_on(task, trained) else None
+    usual = recipe_env_keys(task, preset, purpose) if preset or not _any_trained_on(task, trained) else None
     keys = {name: _keys_of(policy, task, usual, purpose, given) for name, policy in trained.items()}
 
     # Two seats share one simulator, so in a match their observations must be alike too.
     own_keys = () if opponent and opponent.policy else task.observation_keys
     ignored = own_keys if "expert" in policies.values() else (*own_keys, *task.expert_keys)
     world = one_world(keys, ignored) if keys else {}
-    wrappings = {name: Wrapping.of(policy.settings.algo) for name, policy in trained.items()}
+    wrappings = {name: WrapperConfig.of(policy.plan) for name, policy in trained.items()}
     plain = _for_baselines(wrappings, for_recording)
 
     eval_configs = {}
@@ -77,7 +77,7 @@ def _any_trained_on(task: TaskSpec, trained: Mapping[str, Policy]) -> bool:
 
 def _own_defaults(task: TaskSpec, purpose: Purpose) -> dict[str, Any]:
     """What a baseline observes does not depend on the policies that it is compared with."""
-    return recipe_keys(task, None, purpose) if task.observation_keys else {}
+    return recipe_env_keys(task, None, purpose) if task.observation_keys else {}
 
 
 def _keys_of(
@@ -85,7 +85,7 @@ def _keys_of(
 ) -> dict[str, Any]:
     """`usual` is the world that the command names, if it names one."""
     if not _is_trained_on(task, policy):
-        return check_env(task, recipe_keys(task, None, purpose) | (usual or {}) | given)
+        return check_env(task, recipe_env_keys(task, None, purpose) | (usual or {}) | given)
     if usual is None:
         return policy.env_keys(purpose, {**without_servers(task), **given})
     stored = task.defaults | policy.settings.env
@@ -93,7 +93,7 @@ def _keys_of(
     return check_env(task, usual | own | given)
 
 
-def _for_baselines(wrappings: Mapping[str, Wrapping], is_recorded: bool) -> Wrapping:
+def _for_baselines(wrappings: Mapping[str, WrapperConfig], is_recorded: bool) -> WrapperConfig:
     """The expert and random actions have no wrappers, but meet the same time limit and the same masks."""
     limits = {name: wrapping.time_limits for name, wrapping in wrappings.items()}
     shared = next(iter(limits.values()), [])
@@ -103,16 +103,16 @@ def _for_baselines(wrappings: Mapping[str, Wrapping], is_recorded: bool) -> Wrap
             f"These policies would not meet the same world: their time limits in algo.env_wrapper are {details}. "
             "Evaluate them apart, or train with env.max_episode_steps, which --set can change."
         )
-    mask_keys = sorted({wrapping.mask_key for wrapping in wrappings.values()} - {Wrapping.mask_key})
-    return Wrapping(shared, (), *mask_keys[:1], reader="network" if is_recorded else "nobody")
+    mask_keys = sorted({wrapping.mask_key for wrapping in wrappings.values()} - {WrapperConfig.mask_key})
+    return WrapperConfig(shared, (), *mask_keys[:1], reader="network" if is_recorded else "nobody")
 
 
-def _against(opponent: Opponent, eval_config: EvalConfig, plain: Wrapping) -> EvalConfig:
+def _against(opponent: Opponent, eval_config: EvalConfig, plain: WrapperConfig) -> EvalConfig:
     task = eval_config.task
     eval_config = eval_config._replace(keys=check_env(task, {**eval_config.keys, **task.two_player}), opponent=opponent)
     if opponent.policy is None:
         return eval_config
-    theirs = Wrapping.of(opponent.policy.settings.algo)
+    theirs = WrapperConfig.of(opponent.policy.plan)
     if replace(theirs, mask_key=plain.mask_key) == replace(eval_config.wrappers, mask_key=plain.mask_key):
         return eval_config._replace(wrappers=replace(theirs, mask_key=plain.mask_key))
     return eval_config._replace(

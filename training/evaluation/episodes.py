@@ -32,7 +32,7 @@ class Step(NamedTuple):
     actions: np.ndarray
     rewards: np.ndarray
     final_observations: dict[int, Any]  # by environment, for the episodes that this step ended
-    following: Any  # the observations after it
+    next_observations: Any  # the observations after it
     terminated: np.ndarray  # bool: the task ended the episode, and no time limit did
     infos: list[dict[str, Any]]
 
@@ -44,7 +44,7 @@ def play_episodes(
     first_seed: int,
     *,
     deterministic: bool = True,
-    watchers: Sequence[Callable[[Step], None]] = (),
+    callbacks: Sequence[Callable[[Step], None]] = (),
     max_steps: int = MAX_STEPS,
     is_slow: bool = False,
     replay_crashed: bool = True,
@@ -54,7 +54,7 @@ def play_episodes(
     An episode's return and length are the task's own, whatever the player's wrappers make of them.
 
     :param replay_crashed: play a batch again if a simulator crashed in it, since that says nothing of the player.
-        Turn it off for watchers that cannot take back what they have seen.
+        Turn it off for callbacks that cannot take back what they have seen.
     """
     episodes: list[Episode] = []
     last_word = time.monotonic()
@@ -62,7 +62,7 @@ def play_episodes(
         while len(episodes) < n_episodes:
             venv.seed(first_seed + len(episodes))
             count = min(venv.num_envs, n_episodes - len(episodes))
-            played = _play_batch(player, venv, count, deterministic, watchers, max_steps)
+            played = _play_batch(player, venv, count, deterministic, callbacks, max_steps)
             if not (replay_crashed and any(episode.get("worker_restarted") for episode in played)):
                 episodes += played
             if is_slow and time.monotonic() - last_word > PROGRESS_S:
@@ -76,12 +76,12 @@ def play_across_ranks(
     venv: VecEnv,
     n_episodes: int,
     first_seed: int,
-    watchers: Sequence[Callable[[Step], None]] = (),
+    callbacks: Sequence[Callable[[Step], None]] = (),
     max_steps: int = MAX_STEPS,
 ) -> list[Episode]:
     """Each rank plays its part of the episodes, and gets them all."""
     first, end = (n_episodes * (ranks.rank() + offset) // ranks.n_ranks() for offset in (0, 1))
-    own = play_episodes(player, venv, end - first, first_seed + first, watchers=watchers, max_steps=max_steps)
+    own = play_episodes(player, venv, end - first, first_seed + first, callbacks=callbacks, max_steps=max_steps)
     return [episode for part in gather(own) for episode in part]
 
 
@@ -90,7 +90,7 @@ def _play_batch(
     venv: VecEnv,
     count: int,
     deterministic: bool,
-    watchers: Sequence[Callable[[Step], None]],
+    callbacks: Sequence[Callable[[Step], None]],
     max_steps: int,
 ) -> list[Episode]:
     observations, state = venv.reset(), None
@@ -111,9 +111,11 @@ def _play_batch(
         returns, length = returns + rewards, length + 1
         are_over = np.array([done and GOES_ON not in info for done, info in zip(dones.tolist(), infos)])
         ended = np.flatnonzero(playing & (are_over | (length >= max_steps))).tolist()
-        finals = {env: infos[env]["terminal_observation"] if dones[env] else row(following, env) for env in ended}
+        finals = {
+            env: infos[env]["terminal_observation"] if dones[env] else observation_at(following, env) for env in ended
+        }
         terminated = are_over & ~np.array([info.get("TimeLimit.truncated", False) for info in infos])
-        for watcher in watchers:
+        for watcher in callbacks:
             watcher(Step(np.flatnonzero(playing), observations, actions, rewards, finals, following, terminated, infos))
         for env in ended:
             own_ratios = {name: float(sums[env, 0] / sums[env, 1]) for name, sums in ratios.items() if sums[env, 1]}
@@ -133,7 +135,7 @@ def _episode(last_info: dict[str, Any], paid: float, n_steps: int) -> Episode:
     return episode | {key: value for key, value in last_info.get("measures", {}).items() if key != "success"}
 
 
-def row(observations: Any, env: int) -> Any:
+def observation_at(observations: Any, env: int) -> Any:
     if isinstance(observations, dict):
         return {key: values[env] for key, values in observations.items()}
     return observations[env]

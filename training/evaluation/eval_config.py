@@ -9,16 +9,16 @@ from ...agents.common.spaces import mismatch
 from ...envs.spec import Keys, TaskSpec
 from ...wrappers.two_player.seated import is_for_two
 from ...wrappers.two_player.turns import with_opponent
-from ..build.envs import Wrapping
+from ..build.envs import WrapperConfig
 from ..build.vec_envs import build_vec_env, worker_options
 from ..common.errors import InputError, as_input_error
-from ..config.evaluating import Purpose, played_under
+from ..config.evaluating import Purpose, env_keys_for
 from ..config.plan import Plan
 from ..config.run import RunSettings
 from ..inference.policy import Policy
 from ..runs.folder import RunFolder
-from .own_view import OwnView
-from .players import Expert, OtherSeat, Predictor, RandomPolicy
+from .own_view import WrappedPolicy
+from .players import Expert, OpponentPolicy, Predictor, RandomPolicy
 from .video import check_can_draw
 
 
@@ -33,7 +33,7 @@ class EvalConfig(NamedTuple):
 
     task: TaskSpec
     keys: dict[str, Any]
-    wrappers: Wrapping
+    wrappers: WrapperConfig
     run: RunSettings | None = None  # whose workers shield a training run from a simulator that crashes
     opponent: Opponent | None = None  # with none, the other seat of a game for two acts at random
     players_wrap: bool = False  # in a match between policies with different wrappers, each applies its own
@@ -41,10 +41,10 @@ class EvalConfig(NamedTuple):
     @classmethod
     def for_run(cls, plan: Plan, folder: RunFolder | None, purpose: Purpose, stage: Keys | None = None) -> "EvalConfig":
         """For a run's own episodes. `stage` is a stage's changes to the keys."""
-        keys = played_under(plan, purpose) | dict(stage or {})
+        keys = env_keys_for(plan, purpose) | dict(stage or {})
         keys = keys if folder is None else folder.with_inputs(plan.task, keys)
         is_embedded = plan.task.simulator(keys) == "embedded"
-        return cls(plan.task, keys, Wrapping.of(plan.settings.algo), None if is_embedded else plan.run)
+        return cls(plan.task, keys, WrapperConfig.of(plan), None if is_embedded else plan.run)
 
     @property
     def servers(self) -> list[str]:
@@ -73,7 +73,7 @@ class EvalConfig(NamedTuple):
             name, legal_key = self.task.name, self.task.legal_actions_key
             return Expert(venv, name) if policy == "expert" else RandomPolicy(venv, seed, legal_key)
         if self.players_wrap:
-            return OwnView(policy, self.task, self.keys)
+            return WrappedPolicy(policy, self.task, self.keys)
         check_fits(policy, venv, self.task.name)
         return policy
 
@@ -89,7 +89,9 @@ class EvalConfig(NamedTuple):
             raise InputError(
                 f"The opponent {name} does not fit this game: it was trained on {difference}. Choose another."
             )
-        seated.opponent = OtherSeat(self.player(policy or "random", seated, 0), deterministic, seated.opponent_masks)
+        seated.opponent = OpponentPolicy(
+            self.player(policy or "random", seated, 0), deterministic, seated.opponent_masks
+        )
         return seated
 
     def open_for_video(self, venv: VecEnv | None, stack: ExitStack) -> VecEnv:

@@ -16,10 +16,10 @@ from ..common.seeds import first_seed
 from ..config.evaluating import split_off_algo_keys
 from ..inference.policy import Policy, load_policy
 from ..runs.user_files import check_output_location, write_output
-from ..trust.gate import Untrusted, consent
-from .choosing import choose_eval_configs
+from ..trust.gate import Untrusted, trust_context
 from .episodes import play_episodes
 from .eval_config import EvalConfig, Opponent
+from .eval_setup import make_eval_configs
 from .recording import Recorder
 from .summary import success_by, summarise
 from .video import check_video_name, record_video
@@ -99,10 +99,10 @@ def run_evaluation(
     """
     if record is not None:
         check_output_location(user_path(record), "--record")
-    with consent(trust, env):
+    with trust_context(trust, env):
         (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
         name, against = _name(policy), open_opponent(opponent, deterministic)
-    eval_config = choose_eval_configs({name: opened}, env, preset, changes, record is not None, against)[name]
+    eval_config = make_eval_configs({name: opened}, env, preset, changes, record is not None, against)[name]
     return evaluate(name, opened, eval_config, episodes, seed, deterministic=deterministic, video=video, record=record)
 
 
@@ -143,7 +143,7 @@ def evaluate(
             facts["opponent"] = eval_config.opponent.name if eval_config.opponent else "random"
             start -= start % 2  # so that the policy has the first seat first
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
-        player, watchers = eval_config.player(policy, venv, start), []
+        player, callbacks = eval_config.player(policy, venv, start), []
         if video is not None:
             check_video_name(user_path(video))
             filmed_venv = eval_config.open_for_video(venv, stack)
@@ -151,13 +151,13 @@ def evaluate(
             if record is not None:
                 with as_input_error(DemonstrationError):
                     writer = DemonstrationWriter(user_path(record), venv.observation_space, venv.action_space, facts)
-                watchers.append(Recorder(recording.enter_context(writer)))
+                callbacks.append(Recorder(recording.enter_context(writer)))
             options: dict[str, Any] = {
                 "deterministic": deterministic,
                 "is_slow": bool(eval_config.servers) or eval_config.batch_size == 1,
                 "replay_crashed": record is None,
             }
-            episodes = play_episodes(player, venv, n_episodes, start, watchers=watchers, **options)
+            episodes = play_episodes(player, venv, n_episodes, start, callbacks=callbacks, **options)
         if video is not None:
             who = policy.settings.algorithm if isinstance(policy, Policy) else policy
             who += f" in the first seat, against {facts['opponent'][-50:]}" if "opponent" in facts else ""

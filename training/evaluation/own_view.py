@@ -13,12 +13,12 @@ from ...agents.common.spaces import as_parts, from_parts, mismatch
 from ...envs.spec import Keys, TaskSpec
 from ...wrappers.masks import player_spaces
 from ...wrappers.two_player.seated import take
-from ..build.envs import Wrapping, make_task_env
+from ..build.envs import WrapperConfig, make_task_env
 from ..common.errors import InputError
 from ..inference.policy import Policy
 
 
-class OwnView:
+class WrappedPolicy:
     """`policy`, as a player of the bare task."""
 
     uses_masks = True
@@ -27,7 +27,7 @@ class OwnView:
         self.policy = policy
         self._wrappers: list[gym.ObservationWrapper] = []  # from the task outwards
         with closing(make_task_env(spec, keys)) as task:
-            layer: Any = Wrapping.of(policy.settings.algo).around(task, spec.name)
+            layer: Any = WrapperConfig.of(policy.plan).around(task, spec.name)
             self._space, (seen, chosen) = layer.observation_space, player_spaces(layer)
             self._has_seats = player_spaces(task)[0] is not task.observation_space
             while layer is not task:

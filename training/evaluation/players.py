@@ -68,7 +68,7 @@ def _batch(actions: list[Any]) -> np.ndarray:
     return np.stack(actions)
 
 
-class OtherSeat:
+class OpponentPolicy:
     """A player as the opponent in a game for two, with a memory of its own."""
 
     def __init__(self, player: Any, deterministic: bool, masks: Callable[[], np.ndarray | None] = lambda: None) -> None:

@@ -14,7 +14,7 @@ from ..common.errors import InputError
 from ..runs.files import write_atomically
 from ..runs.user_files import check_output
 from .encoding import FORMATS, Encoder
-from .episodes import Step, play_episodes, row
+from .episodes import Step, observation_at, play_episodes
 from .players import Predictor
 
 MAX_FRAMES = 3000
@@ -69,7 +69,9 @@ def record_video(
             if frame is None:
                 frame = venv.env_method("render", indices=[0])[0]
             if hasattr(player, "illustrate"):
-                frame = player.illustrate(frame, step.final_observations.get(0, row(step.following, 0)))
+                frame = player.illustrate(
+                    frame, step.final_observations.get(0, observation_at(step.next_observations, 0))
+                )
             encoder.add(_captioned(frame, caption))
 
         venv.set_attr("draws_terminal_frame", True)
@@ -79,7 +81,7 @@ def record_video(
             1,
             seed,
             deterministic=deterministic,
-            watchers=[watch],
+            callbacks=[watch],
             max_steps=max_frames,
             replay_crashed=False,
         )

@@ -17,21 +17,21 @@ from stable_baselines3.common.vec_env.stacked_observations import StackedObserva
 from ...agents.common.model_spaces import space_map_of
 from ...agents.common.spaces import as_parts, build_space, describe_space, from_parts, members
 from ...wrappers.masks import MaskedActions, checked_masks, choice_counts, gives_masks, holds_mask, next_legal
-from ..build.envs import Wrapping, make_task_env, with_masks
+from ..build.envs import WrapperConfig, make_task_env, with_masks
 from ..build.model_state import load_policy_state, policy_state
 from ..build.models import build_model
 from ..build.preprocessing import preprocess
 from ..common.errors import as_input_error
 from ..common.machine import find_device
 from ..common.seeds import preserved_rng_state
-from ..config.evaluating import Purpose, for_acting, played_under
+from ..config.evaluating import Purpose, env_keys_for, for_acting
 from ..config.migration import had_action_masks
 from ..config.plan import Plan
 from ..config.tasks import check_env
 from ..registry import TASK_NAMES
 from ..runs.folder import RunFolder
 from ..tracking.locate import locate
-from ..trust.gate import Gate
+from ..trust.gate import TrustCheck
 from .missing_arguments import MadeEnvs, StateCheck
 
 
@@ -43,7 +43,7 @@ class Policy:
 
     uses_masks = True  # `play_episodes` passes them
 
-    def __init__(self, model: Any, plan: Plan, folder: RunFolder | None, gate: Gate | None = None) -> None:
+    def __init__(self, model: Any, plan: Plan, folder: RunFolder | None, gate: TrustCheck | None = None) -> None:
         self.model, self.plan, self.settings, self.folder = model, plan, plan.settings, folder
         self._gate = gate  # decides what a stored run may name; a run in training has passed it already
         self._trained = plan  # as it was before any `changed`
@@ -53,7 +53,7 @@ class Policy:
         network = model.policy
         # A policy may need less than the environment gives, as when it generates one part from others.
         self.needed_keys: list[str] = getattr(network, "needed_keys", list(members(self.observation_space)))
-        key = Wrapping.of(plan.settings.algo).mask_key
+        key = WrapperConfig.of(plan).mask_key
         self.mask_part = key if holds_mask(self.observation_space, self.action_space, key) else None
         self._network_accepts_masks = "action_masks" in inspect.signature(network.predict).parameters
         self._space_map, self._made_envs = space_map_of(model), MadeEnvs()
@@ -68,11 +68,11 @@ class Policy:
         return self._network_accepts_masks
 
     @property
-    def heeds_masks(self) -> bool:
+    def is_mask_aware(self) -> bool:
         """Whether the network itself chooses among the legal actions."""
         return self._network_accepts_masks or hasattr(self.model.policy, "mask_key")
 
-    def describe_task(self) -> dict[str, Any]:
+    def describe_spaces(self) -> dict[str, Any]:
         """What a checkpoint must say of the task, for the policy to be built again without it."""
         return {
             "observation_space": describe_space(self.observation_space),
@@ -161,7 +161,7 @@ class Policy:
 
     def env_keys(self, purpose: Purpose, given: Mapping[str, Any]) -> dict[str, Any]:
         """The `env.*` keys of its run for this purpose, with the `given` ones in their place. Others may need trust."""
-        keys, task = played_under(self.plan, purpose), self.plan.task
+        keys, task = env_keys_for(self.plan, purpose), self.plan.task
         keys = keys if self.folder is None else self.folder.with_inputs(task, keys)
         if self._gate is not None:
             self._gate.check_env({key: value for key, value in keys.items() if key not in given})
@@ -172,7 +172,7 @@ class Policy:
 
         If it was trained on servers, this is on the first of them; `server=None` gives the embedded world.
         """
-        task, wrapping = self.plan.task, Wrapping.of(self.settings.algo)
+        task, wrapping = self.plan.task, WrapperConfig.of(self.plan)
         no_commands: dict[str, Any] = {key: [] for key in task.command_keys}  # it restarts no server
         drawing = {"render_mode": changes.pop("render_mode")} if "render_mode" in changes else {}
         keys = self.env_keys("training", {**task.single_player, **no_commands, **task.implied_keys(changes), **changes})
@@ -235,7 +235,7 @@ def load_policy(run: str | Path, device: str = "cpu", *, trust: bool = False) ->
     :param trust: let the code, servers and files that someone else's run names take effect.
     """
     located = locate(run)
-    checkpoint, gate = located.policy_checkpoint(), Gate(located.path, located.folder, trust)
+    checkpoint, gate = located.policy_checkpoint(), TrustCheck(located.path, located.folder, trust)
     plan, state = Plan.of(gate.policy_settings(checkpoint.settings)), checkpoint.read("policy")
     venv = preprocess(DummyVecEnv([lambda: _SpacesOnly(checkpoint.manifest)]), plan.settings.algo)
     model = _acting_model(plan, venv, find_device(device))

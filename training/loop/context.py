@@ -10,7 +10,7 @@ from ...agents.demos.store import Demonstrations
 from ...wrappers.masks import gives_masks
 from ...wrappers.task_score import GOES_ON, success_of
 from ..common.seeds import first_seed
-from ..config.evaluating import played_under
+from ..config.evaluating import env_keys_for
 from ..evaluation.episodes import MAX_STEPS, play_across_ranks
 from ..evaluation.eval_config import EvalConfig
 from ..evaluation.summary import means
@@ -41,7 +41,7 @@ class TrainingContext:
         return self._stack.enter_context(config.open(min(n_envs, config.batch_size)))
 
     def uses_servers(self, purpose: Any) -> bool:
-        return bool(self._plan.task.servers(played_under(self._plan, purpose)))
+        return bool(self._plan.task.servers(env_keys_for(self._plan, purpose)))
 
     def evaluate(self, venv: VecEnv, n_episodes: int, max_steps: int = MAX_STEPS) -> dict[str, float]:
         seed = first_seed(self._plan.run.seed, "method", self.model.num_timesteps)

@@ -17,7 +17,7 @@ from ...envs.spec import MakesBatch
 from ..common.errors import InputError, as_input_error
 from ..common.plugins import require_extra
 from ..common.signals import immediate_signals
-from ..config.evaluating import recipe_keys
+from ..config.evaluating import recipe_env_keys
 from ..config.migration import migrated_recording
 from ..config.plan import Plan
 from ..evaluation.eval_config import EvalConfig
@@ -116,9 +116,9 @@ def _refusals(plan: Plan) -> Iterator[None]:
 def _recording_command(plan: Plan) -> str:
     task, preset = plan.task, plan.settings.preset
     try:
-        usual = recipe_keys(task, preset, "recording")
+        usual = recipe_env_keys(task, preset, "recording")
     except InputError:  # only this algorithm has that preset
-        preset, usual = "default", recipe_keys(task, None, "recording")
+        preset, usual = "default", recipe_env_keys(task, None, "recording")
     wanted = plan.env | plan.settings.demo_env
     changes = [f"env.{key}={json.dumps(value)}" for key, value in wanted.items() if value != usual[key]]
     words = ["python", "evaluate.py", "expert", "--env", task.name]

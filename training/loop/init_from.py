@@ -9,7 +9,7 @@ import gymnasium as gym
 from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
-from ..build.envs import Wrapping, build_env
+from ..build.envs import WrapperConfig, build_env
 from ..build.model_state import load_policy_state, policy_state
 from ..common.errors import InputError
 from ..common.plugins import import_class
@@ -21,12 +21,12 @@ from ..config.source_run import (
     OBSERVATION_NORMALISER_KEYS,
     TRAINING_POLICY_KWARGS,
     own_network_keys,
-    source_observations,
+    source_observation_keys,
 )
 from ..evaluation.eval_config import check_fits
 from ..inference.policy import load_policy
-from ..trust.claims import code_claims
-from ..trust.gate import Gate
+from ..trust.claims import code_refs
+from ..trust.gate import TrustCheck
 
 PROBE_EPISODES, PROBE_STEPS = 3, 50
 
@@ -39,7 +39,7 @@ _SETTING_OF_KEYWORD = {"unimodal": "distribution", "use_sde": "use_sde"}
 _UNCOMPARED_KEYWORDS = (*TRAINING_POLICY_KWARGS, "net_arch", "log_std_init", "epsilon")
 
 
-def take_networks(model: Any, venv: VecEnv, plan: Plan, run: str) -> None:
+def load_source_networks(model: Any, venv: VecEnv, plan: Plan, run: str) -> None:
     """Load the policy and the observation normaliser of `run`, or refuse if they would act differently here."""
     source, settings = load_policy(run), plan.settings
 
@@ -55,7 +55,7 @@ def take_networks(model: Any, venv: VecEnv, plan: Plan, run: str) -> None:
 
     if any(source.settings.algo.get(key, []) != settings.algo.get(key, []) for key in _WRAPPER_KEYS):
         # Comparing them runs its wrappers, though the command has replaced them.
-        Gate(Path(run), source.folder).require(code_claims(source.settings.model_dump()))
+        TrustCheck(Path(run), source.folder).require(code_refs(source.settings.model_dump()))
     for key in _input_differences(source.plan, plan):
         refuse(key)
     check_fits(source, venv, settings.environment)
@@ -91,17 +91,19 @@ def _first_misfit(theirs: dict[str, Any], mine: dict[str, Any]) -> str | None:
 def _input_differences(source_plan: Plan, plan: Plan) -> Iterator[str]:
     """The keys by which the policy would be shown other observations, or have its actions taken otherwise."""
     source, settings = source_plan.settings, plan.settings
-    yield from (f"env.{key}" for key, value in source_observations(source_plan, plan).items() if plan.env[key] != value)
+    yield from (
+        f"env.{key}" for key, value in source_observation_keys(source_plan, plan).items() if plan.env[key] != value
+    )
     if source_plan.frame_stack != plan.frame_stack:
         yield "algo.frame_stack"
     for key in _WRAPPER_KEYS:
         theirs, mine = source.algo.get(key, []), settings.algo.get(key, [])
         is_same = theirs == mine or _acting_wrappers(theirs, key) == _acting_wrappers(mine, key)
-        if not (is_same or _observe_alike(plan, Wrapping.of(source.algo), Wrapping.of(settings.algo))):
+        if not (is_same or _observe_alike(plan, WrapperConfig.of(source.algo), WrapperConfig.of(settings.algo))):
             yield f"algo.{key}"
 
 
-def _observe_alike(plan: Plan, *wrappings: Wrapping) -> bool:
+def _observe_alike(plan: Plan, *wrappings: WrapperConfig) -> bool:
     """Whether the same actions give the same observations under both, as when a wrapper only shapes rewards."""
     if plan.task.servers(plan.env):  # each holds only the run's own environment
         return False

@@ -22,8 +22,8 @@ from ..runs.locate import Located, last_run, unfinished_runs
 from ..runs.metrics import read_rows, write_rows
 from ..tracking.locate import locate
 from ..tracking.remote import RemoteRun
-from ..trust.gate import consent
-from ..trust.starting import remember_as_own
+from ..trust.gate import trust_context
+from ..trust.starting import trust_own_settings
 from .fetching import fetch
 from .new_plan import new_plan
 from .resuming import Given, Resumption, resumed_plan
@@ -60,7 +60,7 @@ def run_training(
     :raises InputError: for bad input, before anything is written.
     """
     target = None if run_dir is None else RunFolder(user_path(run_dir))
-    with console_logging(), consent(trust, env), ExitStack() as stack:
+    with console_logging(), trust_context(trust, env), ExitStack() as stack:
         if resume is False:
             return _start(new_plan(algo, env, preset, config, changes), target, stack, callbacks)
         remote = RemoteRun.named(str(resume))
@@ -94,7 +94,7 @@ def _trainer(
     from .trainer import Trainer  # only now, so that bad input does not wait for torch
 
     # Of the run that it starts from, a run takes the networks, and neither the task nor the wrappers.
-    with consent(environment=plan.task.name, env_wrapper=plan.settings.algo["env_wrapper"]):
+    with trust_context(environment=plan.task.name, env_wrapper=plan.settings.algo["env_wrapper"]):
         return Trainer(plan, folder, checkpoint, stack, **options)
 
 
@@ -116,7 +116,7 @@ def _start(plan: Plan, folder: RunFolder | None, stack: ExitStack, callbacks: An
     if folder is None:  # another run may have taken the name meanwhile
         trainer.folder = RunFolder.unused(name)
     with trainer.folder.created():
-        remember_as_own(plan.settings)
+        trust_own_settings(plan.settings)
         trainer.train()
     return trainer.folder.path
 

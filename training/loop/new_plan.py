@@ -10,10 +10,10 @@ from typing import Any
 from ..config.plan import Plan
 from ..config.resolve import amend, continued, resolve
 from ..config.run import ENV_SECTIONS
-from ..config.source_run import acting_like, source_observations
+from ..config.source_run import inherit_policy_settings, source_observation_keys
 from ..runs.locate import Located
 from ..tracking.locate import locate
-from ..trust.starting import admit_inherited, settings_to_inherit
+from ..trust.starting import check_inherited, settings_to_inherit
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +29,14 @@ def new_plan(
     if (run := changes.get("run.init_from")) and not (algo or env or preset or config):
         source = _source_plan(located := locate(run), changes)
         plan = continued(_with_own_files(source, located), changes)
-        admit_inherited(plan.settings, located, changes)
+        check_inherited(plan.settings, located, changes)
     else:
         plan = resolve(algo, env, preset, config, changes)
         if not (run := plan.run.init_from):
             return plan
         source = _source_plan(locate(run), changes)
-    amended = amend(plan, changes, config, settings=acting_like(source, plan))
-    env_keys = plan.env | {key: amended.env[key] for key in source_observations(source, plan)}
+    amended = amend(plan, changes, config, settings=inherit_policy_settings(source, plan))
+    env_keys = plan.env | {key: amended.env[key] for key in source_observation_keys(source, plan)}
     before = plan.settings.flat()
     plan = replace(amended, settings=plan.settings.model_copy(update={"algo": amended.settings.algo, "env": env_keys}))
     if taken := [key for key, value in plan.settings.flat().items() if value != before.get(key)]:

@@ -16,9 +16,9 @@ from ..runs.locate import Located
 from ..tracking.account import find_account, wandb_mode
 from ..tracking.link import Link
 from ..tracking.remote import RemoteRun
-from ..trust.claims import WANDB, all_claims, code_claims
-from ..trust.gate import Gate
-from ..trust.memory import Claim, is_remembered, remember, wandb_run_claim
+from ..trust.claims import WANDB, all_refs, code_refs
+from ..trust.gate import TrustCheck
+from ..trust.memory import ExternalRef, is_remembered, remember, wandb_run_ref
 
 
 class Given(NamedTuple):
@@ -37,12 +37,12 @@ class Given(NamedTuple):
         has_keys = self.config is not None and not is_zoo_file(read_yaml(user_path(self.config)))
         return [read_config(self.config, None).values if has_keys else {}, self.changes or {}]
 
-    def claims(self) -> list[Claim]:
+    def refs(self) -> list[ExternalRef]:
         """Those that a stored run may repeat."""
         place = {"wandb_entity": self.remote.entity, "wandb_project": self.remote.project} if self.remote else {}
-        names = all_claims({"algorithm": self.algorithm, "environment": self.environment, "run": place})
-        names += [wandb_run_claim(*self.remote)] if self.remote else []
-        return names + (all_claims(self.settings.model_dump()) if self.settings else [])
+        names = all_refs({"algorithm": self.algorithm, "environment": self.environment, "run": place})
+        names += [wandb_run_ref(*self.remote)] if self.remote else []
+        return names + (all_refs(self.settings.model_dump()) if self.settings else [])
 
 
 class Resumption:
@@ -52,11 +52,11 @@ class Resumption:
     """
 
     def __init__(self, located: Located, given: Given, keeps_link: bool) -> None:
-        self.located, self.gate = located, Gate(located.path, located.folder, given=given.layers())
-        self.gate.named += given.claims()
+        self.located, self.trust_check = located, TrustCheck(located.path, located.folder, given=given.layers())
+        self.trust_check.named += given.refs()
         self._link = Link.read(located.folder.wandb) if keeps_link and located.folder else None
-        self._own: list[Claim] = []
-        self.gives_wandb_mode = self.gate.is_given(("run", "wandb"))
+        self._own: list[ExternalRef] = []
+        self.gives_wandb_mode = self.trust_check.is_given(("run", "wandb"))
 
     def admit_code(self) -> None:
         folder = self.located.folder
@@ -65,37 +65,37 @@ class Resumption:
         if self.located.checkpoint is not None and not self.located.is_latest:
             checkpoints.append(self.located.policy_checkpoint())
         stored += [checkpoint.settings.model_dump() for checkpoint in checkpoints]
-        code = [code_claims(settings) for settings in stored]
+        code = [code_refs(settings) for settings in stored]
         # One list for the user, so that the --trust which answers it covers nothing unseen.
-        others = [*chain(*code), *(all_claims(stored[0]) if stored else []), *self._link_claims()]
-        for claims in code:
-            self.gate.require(claims, others)
+        others = [*chain(*code), *(all_refs(stored[0]) if stored else []), *self._link_refs()]
+        for refs in code:
+            self.trust_check.require(refs, others)
 
     def admit(self, settings: Settings) -> None:
         """`settings` are the stored ones after the command's changes."""
-        claims = all_claims(settings.model_dump())
-        needed = [claim for claim in claims if self._takes_effect(claim, settings)]
-        link = self._link_claims() if self._goes_to_link(settings) else []
-        self.gate.require(needed, link)
-        self.gate.require(link)
-        # A stored claim that has no effect this time was not checked, and must not become trusted by this run.
-        stored = self.gate.not_given(claims)
-        unchecked = [] if is_remembered(stored) else [claim for claim in stored if claim not in needed]
-        self._own = [claim for claim in claims if claim not in unchecked]
+        refs = all_refs(settings.model_dump())
+        needed = [ref for ref in refs if self._takes_effect(ref, settings)]
+        link = self._link_refs() if self._goes_to_link(settings) else []
+        self.trust_check.require(needed, link)
+        self.trust_check.require(link)
+        # A stored ref that has no effect this time was not checked, and must not become trusted by this run.
+        stored = self.trust_check.not_given(refs)
+        unchecked = [] if is_remembered(stored) else [ref for ref in stored if ref not in needed]
+        self._own = [ref for ref in refs if ref not in unchecked]
 
     def remember(self) -> None:
         """What the command gave is now stored in the run, and is this user's own."""
         remember(self._own)
 
-    def _takes_effect(self, claim: Claim, settings: Settings) -> bool:
+    def _takes_effect(self, ref: ExternalRef, settings: Settings) -> bool:
         folder = self.located.folder
-        if claim.kind == WANDB:
+        if ref.kind == WANDB:
             return self._is_mirrored(settings)
-        if claim.path == ("run", "demos"):
+        if ref.path == ("run", "demos"):
             return folder is None or not folder.demos.is_dir()
-        if claim.path == ("run", "init_from"):  # only a run with no checkpoint starts from there again
+        if ref.path == ("run", "init_from"):  # only a run with no checkpoint starts from there again
             return self.located.checkpoint is None and not (folder and any(folder.checkpoints.scan()))
-        return not self.gate.is_at_hand(claim)
+        return not self.trust_check.is_local_file(ref)
 
     def _is_mirrored(self, settings: Settings) -> bool:
         try:
@@ -103,8 +103,8 @@ class Resumption:
         except InputError:  # it is to be mirrored, and the user has yet to log in
             return True
 
-    def _link_claims(self) -> list[Claim]:
-        return [wandb_run_claim(link.entity, link.project, link.id)] if (link := self._link) else []
+    def _link_refs(self) -> list[ExternalRef]:
+        return [wandb_run_ref(link.entity, link.project, link.id)] if (link := self._link) else []
 
     def _goes_to_link(self, settings: Settings) -> bool:
         """With another project in its settings, a run starts a wandb run of its own."""

@@ -18,7 +18,7 @@ from ...wrappers.vec.subproc.handle import WorkerError
 from ..build.models import build_model
 from ..build.preprocessing import check_images_are_scaled, preprocess
 from ..build.training_env import training_vec_env, with_method_wrappers
-from ..build.vec_envs import monitored
+from ..build.vec_envs import with_monitor
 from ..common.console import progress_bar
 from ..common.errors import DISK_FULL, InputError, Interrupted, RunError, as_input_error, write_failure
 from ..common.machine import find_device, keep_freed_memory, set_current_device, thread_count, torch_threads
@@ -42,13 +42,13 @@ from .callbacks.evaluation import EvaluationCallback, ValidationEnvs
 from .callbacks.logs import Clock, LoggingCallback
 from .callbacks.schedules import ProgressCallback
 from .callbacks.start import PreparationCallback, PretrainedCallback
-from .callbacks.success import SuccessLog
+from .callbacks.success import SuccessRateCallback
 from .callbacks.timetable import Timetable
 from .context import TrainingContext
+from .data_parallel.rank_plan import DataParallelCallback, check_ranks, plan_for_rank
 from .data_parallel.restarts import remember_run
-from .data_parallel.shares import DataParallelCallback, check_ranks, own_share
 from .demonstrations import check_demonstrations, provide_demonstrations
-from .init_from import take_networks
+from .init_from import load_source_networks
 
 log = logging.getLogger(__name__)
 
@@ -70,15 +70,15 @@ class Trainer:
         gives_wandb_mode: bool = False,
     ) -> None:
         self.plan, self.folder, self.checkpoint = plan, folder, checkpoint
-        self.share = plan = own_share(plan)  # this rank's part of the plan; all of it, in a single process
+        self.share = plan = plan_for_rank(plan)  # this rank's part of the plan; all of it, in a single process
         check_ranks(checkpoint)
         for method in plan.methods:
             if method.extra:
                 require_extra(method.extra, method.extra, f"algo.{method.name}")
-        if ranks.rank() == 0:  # the others wait in `follow`
+        if ranks.rank() == 0:  # the others wait in `run_follower`
             paths = str(folder.path.absolute()), checkpoint and str(checkpoint.path.absolute())
             broadcast([self.plan.settings.model_dump(), *paths])
-        run, algo = plan.run, plan.settings.algo
+        run = plan.run
         self.simulator, self.first_step = plan.task.simulator(plan.env), checkpoint.step if checkpoint else 0
         set_current_device(device := find_device(run.device))
         self.mirror = Mirror(run.model_copy(update={"wandb": "off"}) if ranks.rank() else run, gives_wandb_mode)
@@ -90,17 +90,17 @@ class Trainer:
             check_demonstrations(plan, self.venv)
         stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
         if checkpoint is None:
-            check_images_are_scaled(algo, self.venv.observation_space)
+            check_images_are_scaled(plan, self.venv.observation_space)
         wrapped, self._wrappers = with_method_wrappers(
-            monitored(self.venv, plan.algo.monitor_kwargs.info_keywords), plan
+            with_monitor(self.venv, plan.algo.monitor_kwargs.info_keywords), plan
         )
-        self.model = build_model(plan, preprocess(wrapped, algo), device, run.seed)
+        self.model = build_model(plan, preprocess(wrapped, plan), device, run.seed)
         self.policy = Policy(self.model, plan, folder)
         self.context = TrainingContext(self.policy, self.venv, stack)
         with as_input_error(ValueError):
             plan.algorithm.check(self.context)
         if run.init_from and checkpoint is None:
-            take_networks(self.model, self.venv, plan, run.init_from)
+            load_source_networks(self.model, self.venv, plan, run.init_from)
         self.validation_envs = ValidationEnvs(self.policy, stack)
         with as_input_error(ValueError):
             for method in plan.methods:
@@ -115,7 +115,7 @@ class Trainer:
         plan, task, folder = self.plan, self.plan.task, self.folder
         log.info(f"{self._title()}. Simulator: {task.describe_simulator(plan.env)}.")
         self._introduce_servers()
-        if gives_masks(self.venv) and not self.policy.heeds_masks:
+        if gives_masks(self.venv) and not self.policy.is_mask_aware:
             log.info(
                 f"{plan.algorithm.name} does not read action masks, so a masked choice becomes the next legal action. "
                 f"{' and '.join(algorithms_with('masks'))} choose among the legal ones, which is easier to learn."
@@ -207,7 +207,7 @@ class Trainer:
         parts = self._method_callbacks | self._wrappers
         checkpoints = CheckpointCallback(due, self.plan, evaluation, clock, parts, added, progress, resumed)
         callbacks = CallbackList([
-            *(*first, PreparationCallback(checkpoints), FiniteSteps(), added, SuccessLog()),
+            *(*first, PreparationCallback(checkpoints), FiniteSteps(), added, SuccessRateCallback()),
             *(progress, due, UpdateChecks(due), evaluation, logs, checkpoints),
         ])  # fmt: skip
         try:

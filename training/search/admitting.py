@@ -8,7 +8,7 @@ from ..loop.resuming import Given, resumed_plan
 from ..runs.folder import RunFolder
 from ..runs.locate import Located
 from ..tracking.locate import locate
-from ..trust.gate import Gate, consent
+from ..trust.gate import TrustCheck, trust_context
 from .plan import SearchPlan
 
 
@@ -18,8 +18,8 @@ def admit_starting_points(plan: SearchPlan) -> None:
     varied = plan.parameters.get("run.init_from")
     for run in filter(None, varied.choices or () if varied else [settings.run.init_from]):
         located = locate(str(run))
-        with consent(environment=settings.environment, env_wrapper=settings.algo["env_wrapper"]):
-            Gate(located.path, located.folder).policy_settings(located.policy_checkpoint().settings)
+        with trust_context(environment=settings.environment, env_wrapper=settings.algo["env_wrapper"]):
+            TrustCheck(located.path, located.folder).policy_settings(located.policy_checkpoint().settings)
 
 
 def admit_stored_trial(plan: SearchPlan, drawn: Mapping[str, Any], number: int, folder: RunFolder) -> None:

@@ -9,7 +9,7 @@ from ..common.console import console_logging
 from ..common.errors import InputError, user_path
 from ..common.plugins import require_extra
 from ..runs.folder import LOCK, RUNS, SEARCH_MARK, RunFolder
-from ..trust.gate import consent
+from ..trust.gate import trust_context
 from .admitting import admit_starting_points
 from .plan import read_plan
 
@@ -36,7 +36,7 @@ def run_search(
     if path.is_file() or (names and not names & {SEARCH_MARK, "search.db"}):
         raise InputError(f"{path} holds something other than a search. Choose another --run-dir.")
     new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
-    with console_logging(), consent(trust):
+    with console_logging(), trust_context(trust):
         admit_starting_points(plan)
         try:
             with RunFolder(path).locked(), ExitStack() as stack:

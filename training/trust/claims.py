@@ -12,7 +12,7 @@ from ...envs.spec import RunsOnServers, TaskSpec
 from ..config.run import RunSettings
 from ..registry import builtin_methods
 from . import known
-from .memory import Claim
+from .memory import ExternalRef
 
 CODE, COMMAND, SERVER, WANDB = "code to import", "a command to run", "a server", "a place on wandb"
 FILE, PATH, KEYWORD = "a file outside the run", "a path outside the run", "a keyword that may name a file or a program"
@@ -20,36 +20,36 @@ KeyPath = tuple[str, ...]
 _WRAPPER_KEYS = ("env_wrapper", "vec_env_wrapper")
 
 
-def all_claims(settings: Mapping[str, Any]) -> list[Claim]:
-    # Callbacks are not among `code_claims`, since loading a policy does not import them.
-    claims = code_claims(settings) + _entry_claims("callback", _mapping(settings.get("algo")))
+def all_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
+    # Callbacks are not among `code_refs`, since loading a policy does not import them.
+    refs = code_refs(settings) + _entry_refs("callback", _mapping(settings.get("algo")))
     for path, keys in _env_sections(settings):
-        claims += env_claims(settings.get("environment"), keys, path)
-    return claims + _run_claims(_mapping(settings.get("run")))
+        refs += env_refs(settings.get("environment"), keys, path)
+    return refs + _run_refs(_mapping(settings.get("run")))
 
 
-def code_claims(settings: Mapping[str, Any]) -> list[Claim]:
+def code_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
     """What is imported or called to check these settings, and to build their policy and its wrappers."""
     algorithm, algo = settings.get("algorithm") or "", _mapping(settings.get("algo"))
-    claims = environment_claims(settings.get("environment"))
+    refs = environment_refs(settings.get("environment"))
     if ":" in str(algorithm) and not known.is_class(str(algorithm), "algorithm"):
-        claims.append(Claim(("algorithm",), algorithm, CODE))
-    claims += _entry_claims("methods", algo)
+        refs.append(ExternalRef(("algorithm",), algorithm, CODE))
+    refs += _entry_refs("methods", algo)
     texts: list[tuple[KeyPath, str]] = []
     stage_keys = {path[0] for path in _stages(algo)}  # beside the task's keys, these hold only labels for the curves
     for key, value in algo.items():
         if key in _WRAPPER_KEYS:
-            claims += _wrapper_claims(("algo", key), value)
+            refs += _wrapper_refs(("algo", key), value)
         elif key == "monitor_kwargs":
-            claims += _wrapper_keyword_claims(("algo", key), value)
+            refs += _wrapper_keyword_refs(("algo", key), value)
         elif not re.fullmatch(r"[a-z0-9_]+", key):  # another spelling, which might be read as one of the keys above
-            claims += [Claim(("algo", key), value, KEYWORD)] if list(_texts((), value)) else []
+            refs += [ExternalRef(("algo", key), value, KEYWORD)] if list(_texts((), value)) else []
         elif key not in ("callback", "methods", *stage_keys):
             texts += _texts(("algo", key), value)
     unknown = [(path, text) for path, text in texts if not _is_known_text(path, text)]
-    claims += [Claim(path, text, CODE if _names_a_class(path) else KEYWORD) for path, text in unknown]
+    refs += [ExternalRef(path, text, CODE if _names_a_class(path) else KEYWORD) for path, text in unknown]
     # The user's own classes may take even a plain word for a file's name.
-    has_own_code = bool(algo.get("methods")) or any(claim.path == ("algorithm",) for claim in claims)
+    has_own_code = bool(algo.get("methods")) or any(ref.path == ("algorithm",) for ref in refs)
     for path, text in texts:
         is_handed_to_own_class = has_own_code or (unknown and path[1].endswith("_kwargs"))
         if (
@@ -57,38 +57,38 @@ def code_claims(settings: Mapping[str, Any]) -> list[Claim]:
             and (path, text) not in unknown
             and not (_names_a_class(path) or known.is_number(text))
         ):
-            claims.append(Claim(path, text, KEYWORD))
-    return claims
+            refs.append(ExternalRef(path, text, KEYWORD))
+    return refs
 
 
-def _entry_claims(key: str, algo: Mapping[str, Any]) -> list[Claim]:
+def _entry_refs(key: str, algo: Mapping[str, Any]) -> list[ExternalRef]:
     """For a list of classes that all need trust: even SB3's own callbacks write where they are told."""
     entries = algo.get(key) or []
     listed = entries if isinstance(entries, list) else [entries]
-    return [Claim(("algo", key, str(index)), entry, CODE) for index, entry in enumerate(listed)]
+    return [ExternalRef(("algo", key, str(index)), entry, CODE) for index, entry in enumerate(listed)]
 
 
-def environment_claims(environment: Any) -> list[Claim]:
+def environment_refs(environment: Any) -> list[ExternalRef]:
     is_known = not environment or known.own_task(str(environment)) or known.is_gymnasium_id(str(environment))
-    return [] if is_known else [Claim(("environment",), environment, CODE)]
+    return [] if is_known else [ExternalRef(("environment",), environment, CODE)]
 
 
-def env_claims(environment: Any, keys: Mapping[str, Any], section: KeyPath = ("env",)) -> list[Claim]:
+def env_refs(environment: Any, keys: Mapping[str, Any], section: KeyPath = ("env",)) -> list[ExternalRef]:
     """Those among the keys of one task."""
     task, is_gymnasiums = known.own_task(str(environment)), known.is_gymnasium_id(str(environment))
     found: list[tuple[KeyPath, Any, str]] = []
     for key, value in keys.items():
         if task is not None:
-            found += _own_key_claims(task, key, value)
+            found += _own_key_refs(task, key, value)
         elif is_gymnasiums:
             allowed = known.GYMNASIUM_TEXT_KEYWORDS.get(key, "")
             found += [(*at, KEYWORD) for at in _texts((key,), value) if not re.fullmatch(allowed, at[1])]
         else:  # nothing is known of this task's keywords: a number may be a port
             found += [(*at, KEYWORD) for at in _leaves((key,), value)]
-    return [Claim((*section, *path), value, kind, path) for path, value, kind in found]
+    return [ExternalRef((*section, *path), value, kind, path) for path, value, kind in found]
 
 
-def _own_key_claims(task: TaskSpec, key: str, value: Any) -> list[tuple[KeyPath, Any, str]]:
+def _own_key_refs(task: TaskSpec, key: str, value: Any) -> list[tuple[KeyPath, Any, str]]:
     items = [] if value is None else value if isinstance(value, list) else [value]
     if key in task.file_keys:
         return [((key,), name, FILE) for name in items if not task.is_builtin_file(str(name))]
@@ -104,30 +104,30 @@ def _own_key_claims(task: TaskSpec, key: str, value: Any) -> list[tuple[KeyPath,
     return [] if is_known else [((key,), value, KEYWORD)]
 
 
-def _run_claims(run: Mapping[str, Any]) -> list[Claim]:
+def _run_refs(run: Mapping[str, Any]) -> list[ExternalRef]:
     choices = [key for key, field in RunSettings.model_fields.items() if get_origin(field.annotation) is Literal]
     return [
-        Claim(("run", key), value, WANDB if key.startswith("wandb") else PATH)
+        ExternalRef(("run", key), value, WANDB if key.startswith("wandb") else PATH)
         for key, value in run.items()
         if isinstance(value, str) and key not in ("device", *choices)
     ]
 
 
-def _wrapper_claims(path: KeyPath, wrappers: Any) -> list[Claim]:
-    claims = []
+def _wrapper_refs(path: KeyPath, wrappers: Any) -> list[ExternalRef]:
+    refs = []
     for index, entry in enumerate(wrappers if isinstance(wrappers, list) else [wrappers] if wrappers else []):
         named = entry if isinstance(entry, Mapping) else {str(entry): None}
         if not all(map(known.is_wrapper, named)):
-            claims.append(Claim((*path, str(index)), entry, CODE))
+            refs.append(ExternalRef((*path, str(index)), entry, CODE))
         else:
             for name, keywords in named.items():
-                claims += _wrapper_keyword_claims((*path, str(index), name), keywords)
-    return claims
+                refs += _wrapper_keyword_refs((*path, str(index), name), keywords)
+    return refs
 
 
-def _wrapper_keyword_claims(path: KeyPath, keywords: Any) -> list[Claim]:
+def _wrapper_keyword_refs(path: KeyPath, keywords: Any) -> list[ExternalRef]:
     return [
-        Claim((*path, key), value, KEYWORD)
+        ExternalRef((*path, key), value, KEYWORD)
         for key, value in _mapping(keywords).items()
         if key not in known.WRAPPER_TEXT_KEYWORDS and list(_texts((), value))
     ]

@@ -13,8 +13,8 @@ from ..common.errors import InputError
 from ..config.layers import Layer, key_paths
 from ..config.run import ENV_SECTIONS, Settings
 from ..runs.folder import RunFolder
-from .claims import FILE, all_claims, code_claims, env_claims, environment_claims
-from .memory import Claim, is_remembered, remember
+from .claims import FILE, all_refs, code_refs, env_refs, environment_refs
+from .memory import ExternalRef, is_remembered, remember
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +30,11 @@ class _Consent(NamedTuple):
     is_inherited: bool = False
 
 
-_CONSENT = ContextVar("consent", default=_Consent())  # noqa: B039 (it is immutable)
+_CONSENT = ContextVar("trust_context", default=_Consent())  # noqa: B039 (it is immutable)
 
 
 @contextmanager
-def consent(
+def trust_context(
     trust: bool = False,
     environment: str | None = None,
     env_wrapper: list[Any] | None = None,
@@ -54,7 +54,7 @@ def consent(
         _CONSENT.reset(token)
 
 
-class Gate:
+class TrustCheck:
     """Admits the settings of one run or checkpoint, or refuses them with a list of what needs trust.
 
     :param source: the run or checkpoint, for messages.
@@ -70,40 +70,40 @@ class Gate:
         self._given = [path for keys, value in values for path in _paths(keys, value)]
         said = _CONSENT.get()
         # Stored values that the command names as well.
-        self.named = code_claims({"environment": said.environment, "algo": {"env_wrapper": said.env_wrapper}})
+        self.named = code_refs({"environment": said.environment, "algo": {"env_wrapper": said.env_wrapper}})
         self._environment: str | None = None
-        self._claims: list[Claim] = []  # all that the admitted policy's settings hold
+        self._claims: list[ExternalRef] = []  # all that the admitted policy's settings hold
 
     def policy_settings(self, settings: Settings) -> Settings:
         """A checkpoint's settings, once the code that they name may be imported."""
         given = _CONSENT.get()
         if given.environment == settings.environment:  # the command names it too, so its keys still apply
-            self.named += environment_claims(given.environment)
+            self.named += environment_refs(given.environment)
             given = given._replace(environment=None)
-        if not is_remembered(code_claims(settings.model_dump())):  # with --trust too, which covers only what was listed
+        if not is_remembered(code_refs(settings.model_dump())):  # with --trust too, which covers only what was listed
             settings = _without_replaced_code(settings, given)
         stored = settings.model_dump()
-        self._environment, self._claims = settings.environment, all_claims(stored)
-        self.require(code_claims(stored), self._claims)
+        self._environment, self._claims = settings.environment, all_refs(stored)
+        self.require(code_refs(stored), self._claims)
         return settings
 
     def check_env(self, keys: Mapping[str, Any]) -> None:
         """Before a policy's task is built with these of its `env_keys`. Leave out those that the caller gave."""
-        claims = [claim for claim in env_claims(self._environment, keys) if not self._is_copy(claim.value)]
-        if needed := [claim for claim in claims if not self.is_at_hand(claim, by_stored_name=False)]:
-            self.require(environment_claims(self._environment) + needed, self._claims)
+        refs = [ref for ref in env_refs(self._environment, keys) if not self._is_copy(ref.value)]
+        if needed := [ref for ref in refs if not self.is_local_file(ref, by_stored_name=False)]:
+            self.require(environment_refs(self._environment) + needed, self._claims)
 
     def _is_copy(self, value: Any) -> bool:
         """Whether a value names only this run's own copies of files, as that of a user's `file_keys` may."""
         names, folder = value if isinstance(value, list) else [value], self.folder
         return bool(folder and names and all(isinstance(name, str) and folder.is_input(name) for name in names))
 
-    def require(self, needed: list[Claim], others: Iterable[Claim] = ()) -> None:
+    def require(self, needed: list[ExternalRef], others: Iterable[ExternalRef] = ()) -> None:
         """`needed` are about to take effect. A refusal lists the run's `others` too, since --trust covers them."""
         if _CONSENT.get().is_inherited or is_remembered(self.not_given(needed)):
             return
-        unique = {claim.digest(): claim for claim in self.not_given([*needed, *others])}
-        listed = [claim for claim in unique.values() if claim in needed or not self.is_at_hand(claim)]
+        unique = {ref.digest(): ref for ref in self.not_given([*needed, *others])}
+        listed = [ref for ref in unique.values() if ref in needed or not self.is_local_file(ref)]
         if not self.trust:
             raise Untrusted(
                 f"{self.source} names what you have not trusted on this machine: {'; '.join(map(str, listed))}. "
@@ -117,25 +117,25 @@ class Gate:
         """Whether the command sets this key."""
         return any(path[: len(given)] == given for given in self._given)
 
-    def not_given(self, claims: Iterable[Claim]) -> list[Claim]:
-        return [claim for claim in claims if claim not in self.named and not self.is_given(claim.path)]
+    def not_given(self, refs: Iterable[ExternalRef]) -> list[ExternalRef]:
+        return [ref for ref in refs if ref not in self.named and not self.is_given(ref.path)]
 
-    def is_at_hand(self, claim: Claim, by_stored_name: bool = True) -> bool:
-        """Whether the claim is of a file that is read from the run's own folder, or of a server's map.
+    def is_local_file(self, ref: ExternalRef, by_stored_name: bool = True) -> bool:
+        """Whether the ref is of a file that is read from the run's own folder, or of a server's map.
 
         :param by_stored_name: the run's copy will be looked up by this name. Otherwise the name is opened as it is.
         """
-        if claim.kind != FILE or not isinstance(claim.value, str):
+        if ref.kind != FILE or not isinstance(ref.value, str):
             return False
-        is_map = re.fullmatch(r"\w+", claim.value) is not None and not os.path.lexists(claim.value)
+        is_map = re.fullmatch(r"\w+", ref.value) is not None and not os.path.lexists(ref.value)
         if is_map or self.folder is None:
             return is_map
-        return self.folder.is_input(self.folder.input_for(claim.value) if by_stored_name else claim.value)
+        return self.folder.is_input(self.folder.input_for(ref.value) if by_stored_name else ref.value)
 
 
 def _without_replaced_code(settings: Settings, given: _Consent) -> Settings:
     """The command's own task and wrappers, in place of stored ones that would need trust."""
-    claimed = {claim.path[:2] for claim in code_claims(settings.model_dump())}
+    claimed = {ref.path[:2] for ref in code_refs(settings.model_dump())}
     if given.environment and ("environment",) in claimed:
         # The same id keeps its keys, whichever module registers it. They still need trust.
         is_same_id = given.environment.rpartition(":")[2] == settings.environment.rpartition(":")[2]

@@ -17,7 +17,7 @@ import platformdirs
 log = logging.getLogger(__name__)
 
 
-class Claim(NamedTuple):
+class ExternalRef(NamedTuple):
     """One stored setting that needs trust."""
 
     path: tuple[str, ...]  # such as ("algo", "policy_kwargs", "activation_fn")
@@ -33,8 +33,8 @@ class Claim(NamedTuple):
         return f"{json.dumps('.'.join(self.path))[1:-1]}={json.dumps(self.value)} ({self.kind})"
 
 
-def remember(claims: Iterable[Claim]) -> None:
-    digests = sorted({claim.digest() for claim in claims})
+def remember(refs: Iterable[ExternalRef]) -> None:
+    digests = sorted({ref.digest() for ref in refs})
     group = _digest(digests)
     try:
         for digest in digests:
@@ -47,20 +47,20 @@ def remember(claims: Iterable[Claim]) -> None:
         )
 
 
-def is_remembered(claims: Iterable[Claim]) -> bool:
+def is_remembered(refs: Iterable[ExternalRef]) -> bool:
     """Whether all of these were trusted together. True if there are none."""
-    groups = [{file.name for file in (_folder() / claim.digest()).glob("*")} for claim in claims]
+    groups = [{file.name for file in (_folder() / ref.digest()).glob("*")} for ref in refs]
     return not groups or bool(set.intersection(*groups))
 
 
 def remember_wandb_run(entity: str | None, project: str, run_id: str) -> None:
     """Trust a wandb run that this user has created, continued or named."""
-    remember([wandb_run_claim(entity, project, run_id)])
+    remember([wandb_run_ref(entity, project, run_id)])
 
 
-def wandb_run_claim(entity: str | None, project: str, run_id: str) -> Claim:
+def wandb_run_ref(entity: str | None, project: str, run_id: str) -> ExternalRef:
     """The wandb run that a folder's wandb.json names."""
-    return Claim(("wandb.json",), [entity, project, run_id], "a place on wandb")
+    return ExternalRef(("wandb.json",), [entity, project, run_id], "a place on wandb")
 
 
 def _folder() -> Path:

@@ -15,7 +15,7 @@ from manege.envs.driving.map.errors import TownError
 from manege.envs.driving.routing.route_files import read_route_file
 from manege.envs.driving.scoring.leaderboard import allowed_seconds, penalty
 from manege.envs.driving.settings import DrivingSettings
-from manege.training.evaluation.choosing import choose_eval_configs
+from manege.training.evaluation.eval_setup import make_eval_configs
 from manege.training.evaluation.summary import summarise
 from manege.wrappers.batch_env import BatchEnv
 from manege.wrappers.vec.gym_vec_env import GymVecEnv
@@ -166,7 +166,7 @@ def test_the_count_of_routes_and_the_remark_are_found_under_a_wrapper():
 
 
 def keys_of_a_test(changes, preset=None):
-    return DrivingSettings(**choose_eval_configs({"expert": "expert"}, "carla", preset, changes)["expert"].keys)
+    return DrivingSettings(**make_eval_configs({"expert": "expert"}, "carla", preset, changes)["expert"].keys)
 
 
 def test_a_route_file_brings_its_rules_unless_others_are_asked_for():

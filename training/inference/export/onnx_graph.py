@@ -31,11 +31,15 @@ class _Actor(nn.Module):
         self.parts = {key: members((stacked or policy).observation_space)[key] for key in policy.needed_keys}
         self.moments, self.space_map = policy.observation_moments(), space_map_of(policy.model)
         self.lstm: nn.LSTM | None = getattr(self.network, "lstm_actor", None)
-        self.takes_masks, self.heeds_masks, self.mask_part = policy.takes_masks, policy.heeds_masks, policy.mask_part
+        self.takes_masks, self.is_mask_aware, self.mask_part = (
+            policy.takes_masks,
+            policy.is_mask_aware,
+            policy.mask_part,
+        )
         self.choice_counts = choice_counts(policy.action_space)
         self.has_mask_input = self.takes_masks and self.mask_part is None
         # A network that never saw masks has a masked choice replaced. Without this input, every action is legal.
-        self.has_optional_masks = not self.heeds_masks and self.mask_part is None and gives_masks(policy.model.env)
+        self.has_optional_masks = not self.is_mask_aware and self.mask_part is None and gives_masks(policy.model.env)
 
     def examples(self) -> dict[str, th.Tensor]:
         """Two of each input, by name."""
@@ -53,7 +57,7 @@ class _Actor(nn.Module):
         parts, masks = dict(zip(self.parts, inputs)), None
         if self.has_mask_input or self.has_optional_masks:
             masks = inputs[len(parts)]
-        elif self.mask_part is not None and (self.takes_masks or not self.heeds_masks):
+        elif self.mask_part is not None and (self.takes_masks or not self.is_mask_aware):
             masks = parts[self.mask_part].flatten(1)[:, -sum(self.choice_counts) :] != 0  # the newest of stacked frames
         observation = from_parts({key: self._prepared(key, part) for key, part in parts.items()})
         actions, *states = self._choose(observation, masks, inputs[-2:])
@@ -63,7 +67,7 @@ class _Actor(nn.Module):
             low, high = (th.tensor(bound, dtype=th.float32) for bound in (space.low, space.high))
             is_squashed = self.network.squash_output
             actions = low + (actions + 1) / 2 * (high - low) if is_squashed else th.max(th.min(actions, high), low)
-        if masks is not None and not self.heeds_masks:
+        if masks is not None and not self.is_mask_aware:
             actions = _next_legal(actions, masks, self.choice_counts)
         if self.space_map is not None and self.space_map.maps_actions:
             actions = _for_task(actions, self.space_map.task_actions)

@@ -88,7 +88,7 @@ class CheckpointCallback(BetweenUpdates):
             "seconds": round(self.clock.elapsed_s(), 1),
             "simulator": self.plan.task.simulator(self.plan.env),
             "settings": self.plan.settings.model_dump(),
-            **self.policy.describe_task(),
+            **self.policy.describe_spaces(),
         }
         training = training_state(self.model, self.parts) | {
             "callbacks": self.added.state_dict(),

@@ -5,7 +5,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from ....wrappers.task_score import GOES_ON, success_of
 
 
-class SuccessLog(BaseCallback):
+class SuccessRateCallback(BaseCallback):
     """Makes `rollout/success_rate` a share of all episodes. SB3 leaves out those with no `is_success`."""
 
     def _on_step(self) -> bool:

@@ -12,19 +12,19 @@ from ...config.plan import Plan
 from ...config.run import Settings
 from ...runs.checkpoint import Checkpoint
 from ...runs.folder import RunFolder
-from ...trust.gate import consent
+from ...trust.gate import trust_context
 from ..demonstrations import provide_demonstrations
 from ..trainer import Trainer, failure_cause
 
 STALE_S = 90  # for which a network file system may go on saying that a new file is not there
 
 
-def follow(stack: ExitStack) -> None:
+def run_follower(stack: ExitStack) -> None:
     stored, path, checkpoint = broadcast()
     plan = Plan.of(Settings.model_validate(stored))
     resumed = None if checkpoint is None else Checkpoint(_once_visible(Path(checkpoint)))
     # The first rank has admitted the run that this one starts from, and may remember that on another machine.
-    with consent(False, plan.task.name, plan.settings.algo["env_wrapper"], is_inherited=True):
+    with trust_context(False, plan.task.name, plan.settings.algo["env_wrapper"], is_inherited=True):
         trainer = Trainer(plan, RunFolder(Path(path)), resumed, stack)
     with deferred_signals() as signals:
         trainer.folder = folder = RunFolder(Path(broadcast()))  # a new run's name is settled only now

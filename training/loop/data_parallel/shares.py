@@ -15,7 +15,7 @@ from ...runs.checkpoint import Checkpoint
 from .rewards import LateScaling
 
 
-def own_share(plan: Plan) -> Plan:
+def plan_for_rank(plan: Plan) -> Plan:
     """The plan with this rank's environments, workers, servers and part of each minibatch."""
     count, run = ranks.n_ranks(), plan.run
     if count == 1:
