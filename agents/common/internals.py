@@ -24,6 +24,12 @@ COUNTERS = ("_n_updates", "_episode_num", "_n_calls", "_current_progress_remaini
 LAST_STEP = ("_last_obs", "_last_original_obs", "_last_episode_starts")
 
 
+def _replace_method(model: Any, name: str, function: Callable[..., Any]) -> None:
+    """Replace a method of this one model, and keep the replacement out of any `.zip` that a callback saves."""
+    excluded = {*model._excluded_save_params(), name, "_excluded_save_params"}
+    vars(model).update({name: function, "_excluded_save_params": lambda: list(excluded)})
+
+
 def n_updates(model: Any) -> int:
     """The model's count of updates, which SB3 only logs."""
     return model._n_updates
@@ -42,7 +48,7 @@ def progress_remaining(model: Any) -> float:
 def pin_progress_remaining(model: Any, remaining: float) -> None:
     """Set the argument of the schedules, and stop SB3 from recomputing it: no callback runs after that."""
     model._current_progress_remaining = remaining
-    model._update_current_progress_remaining = lambda *args, **kwargs: None
+    _replace_method(model, "_update_current_progress_remaining", lambda *args, **kwargs: None)
 
 
 def start_step(model: Any) -> int:
@@ -63,7 +69,7 @@ def stats_window_size(model: Any) -> int:
 def act_from_first_step(model: Any) -> None:
     """Skip an off-policy model's random actions before `learning_starts`, which has no switch for them alone."""
     if sample_action := getattr(model, "_sample_action", None):
-        model._sample_action = lambda learning_starts, *args, **kwargs: sample_action(0, *args, **kwargs)
+        _replace_method(model, "_sample_action", lambda _, *args, **kwargs: sample_action(0, *args, **kwargs))
 
 
 def last_observation(model: Any) -> Any:

@@ -8,6 +8,7 @@ import sb3_contrib
 import stable_baselines3 as sb3
 
 import manege
+from manege.agents.common import internals
 
 OBSERVATIONS = np.random.default_rng(0).uniform(-1, 1, (8, 3)).astype(np.float32)
 NETWORK = {"net_arch": [8, 8]}
@@ -59,3 +60,14 @@ def test_a_cloned_policy_loads_into_bc_and_into_ppo(distribution):
     saved.save("model.zip")
     for loader in (manege.BC, manege.PPO):
         np.testing.assert_equal(actions(loader.load("model.zip")), actions(saved))
+
+
+def test_a_model_that_is_saved_during_a_run_loads_with_sb3s_own_methods():
+    model = sb3.SAC("MlpPolicy", "Pendulum-v1", buffer_size=8, policy_kwargs={"net_arch": [2]})
+    internals.act_from_first_step(model)
+    internals.pin_progress_remaining(model, 0.5)
+    model.learn(2)
+    assert internals.progress_remaining(model) == 0.5
+    model.save("model.zip")
+    loaded = sb3.SAC.load("model.zip", env=model.env).learn(2)
+    assert internals.progress_remaining(loaded) == 0 and "_sample_action" not in vars(loaded)
