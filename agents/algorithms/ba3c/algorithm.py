@@ -17,7 +17,9 @@ from .losses import cap_gradients, importance_weight, policy_loss, value_at
 
 
 class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
-    """loss = -w (R - V) log pi + vf_coef (R - V)^2 - ent_coef H, with w = min(pi / the acting pi, max_weight)
+    """BA3C, the batched advantage actor-critic, built on SB3's A2C.
+
+    loss = -w (R - V) log pi + vf_coef (R - V)^2 - ent_coef H, with w = min(pi / the acting pi, max_weight)
 
     All environments share one batched prediction, and each step is used in one gradient step. So the acting policy lags
     by at most one rollout's minibatches. The other keywords are those of SB3's A2C.

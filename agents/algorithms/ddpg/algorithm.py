@@ -58,14 +58,18 @@ class DDPGPolicy(TD3Policy):
 
 
 class DDPG(sb3.DDPG):
-    """The actor, with noise, acts from the first step: a warm-up of random actions would only add falls.
+    """DDPG as first published (Lillicrap et al. 2015).
 
-    :param learning_rate: the actor's learning rate. The critic's is `critic_rate_ratio` times that.
+    The actor, with noise, acts from the first step: a warm-up of random actions would only add falls.
+
+    :param learning_rate: the actor's learning rate.
+    :param critic_rate_ratio: the critic's learning rate, as a multiple of the actor's.
     :param critic_penalty: the critic's L2 weight decay.
     :param actor_penalty: the weight of the actor's mean squared output before tanh. It keeps tanh from saturating.
     :param learning_starts: steps that the buffer must hold before an update, also after it has been emptied.
     :param actor_every: the number of critic updates for each actor update.
-    :param noise_decay: each step's noise is this times the previous one, plus `noise_scale` times a normal draw.
+    :param noise_decay: the fraction of the Ornstein-Uhlenbeck action noise that carries over to the next step.
+    :param noise_scale: the standard deviation of what each step adds to that noise, for actions scaled to [-1, 1].
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": DDPGPolicy}

@@ -20,7 +20,7 @@ from .policy import DMCPolicy
 
 
 class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
-    """Regresses Q(state, action) on the Monte Carlo return, with no discount, bootstrap, target network or replay.
+    """Deep Monte Carlo (Zha et al. 2021): it regresses Q-values on returns, with no discount, bootstrap or replay.
 
     :param n_steps: steps of each environment between updates. An update learns from the episodes that have ended.
     :param epsilon: the probability of a random legal action.

@@ -38,8 +38,9 @@ class _SamplerBuffer(RolloutBuffer):
 
 
 class MPC(sb3.PPO):
-    """For `forecaster_steps`, the planner acts and its forecaster learns from the environment's `labels()`.
+    """Model-predictive control, with a forecaster and a sampler of candidates that can be trained.
 
+    For `forecaster_steps`, the planner acts and its forecaster learns from the environment's `labels()`.
     Then the forecaster is frozen, and a learned sampler is trained. For `imitation_steps` it clones the planner's
     chosen actions, because PPO from a cold start would seldom see a success. After that PPO trains it on the task's
     reward. The other keywords are those of `MPCPolicy` and of SB3's PPO.

@@ -20,7 +20,7 @@ SAMPLERS = ("uniform", "learned", "cross_entropy")
 
 
 class MPCPolicy(BasePolicy):
-    """Simulates `n_candidates` action sequences of `horizon` steps, and takes the first action of the cheapest.
+    """A planner: it simulates `n_candidates` sequences of `horizon` actions, and takes the cheapest one's first.
 
     A deterministic call always draws the same noise, so an observation gives the same action in any batch. The
     attributes `horizon`, `n_candidates` and `sampler` may be changed at any time.

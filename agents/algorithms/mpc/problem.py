@@ -28,6 +28,7 @@ class Forecaster(nn.Module):
         super().__init__()
 
     def forward(self, observations: Any, horizon: int, memory: Tensor | None) -> tuple[Forecast, Tensor | None]:
+        """The forecast for the next `horizon` steps, and the new memory or None."""
         if isinstance(observations, dict):
             raise ValueError("observations with keys need a forecaster that makes a state of them.")
         state = observations.reshape(len(observations), -1).float()
@@ -39,7 +40,10 @@ class Forecaster(nn.Module):
 
 
 class ControlProblem(nn.Module, ABC):
-    """States, actions and targets come as (n_envs, n_candidates, size). Actions are in the environment's units."""
+    """The dynamics and the cost that MPC plans with.
+
+    States, actions and targets come as (n_envs, n_candidates, size). Actions are in the environment's units.
+    """
 
     forecaster_class: type[Forecaster] = Forecaster
 

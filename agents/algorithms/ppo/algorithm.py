@@ -20,7 +20,9 @@ from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_
 
 
 class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
-    """loss = g * cloning + (1 - g) * clipped policy + vf_coef * value - ent_coef * entropy + explore_coef * exploration
+    """SB3's PPO with a Beta policy, a cloning term and an exploration loss, as Roach and hGAIL use it.
+
+    loss = g * cloning + (1 - g) * clipped policy + vf_coef * value - ent_coef * entropy + explore_coef * exploration
 
     Advantages are normalised once for the whole rollout. A large rollout keeps its images compressed. The other
     keywords are those of SB3's PPO.

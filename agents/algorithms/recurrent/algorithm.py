@@ -18,7 +18,7 @@ DEFAULT_MASK_KEY = "action_mask"
 
 
 class RecurrentPPO(sb3_contrib.RecurrentPPO):
-    """With no action mask and no `action_tree` in `policy_kwargs`, this is plain recurrent PPO.
+    """sb3-contrib's RecurrentPPO, with action masks and, given `action_tree` in `policy_kwargs`, conditional heads.
 
     :param chunk_length: the length of backpropagation through time. It must divide `n_steps`; by default it is the
         divisor that is nearest to `batch_size`.

@@ -21,7 +21,7 @@ def _terminated_without_success(last_info: dict[str, Any]) -> bool:
 
 
 class Curriculum(BaseCallback):
-    """Use it as `model.learn(steps, callback=Curriculum(model, stages))`. It sets the environments' `stage`.
+    """A callback that trains in stages, by setting each environment's `stage`: `model.learn(n, Curriculum(...))`.
 
     Stages change only forwards and between rollouts, and the last one takes the rest of the run. Damage is the number
     of training episodes that terminated without success, such as falls or crashes.

@@ -11,7 +11,13 @@ Measures = Mapping[str, float]  # the results of one test
 
 @dataclass(frozen=True)
 class Bar:
-    """A threshold: the bounds within which a measure must lie over the last `tests` tests."""
+    """A threshold: the bounds within which a measure must lie in the latest tests.
+
+    :param measure: the name of a test's result, such as "duration".
+    :param at_least: the lowest value that passes.
+    :param tests: the number of latest tests that count.
+    :param at_most: the highest value that passes.
+    """
 
     measure: str
     at_least: float = -math.inf
@@ -33,8 +39,10 @@ class Bar:
 
 @dataclass(frozen=True)
 class Stage:
-    """A stage ends after `steps`, or once each of its last tests meets `until`, whichever comes first.
+    """One stage of a `Curriculum`. It ends by `steps` or by `until`, whichever comes first.
 
+    :param steps: end the stage after this many steps in it.
+    :param until: end the stage once each of its latest tests meets this threshold.
     :param networks: keep the previous stage's networks and optimiser states. If False, they are reinitialised.
     :param buffer: keep the previous stage's replay buffer.
     :param reassess: maps (n, k) rows of `info["reward_inputs"]` to this stage's rewards, which replace the stored ones.

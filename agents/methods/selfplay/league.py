@@ -16,7 +16,7 @@ WINDOW = 100  # the number of recent matches over which the rates are logged
 
 
 class League(BaseCallback):
-    """Self-play for a model whose environment is a `SeatedVecEnv` or a `TurnsVecEnv`.
+    """A callback for self-play against past snapshots, for a model in a `SeatedVecEnv` or a `TurnsVecEnv`.
 
     Opponents sample their actions, and each match has its own LSTM state. The first snapshot's Elo rating is fixed at
     1000, which anchors the others.

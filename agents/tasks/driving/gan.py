@@ -22,7 +22,7 @@ BETAS = (0.5, 0.999)
 
 
 class BirdviewGAN(BaseCallback):
-    """Use it as `model.learn(steps, callback=BirdviewGAN(model, demonstrations))`, with a `CameraPolicy`.
+    """A callback that trains the generator of a `CameraPolicy`: `model.learn(n, BirdviewGAN(model, demos))`.
 
     It also stores the generated birdviews in the rollout buffer, so that the policy is trained on those it acted on.
 

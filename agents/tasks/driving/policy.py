@@ -17,7 +17,9 @@ GENERATED = "generated_birdview"  # the rollout buffer's key for the birdviews t
 
 
 class CameraPolicy(MultiInputActorCriticPolicy):
-    """The policy's loss does not train the generator, which stays in eval mode. `BirdviewGAN` trains it.
+    """An actor-critic policy that drives by a birdview which it generates from its cameras.
+
+    The policy's loss does not train the generator, which stays in eval mode. `BirdviewGAN` trains it.
 
     :param generator: keywords of `Generator`.
     """

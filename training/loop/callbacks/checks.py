@@ -1,4 +1,4 @@
-"""Noticing that training has gone wrong: a NaN before it can reach a checkpoint, or a run with no update."""
+"""Detecting failed training: a NaN before it can reach a checkpoint, or a run that made no update."""
 
 import logging
 import math
@@ -17,11 +17,8 @@ log = logging.getLogger(__name__)
 
 class FiniteSteps(BaseCallback):
     def _on_step(self) -> bool:
-        observations = as_parts(self.locals.get("new_obs"))
-        given = {"reward": self.locals.get("rewards")} | {
-            f"observation {key}".strip(): v for key, v in observations.items()
-        }
-        for name, values in given.items():
+        parts = {f"observation {key}".strip(): part for key, part in as_parts(self.locals.get("new_obs")).items()}
+        for name, values in {"reward": self.locals.get("rewards"), **parts}.items():
             if isinstance(values, np.ndarray) and values.dtype.kind == "f" and not np.isfinite(values).all():
                 raise FloatingPointError(f"The environment's {name} is NaN or infinite, which would make the loss NaN.")
         return True
@@ -49,12 +46,8 @@ class UpdateChecks(BetweenUpdates):
     def _on_training_end(self) -> None:
         super()._on_training_end()
         model = self.model
-        # The weights are compared too, since not every algorithm counts its updates.
-        if (
-            model.num_timesteps > start_step(model)
-            and not n_updates(model)
-            and _weights_checksum(model) == self._first_weights
-        ):
+        counted_no_update = model.num_timesteps > start_step(model) and not n_updates(model)
+        if counted_no_update and _weights_checksum(model) == self._first_weights:  # not every algorithm counts them
             _warn_of_no_update(model)
 
 
