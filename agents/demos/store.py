@@ -38,7 +38,7 @@ class DemonstrationError(ValueError):
     """Demonstrations cannot be read or written. The message gives the cause and the cure."""
 
 
-class Unfitting(DemonstrationError):
+class DemonstrationMismatch(DemonstrationError):
     """The demonstrations are intact, but their spaces are not the environment's."""
 
 
@@ -113,7 +113,7 @@ class Demonstrations:
     def check_fits(self, environment: Any) -> None:
         """Raise unless the spaces match those of `environment`, which must have no preprocessing wrappers."""
         if difference := mismatch(self, environment):
-            raise Unfitting(
+            raise DemonstrationMismatch(
                 f"The demonstrations in {self.path} have {difference}. "
                 "Record them again with the same environment and settings."
             )

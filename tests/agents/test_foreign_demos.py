@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import manege
-from manege.agents.demos.foreign.convert import recognise
+from manege.agents.demos.foreign.convert import detect_format
 from manege.agents.demos.store import DemonstrationError
 
 CARTPOLE = gym.make("CartPole-v1")
 
 
 def converted(path, env=CARTPOLE):
-    recognise(Path(path)).convert(Path("store"), env.observation_space, env.action_space)
+    detect_format(Path(path)).convert(Path("store"), env.observation_space, env.action_space)
     return manege.Demonstrations("store")
 
 
@@ -91,7 +91,7 @@ def test_an_npz_with_any_byte_changed_or_cut_is_read_or_refused(data):
     content[data.draw(st.integers(2, len(content) - 1))] ^= data.draw(st.integers(1, 255))
     Path("demos.npz").write_bytes(content[: data.draw(st.sampled_from([len(content), len(content) // 2]))])
     try:
-        episodes = list(recognise(Path("demos.npz")).episodes(CARTPOLE.observation_space, CARTPOLE.action_space))
+        episodes = list(detect_format(Path("demos.npz")).episodes(CARTPOLE.observation_space, CARTPOLE.action_space))
     except DemonstrationError as error:
         assert "demos.npz" in str(error)
     else:

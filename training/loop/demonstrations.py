@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from ...agents.demos.foreign.convert import Source, minari_folder, recognise
-from ...agents.demos.store import DATA, INDEX, DemonstrationError, Demonstrations, Unfitting
+from ...agents.demos.foreign.convert import Source, detect_format, minari_folder
+from ...agents.demos.store import DATA, INDEX, DemonstrationError, DemonstrationMismatch, Demonstrations
 from ...envs.common.cache import MAX_ENTRY_MB, Cache
 from ...envs.spec import MakesBatch
 from ..common.errors import InputError, as_input_error
@@ -96,7 +96,7 @@ def _find(name: str) -> Path | Source:
     if (path / INDEX).exists() or (path / DATA).exists():
         return path
     with as_input_error(DemonstrationError, OSError):
-        source = recognise(path)
+        source = detect_format(path)
     if source.needs:
         require_extra(source.needs, "demos", f"Reading {source.format}")
     return source
@@ -107,7 +107,7 @@ def _refusals(plan: Plan) -> Iterator[None]:
     with as_input_error(DemonstrationError):
         try:
             yield
-        except Unfitting as error:
+        except DemonstrationMismatch as error:
             if not isinstance(plan.task, MakesBatch):
                 raise
             raise InputError(f"{error} Leave out --demos, or run: {_recording_command(plan)}") from None

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ...common.spaces import as_parts, from_parts
-from ..store import DemonstrationError, DemonstrationWriter, Unfitting
+from ..store import DemonstrationError, DemonstrationMismatch, DemonstrationWriter
 from .episode import Episode, EpisodeMismatch, InvalidEpisode, conform
 from .hgail import episode_folders, hgail_episodes
 from .imitation import arrow_episodes, npz_episodes
@@ -55,7 +55,7 @@ class Source(NamedTuple):
         try:
             return conform(episode, observation_space, action_space)
         except EpisodeMismatch as error:
-            raise Unfitting(f"{lead} {error}. Give ones that were recorded in this environment.") from None
+            raise DemonstrationMismatch(f"{lead} {error}. Give ones that were recorded in this environment.") from None
         except InvalidEpisode as error:
             raise DemonstrationError(f"{lead} {error}") from None
 
@@ -82,7 +82,7 @@ def minari_folder(name: str) -> Path | None:
     return folder if (folder / "data" / "metadata.json").is_file() else None
 
 
-def recognise(path: Path) -> Source:
+def detect_format(path: Path) -> Source:
     """Detect the format from the contents of a file or folder."""
     if path.is_file():
         with path.open("rb") as file:
@@ -97,7 +97,7 @@ def recognise(path: Path) -> Source:
         return Source(path, "imitation's Arrow folder", "pyarrow", lambda *_: arrow_episodes(path))
     elif data := next((folder for folder in (path / "data", path) if (folder / "metadata.json").is_file()), None):
         if (data / "main_data.hdf5").is_file():
-            return recognise(data / "main_data.hdf5")
+            return detect_format(data / "main_data.hdf5")
         return Source(path, "a Minari data set", "pyarrow", lambda *both: table_episodes(data, *both))
     elif episode_folders(path):
         return Source(path, "hGAIL's folders", None, lambda *both: hgail_episodes(path, *both))
