@@ -1,5 +1,5 @@
-"""Simulators and their tasks. Nothing here knows of torch or SB3."""
+"""Simulators and their tasks. This package imports neither torch nor SB3."""
 
 import time
 
-IMPORTED_AT = time.time()  # a source file that is newer than this may not be the code that runs
+IMPORTED_AT = time.time()  # a source file modified after this time may differ from the code that is running

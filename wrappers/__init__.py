@@ -1,1 +1,1 @@
-"""From a simulator to a Gymnasium environment or an SB3 VecEnv."""
+"""Gymnasium wrappers, and adapters from simulators to Gymnasium environments and SB3 VecEnvs."""

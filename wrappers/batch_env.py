@@ -7,11 +7,9 @@ import numpy as np
 
 from ..envs.common.batch import BatchSimulator, Outcome
 
-_ONLY = np.zeros(1, np.int64)
-
 
 class BatchEnv(gym.Env):
-    """The simulator's docstring is the contract."""
+    """See the simulator's own docstring for its observations, actions and rewards."""
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium's own attribute)
 
@@ -43,12 +41,12 @@ class BatchEnv(gym.Env):
         return self.simulator.render(0)
 
     def expert_action(self) -> np.ndarray:
-        """What the built-in expert would do now."""
+        """The built-in expert's action in the current state."""
         return self.simulator.expert_action()[0]
 
     @property
     def side_key(self) -> str:
-        """Only a game in turns has one."""
+        """Raises AttributeError unless the simulator is a turn-based game."""
         return self.simulator.side_key  # type: ignore[attr-defined]
 
     def labels(self) -> np.ndarray | None:
@@ -67,5 +65,5 @@ class BatchEnv(gym.Env):
 
     def _observation(self) -> dict[str, np.ndarray]:
         observations = self.simulator.empty_observations()
-        self.simulator.observe(_ONLY, observations)
+        self.simulator.observe(np.arange(1), observations)
         return {key: rows[0] for key, rows in observations.items()}

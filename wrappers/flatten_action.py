@@ -13,12 +13,12 @@ UNBOUNDED = 10.0  # SB3 needs finite bounds
 
 
 class FlattenAction(gym.ActionWrapper):
-    """Gives SB3 one flat action in place of a `Dict` or `Tuple` of them, or of a `Box` with no bounds.
+    """Gives SB3 one flat action in place of a `Dict` or `Tuple` of actions, or of an unbounded `Box`.
 
-    If all parts are discrete, it is a `MultiDiscrete`. Otherwise it is a `Box`, in which a discrete part has a number
-    for each choice, and takes the highest.
+    If all parts are discrete, the new space is a `MultiDiscrete`. Otherwise it is a `Box`, in which a discrete part has
+    one number per choice and takes the argmax.
 
-    :param bound: stands in for an infinite bound.
+    :param bound: replaces any infinite bound.
     """
 
     def __init__(self, env: gym.Env, bound: float = UNBOUNDED) -> None:
@@ -44,7 +44,7 @@ class FlattenAction(gym.ActionWrapper):
                 value = np.array([np.argmax([next(numbers) for _ in range(count)]) for count in counts])
             value = value.reshape(part.shape) + getattr(part, "start", 0)
             values.append(np.asarray(value if part.dtype.kind == "f" else np.rint(value), part.dtype)[()])
-        return _assembled(self.env.action_space, iter(values))
+        return _unflatten(self.env.action_space, iter(values))
 
 
 def _leaves(space: spaces.Space) -> Iterator[Any]:
@@ -56,15 +56,15 @@ def _leaves(space: spaces.Space) -> Iterator[Any]:
 
 
 def _bounds(part: Any) -> np.ndarray:
-    """(2, numbers): the low and the high ones."""
+    """The low and high bounds of one part in the flat `Box`, (2, size)."""
     if counts := choice_counts(part):
         return np.repeat([[-1.0], [1.0]], sum(counts), axis=1)
     return np.stack([part.low.ravel(), part.high.ravel()])
 
 
-def _assembled(space: spaces.Space, values: Iterator[Any]) -> Any:
+def _unflatten(space: spaces.Space, values: Iterator[Any]) -> Any:
     if isinstance(space, spaces.Dict):
-        return {key: _assembled(member, values) for key, member in space.spaces.items()}
+        return {key: _unflatten(member, values) for key, member in space.spaces.items()}
     if isinstance(space, spaces.Tuple):
-        return tuple(_assembled(member, values) for member in space.spaces)
+        return tuple(_unflatten(member, values) for member in space.spaces)
     return next(values)

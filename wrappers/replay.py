@@ -1,4 +1,4 @@
-"""Saving the episode of an environment that cannot save itself, as the means to play it again."""
+"""Exact resuming for environments without `state_dict`: record the episode's actions, and replay them on loading."""
 
 import copy
 import zlib
@@ -10,28 +10,28 @@ import numpy as np
 
 from .vec.gym_vec_env import can_save, layers
 
-MAX_STEPS = 200_000  # a longer episode is not kept, so that a task that never ends takes bounded memory
+MAX_STEPS = 200_000  # longer episodes are not recorded, which bounds the memory of a task that never ends
 
 
 def replayable(env: gym.Env) -> gym.Env:
-    """The environment itself if all its layers can save their state, and else under `EpisodeReplay`."""
+    """Wrap `env` in `EpisodeReplay`, unless all its layers can save their state or it is nondeterministic."""
     is_nondeterministic = env.unwrapped.spec is not None and env.unwrapped.spec.nondeterministic
     return env if is_nondeterministic or all(map(can_save, layers(env))) else EpisodeReplay(env)
 
 
 class EpisodeReplay(gym.Wrapper):
-    """Its state is the RNG state from before the episode's reset, and the actions since. Loading plays them again.
+    """Saves the RNG state from before the episode's reset and the actions since, and replays them on loading.
 
-    That restores any environment whose episodes depend only on `np_random` and the actions, as Gymnasium's own do.
-    The first and last observations, the return and the RNG state are compared with the saved ones. If any differs,
-    `state_dict` gives None until the next reset, and no action is played after a first observation that differs.
+    This restores any environment whose episodes depend only on `np_random` and the actions, as Gymnasium's do. The
+    replay's first and last observations, return and RNG state are compared with the saved ones. If any differs,
+    `state_dict` returns None until the next reset. If the first observation differs, no action is replayed.
     """
 
     saves_inner_state = True
 
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
-        # Layers with a state of their own may carry it from one episode to the next, which no replay would restore.
+        # A layer's own state may carry over between episodes, so replaying one episode would not restore it.
         self._stateful = [layer for layer in layers(env) if hasattr(type(layer), "state_dict")]
         self._start: dict[str, Any] | None = None  # None: this episode cannot be replayed
         self._actions: list[np.ndarray] = []
@@ -67,7 +67,7 @@ class EpisodeReplay(gym.Wrapper):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         try:
             is_restored = self._replay(state["start"], state["actions"]) and self._outcome() == state["end"]
-        except Exception:  # an episode that goes another way may refuse an action, with any error
+        except Exception:  # a replay that diverges may refuse an action, with any kind of error
             is_restored = False
         if is_restored:
             self._load_layers(state["layers"])
@@ -93,7 +93,7 @@ class EpisodeReplay(gym.Wrapper):
         return [copy.deepcopy(layer.state_dict()) for layer in self._stateful]
 
     def _first_layer_states(self) -> list[Any]:
-        """Before the first reset: None for the simulator, which the seed fixes, and for a wrapper with no state yet."""
+        """The states before the first reset; None for the simulator, which the seed fixes, and for unset layers."""
         states: list[Any] = [None] * len(self._stateful)
         for index, layer in enumerate(self._stateful):
             if layer is not self.unwrapped:
@@ -108,7 +108,7 @@ class EpisodeReplay(gym.Wrapper):
 
 
 def _checksum(value: Any) -> int:
-    """Of an observation of any space."""
+    """The CRC-32 of an observation of any space."""
     if isinstance(value, dict | tuple):
         value = [_checksum(part) for part in (value.values() if isinstance(value, dict) else value)]
     array = np.asarray(value)

@@ -1,4 +1,4 @@
-"""The task's own return and length, whatever the wrappers around it pay the learner or call an episode."""
+"""Reporting the task's own return and episode length, however wrappers change its rewards or episode ends."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,27 +8,26 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from .masks import wrapper_attr
+
 TASK_EPISODE = "task_episode"  # in every step's info: "r" and "l" so far, as in the "episode" of SB3's Monitor
 TASK_REWARD = "task_reward"  # in every step's info: the last reward that the task itself paid
-# In a last info: a wrapper ended its own episode, as at a lost life, but not the task's.
+# In a final info: a wrapper ended its episode, as at a lost life, while the task's episode continues.
 GOES_ON = "task_episode_goes_on"
 
 
-class Scorekeeper(gym.Wrapper):
-    """Lies directly on the task. In a game for two, it counts for the first side."""
+class TaskRecorder(gym.Wrapper):
+    """The innermost wrapper: sums the task's rewards and steps. In a two-player game, it sums the first side's."""
 
     def __init__(self, task: gym.Env) -> None:
         super().__init__(task)
         self.totals: dict[str, Any] | None = None
         self.n_resets, self.last_reward = 0, 0.0
-        self._mover = 0  # in a game in turns, the side that the next reward is for
-        try:
-            self._side_key = task.get_wrapper_attr("side_key")
-        except AttributeError:
-            self._side_key = None
+        self._mover = 0  # in a turn-based game, the side that gets the next reward
+        self._side_key = wrapper_attr(task, "side_key")
 
     def __getattr__(self, name: str) -> Any:
-        """The user's wrappers expect to lie on the task itself."""
+        """Forward attributes, because the user's wrappers expect to wrap the task directly."""
         if name.startswith("__") or name == "env":
             raise AttributeError(name)
         return getattr(self.env, name)
@@ -36,7 +35,7 @@ class Scorekeeper(gym.Wrapper):
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         observation, info = self.env.reset(seed=seed, options=options)
         self.totals, self.n_resets = {"r": 0.0, "l": 0}, self.n_resets + 1
-        self._note_mover(observation)
+        self._record_mover(observation)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
@@ -44,10 +43,10 @@ class Scorekeeper(gym.Wrapper):
         self.last_reward = float(np.ravel(reward)[0]) * (-1 if self._mover else 1)  # type: ignore[call-overload]
         if self.totals is not None:
             self.totals = {"r": self.totals["r"] + self.last_reward, "l": self.totals["l"] + 1}
-        self._note_mover(observation)
+        self._record_mover(observation)
         return observation, reward, terminated, truncated, info
 
-    def _note_mover(self, observation: Any) -> None:
+    def _record_mover(self, observation: Any) -> None:
         if self._side_key is not None:
             self._mover = int(np.ravel(observation[self._side_key])[0])
 
@@ -59,31 +58,31 @@ class Scorekeeper(gym.Wrapper):
 
 
 class TaskScore(gym.Wrapper):
-    """`wrap(task)`, with `TASK_EPISODE` in its infos. A reset that leaves the task running reports `GOES_ON`."""
+    """Applies `wrap` to a task and adds `TASK_EPISODE` to infos. A reset that skips the task reports `GOES_ON`."""
 
     expert_fault = ""  # why the task's expert cannot play through the wrappers, if it cannot
 
     def __init__(self, task: gym.Env, wrap: Callable[[gym.Env], gym.Env]) -> None:
-        self._keeper, self._wrap = Scorekeeper(task), wrap
-        super().__init__(wrap(self._keeper))
+        self._recorder, self._wrap = TaskRecorder(task), wrap
+        super().__init__(wrap(self._recorder))
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
-        n_resets = self._keeper.n_resets
+        n_resets = self._recorder.n_resets
         observation, info = self.env.reset(seed=seed, options=options)
-        if self._keeper.n_resets > n_resets:
+        if self._recorder.n_resets > n_resets:
             return observation, info
         if seed is None:
             return observation, info | {GOES_ON: True}
-        self.env = self._wrap(self._keeper)  # a seed names a whole episode, and new wrappers have none in progress
+        self.env = self._wrap(self._recorder)  # a seeded reset must restart the task, so use fresh wrappers
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        totals = {} if self._keeper.totals is None else {TASK_EPISODE: self._keeper.totals}
-        return observation, reward, terminated, truncated, info | totals | {TASK_REWARD: self._keeper.last_reward}
+        totals = {} if self._recorder.totals is None else {TASK_EPISODE: self._recorder.totals}
+        return observation, reward, terminated, truncated, info | totals | {TASK_REWARD: self._recorder.last_reward}
 
     def state_dict(self) -> dict[str, Any]:
-        """Its `Scorekeeper` has the state."""
+        """Empty, because the `TaskRecorder` beneath saves the totals."""
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -104,6 +103,6 @@ class TaskMonitor(VecMonitor):
 
 
 def success_of(last_info: dict[str, Any]) -> bool | None:
-    """What the task says of its episode, or None. Once a task has said it of any, silence counts as failure."""
+    """The success that a final info reports, or None. Callers count None as failure if other episodes report one."""
     success = last_info.get("measures", {}).get("success", last_info.get("is_success"))
     return None if success is None else bool(success)

@@ -1,4 +1,4 @@
-"""ale-py's vector environment, with whole-game scores."""
+"""Atari games through ale-py's vector environment, reporting the score of each whole game."""
 
 import time
 from typing import Any
@@ -14,19 +14,19 @@ from .settings import AtariSettings
 
 FRAMES, SIZE, ZOOM = 4, 84, 4
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 15}
-FOR_TWO_PLAYERS = ("combat", "joust", "maze_craze", "warlords")  # the emulator would end the process
+TWO_PLAYER_GAMES = ("combat", "joust", "maze_craze", "warlords")  # loading one of these would exit the process
 
 
 def rom_name(game: str) -> str:
-    known = {name.replace("_", ""): name for name in roms.get_all_rom_ids() if name not in FOR_TWO_PLAYERS}
+    known = {name.replace("_", ""): name for name in roms.get_all_rom_ids() if name not in TWO_PLAYER_GAMES}
     return look_up("env.game", game, known)
 
 
 class AtariGames:
-    """A vector environment in Gymnasium's SameStep mode, which steps in C++ threads. A step is four frames.
+    """A vector environment in Gymnasium's SameStep autoreset mode, stepped in C++ threads. A step is four frames.
 
-    Observation: uint8 (4, 84, 84), the last four steps' frames; with `colour`, (12, 84, 84).
-    A game starts with up to 30 idle frames and FIRE. Its last info has "episode", with its whole, unclipped score.
+    Observation: uint8 (4, 84, 84), the frames of the last four steps; (12, 84, 84) with `colour`.
+    A game starts with up to 30 no-op frames and FIRE. Its final info has "episode", with the unclipped score.
     """
 
     metadata = METADATA
@@ -45,61 +45,62 @@ class AtariGames:
             life_loss_info=settings.lives_end_episodes,  # `episodic_life` would restart the game
             reward_clipping=False,
         )
-        self.single_observation_space = spaces.Box(0, 255, (FRAMES * (1 + 2 * settings.colour), SIZE, SIZE), np.uint8)
+        channels = 3 * FRAMES if settings.colour else FRAMES
+        self.single_observation_space = spaces.Box(0, 255, (channels, SIZE, SIZE), np.uint8)
         self.single_action_space: Any = self.ale.single_action_space
-        self._generators = [np.random.default_rng() for _ in range(n_envs)]
+        self._rngs = [np.random.default_rng() for _ in range(n_envs)]
         self._scores, self._lengths, self._frames = np.zeros((3, n_envs), np.int64)
-        self._began = time.time()
+        self._start_time = time.time()
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
-        """Environment i gets `seed + i`. The games have no options."""
-        seeds = None if seed is None else (seed + np.arange(self.num_envs)) % (2**31 - 1)  # the emulator's are int32
+        """Environment i is seeded with `seed + i`. `options` is ignored."""
+        seeds = None if seed is None else (seed + np.arange(self.num_envs)) % (2**31 - 1)  # ALE's seeds are int32
         if seeds is not None:
-            self._generators = [np.random.default_rng(own) for own in seeds]
+            self._rngs = [np.random.default_rng(own) for own in seeds]
         frames, info = self.ale.reset(seed=seeds)
         self._scores[:], self._lengths[:], self._frames[:] = 0, 0, info["episode_frame_number"]
-        self._newest = self._channels_first(frames)
-        return self._newest, {}
+        self._observations = self._channels_first(frames)
+        return self._observations, {}
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
-        frames, points, terminated, truncated, told = self.ale.step(self._disturbed(actions))
-        self._newest = self._channels_first(frames)
+        frames, points, terminated, truncated, ale_info = self.ale.step(self._with_random_actions(actions))
+        self._observations = self._channels_first(frames)
         self._scores += points
         self._lengths += 1
-        # When a game is over, what the emulator tells is already of the next one.
-        are_over = truncated | (terminated & (told["episode_frame_number"] <= self._frames))
-        self._frames[:] = told["episode_frame_number"]
+        # After a game over, ALE's info describes the next game, so its frame number has gone down.
+        are_over = truncated | (terminated & (ale_info["episode_frame_number"] <= self._frames))
+        self._frames[:] = ale_info["episode_frame_number"]
         info: dict[str, Any] = {}
         if (terminated | truncated).any():
-            info["final_obs"] = self._channels_first(told["final_obs"])
-            info["final_info"] = [self._summary(env) if is_over else {} for env, is_over in enumerate(are_over)]
+            info["final_obs"] = self._channels_first(ale_info["final_obs"])
+            info["final_info"] = [self._episode_info(env) if over else {} for env, over in enumerate(are_over)]
             self._scores[are_over] = self._lengths[are_over] = 0
-        return self._newest, points.clip(-1, 1) if self.settings.clip_rewards else points, terminated, truncated, info
+        rewards = points.clip(-1, 1) if self.settings.clip_rewards else points
+        return self._observations, rewards, terminated, truncated, info
 
-    def _disturbed(self, actions: np.ndarray) -> np.ndarray:
+    def _with_random_actions(self, actions: np.ndarray) -> np.ndarray:
         n_actions = self.single_action_space.n
         if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= n_actions:
             raise ValueError(f"{self.settings.game} takes whole numbers from 0 to {n_actions - 1} as actions.")
         actions = actions.astype(np.int64).reshape(self.num_envs)
-        for env, generator in enumerate(self._generators if self.settings.random_actions else ()):
+        for env, generator in enumerate(self._rngs if self.settings.random_actions else ()):
             if generator.random() < self.settings.random_actions:
                 actions[env] = generator.integers(n_actions)
         return actions
 
-    def _summary(self, env: int) -> dict[str, Any]:
-        """In the form of SB3's Monitor."""
-        return {
-            "episode": {"r": float(self._scores[env]), "l": int(self._lengths[env]), "t": time.time() - self._began}
-        }
+    def _episode_info(self, env: int) -> dict[str, Any]:
+        """The "episode" entry, as SB3's Monitor writes it."""
+        elapsed_s = time.time() - self._start_time
+        return {"episode": {"r": float(self._scores[env]), "l": int(self._lengths[env]), "t": elapsed_s}}
 
     def _channels_first(self, frames: np.ndarray) -> np.ndarray:
         return np.moveaxis(frames, -1, 2).reshape(self.num_envs, -1, SIZE, SIZE) if self.settings.colour else frames
 
     def render(self, index: int) -> np.ndarray:
-        return self.draw(self._newest[index])
+        return self.draw(self._observations[index])
 
     def draw(self, observation: np.ndarray) -> np.ndarray:
-        """The newest frame of one observation, as the policy sees it."""
+        """An RGB image of the newest frame of one observation."""
         channels = observation[-3:] if self.settings.colour else observation[-1:].repeat(3, axis=0)
         return np.moveaxis(channels, 0, -1).repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)
 
@@ -108,7 +109,7 @@ class AtariGames:
 
 
 class AtariGame(gym.Env):
-    """One of `AtariGames`. After an episode's end, a reset with no seed goes on from where that has left the game."""
+    """`AtariGames` with one game. When an episode has ended, an unseeded reset returns ALE's autoreset observation."""
 
     metadata = METADATA
     reports_episodes = True
@@ -116,26 +117,25 @@ class AtariGame(gym.Env):
     def __init__(self, settings: AtariSettings, render_mode: str | None = None) -> None:
         self.games, self.render_mode = AtariGames(settings, 1), render_mode
         self.observation_space, self.action_space = self.games.single_observation_space, self.games.single_action_space
-        self._opening: np.ndarray | None = None
+        self._next_observation: np.ndarray | None = None
         self._has_started = False
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
-        opening, self._opening, self._has_started = self._opening, None, True
-        self._shown = opening if opening is not None and seed is None else self.games.reset(seed=seed)[0][0]
-        return self._shown, {}
+        pending, self._next_observation, self._has_started = self._next_observation, None, True
+        self._observation = self.games.reset(seed=seed)[0][0] if pending is None or seed is not None else pending
+        return self._observation, {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
         if not self._has_started:
             raise gym.error.ResetNeeded("No episode has started. Call reset() before step().")
         (frames,), (reward,), (terminated,), (truncated,), info = self.games.step(np.asarray(action)[None])
-        self._opening = frames if info else None
-        frames, last_info = (info["final_obs"][0], info["final_info"][0]) if info else (frames, {})
-        self._shown = frames
-        return frames, float(reward), bool(terminated), bool(truncated), last_info
+        self._next_observation = frames if info else None
+        self._observation, final_info = (info["final_obs"][0], info["final_info"][0]) if info else (frames, {})
+        return self._observation, float(reward), bool(terminated), bool(truncated), final_info
 
     def render(self) -> Any:
-        return self.games.draw(self._shown)  # after a game's end, `games` already shows the next one
+        return self.games.draw(self._observation)  # after a game's end, `games` already shows the next one
 
     def close(self) -> None:
         self.games.close()

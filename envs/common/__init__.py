@@ -1,1 +1,1 @@
-"""What several simulators share."""
+"""Code that several simulators share."""

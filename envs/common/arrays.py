@@ -1,4 +1,4 @@
-"""Saving and restoring a struct of arrays."""
+"""Saving and restoring structs: named tuples of NumPy arrays, whose field names are the keys in a checkpoint."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,22 +7,20 @@ import numpy as np
 
 
 def copy_arrays(struct: Any) -> dict[str, np.ndarray]:
-    """The fields of a named tuple of arrays."""
     return {name: array.copy() for name, array in struct._asdict().items()}
 
 
 def restore_arrays(struct: Any, saved: dict[str, np.ndarray]) -> None:
-    """In place, since others hold the arrays. A field that an older checkpoint lacks keeps its present value."""
+    """Restore in place, because other objects share the arrays. A field missing from `saved` keeps its value."""
     for name, array in saved.items():
         getattr(struct, name)[...] = array
 
 
 def copy_structs(structs: Mapping[str, Any]) -> dict[str, Any]:
-    """`copy_arrays` of each, by name."""
     return {name: copy_arrays(struct) for name, struct in structs.items()}
 
 
 def restore_structs(structs: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
-    """`saved` may hold other things too. A struct that an older checkpoint lacks stays as it is."""
+    """Restore each struct in place. Other keys of `saved` are ignored, and a struct that it lacks is unchanged."""
     for name, struct in structs.items():
         restore_arrays(struct, saved.get(name, {}))

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 
 class Outcome(NamedTuple):
-    """What one step gave each environment. The caller owns the arrays, all (n_envs,)."""
+    """The output buffers of one step, each (n_envs,). The caller allocates them and the simulator fills them."""
 
     rewards: np.ndarray
     terminated: np.ndarray
@@ -20,37 +20,34 @@ class Outcome(NamedTuple):
 
 
 class SimulatorLost(ConnectionError):
-    """A simulator in another process has crashed or frozen. The worker that raises this is started again."""
+    """A simulator in another process has crashed or frozen. SubprocVecEnv restarts the worker that raises this."""
 
 
 class SimulatorGone(Exception):
-    """A simulator that it is no use to try again. The worker that raises this is not started again."""
+    """A simulator has failed for good. SubprocVecEnv does not restart the worker that raises this."""
 
 
 class BatchSimulator(ABC):
-    """`n_envs` independent environments. None restarts by itself: the caller resets those that ended.
+    """`n_envs` independent environments with no autoreset: the caller resets those whose episode has ended.
 
-    Each has its own random generator, so a seed gives the same episode in a batch of any size.
+    Each environment has its own RNG, so a seed gives the same episode in a batch of any size.
     """
 
     n_envs: int
     observation_space: spaces.Dict
     action_space: spaces.Space
     steps_per_second: int
-    slow_motion: int = 1  # videos take so many times as long as what they show
-    n_fixed_episodes: int | None = None  # of a benchmark that it plays: the seed k gives episode k, modulo this
-    remark: str = ""  # what a reader of its results should know
+    slow_motion: int = 1  # videos play this many times slower than real time
+    n_fixed_episodes: int | None = None  # the size of a fixed benchmark: seed k plays episode k modulo this
+    remark: str = ""  # a note to print with evaluation results
 
     @abstractmethod
     def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> dict[str, Any] | None:
-        """Start an episode in one environment. With no seed, its generator goes on.
-
-        `options` and the result, if any, are the options and the `info` of Gymnasium's `reset`.
-        """
+        """Start an episode in one environment. `seed`, `options` and the returned info are as in Gymnasium."""
 
     @abstractmethod
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:
-        """Advance every environment by one step."""
+        """Advance every environment by one step, and write the results into `outcome`."""
 
     @abstractmethod
     def observe(self, indices: np.ndarray, out: dict[str, np.ndarray]) -> None:
@@ -62,37 +59,35 @@ class BatchSimulator(ABC):
 
     @abstractmethod
     def expert_action(self) -> np.ndarray:
-        """What the built-in expert would do now, a row for each environment."""
+        """The built-in expert's action in the current state, one row per environment."""
 
     def labels(self) -> np.ndarray | None:
-        """The truth that a forecaster learns to tell from the present observation, a row for each environment."""
+        """Ground truth for training a forecaster on the current observations, one row per environment."""
         return None
 
     @abstractmethod
     def render(self, index: int) -> np.ndarray:
-        """A picture for people: uint8 (height, width, 3)."""
+        """An RGB image of one environment, uint8 (height, width, 3)."""
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any] | None:
-        """A copy of all that the future depends on, generators included, as arrays and plain values; None if a part of
-        that is out of reach.
-        """
+        """A copy of the whole state, RNGs included, as arrays and plain values; None if it cannot be saved."""
 
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
     def close(self) -> None:  # noqa: B027 (most simulators hold nothing to release)
-        """Release what the simulator holds outside this process."""
+        """Release any resources outside this process."""
 
     def empty_observations(self) -> dict[str, np.ndarray]:
-        """Buffers for `observe`."""
+        """Allocate the `out` buffers of `observe`."""
         return {
             key: np.zeros((self.n_envs, *(space.shape or ())), space.dtype)
             for key, space in self.observation_space.spaces.items()
         }
 
     def _check_box_actions(self, actions: np.ndarray, body: str) -> None:
-        """`body` is what an action moves, such as "car". A value out of bounds passes, for the simulator to clip."""
+        """Refuse NaN or a wrong shape; the simulator clips the rest. `body`, such as "car", is for the message."""
         has_shape = actions.shape == (self.n_envs, *(self.action_space.shape or ()))
         if not has_shape or np.isnan(actions).any():
             found = "hold NaN" if has_shape else f"have shape {actions.shape}"

@@ -1,6 +1,7 @@
-"""What is slow to make and always comes out the same, kept in the user's cache folder.
+"""A disk cache of arrays that are deterministic but slow to compute, such as generated towns.
 
-An entry is a file of a SHA-256 and an `.npz`. Nothing here fails: what cannot be kept, or is damaged, is made again.
+An entry is a SHA-256 digest followed by an `.npz` file, so a damaged or half-written entry is just a miss. File system
+errors are ignored too: the caller then computes the arrays again.
 """
 
 import hashlib
@@ -9,52 +10,48 @@ import json
 import os
 import platform
 import sys
-import uuid
 from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import platformdirs
 
 from .. import IMPORTED_AT
 
-MAX_MB = 256  # of all entries; those unused for longest go first
+MAX_MB = 256  # in total; the least recently used entries are deleted first
 MAX_ENTRY_MB = 64
 
 Arrays = dict[str, np.ndarray]
 
 
 def cache_folder() -> Path:
-    """A relative `XDG_CACHE_HOME` does not count, as its specification says.
-
-    :raises RuntimeError: if the user has no home folder.
-    """
-    given = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME", "")))
-    return (given if given.is_absolute() else Path.home() / ".cache") / "manege"
+    """:raises RuntimeError: if the user has no home folder."""
+    return platformdirs.user_cache_path("manege", appauthor=False)
 
 
 class Cache:
-    """For what the code in these folders makes with NumPy, numba and these other packages.
+    """Entries are valid only for the current source in `folders` and versions of NumPy, numba and `packages`.
 
-    A key is anything that JSON can hold. Once that code is edited, as beside an open notebook, this process goes
-    without the cache: it would keep what the old code made under the name of the new, or the other way round.
+    A key is any JSON value. If that source is edited while this process runs, the cache is bypassed: otherwise the old
+    code's results would be stored under the new code's hash, or the reverse.
     """
 
     def __init__(self, *folders: Path, packages: tuple[str, ...] = ()) -> None:
-        # The last bit of a sine may depend on these, and several machines may share a home folder.
+        # Floating-point results may depend on the platform, and several machines may share a home folder.
         machine = sys.version, platform.machine(), platform.libc_ver(), np.show_config("dicts").get("SIMD Extensions")
         versions = [found.version for name in ("numpy", "numba", *packages) for found in distributions(name=name)]
-        makers = hashlib.sha256(repr([machine, versions]).encode())
+        fingerprint = hashlib.sha256(repr([machine, versions]).encode())
         self._sources = [path for folder in folders for path in sorted(folder.rglob("[!.]*.py")) if path.is_file()]
         for path in self._sources:
-            makers.update(hashlib.sha256(path.read_bytes()).digest())
-        self._makers = makers.hexdigest()
+            fingerprint.update(hashlib.sha256(path.read_bytes()).digest())
+        self._fingerprint = fingerprint.hexdigest()
 
     def load(self, key: Any) -> Arrays | None:
         if self._is_edited():
             return None
-        with suppress(OSError, RuntimeError):  # the second if there is no home folder
+        with suppress(OSError, RuntimeError):  # RuntimeError: no home folder
             path = self._path(key)
             content = path.read_bytes()
             if content[:32] == hashlib.sha256(npz := content[32:]).digest():
@@ -70,12 +67,7 @@ class Cache:
         with suppress(OSError, RuntimeError):
             path = self._path(key)
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_name(f"{uuid.uuid4().hex}.partial")
-            try:
-                draft.write_bytes(hashlib.sha256(npz.getbuffer()).digest() + npz.getbuffer())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            path.write_bytes(hashlib.sha256(npz.getbuffer()).digest() + npz.getbuffer())
             _trim(path.parent)
 
     def _is_edited(self) -> bool:
@@ -84,7 +76,7 @@ class Cache:
         return True
 
     def _path(self, key: Any) -> Path:
-        name = hashlib.sha256(json.dumps([self._makers, key]).encode()).hexdigest()
+        name = hashlib.sha256(json.dumps([self._fingerprint, key]).encode()).hexdigest()
         return cache_folder() / "made" / name
 
 

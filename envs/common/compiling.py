@@ -1,4 +1,4 @@
-"""The one way in which simulators are compiled."""
+"""The numba decorator that every simulator uses."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,10 +10,10 @@ Function = TypeVar("Function", bound=Callable)
 
 
 def compiled(function: Function) -> Function:
-    """Compile at the first call and cache on disk where that is possible.
+    """Compile with numba at the first call, and cache the result on disk if a folder is writable.
 
-    numba renews a cache only when the function's own file changes. So a compiled function calls no
-    function, and reads no constant, from another file: such values arrive as arguments.
+    numba invalidates its cache only when the function's own file changes. A compiled function must therefore not call a
+    function or read a constant from another file: pass such values as arguments.
     """
     njit = partial(numba.njit, nogil=True, error_model="numpy")
     try:

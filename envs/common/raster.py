@@ -1,8 +1,8 @@
-"""Top-down drawing of quadrilaterals, lines and ribbons, compiled. It knows nothing of what they stand for.
+"""A compiled top-down rasteriser for quadrilaterals, lines and ribbons.
 
-A pixel is covered when its centre is. World points reach the canvas through a view: a row of
-(x, y, yaw, pixels per metre, column, row) that puts the point (x, y) at (column, row), with yaw upwards
-and yaw + 90 degrees to the right.
+A shape covers a pixel if it covers the pixel's centre. A view maps the world to a canvas: it is a row of (x, y, yaw,
+pixels per metre, column, row) that puts the point (x, y) at (column, row), with yaw pointing up and yaw + 90 degrees
+pointing right.
 """
 
 import math
@@ -17,7 +17,7 @@ CELL_BITS = 22  # for each axis of a key: 33,000 km either side of the origin, s
 TOUCH_M = 0.05  # neighbouring shapes may leave a crack this wide
 
 Point = tuple[float, float]  # a column and a row
-Layer = tuple[int, int]  # a canvas and its channel. A view of the array for each shape would cost more than its pixels.
+Layer = tuple[int, int]  # canvas and channel indices: slicing an array per shape would cost more than drawing it
 
 
 class Shapes(NamedTuple):
@@ -28,8 +28,8 @@ class Shapes(NamedTuple):
 
     corners: np.ndarray  # (n, 4, 2), m
     circles: np.ndarray  # (n, 3): x, y and radius of a circle around each
-    heights: np.ndarray  # (n,) m, or (n, 4) for an owner that needs each corner's
-    kinds: np.ndarray  # (n,) uint8, for the owner to define
+    heights: np.ndarray  # (n,) m, or (n, 4) if the caller needs a height per corner
+    kinds: np.ndarray  # (n,) uint8 categories, which the caller defines
     keys: np.ndarray  # (n,) int64, ascending: scene, cell row and cell column of the circle's centre
     reach: float  # the largest radius
 
@@ -43,7 +43,7 @@ class Pen(NamedTuple):
 
     @classmethod
     def of(cls, n_kinds: int, fills: dict[int, tuple[int, int]], lines: dict[int, tuple[int, int]]) -> "Pen":
-        """From two maps of kind to (channel, value)."""
+        """Build a pen from two maps of kind to (channel, value): one for filled shapes and one for lines."""
         pen = cls(np.full(n_kinds, -1), np.zeros(n_kinds, np.uint8), np.zeros(n_kinds, np.bool_))
         for kind, (channel, value) in (fills | lines).items():
             pen.channel[kind], pen.value[kind], pen.is_line[kind] = channel, value, kind in lines
@@ -80,31 +80,17 @@ def _keys(scenes: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _first_at_least(keys: np.ndarray, key: int) -> int:
-    low, high = 0, len(keys)
-    while low < high:
-        middle = (low + high) // 2
-        if keys[middle] < key:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@compiled
 def _span(keys: np.ndarray, scene: int, cell_row: int, x: float, radius: float) -> tuple[int, int]:
-    """The shapes of one row of cells whose centres may lie within `radius` of x."""
-    return (
-        _first_at_least(keys, _key(scene, cell_row, _cell(x - radius))),
-        _first_at_least(keys, _key(scene, cell_row, _cell(x + radius) + 1)),
-    )
+    """The index range of the shapes in one row of cells whose centres may lie within `radius` of x."""
+    first_key, last_key = _key(scene, cell_row, _cell(x - radius)), _key(scene, cell_row, _cell(x + radius))
+    return int(np.searchsorted(keys, first_key)), int(np.searchsorted(keys, last_key + 1))
 
 
 @compiled
 def shapes_near(
     shapes: Shapes, scenes: np.ndarray, positions: np.ndarray, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`first` and `rows`: the shapes `rows[first[i]:first[i + 1]]` may come within `radius` of position i."""
+    """Return `first` and `rows`: the shapes `rows[first[i]:first[i + 1]]` may lie within `radius` of position i."""
     _, circles, _, _, keys, reach = shapes
     first, rows, count = np.zeros(len(scenes) + 1, np.int64), np.empty(0, np.int64), 0
     for i in range(len(scenes)):
@@ -133,26 +119,26 @@ def _project(transform: tuple[float, ...], x: float, y: float) -> Point:
 
 
 def project(view: np.ndarray, x: float, y: float) -> Point:
-    """The column and row of a point."""
+    """The column and row at which a view shows the world point (x, y)."""
     return _project(_transform(view), x, y)
 
 
 @compiled
 def _pixels(low: float, high: float, size: int) -> tuple[int, int]:
-    """The first pixel whose centre lies between the two, and the one after the last."""
+    """The half-open range of pixels whose centres lie between `low` and `high`."""
     return max(math.ceil(low - 0.5), 0), min(math.ceil(high - 0.5), size)
 
 
 @compiled
 def _paint(canvases: np.ndarray, layer: Layer, row: int, column: int, value: int) -> None:
-    """Unsigned indices, and not reading what 255 covers anyway, let the compiler paint a whole row in one go."""
+    """Unsigned indices, and skipping the read when the value is 255, let the compiler vectorise a row."""
     pixel = np.uint64(layer[0]), np.uint64(layer[1]), np.uint64(row), np.uint64(column)
     canvases[pixel] = 255 if value == 255 else max(canvases[pixel], np.uint8(value))
 
 
 @compiled
 def _widened(left: float, right: float, y: float, start: Point, end: Point) -> tuple[float, float]:
-    """A range of columns, with that at which this side crosses y, if it does."""
+    """Extend the columns `left` to `right` to the point where the edge from `start` to `end` crosses row y."""
     (x0, y0), (x1, y1) = start, end
     if (y0 <= y) == (y1 <= y):
         return left, right
@@ -175,7 +161,7 @@ def _fill(canvases: np.ndarray, layer: Layer, a: Point, b: Point, c: Point, d: P
 
 @compiled
 def _line(canvases: np.ndarray, layer: Layer, start: Point, end: Point, value: int) -> None:
-    """One pixel wide."""
+    """Draw a line one pixel wide."""
     height, width = canvases.shape[2:]
     (x0, y0), (x1, y1) = start, end
     steep = abs(y1 - y0) > abs(x1 - x0)
@@ -297,18 +283,18 @@ def draw_boxes(
     """
     height, width = canvases.shape[2:]
     for i in indices:
-        transform, mine = _transform(views[i]), boxes[i, frames[i]]
+        transform, frame_boxes = _transform(views[i]), boxes[i, frames[i]]
         for box in range(counts[i, frames[i]]):
-            x, y, cos, sin = mine[box, 0], mine[box, 1], mine[box, 2], mine[box, 3]
+            x, y, cos, sin = frame_boxes[box, 0], frame_boxes[box, 1], frame_boxes[box, 2], frame_boxes[box, 3]
             column, row = _project(transform, x, y)
-            margin = (mine[box, 4] + mine[box, 5]) * views[i, 3]
+            margin = (frame_boxes[box, 4] + frame_boxes[box, 5]) * views[i, 3]
             if -margin < column < width + margin and -margin < row < height + margin:
-                ahead, aside = mine[box, 4], mine[box, 5]
+                ahead, aside = frame_boxes[box, 4], frame_boxes[box, 5]
                 a = _project(transform, x + ahead * cos + aside * sin, y + ahead * sin - aside * cos)
                 b = _project(transform, x + ahead * cos - aside * sin, y + ahead * sin + aside * cos)
                 c = _project(transform, x - ahead * cos - aside * sin, y - ahead * sin + aside * cos)
                 d = _project(transform, x - ahead * cos + aside * sin, y - ahead * sin - aside * cos)
-                _fill(canvases, (i, channels[int(mine[box, 6])]), a, b, c, d, int(mine[box, 7]))
+                _fill(canvases, (i, channels[int(frame_boxes[box, 6])]), a, b, c, d, int(frame_boxes[box, 7]))
 
 
 @compiled
@@ -324,7 +310,7 @@ def _contains(corners: np.ndarray, x: float, y: float) -> bool:
 
 @compiled
 def heights_under(positions: np.ndarray, scenes: np.ndarray, shapes: Shapes, wanted: np.ndarray) -> np.ndarray:
-    """For each x, y, z: the height nearest to z of a shape there whose kind is `wanted`; infinity if none is."""
+    """For each (x, y, z), the height nearest to z of a `wanted` shape that covers (x, y), or infinity."""
     corners, circles, heights, kinds, keys, reach = shapes
     found = np.full(len(positions), np.inf)
     for i in range(len(positions)):

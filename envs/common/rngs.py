@@ -1,4 +1,4 @@
-"""The random generators of a batch."""
+"""The random number generators of a batch simulator."""
 
 from typing import Any
 
@@ -6,13 +6,13 @@ import numpy as np
 
 
 class Rngs(list[np.random.Generator]):
-    """One for each environment, so that a seed gives the same episode in a batch of any size."""
+    """One RNG per environment, so that a seed gives the same episode in a batch of any size."""
 
     def __init__(self, n_envs: int) -> None:
         super().__init__(np.random.default_rng() for _ in range(n_envs))
 
     def seed(self, index: int, seed: int | None) -> None:
-        """With no seed, that generator goes on."""
+        """Reseed one environment's RNG, unless `seed` is None."""
         if seed is not None:
             self[index] = np.random.default_rng(seed)
 

@@ -1,4 +1,4 @@
-"""Reading settings as people type them. A value that is no text passes unchanged, for its field to refuse."""
+"""Normalising settings as users type them. Non-strings pass through unchanged, for pydantic to refuse."""
 
 import difflib
 from collections.abc import Mapping
@@ -10,17 +10,17 @@ def word(value: Any) -> Any:
 
 
 def snake_word(value: Any) -> Any:
-    """Set-Pieces is set_pieces."""
+    """Turn "Set-Pieces" into "set_pieces"."""
     return word(value).replace("-", "_") if isinstance(value, str) else value
 
 
 def as_list(value: Any) -> list[Any]:
-    """One value stands for a list of one."""
+    """Wrap a single value in a list."""
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def look_up(key: str, typed: str, names: Mapping[str, str]) -> str:
-    """The name that the setting `key` means. `names` leads from what may be typed to the names that a refusal lists."""
+    """Return `names[typed]`, or raise a ValueError that lists the choices for the setting `key`."""
     if typed not in names:
         guess = "".join(f"Did you mean {names[near]}? " for near in difflib.get_close_matches(typed, names, 1))
         raise ValueError(f"There is no {key} {typed!r}. {guess}Choose from {', '.join(names.values())}.")

@@ -1,4 +1,7 @@
-"""Every move of Dou Dizhu, by rlcard's rules for kickers. A set of cards is a count for each of the 15 ranks."""
+"""The table of all Dou Dizhu moves, with rlcard's rules for kickers.
+
+A set of cards is a count for each of the 15 ranks. A move is a body, such as a trio, plus any kickers.
+"""
 
 from collections.abc import Iterator
 from enum import IntEnum
@@ -12,7 +15,7 @@ RANKS = "3456789TJQKA2BR"  # B and R are the black and the red joker
 N_RANKS, TWO, BLACK_JOKER, RED_JOKER = len(RANKS), 12, 13, 14
 DECK = np.array([4] * 13 + [1, 1], np.int8)
 N_MOVES, PASS, MOST_KICKERS = 27_472, 0, 5
-CODE_SIZE = 54  # a thermometer code has a bit for each card: the first k of a rank's are set when k are held
+CODE_SIZE = 54  # bits in a thermometer code, one per card: holding k cards of a rank sets its first k bits
 CODE_RANKS = np.repeat(np.arange(N_RANKS), DECK)
 CODE_LEVELS = np.concatenate([np.arange(count) for count in DECK]).astype(np.int8)
 
@@ -60,18 +63,18 @@ _SHAPES = {
 
 
 class Moves(NamedTuple):
-    """A row for each move, in the order of `paths`. Stored policies and demonstrations depend on these numbers."""
+    """One row per move, sorted by `paths`. The row is the action, so stored policies depend on this order."""
 
     cards: np.ndarray  # int8 (N_MOVES, 15)
     paths: np.ndarray  # int8 (N_MOVES, 8): category, the body's lowest rank, its length, each kicker's rank; then -1
     codes: np.ndarray  # int8 (N_MOVES, 54)
     packed: np.ndarray  # int64 (N_MOVES,) the cards, four bits a rank
-    firsts: np.ndarray  # (bodies + 1,) where the moves of each body begin; they differ only in their kickers
-    bodies: np.ndarray  # int64 (bodies,) the cards that those moves all have, packed
+    firsts: np.ndarray  # (bodies + 1,) the first move of each body; its moves differ only in their kickers
+    bodies: np.ndarray  # int64 (bodies,) the cards common to all moves of a body, packed
 
 
 def thermometer(cards: np.ndarray) -> np.ndarray:
-    """(..., 15) counts as (..., 54) bits."""
+    """Encode (..., 15) counts as (..., 54) bits."""
     return (cards[..., CODE_RANKS] > CODE_LEVELS).astype(np.int8)
 
 
@@ -105,7 +108,7 @@ def _bodies() -> Iterator[tuple[Category, _Shape, range]]:
 
 
 def _kickers(shape: _Shape, body: range) -> Iterator[tuple[int, ...]]:
-    """Pairs all differ. Singles may repeat, but never make a bomb, the rocket or a longer chain."""
+    """Yield a body's sets of kickers. Pairs differ. Singles may repeat, but form no bomb, rocket or longer chain."""
     count = shape.kickers * len(body)
     free = [rank for rank in range(N_RANKS) if rank not in body and DECK[rank] >= shape.kicker_width]
     if shape.kicker_width != 1:

@@ -1,4 +1,4 @@
-"""Cards as people write them, and why a move cannot be made."""
+"""Reading and writing cards as text, and explaining why a move is illegal."""
 
 import re
 import unicodedata
@@ -18,7 +18,7 @@ def write_cards(cards: np.ndarray) -> str:
 
 
 def write_move(move: int) -> str:
-    """The body first, and then the kickers."""
+    """A move as text: its body, then its kickers."""
     moves = all_moves()
     _, low, length = moves.paths[move, :3]
     body = np.where((np.arange(N_RANKS) >= low) & (np.arange(N_RANKS) < low + length), moves.cards[move], 0)
@@ -26,7 +26,7 @@ def write_move(move: int) -> str:
 
 
 def read_cards(text: str) -> np.ndarray:
-    """In any order and letter case, with any spaces or commas. A pass has no cards."""
+    """Parse cards in any order and letter case, with any separators, into counts. "pass" gives all zeros."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"That is over {MAX_CHARACTERS} characters. Type one move.")
     letters = re.sub(r"[\s,;+\-\u3001\ufeff]", "", unicodedata.normalize("NFKC", text).upper())
@@ -43,10 +43,7 @@ def read_cards(text: str) -> np.ndarray:
 
 
 def legal_move(cards: np.ndarray, hand: np.ndarray, to_beat: int) -> int:
-    """The number of the move that these cards make.
-
-    :raises ValueError: with the reason, if it is not legal.
-    """
+    """Return the action that plays `cards` from `hand`, or raise a ValueError that says why it is illegal."""
     moves = all_moves()
     if not cards.any():
         if to_beat == PASS:
@@ -57,15 +54,15 @@ def legal_move(cards: np.ndarray, hand: np.ndarray, to_beat: int) -> int:
     if not len(matches := np.flatnonzero(moves.packed == pack(cards))):
         raise ValueError(f"{write_cards(cards)} is no move. {_advice(cards)}")
     move = int(matches[0])
-    (category, rank, length), (wanted, their_rank, their_length) = moves.paths[[move, to_beat], :3].tolist()
+    (category, rank, length), (wanted, wanted_rank, wanted_length) = moves.paths[[move, to_beat], :3].tolist()
     if to_beat == PASS or (category >= Category.BOMB and category > wanted):
         return move
     if wanted == Category.ROCKET:
         raise ValueError("Nothing beats the rocket. Pass.")
-    if (category, length) != (wanted, their_length):
+    if (category, length) != (wanted, wanted_length):
         cure = "a higher bomb" if wanted == Category.BOMB else f"a higher {describe(to_beat)}, a bomb"
         raise ValueError(f"A {describe(move)} cannot follow {write_move(to_beat)}. Play {cure} or the rocket, or pass.")
-    if rank <= their_rank:
+    if rank <= wanted_rank:
         remark = " Kickers do not count." if moves.paths[move, 3] >= 0 else ""
         raise ValueError(f"{write_move(move)} is no higher than {write_move(to_beat)}.{remark} Play higher, or pass.")
     return move

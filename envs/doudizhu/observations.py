@@ -1,4 +1,4 @@
-"""What the seat whose turn it is may see: DouZero's observation, in one shape for all three seats."""
+"""The observation of the seat to move: DouZero's features, in the same shape for all three seats."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ RECENT_MOVES, MOST_CARDS, MOST_BOMBS = 15, 20, 14
 
 
 class View(NamedTuple):
-    """Cards are thermometer codes. Of the two other seats, the one that moves next comes first."""
+    """The observation's arrays. Cards are thermometer codes. Of the two other seats, the next to move comes first."""
 
     hand: np.ndarray
     unseen: np.ndarray  # the other two hands together
@@ -25,9 +25,9 @@ class View(NamedTuple):
     hand_sizes: np.ndarray  # of each other seat, one-hot from 1
     bombs: np.ndarray  # played so far, one-hot from 0
     seat: np.ndarray  # one-hot
-    history: np.ndarray  # the newest last
+    history: np.ndarray  # the last 15 moves, the newest last
     side: np.ndarray  # 0 for the landlord, 1 for a peasant
-    legal_moves: np.ndarray  # their numbers, and then -1
+    legal_moves: np.ndarray  # the legal actions, padded with -1
     other_hands: np.ndarray  # all zero, unless `env.open_hands` shows them to a critic
 
 
@@ -57,7 +57,7 @@ def _encode(cards: np.ndarray, code: np.ndarray) -> None:
 
 @compiled
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """numba's slice assignment is several times slower."""
+    """Copy by a loop, because numba's slice assignment is several times slower."""
     for index in range(len(target)):
         target[index] = source[index]
 

@@ -1,4 +1,4 @@
-"""The table from above, with all hands face up."""
+"""Rendering a game from above, with all hands face up."""
 
 from functools import cache
 
@@ -13,20 +13,16 @@ WIDTH, TOP, ROW = 640, 24, 112  # pixels
 CARD_WIDTH, CARD_HEIGHT, CARD_STEP = 27, 36, 30
 FELT, LAST_MOVE = (24, 92, 60), (255, 226, 130)
 INKS = {BLACK_JOKER: (20, 20, 20), RED_JOKER: (200, 30, 30)}
-
-
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
+_font = cache(ImageFont.load_default)
 
 
 def draw(games: Games, game: int) -> np.ndarray:
-    """Under each hand is that seat's last move."""
+    """An RGB image of one game, with each seat's last move under its hand."""
     image = Image.new("RGB", (WIDTH, TOP + N_SEATS * ROW), FELT)
     pen, turn = ImageDraw.Draw(image), int(games.turns[game])
     for seat, name in enumerate(SEAT_NAMES):
         top, is_next = TOP + seat * ROW, seat == turn % N_SEATS
-        pen.text((16, top), name + " to move" * is_next, LAST_MOVE if is_next else "white", _font(14))
+        pen.text((16, top), f"{name} to move" if is_next else name, LAST_MOVE if is_next else "white", _font(14))
         _draw_cards(pen, games.hands[game, seat], 16, top + 20, "white")
         if not is_next and (last := turn - 1 - (turn - 1 - seat) % N_SEATS) >= 0:
             move = games.history[game, last]

@@ -1,4 +1,4 @@
-"""The built-in players. Their chance choices come from the deal, so asking them changes nothing."""
+"""The rule-based and random players. Their random numbers are drawn at the deal, so querying them has no effect."""
 
 import numpy as np
 
@@ -6,14 +6,14 @@ from ..common.compiling import compiled
 from .moves import Moves
 from .rules import Games
 
-# As in moves.py and rules.py, which compiled code may not read.
+# Copied from moves.py and rules.py, because compiled code must not read constants from other files.
 _PASS, _NO_MOVE, _STRAIGHT, _CHAIN_OF_TRIOS, _BOMB, _ROCKET = 0, -1, 6, 8, 13, 14
 _TWO, _BLACK_JOKER, _SHORTEST_STRAIGHT, _N_SEATS = 12, 13, 5, 3
 
 
 @compiled
 def choose(games: Games, moves: Moves, first: int, asked: np.ndarray, at_random: bool) -> np.ndarray:
-    """A move for each game from `first` on that is `asked` and not over, and NO_MOVE for the others."""
+    """Return a move for each game from `first` on; NO_MOVE where `asked` is false or the game is over."""
     chosen = np.full(len(asked), _NO_MOVE)
     for index in range(len(asked)):
         game = first + index
@@ -32,7 +32,7 @@ def choose(games: Games, moves: Moves, first: int, asked: np.ndarray, at_random:
 
 @compiled
 def _lead(paths: np.ndarray, legal: np.ndarray, hand: np.ndarray) -> int:
-    """The group that holds the lowest card, with no kickers. Bombs and trios are never broken up for a straight."""
+    """Lead the group with the lowest card, without kickers. A straight never breaks up a bomb or a trio."""
     low = int(np.argmax(hand > 0))
     width, end = hand[low], low + 1
     while end < _TWO and (hand[end] == 3 if width == 3 else 0 < hand[end] < 3):
@@ -54,9 +54,9 @@ def _lead(paths: np.ndarray, legal: np.ndarray, hand: np.ndarray) -> int:
 
 @compiled
 def _follow(paths: np.ndarray, legal: np.ndarray, to_beat: int, seat: int, luck: int) -> int:
-    """The lowest body of the category, with any kickers, even over a partner; or else a pass or a bomb.
+    """Follow with the lowest body of the category and random kickers, even over a partner; else pass or bomb.
 
-    The seat after a peasant's takes whatever it faces for its partner's move, and so passes. rlcard's player does too.
+    The second peasant never bombs: like rlcard's rule player, it assumes that the move to beat is its partner's.
     """
     for start in range(1, len(legal)):
         if paths[legal[start], 0] == paths[to_beat, 0]:

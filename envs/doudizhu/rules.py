@@ -1,4 +1,4 @@
-"""A batch of games: dealing, the legal moves, and playing one. Seat 0 is the landlord, and the seats move in turn."""
+"""The compiled rules of a batch of games: dealing, listing legal moves and playing. Seat 0 is the landlord."""
 
 from typing import NamedTuple
 
@@ -10,24 +10,24 @@ from .moves import N_RANKS, Moves
 SEAT_NAMES = ("landlord", "first peasant", "second peasant")
 N_SEATS = len(SEAT_NAMES)
 MAX_TURNS = 162  # each card played singly, with two passes after it
-MAX_LEGAL = 640  # the richest hand that a search has found has 519 leads
+MAX_LEGAL = 640  # the most that a search over hands has found is 519
 NO_MOVE = NOBODY = -1
-_PASS, _BOMB = 0, 13  # as in moves.py, which compiled code may not read
-_GUARDS = 0x888_8888_8888_8888  # the top bit of each rank's four: a subtraction that borrows clears it
+_PASS, _BOMB = 0, 13  # copied from moves.py, because compiled code must not read constants from other files
+_GUARDS = 0x888_8888_8888_8888  # the top bit of each rank's four bits; subtracting cards that are not held clears it
 
 
 class Games(NamedTuple):
     hands: np.ndarray  # int8 (n, 3, 15)
     played: np.ndarray  # int8 (n, 3, 15)
-    kitty: np.ndarray  # int8 (n, 15) the landlord's three further cards, which all have seen
+    kitty: np.ndarray  # int8 (n, 15) the landlord's three extra cards, which all seats have seen
     history: np.ndarray  # int16 (n, MAX_TURNS)
     turns: np.ndarray  # (n,) the moves made so far
-    to_beat: np.ndarray  # (n,) a pass for a leader
-    bombs: np.ndarray  # (n,) played so far, the rocket among them
+    to_beat: np.ndarray  # (n,) the move to beat; PASS when the seat to move leads
+    bombs: np.ndarray  # (n,) the number played so far, counting the rocket
     winner: np.ndarray  # (n,) the seat whose hand is empty, or NOBODY
-    legal: np.ndarray  # int16 (n, MAX_LEGAL) in rising order, and then NO_MOVE
+    legal: np.ndarray  # int16 (n, MAX_LEGAL) the legal moves in ascending order, padded with NO_MOVE
     n_legal: np.ndarray  # (n,)
-    generators: np.ndarray  # uint64 (n,) SplitMix64's states
+    generators: np.ndarray  # uint64 (n,) RNG states, for SplitMix64
     luck: np.ndarray  # int32 (n, MAX_TURNS) a random number for each turn, for the built-in players
 
     @classmethod
@@ -42,7 +42,7 @@ class Games(NamedTuple):
 
 @compiled
 def _random(generators: np.ndarray, game: int) -> int:
-    """31 bits."""
+    """The next 31 random bits from a game's SplitMix64 RNG."""
     generators[game] += np.uint64(0x9E3779B97F4A7C15)
     mixed = generators[game]
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -67,15 +67,15 @@ def deal(games: Games, moves: Moves, game: int) -> None:
 
 @compiled
 def begin(games: Games, moves: Moves, game: int) -> None:
-    """With the hands as they are."""
+    """Start a game with the hands that it holds now."""
     games.played[game], games.history[game] = 0, _PASS
     games.turns[game], games.to_beat[game], games.bombs[game], games.winner[game] = 0, _PASS, 0, NOBODY
-    _list_legal(games, moves, game)
+    _update_legal(games, moves, game)
 
 
 @compiled
 def first_illegal(games: Games, chosen: np.ndarray) -> int:
-    """The first game whose chosen move is neither legal nor NO_MOVE; or NOBODY."""
+    """The index of the first game whose chosen move is neither legal nor NO_MOVE, or NOBODY."""
     for game in range(len(chosen)):
         is_allowed = chosen[game] == NO_MOVE
         for index in range(games.n_legal[game]):
@@ -87,7 +87,7 @@ def first_illegal(games: Games, chosen: np.ndarray) -> int:
 
 @compiled
 def play(games: Games, moves: Moves, first: int, chosen: np.ndarray) -> None:
-    """Legal moves, for the games from `first` on. NO_MOVE leaves a game as it is."""
+    """Play the `chosen` moves, which must be legal, in the games from `first` on. NO_MOVE skips a game."""
     for index, move in enumerate(chosen):
         if move == NO_MOVE:
             continue
@@ -104,11 +104,11 @@ def play(games: Games, moves: Moves, first: int, chosen: np.ndarray) -> None:
         games.bombs[game] += moves.paths[move, 0] >= _BOMB
         if n_left == 0:
             games.winner[game] = seat
-        _list_legal(games, moves, game)
+        _update_legal(games, moves, game)
 
 
 @compiled
-def _list_legal(games: Games, moves: Moves, game: int) -> None:
+def _update_legal(games: Games, moves: Moves, game: int) -> None:
     legal, count = games.legal[game], 0
     legal[: games.n_legal[game]] = NO_MOVE
     if games.winner[game] == NOBODY:
@@ -121,7 +121,7 @@ def _list_legal(games: Games, moves: Moves, game: int) -> None:
 
 @compiled
 def list_legal(moves: Moves, hand: int, to_beat: int, legal: np.ndarray) -> int:
-    """Write the moves that a packed hand may make, and return how many they are."""
+    """Write the legal moves of a packed hand into `legal`, and return their number."""
     hand, count, paths = hand | _GUARDS, 0, moves.paths
     category, rank, length = paths[to_beat, 0], paths[to_beat, 1], paths[to_beat, 2]
     for body in range(int(to_beat == _PASS), len(moves.bodies)):

@@ -9,18 +9,18 @@ from ..common.words import word
 
 class DouDizhuSettings(BaseModel, extra="forbid", frozen=True):
     opponent: Annotated[Literal["expert", "random", "self"], BeforeValidator(word)] = Field(
-        "expert", description="Who plays the other side. With self, every move is the caller's."
+        "expert", description="Who plays the other side: the rule player, random moves, or (self) the policy itself."
     )
     side: Annotated[Literal["alternate", "landlord", "peasants"], BeforeValidator(word)] = Field(
-        "alternate", description="The caller's, against expert or random. An even seed starts as the landlord."
+        "alternate", description="The policy's side against expert or random. With alternate, an even seed is landlord."
     )
     score: Annotated[Literal["win", "doubling"], BeforeValidator(word)] = Field(
-        "win", description="1 for a win and -1 for a loss; or that, doubled by each bomb and by the rocket."
+        "win", description="The reward: 1 for a win and -1 for a loss. With doubling, each bomb or rocket doubles it."
     )
-    open_hands: bool = Field(False, description="Fill the observation's other_hands, for a critic in training.")
+    open_hands: bool = Field(False, description="Show the other hands to the critic in training, as other_hands.")
 
     @model_validator(mode="after")
-    def _a_side_needs_an_opponent(self) -> "DouDizhuSettings":
+    def _check_side(self) -> "DouDizhuSettings":
         if self.opponent == "self" and self.side != "alternate":
             raise ValueError(
                 "env.side has no effect in self-play, in a match or with --play. Leave it out; "

@@ -18,14 +18,14 @@ HAND_SIZES = [20, 17, 17]
 
 
 class DouDizhu(BatchSimulator):
-    """A step is one move by the seat whose turn it is, and then the opponent's, until the caller has a turn again.
+    """A step is one move by the agent, followed by the opponent's moves until it is the agent's turn again.
 
-    Observation: a Dict of the fields of `View`, as the seat that is to move sees them.
-    Action: the number of a move, from "legal_moves". Any other is an error.
-    Reward: when the game ends, the stake if the side that made the step has won, and minus that if it has lost.
+    Observation: a Dict of the fields of `View`, as the seat to move sees them.
+    Action: one of the observation's "legal_moves". Any other action raises a ValueError.
+    Reward: 0 until the game ends; then the stake if the side that acted has won, and minus the stake if not.
     Never truncates. `success` is a win. There is no bidding: seat 0 is the landlord.
 
-    With `opponent="self"` it is a game in turns, as `TurnsVecEnv` describes: -1 then leaves a game as it is.
+    With `opponent="self"` the agent plays all seats, as a turn-based game (see `TurnsVecEnv`), and -1 skips a game.
     """
 
     steps_per_second = 1
@@ -36,24 +36,24 @@ class DouDizhu(BatchSimulator):
         self.has_opponent = settings.opponent != "self"
         if not self.has_opponent:
             self.side_key = SIDE_KEY
-        self.sides = np.arange(1, n_envs + 1) % 2  # the caller's; a deal changes it first
+        self.sides = np.arange(1, n_envs + 1) % 2  # the agent's side in each game; an unseeded reset flips it
 
     def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> None:
         if seed is not None:
             self.games.generators[index] = int(seed) % 2**64  # the modulus overflows a NumPy integer
-        in_turn = 1 - self.sides[index] if seed is None else seed % 2
-        self.sides[index] = in_turn if self.settings.side == "alternate" else SIDES.index(self.settings.side)
+        alternating = 1 - self.sides[index] if seed is None else seed % 2
+        self.sides[index] = alternating if self.settings.side == "alternate" else SIDES.index(self.settings.side)
         rules.deal(self.games, self.moves, index)
         if self.has_opponent and self.sides[index]:
             self._let_opponent_move(slice(index, index + 1))
-            if self.games.winner[index] != NOBODY:  # all twenty cards at once: the caller would have no step
+            if self.games.winner[index] != NOBODY:  # the landlord played all 20 cards at once, so deal again
                 self.sides[index] = 0
                 self.reset(index)
 
     def set_hands(self, index: int, hands: np.ndarray) -> None:
         """Start a game from these (3, 15) counts, with the landlord to move."""
         if hands.shape != (N_SEATS, len(DECK)) or hands.sum(1).tolist() != HAND_SIZES or (hands.sum(0) != DECK).any():
-            raise ValueError("These hands are no deal. Share one deck out as 20, 17 and 17 cards.")
+            raise ValueError("These hands are not a valid deal. Split one deck into 20, 17 and 17 cards.")
         self.games.hands[index], self.games.kitty[index] = hands, 0
         rules.begin(self.games, self.moves, index)
 
@@ -81,11 +81,11 @@ class DouDizhu(BatchSimulator):
                 raise ValueError(
                     f"The move {write_move(chosen[game])} is illegal. {reason} See the observation's {LEGAL_KEY}."
                 ) from None
-            raise AssertionError(f"The two readings of the rules disagree on {write_move(chosen[game])}.")
+            raise AssertionError(f"rules.py and notation.py disagree on {write_move(chosen[game])}.")
         return chosen
 
     def hand(self, index: int) -> np.ndarray:
-        """Of the seat that is to move."""
+        """The hand of the seat to move."""
         return self.games.hands[index, self.games.turns[index] % N_SEATS]
 
     def _sides_to_move(self, which: slice) -> np.ndarray:

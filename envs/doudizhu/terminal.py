@@ -1,4 +1,4 @@
-"""A person's seat at the table, in a terminal."""
+"""A human player in a terminal."""
 
 import unicodedata
 
@@ -13,17 +13,17 @@ MOST_LISTED = 60
 
 
 class Quit(Exception):
-    """The person has left."""
+    """The human player has quit."""
 
 
 class Person:
-    """Plays one seat of the first game of `table`, and is told only what that seat may know."""
+    """Lets a human play one seat of the first game of `table`, showing only what that seat may know."""
 
     def __init__(self, table: DouDizhu, seat: int) -> None:
         self.table, self.games, self.seat = table, table.games, seat
 
     def decide(self, suggested: int) -> int:
-        """The move of whoever is to move: the person's own, or else the suggested one."""
+        """Return the next move: the human's if it is their turn, and otherwise the policy's `suggested` move."""
         turn = int(self.games.turns[0])
         if turn == 0:
             print(f"\nYou are the {SEAT_NAMES[self.seat]}. The landlord takes {write_cards(self.games.kitty[0])}.")

@@ -1,7 +1,7 @@
-"""What both worlds, and a policy, may know of the task.
+"""The drone task's constants and spaces, shared by both simulators and by the policies.
 
-Axes are forwards, to the right and up, and positions are metres from the drone's start. A rising yaw turns right, and a
-rising pitch looks up.
+The axes are forwards, right and up, and positions are in metres from the drone's start. Positive yaw turns right, and
+positive pitch looks up.
 """
 
 import math
@@ -10,16 +10,16 @@ import numpy as np
 from gymnasium import spaces
 
 STEP_S = 0.02
-N_FRAMES = 3  # in an observation. The drone waits for as many before it acts.
+N_FRAMES = 3  # per observation; the drone watches this many frames before its first action
 LAST_FRAME = 50
 MAX_THRUST_MPS = 0.5  # the change of velocity along each axis in one step, at full mobility
 HOLD_BELOW_M = 0.44  # where the drone's centre should be under the object
 START_HEIGHT_M = 1.5
 LAUNCHER_M = (2.0, 0.0, 0.3)
 FIELD_OF_VIEW_RAD = math.radians(60)
-CAMERA_AHEAD_M = 0.2  # of the drone's centre, along its yaw
+CAMERA_AHEAD_M = 0.2  # the camera's offset from the drone's centre, along its yaw
 MAX_AIM_RAD = (math.pi, math.pi / 2)  # the yaw and the pitch of an action of 1
-FIRST_PITCH_RAD = math.atan2(LAUNCHER_M[2], LAUNCHER_M[0] - CAMERA_AHEAD_M)  # at the launcher, whose place is fixed
+FIRST_PITCH_RAD = math.atan2(LAUNCHER_M[2], LAUNCHER_M[0] - CAMERA_AHEAD_M)  # the camera starts aimed at the launcher
 
 
 def observation_space(image_size: int) -> spaces.Dict:

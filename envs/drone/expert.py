@@ -1,7 +1,7 @@
-"""The planner, given the object's true state.
+"""The drone's expert: a sampling planner that is given the object's true state.
 
-Its cost is a sum over the axes, which move apart from each other. So it searches each axis by itself, and gets the best
-of all combinations: a billion candidates at the price of a thousand.
+Its cost is a sum over three independent axes, so it searches each axis separately. That finds the best of a billion
+combinations at the cost of a thousand candidates.
 """
 
 from functools import cache
@@ -16,8 +16,8 @@ N_CANDIDATES = 1000  # on each axis
 
 @cache
 def _candidates(horizon: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each one's first thrust, and (horizon, N_CANDIDATES) how far its thrusts have moved the drone after each step."""
-    # A third of the draws is at full thrust, where the best plans mostly are.
+    """Return each candidate's first thrust, and its displacement after each step, (horizon, N_CANDIDATES)."""
+    # Clipping puts a third of the samples at full thrust, which the best plans mostly use.
     thrusts = np.random.default_rng(0).uniform(-1.5, 1.5, (horizon, N_CANDIDATES)).clip(-1, 1)
     return thrusts[0], (MAX_THRUST_MPS * STEP_S * thrusts.cumsum(axis=0).cumsum(axis=0)).astype(np.float32)
 

@@ -1,4 +1,4 @@
-"""An object's flight and the drone's, compiled. Both collide as spheres, with boxes that lie along the axes."""
+"""Compiled physics of the thrown object and the drone: spheres that collide with axis-aligned boxes."""
 
 import math
 from typing import NamedTuple
@@ -11,17 +11,17 @@ from .world import Flight
 GRAVITY_MPS2 = 9.81
 BODY_RADIUS_M = 0.2
 BASKET = np.array([(-0.15, -0.15, 0.2), (0.15, 0.15, 0.4)])  # its low and high corner, m from the drone's centre
-CENTRE = np.zeros((2, 3))  # the body is all within its radius of this box
-NEAR_DRONE_M = 0.6  # along any axis; no object that is farther touches it
-FRICTION = 0.5  # Coulomb's
+CENTRE = np.zeros((2, 3))  # a box of zero size: the drone's body is a sphere around it
+NEAR_DRONE_M = 0.6  # an object farther than this along any axis cannot touch the drone
+FRICTION = 0.5  # the Coulomb coefficient
 HIT_MPS = 0.25  # a slower contact is resting or sliding: it does not bounce, and is not counted
-REST_M = 1e-5  # in a step
+REST_M = 1e-5  # an object that moves less than this in a step is at rest
 SUBSTEPS = 4
-FLOOR = 0  # the index of that box
+FLOOR = 0  # the floor's index among the boxes
 
 
 class Bodies(NamedTuple):
-    """What `Flight` does not hold. A row for each environment."""
+    """The physical state that `Flight` does not hold, one row per environment."""
 
     velocity: np.ndarray  # (n, 3) of the object, m/s
     material: np.ndarray  # (n, 3) its radius, m; its drag, 1/s; and its restitution
@@ -31,7 +31,7 @@ class Bodies(NamedTuple):
 
 @compiled
 def _glide(position: np.ndarray, velocity: np.ndarray, drag: float, seconds: float) -> None:
-    """The exact solution under gravity and linear drag."""
+    """Advance a free flight in place, by the exact solution under gravity and linear drag."""
     lost = -math.expm1(-drag * seconds)
     for axis in range(3):
         terminal = -GRAVITY_MPS2 / drag if axis == 2 else 0.0
@@ -41,7 +41,7 @@ def _glide(position: np.ndarray, velocity: np.ndarray, drag: float, seconds: flo
 
 @compiled
 def _separate(centre: np.ndarray, radius: float, box: np.ndarray, normal: np.ndarray) -> bool:
-    """Push a sphere out of a box. If they overlapped, `normal` is the direction of the push."""
+    """Push a sphere out of a box. Return whether they overlapped; `normal` is then the direction of the push."""
     squared = 0.0
     for axis in range(3):
         normal[axis] = centre[axis] - min(max(centre[axis], box[0, axis]), box[1, axis])
@@ -51,7 +51,7 @@ def _separate(centre: np.ndarray, radius: float, box: np.ndarray, normal: np.nda
     distance = math.sqrt(squared)
     if distance > 0:
         normal /= distance
-    else:  # its centre is inside: out through the nearest face
+    else:  # the centre is inside the box, so leave by the nearest face
         gaps = np.concatenate((centre - box[0], box[1] - centre))
         face = np.argmin(gaps)
         distance, normal[face % 3] = -gaps[face], 1.0 if face > 2 else -1.0
@@ -62,7 +62,7 @@ def _separate(centre: np.ndarray, radius: float, box: np.ndarray, normal: np.nda
 
 @compiled
 def _bounce(velocity: np.ndarray, normal: np.ndarray, restitution: float) -> bool:
-    """Off a surface at rest. Returns whether that was a hit."""
+    """Reflect `velocity` off a static surface, in place. Return whether the contact counts as a hit."""
     approach = -(velocity * normal).sum()
     if approach <= 0:
         return False
@@ -76,27 +76,22 @@ def _bounce(velocity: np.ndarray, normal: np.ndarray, restitution: float) -> boo
 
 @compiled
 def _fly(
-    position: np.ndarray,
-    velocity: np.ndarray,
-    material: np.ndarray,
-    boxes: np.ndarray,
-    seconds: float,
-    normal: np.ndarray,
+    position: np.ndarray, velocity: np.ndarray, material: np.ndarray, boxes: np.ndarray, dt_s: float, normal: np.ndarray
 ) -> tuple[int, bool]:
-    """One substep of the object. Returns its hits on anything but the floor, and whether it lies on something."""
-    _glide(position, velocity, material[1], seconds)
-    hits, is_borne = 0, False
+    """Advance the object by a substep. Return its hits, not counting the floor, and whether it lies on a surface."""
+    _glide(position, velocity, material[1], dt_s)
+    hits, is_supported = 0, False
     for index in range(len(boxes)):
         if _separate(position, material[0], boxes[index], normal):
             is_hit = _bounce(velocity, normal, material[2])
             hits += is_hit and index != FLOOR
-            is_borne |= not is_hit and normal[2] > 0.9
-    return hits, is_borne
+            is_supported |= not is_hit and normal[2] > 0.9
+    return hits, is_supported
 
 
 @compiled
 def count_hits(bodies: Bodies, i: int, start: np.ndarray, n_steps: int, step_s: float) -> int:
-    """Of the throw in environment i, if no drone were there."""
+    """The number of hits that the throw in environment i would make without a drone."""
     position, velocity, normal, hits = start.copy(), bodies.velocity[i].copy(), np.empty(3), 0
     boxes = bodies.boxes[i, : bodies.n_solid[i]]
     for _ in range(n_steps * SUBSTEPS):
@@ -105,7 +100,7 @@ def count_hits(bodies: Bodies, i: int, start: np.ndarray, n_steps: int, step_s: 
 
 
 @compiled
-def _meet_drone(
+def _collide_with_drone(
     position: np.ndarray,
     velocity: np.ndarray,
     material: np.ndarray,
@@ -113,7 +108,7 @@ def _meet_drone(
     drone_velocity: np.ndarray,
     normal: np.ndarray,
 ) -> bool:
-    """Returns whether the object touches the basket's opening. Off its rim, its walls and the body, it bounces."""
+    """Return whether the object touches the basket's opening. It bounces off the rim, the walls and the body."""
     if max(abs(position[0] - drone[0]), abs(position[1] - drone[1]), abs(position[2] - drone[2])) > NEAR_DRONE_M:
         return False
     position -= drone
@@ -130,9 +125,9 @@ def _meet_drone(
 
 
 @compiled
-def _look_ahead(motion: np.ndarray, velocity: np.ndarray, drag: float, is_borne: bool, step_s: float) -> None:
-    """Fill in the object's next step, and the change to the one after, as if it met nothing."""
-    if is_borne:
+def _predict_motion(motion: np.ndarray, velocity: np.ndarray, drag: float, is_supported: bool, step_s: float) -> None:
+    """Write the object's displacement in the next step, and its change per step, assuming no collision."""
+    if is_supported:
         motion[1], motion[2] = velocity * step_s, 0.0
         return
     velocity = velocity.copy()
@@ -144,12 +139,12 @@ def _look_ahead(motion: np.ndarray, velocity: np.ndarray, drag: float, is_borne:
 
 @compiled
 def advance(flight: Flight, bodies: Bodies, indices: np.ndarray, moves: np.ndarray, step_s: float) -> None:
-    """One step, in which each drone tries to move by its row of `moves`, (n, 3) metres."""
+    """Advance by one step, in which each drone tries to move by its row of `moves`, (n, 3) metres."""
     normal, drone_velocity = np.empty(3), np.empty(3)
     for i in indices:
         drone, position, velocity = flight.position[i], flight.motion[i, 0], bodies.velocity[i]
         material, boxes = bodies.material[i], bodies.boxes[i, : bodies.n_solid[i]]
-        before, is_borne = position.copy(), False
+        before, is_supported = position.copy(), False
         for _ in range(SUBSTEPS):
             for axis in range(3):
                 drone_velocity[axis] = drone[axis]
@@ -158,11 +153,10 @@ def advance(flight: Flight, bodies: Bodies, indices: np.ndarray, moves: np.ndarr
                 _separate(drone, BODY_RADIUS_M, boxes[index], normal)
             for axis in range(3):
                 drone_velocity[axis] = (drone[axis] - drone_velocity[axis]) * SUBSTEPS / step_s
-            is_borne = _fly(position, velocity, material, boxes, step_s / SUBSTEPS, normal)[1]
-            if _meet_drone(position, velocity, material, drone, drone_velocity, normal):
+            is_supported = _fly(position, velocity, material, boxes, step_s / SUBSTEPS, normal)[1]
+            if _collide_with_drone(position, velocity, material, drone, drone_velocity, normal):
                 flight.is_caught[i] = True
                 break
-        flight.is_at_rest[i] = (
-            is_borne and np.abs(velocity).max() * step_s < REST_M and np.abs(position - before).max() < 1e-3
-        )
-        _look_ahead(flight.motion[i], velocity, material[1], is_borne, step_s)
+        is_still = np.abs(velocity).max() * step_s < REST_M and np.abs(position - before).max() < 1e-3
+        flight.is_at_rest[i] = is_supported and is_still
+        _predict_motion(flight.motion[i], velocity, material[1], is_supported, step_s)

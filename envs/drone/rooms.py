@@ -1,4 +1,4 @@
-"""Living rooms, made of boxes from a seed. A room's floor runs from the origin to its size."""
+"""Procedural living rooms made of boxes. A room spans from the origin to its `size_m`."""
 
 from functools import cache
 from typing import NamedTuple
@@ -9,7 +9,7 @@ GROUPS = ("train", "validation", "test")
 MAX_BOXES = 64
 N_SHELL = 6  # the first boxes: the floor, the ceiling and the walls
 WALL_M = 1.0  # so thick that nothing passes through in one step
-# The least and the most of the width along the wall, of the depth and of the height.
+# The minimum and maximum (width along the wall, depth, height), m.
 _AT_THE_WALLS = {
     "sofa": ((1.6, 0.8, 0.7), (2.4, 1.0, 0.9)),
     "armchair": ((0.7, 0.7, 0.7), (1.0, 0.9, 1.1)),
@@ -24,7 +24,7 @@ class Room(NamedTuple):
     size_m: np.ndarray  # (3,)
     boxes: np.ndarray  # (m, 2, 3): the low and the high corner
     colours: np.ndarray  # (m, 3)
-    n_solid: int  # the first so many. The rest are only seen: rugs, pictures and ornaments.
+    n_solid: int  # the first n_solid boxes collide; the rest are only drawn: rugs, pictures and ornaments
 
 
 @cache
@@ -77,7 +77,7 @@ def _in_the_middle(size: np.ndarray, extent: np.ndarray, height_m: float, rng: n
 
 
 def _standing_on(piece: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """About as large as what is thrown, so that size alone does not give that away."""
+    """An ornament about as large as a thrown object, so that size alone does not identify the object."""
     extent = rng.uniform(0.07, 0.24, 3)
     low = np.array([*rng.uniform(piece[0, :2], piece[1, :2] - extent[:2]), piece[1, 2]])
     return np.array([low, low + extent])

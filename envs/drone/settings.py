@@ -29,40 +29,43 @@ def _room(name: str) -> str:
 
 class DroneSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     world: Annotated[Literal["embedded", "thor"], BeforeValidator(word)] = Field(
-        "embedded", description="Our own simulator, or AI2-THOR."
+        "embedded", description="The simulator: the built-in one (embedded), or AI2-THOR (thor)."
     )
     room: Annotated[str, BeforeValidator(word), AfterValidator(_room)] = Field(
-        "train", description="train, validation or test, or one room of them such as test-3."
+        "train",
+        description="The rooms: train (500; 20 in AI2-THOR), validation or test (25 each; 5), or one, as test-3.",
     )
     objects: Annotated[list[str], BeforeValidator(_objects)] = Field(
-        ["all"], description="all, seen, unseen, or a list of names. They are thrown equally often."
+        ["all"],
+        description="The objects to throw, equally often: all 20, the 15 seen, the 5 unseen, or a list of names.",
     )
     difficulty: Annotated[Literal["any", "easy", "medium", "hard"], BeforeValidator(word)] = Field(
-        "any", description="Throws that hit anything but the floor never, once or twice, or more often."
+        "any",
+        description="Use only throws that hit walls or furniture never (easy), 1-2 times (medium) or more (hard).",
     )
-    mobility: float = Field(1.0, gt=0, le=1, description="The share of 25 m/s2 that the drone has along each axis.")
-    movement_noise: float = Field(0.0, ge=0, le=1, description="A moving step is off by a third of this, m, an axis.")
-    image_size: int = Field(64, ge=16, le=1024, description="Pixels along each side of a frame.")
-    expert_horizon: int = Field(3, ge=1, le=50, description="Steps that the expert looks ahead.")
-    thor_options: dict[str, Any] = Field({}, description="More keywords for AI2-THOR's Controller, such as x_display.")
+    mobility: float = Field(1.0, gt=0, le=1, description="The drone's thrust per axis, as a fraction of 25 m/s2.")
+    movement_noise: float = Field(0.0, ge=0, le=1, description="Position noise per step and axis: 3 sigma, in m.")
+    image_size: int = Field(64, ge=16, le=1024, description="The width and height of a camera frame, in pixels.")
+    expert_horizon: int = Field(3, ge=1, le=50, description="The expert's planning horizon, in steps of 0.02 s.")
+    thor_options: dict[str, Any] = Field({}, description="Extra keywords for AI2-THOR's Controller, as x_display.")
 
     @model_validator(mode="after")
-    def _suits_the_world(self) -> "DroneSettings":
+    def _check_world(self) -> "DroneSettings":
         group, _, number = self.room.partition("-")
         if number and int(number) >= (count := N_ROOMS[self.world][group]):
             raise ValueError(f"there is no room {self.room}: they are {group}-0 to {group}-{count - 1}")
         if self.world == "thor" and self.difficulty != "any":
-            raise ValueError("AI2-THOR tells a throw's difficulty only afterwards, so leave difficulty at any")
+            raise ValueError("AI2-THOR knows a throw's difficulty only after the throw, so leave difficulty at any")
         return self
 
     @property
     def rooms(self) -> tuple[str, range]:
-        """A group, and the numbers in it."""
+        """The split that `room` selects, and the room numbers within it."""
         group, _, number = self.room.partition("-")
         return group, range(int(number), int(number) + 1) if number else range(N_ROOMS[self.world][group])
 
     @property
     def kinds(self) -> list[int]:
-        """Indices into `THINGS`."""
+        """The indices into `OBJECTS` that `objects` selects."""
         chosen = {name for entry in self.objects for name in GROUPS.get(entry, (entry,))}
         return [kind for kind, name in enumerate(NAMES) if name in chosen]

@@ -7,17 +7,8 @@ import numpy as np
 from ..common.arrays import copy_arrays, restore_arrays
 from ..common.batch import BatchSimulator, Outcome
 from ..common.rngs import Rngs
-from .definitions import (
-    FIRST_PITCH_RAD,
-    HOLD_BELOW_M,
-    LAST_FRAME,
-    MAX_AIM_RAD,
-    MAX_THRUST_MPS,
-    N_FRAMES,
-    STEP_S,
-    action_space,
-    observation_space,
-)
+from . import definitions
+from .definitions import FIRST_PITCH_RAD, HOLD_BELOW_M, LAST_FRAME, MAX_AIM_RAD, MAX_THRUST_MPS, N_FRAMES, STEP_S
 from .expert import expert_actions
 from .objects import NAMES
 from .picture import draw_picture
@@ -28,19 +19,19 @@ from .world import World
 DISTANCE_COST = 0.01  # for each metre, in each step
 
 
-class Log(NamedTuple):
-    """A row for each environment."""
+class History(NamedTuple):
+    """The drone's controls and its recent frames, one row per environment."""
 
     frame: np.ndarray  # (n,) steps since the launch
-    velocity: np.ndarray  # (n, 3) m/s: the sum of its thrusts, which a wall does not clear
+    velocity: np.ndarray  # (n, 3) m/s, the sum of the thrusts; hitting a wall does not reset it
     thrust: np.ndarray  # (n, 3) of the last action
     frames: np.ndarray  # (n, N_FRAMES, 3, size, size), the oldest first
     poses: np.ndarray  # (n, N_FRAMES, 5)
-    paths: np.ndarray  # (n, LAST_FRAME + 1, 2, 3) of the drone and the object, for pictures
+    paths: np.ndarray  # (n, LAST_FRAME + 1, 2, 3) the drone's and the object's positions so far
 
 
 class DroneTask(BatchSimulator):
-    """A drone hovers 2 m from a launcher, watches three frames of a throw, and has the rest of a second.
+    """A drone hovers 2 m from a launcher, watches three frames of a throw, and must catch the object within 1 s.
 
     A step is 0.02 s. Axes are forwards, to the right and up; positions are metres from the drone's start.
 
@@ -49,7 +40,7 @@ class DroneTask(BatchSimulator):
         "poses", float32 (15,): the camera's position, yaw and pitch (rad) at each of them.
         "state", float32 (10,): the drone's position, its velocity (m/s), its last thrust, and its mobility.
     Action, (5,) in [-1, 1]: the thrust along each axis, where 1 adds 0.5 m/s times the mobility; then the camera's yaw
-        over pi, and its pitch over pi / 2.
+        in units of pi, and its pitch in units of pi / 2.
     Reward: 1 for a catch, less 0.01 for each metre from the drone to the point 0.44 m below the object.
     Terminates when the object touches the basket's opening, or has come to rest. Truncates after 47 steps.
     """
@@ -60,11 +51,12 @@ class DroneTask(BatchSimulator):
     def __init__(self, settings: DroneSettings, world: World) -> None:
         self.settings, self.world, self.flight = settings, world, world.flight
         n = self.n_envs = len(self.flight.kind)
-        self.observation_space, self.action_space = observation_space(settings.image_size), action_space()
-        self._photographs = np.zeros((n, 3, settings.image_size, settings.image_size), np.uint8)
-        frames = np.zeros((n, N_FRAMES, *self._photographs.shape[1:]), np.uint8)
+        self.observation_space = definitions.observation_space(settings.image_size)
+        self.action_space = definitions.action_space()
+        self._new_frames = np.zeros((n, 3, settings.image_size, settings.image_size), np.uint8)
+        frames = np.zeros((n, N_FRAMES, *self._new_frames.shape[1:]), np.uint8)
         poses, paths = np.zeros((n, N_FRAMES, 5)), np.zeros((n, LAST_FRAME + 1, 2, 3))
-        self.log = Log(np.zeros(n, np.int64), np.zeros((n, 3)), np.zeros((n, 3)), frames, poses, paths)
+        self.log = History(np.zeros(n, np.int64), np.zeros((n, 3)), np.zeros((n, 3)), frames, poses, paths)
         self._rngs = Rngs(n)
 
     def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> None:
@@ -90,9 +82,9 @@ class DroneTask(BatchSimulator):
     def _advance(self, indices: np.ndarray) -> None:
         log, flight = self.log, self.flight
         self.world.advance(indices, log.velocity, self._rngs)
-        self.world.photograph(indices, self._photographs)
+        self.world.render_cameras(indices, self._new_frames)
         log.frame[indices] = np.minimum(log.frame[indices] + 1, LAST_FRAME)
-        log.frames[indices, :-1], log.frames[indices, -1] = log.frames[indices, 1:], self._photographs[indices]
+        log.frames[indices, :-1], log.frames[indices, -1] = log.frames[indices, 1:], self._new_frames[indices]
         log.poses[indices, :-1], log.poses[indices, -1] = log.poses[indices, 1:], flight.camera_poses(indices)
         log.paths[indices, log.frame[indices]] = np.stack([flight.position[indices], flight.motion[indices, 0]], axis=1)
 
@@ -104,15 +96,15 @@ class DroneTask(BatchSimulator):
         out["state"][indices, 9] = self.settings.mobility
 
     def labels(self) -> np.ndarray:
-        """For training a forecaster, and in no observation: `Flight.motion`."""
+        """The object's true motion (`Flight.motion`), for training a forecaster. It is never observed."""
         return self.flight.motion.astype(np.float32)
 
     def final_info(self, index: int) -> dict[str, Any]:
         flight = self.flight
-        drone, thing = self.log.paths[index, : self.log.frame[index] + 1].transpose(1, 0, 2)
+        drone, thrown = self.log.paths[index, : self.log.frame[index] + 1].transpose(1, 0, 2)
         measures = {
             "success": bool(flight.is_caught[index]),
-            "closest": float(np.linalg.norm(thing - (0, 0, HOLD_BELOW_M) - drone, axis=1).min()),
+            "closest": float(np.linalg.norm(thrown - (0, 0, HOLD_BELOW_M) - drone, axis=1).min()),
             "object": NAMES[flight.kind[index]],
             "difficulty": difficulty(flight.hits[index]),
             "room": f"{self.settings.rooms[0]}-{flight.room[index]}",
@@ -141,7 +133,7 @@ class DroneTask(BatchSimulator):
 
 
 def open_task(settings: DroneSettings, n_envs: int) -> DroneTask:
-    """In the world that the settings name."""
+    """Make the task in the simulator that `settings.world` names."""
     if settings.world == "embedded":
         from .embedded import EmbeddedWorld
 

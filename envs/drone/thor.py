@@ -1,4 +1,4 @@
-"""The drone in AI2-THOR, whose axes are right, up and forwards. It has met only a stand-in for Unity."""
+"""The drone task in AI2-THOR, whose axes are right, up and forwards. Tested only against a mock of Unity."""
 
 import logging
 import math
@@ -12,36 +12,36 @@ from ..common.batch import SimulatorGone, SimulatorLost
 from .definitions import FIELD_OF_VIEW_RAD, LAUNCHER_M, START_HEIGHT_M, STEP_S
 from .objects import NAMES
 from .settings import DroneSettings
-from .throws import Throw, draw_throw
+from .throws import Throw, sample_throw
 from .world import Flight, World
 
 log = logging.getLogger(__name__)
 
 FIRST_FLOOR_PLAN = {"train": 201, "validation": 221, "test": 226}
-LEAST_PIXELS = 300  # smaller frames are scaled down from this
-GRID_M = 0.25  # of its reachable positions
+MIN_FRAME_PIXELS = 300  # smaller frames are scaled down from this
+GRID_M = 0.25  # the spacing of AI2-THOR's reachable positions
 LAUNCH_TRIES = 3
-IDLE_TRIES = 20  # of a step in which its physics does not advance
-THROWS_PER_START = 50  # as in Visual Reaction
+IDLE_TRIES = 20  # how often to wait for the physics to advance within one step
+THROWS_PER_START = 50  # Unity is restarted after this many throws, as in Visual Reaction
 REST_M = 1e-5
 _IRREGULAR_TYPES = {"glass_bottle": "Bottle", "basketball": "BasketBall"}
-_FAULTS = (RuntimeError, OSError)  # a crash, a time-out or a failed action. A ValueError would only come again.
+_RETRYABLE = (RuntimeError, OSError)  # a crash, a timeout or a failed action; a ValueError would just recur
 
 
 def object_type(kind: int) -> str:
     return _IRREGULAR_TYPES.get(NAMES[kind]) or NAMES[kind].title().replace("_", "")
 
 
-def _theirs(vector: Any) -> dict[str, float]:
+def _to_thor(vector: Any) -> dict[str, float]:
     return dict(zip("zxy", map(float, vector)))
 
 
-def _ours(vector: dict[str, float]) -> np.ndarray:
+def _from_thor(vector: dict[str, float]) -> np.ndarray:
     return np.array([vector[axis] for axis in "zxy"])
 
 
 class _Unity:
-    """One controller, and the throw that it is in."""
+    """One AI2-THOR controller and its current throw."""
 
     def __init__(self, settings: DroneSettings) -> None:
         self.settings, self.n_throws = settings, 0
@@ -59,23 +59,23 @@ class _Unity:
             ) from error
 
     def launch(self, scene: str, throw: Throw, choice: float) -> dict[str, Any]:
-        """`choice`, from 0 to 1, picks the start."""
+        """Set up a throw and return AI2-THOR's metadata. `choice`, in [0, 1), selects the drone's start."""
         if self.controller is None or self.n_throws >= THROWS_PER_START:
             self._start(scene)
         self.controller.reset(scene)
         self.n_throws += 1
         starts = _starts(self.do("GetReachablePositions")["actionReturn"], scene)
         self.start, self.velocity = starts[int(choice * len(starts))], np.zeros(3)
-        self.do("SpawnDroneLauncher", position=_theirs(self.start + LAUNCHER_M))
-        self.do("FlyAssignStart", position=_theirs(self.start), **_theirs(self.start + LAUNCHER_M))
+        self.do("SpawnDroneLauncher", position=_to_thor(self.start + LAUNCHER_M))
+        self.do("FlyAssignStart", position=_to_thor(self.start), **_to_thor(self.start + LAUNCHER_M))
         self.do("FlyTo", x=0, y=0, z=0, rotation=0, horizon=0)
         self.do("ChangeAutoResetTimeScale", timeScale=1.0)
         self.do("ChangeFixedDeltaTime", fixedDeltaTime=STEP_S)
         noise = {"dronePositionRandomNoiseSigma": self.settings.movement_noise}
-        before = {thing["objectId"] for thing in self.do("ChangeDronePositionRandomNoiseSigma", **noise)["objects"]}
+        before = {entry["objectId"] for entry in self.do("ChangeDronePositionRandomNoiseSigma", **noise)["objects"]}
         kind = {"objectName": object_type(throw.kind), "objectRandom": False}
-        metadata = self.do("LaunchDroneObject", moveMagnitude=float(throw.force_n), **kind, **_theirs(throw.direction))
-        new = [thing["objectId"] for thing in metadata["objects"] if thing["objectId"] not in before]
+        metadata = self.do("LaunchDroneObject", moveMagnitude=float(throw.force_n), **kind, **_to_thor(throw.direction))
+        new = [entry["objectId"] for entry in metadata["objects"] if entry["objectId"] not in before]
         if len(new) != 1:
             raise RuntimeError(f"launching a {kind['objectName']} added {len(new)} objects to the scene")
         self.object_id = new[0]
@@ -85,17 +85,17 @@ class _Unity:
         from ai2thor.controller import Controller
 
         self.stop()
-        size = max(self.settings.image_size, LEAST_PIXELS)
+        size = max(self.settings.image_size, MIN_FRAME_PIXELS)
         view = {"width": size, "height": size, "fieldOfView": round(math.degrees(FIELD_OF_VIEW_RAD))}
         try:
             self.controller = Controller(**self.settings.thor_options | view | {"agentMode": "drone", "scene": scene})
-        except Exception as error:  # it raises plain ones, as for a missing display
+        except Exception as error:  # AI2-THOR raises plain Exceptions, as for a missing display
             raise RuntimeError(f"it did not start: {error}") from error
 
     def fly(self, velocity: np.ndarray, aim: np.ndarray) -> tuple[dict[str, Any], int]:
-        """Returns the metadata, and how many steps its physics took."""
+        """Take one step. Return AI2-THOR's metadata and the number of physics steps that passed."""
         began, (yaw, pitch) = self.controller.last_event.metadata["currentTime"], np.degrees(aim).tolist()
-        metadata = self.do("FlyTo", **_theirs(velocity - self.velocity), rotation=yaw, horizon=-pitch)
+        metadata = self.do("FlyTo", **_to_thor(velocity - self.velocity), rotation=yaw, horizon=-pitch)
         self.velocity = velocity.copy()
         for _ in range(IDLE_TRIES):
             if (n_steps := round((metadata["currentTime"] - began) / STEP_S)) > 0:
@@ -104,21 +104,21 @@ class _Unity:
         raise RuntimeError(f"its physics stood still for {IDLE_TRIES} actions")
 
     def thrown(self, metadata: dict[str, Any]) -> dict[str, Any]:
-        for thing in metadata["objects"]:
-            if thing["objectId"] == self.object_id:
-                return thing
+        for entry in metadata["objects"]:
+            if entry["objectId"] == self.object_id:
+                return entry
         raise RuntimeError(f"the thrown object {self.object_id} has left the scene")
 
     def stop(self) -> None:
         controller, self.controller, self.n_throws = self.controller, None, 0
         if controller is not None:
-            with suppress(*_FAULTS, AttributeError):  # after a crash it may have no server
+            with suppress(*_RETRYABLE, AttributeError):  # after a crash the controller may have no server
                 controller.stop()
 
 
 def _starts(reachable: list[dict[str, float]], scene: str) -> list[np.ndarray]:
-    """Those with free floor all the way to the launcher."""
-    cells = {(round(point["z"] / GRID_M), round(point["x"] / GRID_M)): _ours(point) for point in reachable}
+    """The start positions that have free floor all the way to the launcher."""
+    cells = {(round(point["z"] / GRID_M), round(point["x"] / GRID_M)): _from_thor(point) for point in reachable}
     ahead = range(round(LAUNCHER_M[0] / GRID_M) + 1)
     clear = [cell for cell in sorted(cells) if all((cell[0] + step, cell[1]) in cells for step in ahead)]
     if not clear:
@@ -127,7 +127,7 @@ def _starts(reachable: list[dict[str, float]], scene: str) -> list[np.ndarray]:
 
 
 class ThorWorld(World):
-    """A Unity process for each environment. The object's motion is worked out from its last positions."""
+    """One Unity process per environment. The object's motion is estimated from its last positions."""
 
     def __init__(self, settings: DroneSettings, n: int) -> None:
         self.settings, self.flight, self._unities = settings, Flight.empty(n), [_Unity(settings) for _ in range(n)]
@@ -136,11 +136,11 @@ class ThorWorld(World):
     def launch(self, index: int, rng: np.random.Generator) -> None:
         unity, flight, (group, rooms) = self._unities[index], self.flight, self.settings.rooms
         for tries_left in reversed(range(LAUNCH_TRIES)):
-            number, throw = rooms[rng.integers(len(rooms))], draw_throw(self.settings.kinds, rng)
+            number, throw = rooms[rng.integers(len(rooms))], sample_throw(self.settings.kinds, rng)
             try:
                 metadata = unity.launch(f"FloorPlan{FIRST_FLOOR_PLAN[group] + number}_physics", throw, rng.uniform())
                 break
-            except _FAULTS as error:
+            except _RETRYABLE as error:
                 unity.stop()
                 if not tries_left:
                     raise SimulatorLost(
@@ -158,7 +158,7 @@ class ThorWorld(World):
             try:
                 metadata, n_steps = unity.fly(velocities_mps[index], self.flight.aim[index])
                 self._read(index, metadata)
-            except _FAULTS as error:
+            except _RETRYABLE as error:
                 unity.stop()
                 raise SimulatorLost(f"AI2-THOR was lost in a throw: {error}.") from error
             if n_steps > 1 and not self._has_skipped:
@@ -171,13 +171,13 @@ class ThorWorld(World):
 
     def _read(self, index: int, metadata: dict[str, Any]) -> None:
         unity, flight = self._unities[index], self.flight
-        thing = unity.thrown(metadata)
-        flight.position[index] = _ours(metadata["agent"]["position"]) - unity.start
-        flight.motion[index, 0] = _ours(thing["position"]) - unity.start
-        flight.is_caught[index], flight.is_at_rest[index] = thing["isCaught"], False
-        flight.hits[index] = thing["numSimObjHits"] + thing["numStructureHits"]
+        entry = unity.thrown(metadata)
+        flight.position[index] = _from_thor(metadata["agent"]["position"]) - unity.start
+        flight.motion[index, 0] = _from_thor(entry["position"]) - unity.start
+        flight.is_caught[index], flight.is_at_rest[index] = entry["isCaught"], False
+        flight.hits[index] = entry["numSimObjHits"] + entry["numStructureHits"]
 
-    def photograph(self, indices: np.ndarray, images: np.ndarray) -> None:
+    def render_cameras(self, indices: np.ndarray, images: np.ndarray) -> None:
         for index in indices.tolist():
             frame = Image.fromarray(self._unities[index].controller.last_event.frame)
             images[index] = np.asarray(frame.resize(images.shape[2:], Image.Resampling.BOX)).transpose(2, 0, 1)

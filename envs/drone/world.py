@@ -1,4 +1,4 @@
-"""What the task needs of a simulator."""
+"""The interface between the drone task and its simulators."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -9,15 +9,15 @@ from .definitions import CAMERA_AHEAD_M
 
 
 class Flight(NamedTuple):
-    """A row for each environment."""
+    """The state of the drone and the thrown object, one row per environment."""
 
-    position: np.ndarray  # (n, 3) of the drone, as measured
+    position: np.ndarray  # (n, 3) the drone's measured position
     aim: np.ndarray  # (n, 2) the camera's yaw and pitch, rad
-    # (n, 3, 3) the object's position; how far it will move in the next step; and how much that changes in a step
+    # (n, 3, 3) the object's position, its displacement in the next step, and the change of that per step
     motion: np.ndarray
-    kind: np.ndarray  # (n,) an index into `THINGS`
-    room: np.ndarray  # (n,) its number in the group
-    hits: np.ndarray  # (n,) of the object on anything but the floor and the drone
+    kind: np.ndarray  # (n,) an index into `OBJECTS`
+    room: np.ndarray  # (n,) the room's number within its split
+    hits: np.ndarray  # (n,) the object's collisions with anything but the floor and the drone
     is_caught: np.ndarray
     is_at_rest: np.ndarray
 
@@ -30,7 +30,7 @@ class Flight(NamedTuple):
         )
 
     def camera_poses(self, indices: np.ndarray) -> np.ndarray:
-        """(len(indices), 5): position, yaw and pitch."""
+        """The cameras' position, yaw and pitch, (len(indices), 5)."""
         poses = np.concatenate([self.position[indices], self.aim[indices]], axis=1)
         poses[:, 0] += CAMERA_AHEAD_M * np.cos(poses[:, 3])
         poses[:, 1] += CAMERA_AHEAD_M * np.sin(poses[:, 3])
@@ -38,7 +38,7 @@ class Flight(NamedTuple):
 
 
 class World(ABC):
-    """It keeps `flight` up to date, but for the aim, which the task sets."""
+    """A simulator of the drone task. It updates all of `flight` except `aim`, which the task sets."""
 
     flight: Flight
 
@@ -48,14 +48,14 @@ class World(ABC):
 
     @abstractmethod
     def advance(self, indices: np.ndarray, velocities_mps: np.ndarray, rngs: list[np.random.Generator]) -> None:
-        """One step of these environments. Both other arguments have a row for every environment."""
+        """Step the environments `indices`. `velocities_mps` and `rngs` have a row for every environment."""
 
     @abstractmethod
-    def photograph(self, indices: np.ndarray, images: np.ndarray) -> None:
+    def render_cameras(self, indices: np.ndarray, images: np.ndarray) -> None:
         """Write what these cameras see into their rows of `images`, uint8 (n_envs, 3, size, size)."""
 
     def furniture(self, index: int) -> np.ndarray:
-        """For pictures: (m, 2, 3), the low and the high corner of each solid box that is known."""
+        """The known solid boxes, for rendering: (m, 2, 3) low and high corners."""
         return np.empty((0, 2, 3))
 
     def state_dict(self) -> dict[str, Any] | None:
@@ -65,4 +65,4 @@ class World(ABC):
         raise NotImplementedError(f"{type(self).__name__} saves no state.")
 
     def close(self) -> None:  # noqa: B027 (the embedded world holds nothing to release)
-        """Release what it holds outside this process."""
+        """Release any resources outside this process."""

@@ -1,4 +1,4 @@
-"""The engine's actions and the layout of observations: all that a network has to know."""
+"""The engine's actions and the layout of the observations. Networks import this without the engine."""
 
 DIRECTIONS = ("left", "top_left", "top", "top_right", "right", "bottom_right", "bottom", "bottom_left")
 ACTIONS = (
@@ -15,7 +15,7 @@ ACTIONS = (
     "dribble",
     "release_dribble",
 )
-STICKY = (*DIRECTIONS, "sprint", "dribble")  # they hold until they are released
+STICKY = (*DIRECTIONS, "sprint", "dribble")  # these actions stay in effect until released
 # The first head chooses idle, a move, or one of the others; the second chooses a move's direction.
 ACTION_TREE = ((0,), *((1, direction) for direction in range(8)), *((kind,) for kind in range(2, 12)))
 

@@ -1,7 +1,7 @@
-"""gfootball's compiled engine, one step at a time.
+"""A thin driver of gfootball's compiled engine.
 
-Its own Python environment is not used: that copies each observation several times, takes no seed, and loads a pickle
-with a saved state. The tests hold this one to the same play, bit for bit.
+gfootball's own Python environment copies each observation several times, takes no seed, and loads saved states with
+pickle, so it is not used. The tests check that this driver plays identically, bit for bit.
 """
 
 from collections.abc import Sequence
@@ -16,64 +16,65 @@ from ..common.words import look_up
 from .definitions import ACTIONS, STICKY
 from .scene import NOBODY, Scene
 
-PHYSICS_STEPS = 10  # in one of ours, which is 0.1 s
-PATIENCE = 20  # steps of waiting at a set piece, after which it is taken for the player
-AIMING = 30  # steps of waiting until which its taker is steered towards the other goal; from then on, towards its own
+PHYSICS_STEPS = 10  # per environment step of 0.1 s
+SET_PIECE_STEPS = 20  # a set piece is taken automatically after this many steps of waiting
+AIM_STEPS = 30  # until this many steps its taker is steered at the opponents' goal, and then at their own
 IDLE, LEFT, RIGHT, SHORT_PASS = map(ACTIONS.index, ("idle", "left", "right", "short_pass"))
 OPPOSITE_ACTION = (0, 5, 6, 7, 8, 1, 2, 3, 4, *range(9, len(ACTIONS)))
 _BUTTONS, _STICKY_BUTTONS = ([int(getattr(native.e_BackendAction, n)) for n in names] for names in (ACTIONS, STICKY))
-_idle_engines: list[Any] = []  # an engine never frees its 60 MB, so a closed one serves the next
+_idle_engines: list[Any] = []  # an engine never frees its 60 MB, so closed engines are reused
 
 
 def check_scenario(name: str) -> None:
-    """gfootball would end the process."""
+    """Raise a ValueError for an unknown scenario, on which gfootball would exit the process."""
     known = sorted(scenario for scenario in all_scenarios() if not scenario.startswith("test"))
     look_up("env.scenario", name, {scenario: scenario for scenario in known})
 
 
 class Engine:
-    """The first seat has the left side, and the second, if there is one, the right. `scene` is the newest."""
+    """Seat 0 plays the left side, and seat 1, if there is one, the right. `scene` is the current state."""
 
     scene: Scene
 
     def __init__(self, scenario: str, n_seats: int) -> None:
         check_scenario(scenario)
         self.scenario, self.n_seats = scenario, n_seats
-        rules = self._rules(0)
-        self.n_steps: int = rules.game_duration
-        self.ends_on_goal: bool = rules.end_episode_on_score
-        self.ends_on_stoppage: bool = rules.end_episode_on_out_of_play
-        self.ends_on_lost_ball: bool = rules.end_episode_on_possession_change
+        config = self._scenario_config(0)
+        self.n_steps: int = config.game_duration
+        self.ends_on_goal: bool = config.end_episode_on_score
+        self.ends_on_stoppage: bool = config.end_episode_on_out_of_play
+        self.ends_on_lost_ball: bool = config.end_episode_on_possession_change
         self._game: Any = None
 
-    def _rules(self, seed: int) -> Any:
+    def _scenario_config(self, seed: int) -> Any:
         values = {
             "level": self.scenario,
             "players": [f"agent:left_players=1,right_players={self.n_seats - 1}"],
             "game_engine_random_seed": seed,
             "reverse_team_processing": bool(seed % 2),  # which side moves first within a step
-            "episode_number": seed // 2,  # its parity gives the kick-off
+            "episode_number": seed // 2,  # its parity decides who kicks off
         }
         return Config(values).ScenarioConfig()
 
     def reset(self, seed: int) -> None:
-        """The seed, under 2**31, fixes all of the episode."""
+        """Start an episode. The seed, below 2**31, determines all of its randomness."""
         if self._game is None:
-            self._game = _idle_engines.pop() if _idle_engines else _started()
+            self._game = _idle_engines.pop() if _idle_engines else _start_engine()
         self._seed, self._last_owner = seed, NOBODY
         self._game.state = native.GameState.game_running
-        self._game.reset(self._rules(seed), False)
+        self._game.reset(self._scenario_config(seed), False)
         self._read_when_in_play()
         self._was_normal = False
 
     def step(self, actions: Sequence[int]) -> bool:
-        """Each seat's action is as it sees the pitch. Returns whether a rule other than the clock ends the episode."""
+        """Take an action per seat, in that seat's own view. Return whether a rule other than the clock ends play."""
         game, waited = self._game, self._game.waiting_for_game_count
         for seat, action in enumerate(actions):
-            on_pitch = (
-                self._hurried(seat, waited) if waited >= PATIENCE else OPPOSITE_ACTION[action] if seat else action
-            )
-            game.perform_action(_BUTTONS[on_pitch], seat == 0, 0)
+            if waited >= SET_PIECE_STEPS:
+                action = self._forced_action(seat, waited)
+            elif seat:
+                action = OPPOSITE_ACTION[action]
+            game.perform_action(_BUTTONS[action], seat == 0, 0)
         game.step()
         self._read_when_in_play()
         scene = self.scene
@@ -88,14 +89,14 @@ class Engine:
             or (self.ends_on_lost_ball and is_lost)
         )
 
-    def _hurried(self, seat: int, waited: int) -> int:
-        """Or else a side could wait at a set piece until the end."""
-        if waited == PATIENCE:
+    def _forced_action(self, seat: int, waited: int) -> int:
+        """The action that forces a set piece to be taken. Without it, a side could stall until the end."""
+        if waited == SET_PIECE_STEPS:
             return SHORT_PASS
         if (self.scene.owner, self.scene.owning_player) != (seat, self.scene.controlled[seat]):
             return IDLE
         forwards, backwards = (LEFT, RIGHT) if seat else (RIGHT, LEFT)
-        return forwards if waited < AIMING else backwards
+        return forwards if waited < AIM_STEPS else backwards
 
     def _read_when_in_play(self) -> None:
         game = self._game
@@ -128,10 +129,9 @@ class Engine:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        if state["scenario"] != [self.scenario, self.n_seats]:  # the engine would end the process
-            raise ValueError(
-                "This state is of {} with {} seats. Load it into an environment like that.".format(*state["scenario"])
-            )
+        if state["scenario"] != [self.scenario, self.n_seats]:  # the engine would exit the process
+            scenario, n_seats = state["scenario"]
+            raise ValueError(f"This state is of {scenario} with {n_seats} seats. Load it into a matching environment.")
         self.reset(state["seed"])
         self._game.set_state(state["game"].tobytes())
         self._last_owner, self._was_normal = state["last_owner"], state["was_normal"]
@@ -143,7 +143,7 @@ class Engine:
             self._game = None
 
 
-def _started() -> Any:
+def _start_engine() -> Any:
     game = native.GameEnv()
     game.game_config.physics_steps_per_frame = PHYSICS_STEPS
     game.start_game()

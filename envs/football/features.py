@@ -1,4 +1,4 @@
-"""What the left side observes: football-paris's features for any team size, or the engine's 115 floats."""
+"""The left side's observation: football-paris's features for any team size, or the engine's 115 floats."""
 
 import math
 from collections.abc import Collection
@@ -12,8 +12,8 @@ from .masks import LONG_PASS, action_mask
 from .scene import DX, NOBODY, ROLE, TIREDNESS, Scene, X
 from .zones import zone_of
 
-REACH = 0.03  # a ball beyond this is far
-MAX_LEAD = 3  # goals; a larger lead looks like this one
+REACH = 0.03  # the ball counts as far from a player beyond this distance
+MAX_LEAD = 3  # the observed lead is clipped to this many goals
 BOUND = 1000.0  # far beyond any feature: positions overshoot the pitch, and a restart moves players in one step
 
 
@@ -53,17 +53,17 @@ def features(scene: Scene, n_steps: int, mask_rules: Collection[str]) -> dict[st
 
 @compiled
 def _fill_team(team: np.ndarray, skipped: int, x: float, y: float, rows: np.ndarray, closest: np.ndarray) -> None:
-    """A player keeps his row when another is sent off."""
-    row, least = 0, np.inf
+    """Write a row per player except `skipped`, and the closest player's. A sent-off player leaves a zero row."""
+    row, min_distance = 0, np.inf
     for index in range(len(team)):
         if index == skipped:
             continue
-        his_x, his_y, dx, dy, tiredness, _, is_present, _ = team[index]
+        player_x, player_y, dx, dy, tiredness, _, is_present, _ = team[index]
         if is_present:
-            distance, speed = math.hypot(his_x - x, his_y - y), math.hypot(dx, dy)
-            rows[row] = (2 * his_x, 2 * his_y, 100 * dx, 100 * dy, 100 * speed, 2 * distance, tiredness, 1.0)
-            if distance < least:
-                closest[:], least = rows[row, :-1], distance
+            distance, speed = math.hypot(player_x - x, player_y - y), math.hypot(dx, dy)
+            rows[row] = (2 * player_x, 2 * player_y, 100 * dx, 100 * dy, 100 * speed, 2 * distance, tiredness, 1.0)
+            if distance < min_distance:
+                closest[:], min_distance = rows[row, :-1], distance
         row += 1
 
 
@@ -72,7 +72,7 @@ def simple115_space() -> spaces.Box:
 
 
 def simple115(scene: Scene) -> np.ndarray:
-    """The engine's `simple115v2`, in which each team has places of its own."""
+    """The engine's `simple115v2` observation, in which each team's players have fixed slots."""
     from gfootball.env.wrappers import Simple115StateWrapper
 
     raw = {

@@ -17,16 +17,16 @@ from .settings import FootballSettings
 
 
 class FootballEnv(gym.Env):
-    """The left side's active player, whom the engine switches. A step is 0.1 s.
+    """The agent controls the left side's active player, whom the engine chooses. A step is 0.1 s.
 
     Observation: a Dict of `FEATURE_SHAPES` and "action_mask"; or the engine's 115 floats.
-    Action: one of `ACTIONS`. The mask is advice: the engine takes any of them.
+    Action: an index into `ACTIONS`. The engine accepts masked actions too.
     Reward: see `reward_terms`.
-    A match terminates at its final whistle. A drill terminates on a goal, and by its own rules on a stoppage or a lost
-    ball; its clock truncates it. `success` is to lead at the end.
+    A match terminates at the final whistle. A drill terminates on a goal and, if its scenario says so, on a stoppage or
+    a lost ball; it is truncated at its time limit. `success` means leading at the end.
 
-    With two seats, observations and actions have a first axis for them. The second seat has the right side, and sees
-    and acts as if it had the left. The reward is the first seat's.
+    With two seats, observations and actions gain a first axis of 2. The second seat plays the right side, mirrored so
+    that it observes and acts as the left. The reward is the first seat's.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012 (Gymnasium's)
@@ -52,7 +52,7 @@ class FootballEnv(gym.Env):
         if not self._is_running:
             raise gym.error.ResetNeeded("No episode is running. Call reset().")
         if len(actions) != engine.n_seats or not all(choice in range(len(ACTIONS)) for choice in actions):
-            raise ValueError(f"{action!r} is no action. Give each seat one whole number from 0 to {len(ACTIONS) - 1}.")
+            raise ValueError(f"{action!r} is not an action. Give each seat one integer from 0 to {len(ACTIONS) - 1}.")
         before = engine.scene
         is_over = engine.step([int(choice) for choice in actions])
         is_out_of_time = engine.scene.steps_left <= 0
@@ -69,7 +69,7 @@ class FootballEnv(gym.Env):
         scene = self.engine.scene
         if self.engine.n_seats == 1:
             return self._result(scene)
-        return {"seats": [self._result(scene), self._result(scene.turned())]}
+        return {"seats": [self._result(scene), self._result(scene.mirrored())]}
 
     def _result(self, scene: Scene) -> dict[str, Any]:
         measures: dict[str, Any] = {"goals": scene.score[0], "goals_against": scene.score[1]}
@@ -78,15 +78,15 @@ class FootballEnv(gym.Env):
         return {"is_success": scene.lead > 0, "measures": measures}
 
     def _observation(self) -> Any:
-        left = self._seen(self.engine.scene)
+        left = self._seat_observation(self.engine.scene)
         if self.engine.n_seats == 1:
             return left
-        right = self._seen(self.engine.scene.turned())
+        right = self._seat_observation(self.engine.scene.mirrored())
         if isinstance(left, dict):
             return {key: np.array((left[key], right[key])) for key in left}
         return np.array((left, right))
 
-    def _seen(self, scene: Scene) -> Any:
+    def _seat_observation(self, scene: Scene) -> Any:
         if self.settings.observation == "simple115":
             return simple115(scene)
         return features(scene, self.engine.n_steps, self.settings.mask_rules)

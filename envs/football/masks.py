@@ -1,4 +1,4 @@
-"""football-paris's rules for which actions are of no use."""
+"""football-paris's action masks, which rule out actions that would be useless."""
 
 from collections.abc import Collection
 
@@ -15,7 +15,7 @@ GOAL_KICK, CORNER, PENALTY = 2, 4, 6
 
 
 def action_mask(scene: Scene, is_ball_far: bool, rules: Collection[str]) -> np.ndarray:
-    """For the left side: int8 (19,), 1 where an action is allowed. Idle always is."""
+    """The left side's mask, int8 (19,), with 1 for each allowed action. Idle is always allowed."""
     x, y = scene.ball[:2].tolist()
     if "set_pieces" in rules and (only := _set_piece(scene.mode, x)):
         return np.array([action in only for action in range(len(ACTIONS))], np.int8)
@@ -39,7 +39,7 @@ def action_mask(scene: Scene, is_ball_far: bool, rules: Collection[str]) -> np.n
 
 
 def _set_piece(mode: int, x: float) -> tuple[int, ...]:
-    """The mode does not say whose it is, but the ball's place does."""
+    """The only actions allowed at the left side's set piece, or (). The ball's position tells whose it is."""
     if (mode == GOAL_KICK and x < -0.7) or (mode == CORNER and x > 0.9):
         return IDLE, *PASSES
     return (IDLE, SHOT) if mode == PENALTY and x > 0.6 else ()

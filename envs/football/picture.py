@@ -1,4 +1,4 @@
-"""A match from above, drawn with no display."""
+"""Rendering a match from above, without a display."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from .scene import NOBODY, Scene
 from .zones import HALF_WIDTH
 
-X_M, Y_M = 54.4, 83.6  # in one of the engine's units
+X_M, Y_M = 54.4, 83.6  # metres per engine unit
 PIXELS_PER_M, SIZE, CENTRE = 6, (720, 496), (360, 260)
 GOAL_HALF_WIDTH, BOX_M, GOAL_AREA_M, CIRCLE_M = 0.044, (16.5, 20.15), (5.5, 9.15), 9.15
 GRASS, LINES, SHIRTS = "#2e6b3a", "#cfe3d2", ("#ffd23f", "#4aa8ff")

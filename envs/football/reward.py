@@ -15,7 +15,7 @@ class RewardTerms(NamedTuple):
 
 
 def reward_terms(before: Scene, after: Scene, is_final_whistle: bool, settings: FootballSettings) -> RewardTerms:
-    """The left side's. The right side's are their negatives."""
+    """The left side's reward terms for one step. The right side's are their negatives."""
     return RewardTerms(
         goal=settings.goal_reward * (after.lead - before.lead),
         win=settings.win_reward * outcome(after) * is_final_whistle,
@@ -25,7 +25,7 @@ def reward_terms(before: Scene, after: Scene, is_final_whistle: bool, settings: 
 
 
 def outcome(scene: Scene) -> int:
-    """1 if the left side leads, -1 if it trails."""
+    """1 if the left side leads, -1 if it trails, and 0 for a draw."""
     return (scene.lead > 0) - (scene.lead < 0)
 
 

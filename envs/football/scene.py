@@ -1,18 +1,18 @@
-"""What is on the pitch at one moment, in the engine's units: x spans 1 either way, and y 0.42."""
+"""The state of a match at one step, in the engine's units: x is within ±1, and y within ±0.42."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-X, Y, DX, DY, TIREDNESS, CARD, PRESENT, ROLE = range(8)  # the columns of a player; a direction is a step's travel
+X, Y, DX, DY, TIREDNESS, CARD, PRESENT, ROLE = range(8)  # a player's columns; DX and DY are the travel per step
 NOBODY = -1
 OPPOSITE_STICKY = np.array([4, 5, 6, 7, 0, 1, 2, 3, 8, 9])
-_TURNED_BALL = np.array([-1.0, -1, 1, -1, -1, 1])
-_TURNED_PLAYER = np.array([-1.0, -1, -1, -1, 1, 1, 1, 1])
+_MIRROR_BALL = np.array([-1.0, -1, 1, -1, -1, 1])
+_MIRROR_PLAYER = np.array([-1.0, -1, -1, -1, 1, 1, 1, 1])
 
 
 class Scene(NamedTuple):
-    """Each pair is the left side's, which attacks +x, and then the right side's."""
+    """In each pair, the left side, which attacks towards +x, comes first."""
 
     ball: np.ndarray  # (6,) position and direction
     teams: tuple[np.ndarray, np.ndarray]  # each (players, 8)
@@ -28,11 +28,11 @@ class Scene(NamedTuple):
     def lead(self) -> int:
         return self.score[0] - self.score[1]
 
-    def turned(self) -> "Scene":
-        """As the right side sees it, so that it too is the left one."""
+    def mirrored(self) -> "Scene":
+        """The scene from the right side's view, turned by 180 degrees so that it becomes the left side."""
         return self._replace(
-            ball=self.ball * _TURNED_BALL,
-            teams=(self.teams[1] * _TURNED_PLAYER, self.teams[0] * _TURNED_PLAYER),
+            ball=self.ball * _MIRROR_BALL,
+            teams=(self.teams[1] * _MIRROR_PLAYER, self.teams[0] * _MIRROR_PLAYER),
             controlled=self.controlled[::-1],
             sticky=self.sticky[::-1].take(OPPOSITE_STICKY, axis=1),
             owner=self.owner if self.owner == NOBODY else 1 - self.owner,

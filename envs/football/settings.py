@@ -16,16 +16,16 @@ def _words(value: Any) -> Any:
 
 class FootballSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     scenario: Annotated[str, BeforeValidator(snake_word)] = Field(
-        "academy_3_vs_1_with_keeper", max_length=200, description="One of the engine's, such as 11_vs_11_kaggle."
+        "academy_3_vs_1_with_keeper", max_length=200, description="A gfootball scenario, such as 11_vs_11_kaggle."
     )
-    seats: int = Field(1, ge=1, le=2, description="With 1 the bots have the right side. A league or --opponent sets 2.")
+    seats: int = Field(1, ge=1, le=2, description="1 plays the built-in bots. A league or --opponent sets 2.")
     observation: Annotated[Literal["features", "simple115"], BeforeValidator(snake_word)] = Field(
-        "features", description="football-paris's features with a mask, or the engine's 115 floats."
+        "features", description="The observation: football-paris's features with a mask, or the engine's simple115v2."
     )
     mask_rules: Annotated[list[MaskRule], BeforeValidator(_words)] = Field(
-        ["possession", "sticky"], description="The groups of actions that the mask forbids where they are of no use."
+        ["possession", "sticky"], description="The rules by which the action mask forbids useless actions."
     )
-    goal_reward: float = Field(5.0, description="For a goal; minus that for one conceded.")
-    win_reward: float = Field(5.0, description="For leading at a match's final whistle; minus that for trailing.")
-    zone_reward: float = Field(0.003, description="Each step, times -2 with the ball in our box to 2 in theirs.")
-    card_reward: float = Field(1.0, description="For a yellow card of theirs; minus that for one of ours.")
+    goal_reward: float = Field(5.0, description="Reward for a goal, and penalty for a goal conceded.")
+    win_reward: float = Field(5.0, description="Reward for winning a match, and penalty for losing it.")
+    zone_reward: float = Field(0.003, description="Reward per step, times the ball's zone value, from -2 to 2.")
+    card_reward: float = Field(1.0, description="Reward for an opponent's yellow card, and penalty for one's own.")

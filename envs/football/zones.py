@@ -1,4 +1,4 @@
-"""The parts of the pitch, as the left side sees them."""
+"""The zones of the pitch, from the left side's view."""
 
 BOX_X, BOX_HALF_WIDTH, MIDDLE_X, HALF_WIDTH = 0.64, 0.27, 0.2, 0.42
 OWN_BOX, OWN_SIDE, MIDDLE, THEIR_BOX, THEIR_SIDE, OUT = range(6)

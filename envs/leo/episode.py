@@ -1,4 +1,4 @@
-"""What the episodes of all these robots share: their ending, their measures, their picture and their state."""
+"""The episode logic that all the robots share: termination, measures, rendering and saved state."""
 
 import math
 from typing import Any
@@ -16,7 +16,7 @@ _STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 
 class Episode:
-    """The robot's first three coordinates are x, z and pitch."""
+    """Tracks one robot's episode. The first three entries of its `qpos` must be x, z and pitch."""
 
     def __init__(self, settings: RobotSettings, model: mujoco.MjModel, data: mujoco.MjData, step_s: float) -> None:
         self.settings, self.model, self.data, self.step_s = settings, model, data, step_s
@@ -26,25 +26,25 @@ class Episode:
         self.start_m = self.centre_m = 0.0  # x of the whole body's centre of mass
 
     def start(self) -> None:
-        """Stand the robot on the floor, in the pose that it has."""
-        self._locate()
+        """Start an episode: put the robot on the floor in its current pose."""
+        self._update_centre()
         self.data.qpos[1] -= clearance_m(self.model, self.data)
         self.steps, self.start_height_m = 0, float(self.data.qpos[1])
-        self.start_m = self.centre_m = self._locate()
+        self.start_m = self.centre_m = self._update_centre()
 
     def advance(self) -> float:
-        """Count a step. Returns how far the centre of mass went forwards."""
-        before, self.centre_m = self.centre_m, self._locate()
+        """Count a step, and return how far the centre of mass moved forwards, in metres."""
+        before, self.centre_m = self.centre_m, self._update_centre()
         self.steps += 1
         return self.centre_m - before
 
-    def _locate(self) -> float:
+    def _update_centre(self) -> float:
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_comPos(self.model, self.data)
         return float(self.data.subtree_com[0, 0])
 
     def ending(self, fell: bool, reward_inputs: np.ndarray) -> tuple[bool, bool, dict[str, Any]]:
-        """`terminated`, `truncated` and `info`."""
+        """Return `terminated`, `truncated` and `info` for the step just taken."""
         truncated, info = not fell and self.steps >= self.max_steps, dict[str, Any](reward_inputs=reward_inputs)
         if fell or truncated:
             distance = self.centre_m - self.start_m
@@ -53,7 +53,7 @@ class Episode:
             info |= {"is_success": success, "measures": measures}
         return fell, truncated, info
 
-    def picture(self, height_m: float) -> np.ndarray:
+    def render(self, height_m: float) -> np.ndarray:
         caption = f"{self.settings.task}, {self.steps * self.step_s:.1f} s"
         return side_view(self.model, self.data, height_m, caption)
 
@@ -67,7 +67,7 @@ class Episode:
         mujoco.mj_setState(self.model, self.data, state["physics"], _STATE)
         vars(self).update(state["numbers"])
         env.np_random.bit_generator.state = state["generator"]
-        self._locate()
+        self._update_centre()
 
 
 def checked_action(action: Any, space: gym.Space) -> np.ndarray:

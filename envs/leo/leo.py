@@ -40,7 +40,7 @@ class LeoEnv(gym.Env):
         self.episode = Episode(settings, self.model, self.data, STEP_S)
         self.measure_limits = self.episode.measure_limits
         self._joints = np.array([self.model.joint(name).id for name in JOINTS])  # each has one coordinate
-        self._seen = np.append(self.model.joint("pitch").id, self._joints)
+        self._observed = np.append(self.model.joint("pitch").id, self._joints)
         self.observation_space = spaces.Box(-_LIMITS, _LIMITS)
         self.action_space = spaces.Box(-1, 1, (len(JOINTS),))
 
@@ -72,17 +72,17 @@ class LeoEnv(gym.Env):
         return self._observation(), float(self.rewards_of(inputs)), *self.episode.ending(fell, inputs)
 
     def rewards_of(self, inputs: np.ndarray) -> np.ndarray:
-        """For steps of any stage, from their `info["reward_inputs"]`: (4,), or (n, 4)."""
+        """This stage's rewards for steps of any stage, from their `info["reward_inputs"]`: (4,) or (n, 4)."""
         travel_m, work, fell, is_overextended = inputs.T
         balancing = -2 * work - FALL_PENALTY * fell - 0.1 * is_overextended * (1 - fell)
         return balancing + 300 * travel_m - STEP_PENALTY if self.settings.task == "walking" else balancing
 
     def _observation(self) -> np.ndarray:
-        values = np.concatenate([self.data.qpos[self._seen], self.data.qvel[self._seen]], dtype=np.float32)
+        values = np.concatenate([self.data.qpos[self._observed], self.data.qvel[self._observed]], dtype=np.float32)
         return values.clip(-_LIMITS, _LIMITS)
 
     def render(self) -> Any:
-        return self.episode.picture(height_m=0.62)
+        return self.episode.render(height_m=0.62)
 
     def state_dict(self) -> dict[str, Any]:
         return self.episode.state_dict(self)

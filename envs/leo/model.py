@@ -85,5 +85,5 @@ def _inertial(link: Link) -> str:
 
 
 def _limb(start: tuple[float, float], end: tuple[float, float], radius: float) -> str:
-    """For pictures only."""
+    """A capsule that is drawn but does not collide."""
     return f'<geom type="capsule" fromto="{_place(start)} {_place(end)}" size="{radius}"/>'

@@ -1,4 +1,4 @@
-"""A MuJoCo robot of spheres and capsules, seen from the side. No picture here needs OpenGL or a display."""
+"""The geometry of a MuJoCo robot made of spheres and capsules, and a side view that needs no OpenGL."""
 
 import math
 
@@ -12,20 +12,20 @@ SKY, GROUND, NEAR, MIDDLE, FAR = (226, 232, 240), (72, 76, 84), (232, 78, 58), (
 
 
 def capsules(model: mujoco.MjModel, data: mujoco.MjData) -> tuple[np.ndarray, np.ndarray]:
-    """The ends (n, 2, 3) and the radii of all geoms but the floor, which is the first."""
+    """The ends (n, 2, 3) and radii (n,) of all geoms except the first, which is the floor."""
     half_lengths = model.geom_size[1:, 1] * (model.geom_type[1:] == mujoco.mjtGeom.mjGEOM_CAPSULE)
     halves = data.geom_xmat[1:, 2::3] * half_lengths[:, None]
     return np.stack([data.geom_xpos[1:] - halves, data.geom_xpos[1:] + halves], axis=1), model.geom_size[1:, 0]
 
 
 def clearance_m(model: mujoco.MjModel, data: mujoco.MjData) -> float:
-    """From the floor to the lowest point that could touch it."""
+    """The height above the floor of the robot's lowest point that can collide."""
     ends, radii = capsules(model, data)
     return float((ends[:, :, 2].min(axis=1) - radii)[model.geom_contype[1:] > 0].min())
 
 
 def side_view(model: mujoco.MjModel, data: mujoco.MjData, height_m: float, caption: str) -> np.ndarray:
-    """uint8 (HEIGHT, WIDTH, 3). It follows the robot, and shows `height_m` above the floor."""
+    """An RGB image, uint8 (HEIGHT, WIDTH, 3), centred on the robot and showing `height_m` above the floor."""
     scale, centre_m = OVERSAMPLING * FLOOR_ROW / height_m, data.xpos[1, 0]
     image = Image.new("RGB", (OVERSAMPLING * WIDTH, OVERSAMPLING * HEIGHT), SKY)
     pen = ImageDraw.Draw(image)

@@ -82,10 +82,10 @@ def test_a_download_with_nowhere_to_go_names_the_cure():
         manege.load_policy("entity/project/run")
 
 
-@pytest.mark.parametrize(("given", "used"), [("", ".cache"), ("relative", ".cache"), ("~/mine", "mine")])
+@pytest.mark.parametrize(("given", "used"), [("", ".cache"), ("relative", ".cache"), ("{home}/mine", "mine")])
 def test_the_cache_does_not_move_with_the_working_folder(cache, tmp_path, monkeypatch, given, used):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("XDG_CACHE_HOME", given)
+    monkeypatch.setenv("XDG_CACHE_HOME", given.format(home=tmp_path / "home"))
     cache.save("town", ARRAYS)
     assert list(Path().rglob("made")) == [Path("home", used, "manege", "made")]
 

@@ -1,9 +1,9 @@
-"""A game for two as a task for one: an opponent takes the other seat.
+"""Turning a simultaneous two-player game into a single-agent VecEnv, with an opponent in the other seat.
 
-A game for two is a `gymnasium.Env` whose observations and actions have a first axis for its two seats, and whose
-`seat_spaces` are the observation and action space of one. Its reward is the first seat's; the second gets the negative.
-The last info may have "outcome", the first seat's 1, 0 or -1, and "seats", what to add to the info of each. With no
-"outcome", the last reward's sign decides a game that has terminated, and one that was cut short is a draw.
+The game is a `gymnasium.Env` whose observations and actions have a first axis for the two seats, and whose
+`seat_spaces` are one seat's observation and action spaces. Its reward is the first seat's; the second gets the
+negative. The final info may have "outcome" (1, 0 or -1 for the first seat) and "seats" (extra info for each seat).
+Without "outcome", the sign of the last reward decides a terminated game, and a truncated game is a draw.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,34 +16,34 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from ..task_score import TASK_EPISODE, TASK_REWARD
 
-# From the other seats' observations, and whether each is its episode's first, to their actions.
-# In a game in turns it gets a third argument: in which environments it is to move. The flags are bool (n_envs,).
+# Called as opponent(observations, episode_starts), and returns the opponent's actions. In a turn-based game it gets a
+# third argument, which says in which environments it is to move. Both flags are bool (n_envs,).
 Opponent = Callable[..., np.ndarray]
 RESULTS = ("win", "draw", "loss")  # by 1 - outcome
 
 
 def is_for_two(venv: VecEnv) -> bool:
-    """Also if it is played in turns."""
+    """Whether the VecEnv is a two-player game, simultaneous or turn-based."""
     return venv.has_attr("seat_spaces") or venv.has_attr("side_key")
 
 
 class OpposedVecEnv(VecEnvWrapper):
-    """The player has the first seat in an episode with an even seed, and changes seats after every episode.
+    """The base of both adapters. The agent starts in the first seat if its seed is even, and swaps after each episode.
 
-    An episode's last info has the player's "outcome", and its "measures" gain "win", "draw", "loss" and "seat".
+    A final info has the agent's "outcome", and its "measures" gain "win", "draw", "loss" and "seat".
     """
 
     def __init__(self, venv: VecEnv, observation_space: Any, action_space: Any, opponent: Opponent | None) -> None:
         super().__init__(venv, observation_space, action_space)
         self.opponent = opponent
         self._seats = np.arange(self.num_envs) % 2
-        self._are_new = np.ones(self.num_envs, bool)  # where the opponent has yet to act in this episode
-        self._theirs: Any = None  # the opponent's observations; in a game in turns, those of whoever is to move
+        self._episode_starts = np.ones(self.num_envs, bool)  # where the opponent has yet to act in this episode
+        self._opponent_obs: Any = None  # in a turn-based game, the observations of whoever is to move
         self._has_masks = False  # known at the first reset
 
     @property
     def unwrapped(self) -> VecEnv:
-        """To all that lies above, this is the environment: the spaces below are of no use to a policy."""
+        """Outer wrappers treat this as the base environment, because a policy cannot use the two-seat spaces."""
         return self
 
     def has_attr(self, attr_name: str) -> bool:
@@ -54,34 +54,33 @@ class OpposedVecEnv(VecEnvWrapper):
         return self.venv.seed(seed)
 
     def opponent_masks(self) -> np.ndarray | None:
-        """For the opponent to call when it is asked to act: (n_envs, flags), or None in a game with no masks."""
+        """The opponent's action masks, (n_envs, flags), or None if the game has none. Call it when it is to act."""
         return np.stack(self.venv.env_method("action_masks")) if self._has_masks else None
 
     def _reset_game(self) -> Any:
-        self._are_new[:] = True
+        self._episode_starts[:] = True
         observations, self.reset_infos = self.venv.reset(), self.venv.unwrapped.reset_infos
         self._has_masks = self.venv.has_attr("action_masks")
         return observations
 
     def _opponent(self) -> Opponent:
         if self.opponent is None:
-            raise RuntimeError(
-                f"The other seat is empty. Give {type(self).__name__} an opponent, or learn with a League."
-            )
+            raise RuntimeError(f"The other seat is empty. Give {type(self).__name__} an opponent, or use a League.")
         return self.opponent
 
     def state_dict(self) -> dict[str, Any] | None:
         game = self.venv.state_dict() if hasattr(self.venv, "state_dict") else None
-        mine = {"seats": self._seats.copy(), "are_new": self._are_new.copy(), "theirs": self._theirs}
-        return None if game is None else mine | {"game": game}
+        own = {"seats": self._seats.copy(), "are_new": self._episode_starts.copy(), "theirs": self._opponent_obs}
+        return None if game is None else own | {"game": game}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.venv.load_state_dict(state["game"])  # type: ignore[attr-defined]
-        self._seats, self._are_new, self._theirs = state["seats"].copy(), state["are_new"].copy(), state["theirs"]
+        self._seats, self._episode_starts = state["seats"].copy(), state["are_new"].copy()
+        self._opponent_obs = state["theirs"]
 
 
 class SeatedVecEnv(OpposedVecEnv):
-    """Both seats act at every step."""
+    """A single-agent view of a two-player game in which both seats act at every step."""
 
     def __init__(self, venv: VecEnv, opponent: Opponent | None = None) -> None:
         observation_space, action_space = seat_spaces = venv.get_attr("seat_spaces", [0])[0]
@@ -93,10 +92,10 @@ class SeatedVecEnv(OpposedVecEnv):
         super().__init__(venv, observation_space, action_space, opponent)
 
     def reset(self) -> Any:
-        return self._share_out(self._reset_game())
+        return self._split_seats(self._reset_game())
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        """`action_masks` gives those of the player's seat."""
+        """As in SB3, but `action_masks` returns only the masks of the agent's seat."""
         results = self.venv.env_method(method_name, *args, indices=indices, **kwargs)
         if method_name != "action_masks":
             return results
@@ -107,7 +106,7 @@ class SeatedVecEnv(OpposedVecEnv):
         return None if masks is None else masks[np.arange(self.num_envs), 1 - self._seats]
 
     def step_async(self, actions: np.ndarray) -> None:
-        both = np.stack([actions, self._opponent()(self._theirs, self._are_new)], axis=1)
+        both = np.stack([actions, self._opponent()(self._opponent_obs, self._episode_starts)], axis=1)
         both[self._seats == 1] = both[self._seats == 1, ::-1]
         self.venv.step_async(both)
 
@@ -116,24 +115,26 @@ class SeatedVecEnv(OpposedVecEnv):
         infos, self.reset_infos = list(infos), self.venv.unwrapped.reset_infos
         for env in np.flatnonzero(dones).tolist():
             seat, last = int(self._seats[env]), infos[env]["terminal_observation"]
-            infos[env] = own_ending(infos[env], seat, rewards[env]) | {"terminal_observation": take(last, seat)}
+            infos[env] = seat_final_info(infos[env], seat, rewards[env]) | {"terminal_observation": take(last, seat)}
         rewards = np.where(self._seats == 0, rewards, -rewards)
-        self._seats, self._are_new = self._seats ^ dones, dones.copy()
-        return self._share_out(observations), rewards, dones, infos
+        self._seats, self._episode_starts = self._seats ^ dones, dones.copy()
+        return self._split_seats(observations), rewards, dones, infos
 
-    def _share_out(self, observations: Any) -> Any:
+    def _split_seats(self, observations: Any) -> Any:
         envs = np.arange(self.num_envs)
-        self._theirs = take(observations, (envs, 1 - self._seats))
+        self._opponent_obs = take(observations, (envs, 1 - self._seats))
         return take(observations, (envs, self._seats))
 
 
 def take(observations: Any, index: Any) -> Any:
+    """Index an array of observations, or each array of a dict of them."""
     if isinstance(observations, dict):
         return {key: part[index] for key, part in observations.items()}
     return observations[index]
 
 
-def own_ending(info: dict[str, Any], seat: int, first_reward: float) -> dict[str, Any]:
+def seat_final_info(info: dict[str, Any], seat: int, first_reward: float) -> dict[str, Any]:
+    """A game's final info from one seat's view. `first_reward` is the first seat's last reward."""
     own = {key: value for key, value in info.items() if key not in ("seats", "is_success")}
     own |= info["seats"][seat] if "seats" in info else {}
     for key in ("episode", TASK_EPISODE):  # a Monitor or a TaskScore below has summed the first seat's rewards

@@ -15,13 +15,12 @@ class BatchVecEnv(WholeBatchVecEnv):
     def __init__(self, simulator: BatchSimulator) -> None:
         fps = simulator.steps_per_second // simulator.slow_motion
         super().__init__(simulator, simulator.n_envs, simulator.observation_space, simulator.action_space, fps)
-        self._everyone = np.arange(self.num_envs)
+        self._all_indices = np.arange(self.num_envs)
         self._outcome = Outcome.empty(self.num_envs)
 
     def reset(self) -> VecEnvObs:
         for index, (seed, options) in enumerate(zip(self._seeds, self._options)):
-            keywords = {"options": options} if options else {}
-            self.reset_infos[index] = self.simulator.reset(index, seed, **keywords) or {}
+            self.reset_infos[index] = self.simulator.reset(index, seed, options or None) or {}
         self._reset_seeds()
         self._reset_options()
         return self._observations()
@@ -47,7 +46,7 @@ class BatchVecEnv(WholeBatchVecEnv):
     def _observations(self) -> dict[str, np.ndarray]:
         # SB3 stores an observation after the next step, so each step gets arrays of its own.
         observations = self.simulator.empty_observations()
-        self.simulator.observe(self._everyone, observations)
+        self.simulator.observe(self._all_indices, observations)
         return observations
 
     def state_dict(self) -> dict[str, Any] | None:

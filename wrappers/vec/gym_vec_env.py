@@ -1,5 +1,6 @@
-"""Gymnasium environments stepped in turn, whose state can be saved if they offer it."""
+"""A DummyVecEnv that can save and restore the state of its Gymnasium environments."""
 
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
@@ -11,33 +12,23 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from ..flatten_action import FlattenAction
 from ..masks import MaskedActions
-from ..task_score import GOES_ON, Scorekeeper, TaskScore
+from ..task_score import GOES_ON, TaskRecorder, TaskScore
 
-# Gymnasium's wrappers that remember nothing on which learning depends. Each name begins those of a family.
-_STATELESS = (
-    "OrderEnforcing",
-    "PassiveEnvChecker",
-    "RecordEpisodeStatistics",
-    "Clip",
-    "Rescale",
-    "Flatten",
-    "Filter",
-    "Gray",
-    "Resize",
-    "Reshape",
-    "Dtype",
-    "Transform",
+# Matches the start of the names of Gymnasium's wrappers that hold no state on which learning depends.
+_STATELESS = re.compile(
+    "OrderEnforcing|PassiveEnvChecker|RecordEpisodeStatistics|Clip|Rescale|Flatten|Filter|Gray|Resize|Reshape|Dtype"
+    "|Transform"
 )
 
 
 class GymVecEnv(DummyVecEnv):
-    """An environment offers its state through `state_dict` and `load_state_dict`. So may each of its wrappers.
+    """Saves each environment and each of its wrappers through their `state_dict` and `load_state_dict`.
 
-    A wrapper whose class sets `saves_inner_state` answers for all inside it.
+    A wrapper whose class sets `saves_inner_state` saves the state of everything inside it.
     """
 
     def step_wait(self) -> VecEnvStepReturn:
-        """As SB3's, but the last observation and info are copied before the reset: a task may reuse its arrays."""
+        """As in SB3, but the final observation and info are copied before the reset, which may reuse their arrays."""
         infos = []
         for index, env in enumerate(self.envs):
             observation, self.buf_rews[index], terminated, truncated, info = env.step(self.actions[index])
@@ -45,9 +36,7 @@ class GymVecEnv(DummyVecEnv):
             self.buf_dones[index] = terminated or truncated
             if terminated or truncated:
                 info["terminal_observation"] = deepcopy(observation)
-                if vars(env).get(
-                    "draws_terminal_frame"
-                ):  # for a video: after the reset, `render` shows the next episode
+                if vars(env).get("draws_terminal_frame"):  # after the reset, `render` shows the next episode
                     info["terminal_frame"] = deepcopy(env.render())
                 observation, self.reset_infos[index] = env.reset()
                 if GOES_ON in self.reset_infos[index]:
@@ -61,24 +50,24 @@ class GymVecEnv(DummyVecEnv):
         if not all(can_save(layer) for env in self.envs for layer in layers(env)):
             return None
         states = [[_layer_state(layer) for layer in layers(env)] for env in self.envs]
-        # The last layer is the simulator. One in another process has the method, and gives None.
+        # The last layer is the simulator. A simulator in another process has `state_dict`, but returns None.
         return None if any(saved[-1] is None for saved in states) else {"envs": states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for env, saved_layers in zip(self.envs, state["envs"]):
-            # Release 0.1 had none of our own layers, so its checkpoints hold nothing for them.
-            lacks_ours, states = len(saved_layers) < len(list(layers(env))), iter(saved_layers)
+            # Checkpoints of release 0.1 hold no entries for the mask and score wrappers.
+            is_old, states = len(saved_layers) < len(list(layers(env))), iter(saved_layers)
             for layer in layers(env):
-                saved: Any = (
-                    {} if lacks_ours and isinstance(layer, MaskedActions | Scorekeeper | TaskScore) else next(states)
-                )
+                is_missing = is_old and isinstance(layer, MaskedActions | TaskRecorder | TaskScore)
+                saved: Any = {} if is_missing else next(states)
                 if isinstance(layer, TimeLimit):
-                    layer._elapsed_steps = saved
+                    layer._elapsed_steps = saved  # TimeLimit has no public way to read or set its count
                 elif saved is not None:
                     layer.load_state_dict(saved)
 
 
 def layers(env: Any) -> Iterator[Any]:
+    """Yield the wrappers from the outside in, ending with the environment or a wrapper that saves its inner state."""
     while isinstance(env, gym.Wrapper) and not getattr(type(env), "saves_inner_state", False):
         yield env
         env = env.env
@@ -87,12 +76,12 @@ def layers(env: Any) -> Iterator[Any]:
 
 def can_save(layer: Any) -> bool:
     kind = type(layer)
-    is_stateless = kind.__module__.startswith("gymnasium.wrappers") and kind.__name__.startswith(_STATELESS)
+    is_stateless = kind.__module__.startswith("gymnasium.wrappers") and bool(_STATELESS.match(kind.__name__))
     return is_stateless or isinstance(layer, TimeLimit | FlattenAction) or hasattr(kind, "state_dict")
 
 
 def _layer_state(layer: Any) -> Any:
     if isinstance(layer, TimeLimit):
         return layer._elapsed_steps
-    # Asked of the class, since the wrappers of Gymnasium 0.29 pass unknown attributes inwards.
+    # Look on the class, because Gymnasium 0.29's wrappers forward unknown attributes inwards.
     return layer.state_dict() if hasattr(type(layer), "state_dict") else None

@@ -1,4 +1,4 @@
-"""The state of a VecEnv under SB3's own wrappers, which offer none."""
+"""Saving and restoring the state of a VecEnv and of SB3's wrappers around it, which have no `state_dict`."""
 
 import copy
 from collections.abc import Iterator
@@ -14,29 +14,30 @@ _EPISODE_ATTRIBUTES = {
 
 
 def episodes_state(venv: VecEnv) -> dict[str, Any] | None:
-    """The episodes in progress, or None if the simulator cannot save them."""
+    """The state of the episodes in progress, or None if the simulator cannot save them."""
     simulator: Any = venv.unwrapped
     state = simulator.state_dict() if hasattr(simulator, "state_dict") else None
     if state is None:
         return None
-    return {"simulator": state, "wrappers": [copy.deepcopy(getattr(*place)) for place in _places(venv)]}
+    wrappers = [copy.deepcopy(getattr(owner, name)) for owner, name in _episode_attributes(venv)]
+    return {"simulator": state, "wrappers": wrappers}
 
 
 def load_episodes_state(venv: VecEnv, state: dict[str, Any]) -> None:
     simulator: Any = venv.unwrapped
     simulator.load_state_dict(state["simulator"])
-    for (owner, name), value in zip(_places(venv), state["wrappers"]):
+    for (owner, name), value in zip(_episode_attributes(venv), state["wrappers"]):
         setattr(owner, name, value)
 
 
 def shared_out(state: dict[str, Any], before: int, workers: int) -> dict[str, Any] | None:
-    """An `episodes_state` that was saved with `before` workers, for another number. 0 is no worker.
+    """Redistribute an `episodes_state` that was saved with `before` workers over `workers` (0 means in-process).
 
-    None if it cannot be divided anew: a batch simulator has one state for all the environments of its process.
+    Returns None if that is impossible: a batch simulator has one state for all the environments of its process.
     """
     if before == workers:
         return state
-    if "seats" in state["simulator"]:  # an OpposedVecEnv's own, around that of its game
+    if "seats" in state["simulator"]:  # an OpposedVecEnv's state, which contains its game's
         game = shared_out({"simulator": state["simulator"]["game"]}, before, workers)
         return game and state | {"simulator": state["simulator"] | {"game": game["simulator"]}}
     parts = state["simulator"]["workers"] if before else [state["simulator"]]
@@ -49,8 +50,8 @@ def shared_out(state: dict[str, Any], before: int, workers: int) -> dict[str, An
     return state | {"simulator": {"workers": parts} if workers else parts[0]}
 
 
-def _places(venv: VecEnv) -> Iterator[tuple[object, str]]:
-    """Every attribute of a wrapper that belongs to the running episodes."""
+def _episode_attributes(venv: VecEnv) -> Iterator[tuple[object, str]]:
+    """Yield (owner, name) for each wrapper attribute that belongs to the episodes in progress."""
     while isinstance(venv, VecEnvWrapper):
         for kind, names in _EPISODE_ATTRIBUTES.items():
             if isinstance(venv, kind):

@@ -1,4 +1,4 @@
-"""SB3's VecEnv wrappers around one Gymnasium environment, so that they go wherever its other wrappers do."""
+"""Applying SB3's VecEnv wrappers to a single Gymnasium environment, so that they can be used like its wrappers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,7 @@ from ..two_player.seated import take
 
 
 class _NoAutoReset(DummyVecEnv):
-    """Of one environment, which its caller resets."""
+    """A DummyVecEnv of one environment that leaves resetting to its caller."""
 
     def step_wait(self) -> VecEnvStepReturn:
         observation, reward, terminated, truncated, info = self.envs[0].step(self.actions[0])
@@ -24,7 +24,7 @@ class _NoAutoReset(DummyVecEnv):
 
 
 class VecWrapped(gym.Wrapper):
-    """`wrap` gets `env` as a VecEnv of one."""
+    """A Gymnasium wrapper that steps `env` through `wrap(venv)`, where `venv` is `env` as a VecEnv of one."""
 
     def __init__(self, env: gym.Env, wrap: Callable[[VecEnv], VecEnv]) -> None:
         super().__init__(env)

@@ -10,9 +10,9 @@ from .whole_batch import WholeBatchVecEnv
 
 
 class VectorVecEnv(WholeBatchVecEnv):
-    """On a step that ends an episode, its info has "final_obs" and "final_info", with a row for each environment.
+    """When an episode ends, the vector's info must have "final_obs" and "final_info", one row per environment.
 
-    Its `draw` makes a picture of one observation.
+    For videos, the vector needs a method `draw(observation)` that returns an image.
     """
 
     def __init__(self, vector: Any) -> None:
@@ -46,7 +46,7 @@ class VectorVecEnv(WholeBatchVecEnv):
 
 
 def _info_of(env: int, info: dict[str, Any]) -> dict[str, Any]:
-    """A vector's info has a row for each environment, and under "_key" whether that environment has the key at all."""
+    """One environment's info. A vector's info has a row per environment, and "_key" flags those that have "key"."""
     return {
         key: _info_of(env, rows) if isinstance(rows, dict) else rows[env]
         for key, rows in info.items()

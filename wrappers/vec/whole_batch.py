@@ -1,4 +1,4 @@
-"""What the `VecEnv`s share that have one object for all their environments."""
+"""The base class of the `VecEnv`s in which one object simulates all the environments."""
 
 from typing import Any
 
@@ -9,10 +9,10 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 
 
 class WholeBatchVecEnv(VecEnv):
-    """Attributes and methods are the simulator's, so they belong to all its environments at once.
+    """`get_attr`, `set_attr` and `env_method` reach the simulator, so they apply to all its environments at once.
 
-    After `set_attr("draws_terminal_frame", True)`, an episode's last info has "terminal_frame": a picture of its last
-    state, which `render` cannot give, since the next episode has begun by then.
+    After `set_attr("draws_terminal_frame", True)`, an episode's final info has "terminal_frame": an image of its last
+    state, which `render` cannot give after the autoreset.
     """
 
     draws_terminal_frame = False
@@ -41,7 +41,7 @@ class WholeBatchVecEnv(VecEnv):
         setattr(self if attr_name == "draws_terminal_frame" else self.simulator, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        """Call the simulator's method once. It returns a row for each environment, or None. `render` draws one."""
+        """Call the simulator's method once; it must return a row per environment, or None. `render` is per index."""
         if method_name == "render":
             return [self.simulator.render(index) for index in self._get_indices(indices)]
         rows = getattr(self.simulator, method_name)(*args, **kwargs)

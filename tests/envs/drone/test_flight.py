@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 import manege
-from manege.envs.drone.objects import NAMES, THINGS, UNSEEN
+from manege.envs.drone.objects import NAMES, OBJECTS, UNSEEN
 from manege.envs.drone.rooms import MAX_BOXES, make_room
 from manege.envs.drone.settings import N_ROOMS
-from manege.envs.drone.throws import draw_throw
+from manege.envs.drone.throws import sample_throw
 
 HOVER = np.zeros(5)
 FLOOR = [(-99, -99, -2.5), (99, 99, -1.5)]
@@ -44,7 +44,7 @@ def throws(n, **keys):
     return [env.reset(seed=seed) and env.simulator.final_info(0)["measures"] for seed in range(n)]
 
 
-@given(st.sampled_from(THINGS), st.tuples(*[st.floats(-12, 12)] * 3))
+@given(st.sampled_from(OBJECTS), st.tuples(*[st.floats(-12, 12)] * 3))
 def test_free_flight_is_the_closed_form_and_the_labels_foretell_it(thing, velocity):
     labels = path(staged(FAR, velocity, name=thing.name), 20)
     t, k, g = 0.02 * np.arange(1, 21)[:, None], thing.drag_per_s, np.array([0, 0, -9.81])
@@ -108,7 +108,7 @@ def test_movement_noise_is_a_third_of_its_setting_and_spares_a_drone_at_rest():
 
 def test_throws_have_the_published_speeds_and_about_its_share_of_easy_ones():
     rng = np.random.default_rng(0)
-    speeds = [np.linalg.norm(draw_throw(range(20), rng).velocity_mps) for _ in range(4000)]
+    speeds = [np.linalg.norm(sample_throw(range(20), rng).velocity_mps) for _ in range(4000)]
     assert 1.1 < min(speeds) < 1.3 and 11 < max(speeds) < 12.3 and np.median(speeds) == pytest.approx(3.6, abs=0.2)
     counts = Counter(throw["difficulty"] for throw in throws(300))
     assert 0.45 < counts["easy"] / 300 < 0.62 and counts["hard"] > 3

@@ -70,7 +70,7 @@ def test_it_plays_bit_for_bit_like_the_official_environment(make, scenario, seat
     twin = official_twin(env)
     views, is_over = twin.reset(), False
     for step in range(most_steps):
-        for scene, raw in zip((env.engine.scene, env.engine.scene.turned()), views):
+        for scene, raw in zip((env.engine.scene, env.engine.scene.mirrored()), views):
             assert_same(scene, raw)
         if is_over:
             break

@@ -111,8 +111,8 @@ def test_each_rule_forbids_what_it_should(rule, scene, is_far, forbidden):
 @given(SEEDS, st.sets(st.sampled_from(get_args(MaskRule))))
 def test_any_scene_fits_the_space_from_either_side_and_leaves_an_action(seed, rules):
     scene = random_scene(seed)
-    np.testing.assert_equal(tuple(scene.turned().turned()), tuple(scene))
-    for side in (scene, scene.turned()):
+    np.testing.assert_equal(tuple(scene.mirrored().mirrored()), tuple(scene))
+    for side in (scene, scene.mirrored()):
         seen = features(side, 100, rules)
         assert feature_space().contains(seen) and seen["action_mask"][0]
         assert seen["right_team"][:, -1].sum() == side.teams[1][:, PRESENT].sum()
@@ -129,7 +129,7 @@ def test_the_reward_is_that_worked_by_hand():
 def test_what_one_side_gains_the_other_loses(seed, is_final_whistle):
     before, after = random_scene(seed), random_scene(seed + 1)
     left = reward_terms(before, after, is_final_whistle, FootballSettings())
-    right = reward_terms(before.turned(), after.turned(), is_final_whistle, FootballSettings())
+    right = reward_terms(before.mirrored(), after.mirrored(), is_final_whistle, FootballSettings())
     assert not np.add(left, right).any()
 
 

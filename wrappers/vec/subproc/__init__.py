@@ -1,1 +1,1 @@
-"""A SubprocVecEnv that shares its observations and outlives its workers."""
+"""A SubprocVecEnv that passes observations through shared memory and restarts lost workers."""

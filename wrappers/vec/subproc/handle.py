@@ -1,4 +1,4 @@
-"""The parent's end of one worker process. No call waits past its deadline."""
+"""The parent's connection to one worker process. Every call has a timeout."""
 
 import math
 import os
@@ -20,22 +20,22 @@ class WorkerError(RuntimeError):
 
     def __init__(self, message: str, kind: str = "", summary: str = "") -> None:
         super().__init__(message)
-        self.kind, self.summary = kind, summary  # the name and the text of the environment's own error
+        self.kind, self.summary = kind, summary  # the class name and the message of the environment's error
 
 
 class WorkerLost(WorkerError):
-    """The process died or hung, or its simulator did."""
+    """The worker process or its simulator died or hung."""
 
 
-class Handle:
+class WorkerHandle:
     def __init__(self, context: Any, env_fns: list[Any], timeout_s: float) -> None:
         self.timeout_s = timeout_s
-        self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(theirs, CloudpickleWrapper(env_fns)), daemon=True)
+        self.connection, child_end = context.Pipe()
+        self.process = context.Process(target=serve, args=(child_end, CloudpickleWrapper(env_fns)), daemon=True)
         with safe_path():
             self.process.start()
-        theirs.close()
-        if os.name == "posix":  # bounds a message that stops halfway, in either direction
+        child_end.close()
+        if os.name == "posix":  # time out a message that stalls halfway, in either direction
             with socket.socket(fileno=os.dup(self.connection.fileno())) as link:
                 link.setblocking(True)
                 for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
@@ -70,12 +70,12 @@ class Handle:
         self.send(command, *arguments)
         return self.receive()
 
-    def stop(self, patience_s: float) -> None:
-        """Wait this long for the process to end by itself; then end it."""
+    def stop(self, grace_s: float) -> None:
+        """Wait up to `grace_s` for the process to exit, and then kill it."""
         if self.connection.closed:
             return
-        self.process.join(patience_s)
-        if os.name == "posix":  # it leads a group, which holds whatever its simulator has started
+        self.process.join(grace_s)
+        if os.name == "posix":  # the worker leads a process group, which includes its simulator's children
             with suppress(OSError):
                 os.killpg(self.process.pid, signal.SIGKILL)
         self.process.kill()

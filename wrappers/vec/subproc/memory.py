@@ -1,4 +1,4 @@
-"""Arrays that two processes share, in a file that loses its name as soon as both have mapped it."""
+"""Arrays shared by two processes through a memory-mapped file, which is unlinked once both have mapped it."""
 
 import errno
 import math
@@ -6,13 +6,13 @@ import mmap
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-# The first with room is used. Docker's /dev/shm is only 64 MB; None is the temporary folder.
+# The first folder with room is used: Docker's /dev/shm has only 64 MB. None is the temporary folder.
 FOLDERS: tuple[str | None, ...] = ("/dev/shm", None)
 ALIGNMENT = 64
 
@@ -25,15 +25,15 @@ def _size(shape: tuple[int, ...], dtype: np.dtype) -> int:
 
 @contextmanager
 def shared_file(layout: Layout) -> Iterator[str]:
-    """The name of a file with room for the arrays, until the block ends."""
+    """Create a file with room for the arrays and yield its path. It is unlinked when the block ends."""
     size, problem = sum(_size(*entry) for entry in layout.values()), None
     for folder in FOLDERS:
-        path = None
-        try:
+        with ExitStack() as cleanup:
             try:
                 descriptor, path = tempfile.mkstemp(prefix="manege-", dir=folder)
+                cleanup.callback(unlink, path)
                 with os.fdopen(descriptor, "wb") as file:
-                    # Written out, not just sized: touching a mapped page for which there is no room kills the process.
+                    # Write every byte: touching a mapped page of a sparse file on a full disk kills the process.
                     for done in range(0, size, 1 << 20):
                         file.write(bytes(min(size - done, 1 << 20)))
             except OSError as error:
@@ -41,9 +41,6 @@ def shared_file(layout: Layout) -> Iterator[str]:
                 continue
             yield path
             return
-        finally:
-            if path is not None:
-                forget(path)
     raise OSError(errno.ENOSPC, f"no room for {size:,} bytes of shared observations in /dev/shm or TMPDIR: {problem}")
 
 
@@ -57,6 +54,6 @@ def map_arrays(path: str, layout: Layout) -> dict[Any, np.ndarray]:
     return arrays
 
 
-def forget(path: str) -> None:
+def unlink(path: str) -> None:
     with suppress(OSError):
         Path(path).unlink()

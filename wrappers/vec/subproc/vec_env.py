@@ -1,4 +1,4 @@
-"""The VecEnv itself."""
+"""The parent's side of `SubprocVecEnv`: sending commands to the workers, and restarting lost ones."""
 
 import logging
 import multiprocessing
@@ -15,13 +15,13 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
 
 from ....envs.common.batch import SimulatorGone
-from .handle import Handle, WorkerError, WorkerLost
+from .handle import WorkerError, WorkerHandle, WorkerLost
 from .memory import map_arrays, shared_file
 
 log = logging.getLogger(__name__)
 
 START_METHOD = "spawn"  # the one that every platform has
-START_S = 120.0  # the least time that a worker gets to import and build its environments
+START_S = 120.0  # the minimum timeout for a worker to import and build its environments
 CLOSE_S = 5.0
 RETRY_S = 1.0
 
@@ -29,12 +29,12 @@ RETRY_S = 1.0
 @dataclass(eq=False)
 class _Worker:
     restart_fns: list[Any]
-    handle: Handle
+    handle: WorkerHandle
     envs: range = range(0)
     shared: dict[Any, np.ndarray] = field(default_factory=dict)
     restarts: int = 0
-    attributes: dict[tuple[str, tuple[int, ...]], Any] = field(default_factory=dict)  # as set, by name and own indices
-    has_lost_episodes: bool = False  # and no step has reported it yet
+    attributes: dict[tuple[str, tuple[int, ...]], Any] = field(default_factory=dict)  # from set_attr, to repeat
+    has_lost_episodes: bool = False  # true from a restart until a step has reported it
 
     @property
     def rows(self) -> slice:
@@ -42,18 +42,18 @@ class _Worker:
 
 
 class SubprocVecEnv(sb3.SubprocVecEnv):
-    """SB3's, with observations in shared memory, several environments to a worker, and recovery.
+    """SB3's SubprocVecEnv with observations in shared memory, several environments per worker, and crash recovery.
 
-    A worker that dies or hangs is started again, and gets what `set_attr` gave it. Its episodes end as truncated,
-    with no reward and `info["worker_restarted"]`. An error in an environment is raised here as a `WorkerError`, with
-    its traceback.
+    A worker that dies or hangs is restarted, and earlier `set_attr` calls are repeated on it. Its episodes end as
+    truncated, with no reward and with `info["worker_restarted"]`. An error in an environment is raised here as a
+    `WorkerError` with its traceback.
 
-    :param env_fns: each makes a `gymnasium.Env`; or, with a worker to itself, a whole `VecEnv`.
-    :param start_method: of `multiprocessing`. All but "fork" need the usual `if __name__ == "__main__":`.
-    :param workers: how many processes share the environments; by default one for each function.
-    :param timeout_s: how long a worker may take over one call.
-    :param max_restarts: for each worker.
-    :param restart_fns: take the place of `env_fns` in a worker that is started again.
+    :param env_fns: each makes a `gymnasium.Env`, or a whole `VecEnv` if it has a worker to itself.
+    :param start_method: `multiprocessing`'s start method. All but "fork" need `if __name__ == "__main__":`.
+    :param workers: the number of processes that share the environments; by default one per function.
+    :param timeout_s: how long a worker may take to answer one call.
+    :param max_restarts: how often each worker may be restarted.
+    :param restart_fns: replace `env_fns` in a restarted worker.
     """
 
     def __init__(
@@ -75,13 +75,13 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         self._workers: list[_Worker] = []
         self._latest: dict[Any, np.ndarray] = {}
         self._restart_seeds = np.random.default_rng()
-        # Also run when this object is collected and at exit, where multiprocessing's own SIGTERM would be ignored.
+        # Also runs on garbage collection and at exit, because workers ignore multiprocessing's SIGTERM.
         self._stop = multiprocessing.util.Finalize(self, _stop_all, (self._workers,), exitpriority=10)
         try:
             for share in np.array_split(np.arange(len(env_fns)), n_workers):
-                mine, again = ([fns[index] for index in share] for fns in (env_fns, restart_fns or env_fns))
-                self._workers.append(_Worker(again, Handle(self._context, mine, timeout_s)))
-            VecEnv.__init__(self, *self._meet_workers())
+                first, again = ([fns[index] for index in share] for fns in (env_fns, restart_fns or env_fns))
+                self._workers.append(_Worker(again, WorkerHandle(self._context, first, timeout_s)))
+            VecEnv.__init__(self, *self._connect_workers())
         except BaseException:
             self.close()
             raise
@@ -90,7 +90,7 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
     def processes(self) -> list[Any]:  # type: ignore[override]
         return [worker.handle.process for worker in self._workers]
 
-    def _meet_workers(self) -> tuple[int, gym.Space, gym.Space]:
+    def _connect_workers(self) -> tuple[int, gym.Space, gym.Space]:
         for worker in self._workers:
             worker.handle.send("describe")
         n_envs, found = 0, []
@@ -115,21 +115,21 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
             worker.handle.ask("attach", path, layout)
 
     def _restart(self, worker: _Worker, loss: WorkerLost) -> None:
-        """Afterwards its environments are at the start of new episodes."""
+        """Replace a lost worker's process, and start new episodes in its environments."""
         number = self._workers.index(worker)
         while worker.restarts < self.max_restarts:
             worker.restarts += 1
             log.warning(f"Worker {number} {loss}. Starting it again ({worker.restarts} of {self.max_restarts} times).")
             worker.handle.stop(0)
-            worker.handle = Handle(self._context, worker.restart_fns, self.timeout_s)
+            worker.handle = WorkerHandle(self._context, worker.restart_fns, self.timeout_s)
             try:
                 worker.handle.send("describe")
                 worker.handle.receive(max(self.timeout_s, START_S))
                 self._attach(worker, self.observation_space)
                 for (name, envs), value in worker.attributes.items():
                     worker.handle.ask("call", "set_attr", (name, value), {"indices": list(envs)})
-                seeds = self._restart_seeds.integers(2**31, size=len(worker.envs)).tolist()
-                self.reset_infos[worker.rows] = worker.handle.ask("reset", seeds, [{} for _ in seeds])
+                seed = int(self._restart_seeds.integers(2**31))
+                self.reset_infos[worker.rows] = worker.handle.ask("reset", seed, {})
             except WorkerError as error:  # a simulator that has just crashed may hold its port for a moment
                 if error.kind == SimulatorGone.__name__:
                     worker.handle.stop(0)
@@ -142,38 +142,38 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         worker.handle.stop(0)
         raise WorkerError(f"Worker {number} {loss}, and has used up its {self.max_restarts} restarts.")
 
-    def _collect(self, workers: Sequence[_Worker], again: Callable[[_Worker], None] | None) -> list[Any]:
-        """Each worker's reply. A lost one is restarted, and then asked `again`, or else replies None."""
+    def _collect(self, workers: Sequence[_Worker], resend: Callable[[_Worker], None] | None) -> list[Any]:
+        """Return each worker's reply. A lost worker is restarted and gets `resend`; without it, its reply is None."""
         replies, errors = [], []
-        for worker in workers:  # all are heard out, so that no reply is left over to be taken for the next
+        for worker in workers:  # read every reply, so that none is left in a pipe and mistaken for the next
             try:
-                replies.append(self._reply(worker, again))
+                replies.append(self._reply(worker, resend))
             except WorkerError as error:
                 errors.append(error)
         if errors:
             raise errors[0]
         return replies
 
-    def _reply(self, worker: _Worker, again: Callable[[_Worker], None] | None) -> Any:
+    def _reply(self, worker: _Worker, resend: Callable[[_Worker], None] | None) -> Any:
         while True:
             try:
                 return worker.handle.receive()
             except WorkerLost as loss:
                 self._restart(worker, loss)
-                if again is None:
+                if resend is None:
                     return None
-                again(worker)
+                resend(worker)
 
     def _ask(self, workers: Sequence[_Worker], message: Callable[[_Worker], tuple]) -> list[Any]:
         def send(worker: _Worker) -> None:
             worker.handle.send(*message(worker))
 
-        self._refuse_if_closed()
+        self._check_open()
         for worker in workers:
             send(worker)
         return self._collect(workers, send)
 
-    def _refuse_if_closed(self) -> None:
+    def _check_open(self) -> None:
         if self.closed:
             raise WorkerError("This SubprocVecEnv is closed. Make a new one.")
 
@@ -185,9 +185,8 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
     def reset(self) -> VecEnvObs:
         if self._seeds[0] is not None:
             self._restart_seeds = np.random.default_rng([self._seeds[0], 1])
-        replies = self._ask(
-            self._workers, lambda worker: ("reset", self._seeds[worker.rows], self._options[worker.rows])
-        )
+        # SB3's seeds count up from the first, so a worker needs only the seed of its first environment.
+        replies = self._ask(self._workers, lambda w: ("reset", self._seeds[w.envs.start], self._options[w.rows]))
         self.reset_infos = [info for infos in replies for info in infos]
         for worker in self._workers:
             worker.has_lost_episodes = False
@@ -196,14 +195,14 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         return self._observations()
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._refuse_if_closed()
+        self._check_open()
         for worker in self._workers:
             if not worker.has_lost_episodes:
                 worker.handle.send("step", actions[worker.rows])
         self.waiting = True
 
     def step_wait(self) -> VecEnvStepReturn:
-        self._refuse_if_closed()
+        self._check_open()
         self.waiting = False
         rewards, dones = np.zeros(self.num_envs, np.float32), np.ones(self.num_envs, bool)
         infos: list[dict[str, Any]] = [{}] * self.num_envs
@@ -214,10 +213,10 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         for worker in self._workers:
             if worker.has_lost_episodes:
                 worker.has_lost_episodes = False
-                infos[worker.rows] = map(self._cut_off, worker.envs)
+                infos[worker.rows] = map(self._truncation_info, worker.envs)
         return self._observations(), rewards, dones, infos
 
-    def _cut_off(self, env: int) -> dict[str, Any]:
+    def _truncation_info(self, env: int) -> dict[str, Any]:
         last = dict_to_obs(self.observation_space, {key: rows[env].copy() for key, rows in self._latest.items()})
         return {"terminal_observation": last, "TimeLimit.truncated": True, "worker_restarted": True}
 
@@ -262,9 +261,8 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         return self._call(indices, "env_is_wrapped", wrapper_class)
 
     def get_images(self) -> list[np.ndarray | None]:
-        return [
-            image for images in self._ask(self._workers, lambda _: ("call", "get_images", (), {})) for image in images
-        ]
+        replies = self._ask(self._workers, lambda _: ("call", "get_images", (), {}))
+        return [image for images in replies for image in images]
 
     def state_dict(self) -> dict[str, Any] | None:
         """None if the simulator cannot save itself, or a worker has just lost its episodes."""

@@ -1,4 +1,4 @@
-"""What runs in a worker process: a VecEnv of its own, and the commands that it obeys."""
+"""The worker process: it runs a VecEnv of its own and executes the parent's commands."""
 
 import multiprocessing
 import os
@@ -12,26 +12,26 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 from stable_baselines3.common.vec_env.util import dict_to_obs
 
 from ....envs.common.batch import SimulatorLost
 from ..gym_vec_env import GymVecEnv
-from .memory import Layout, forget, map_arrays
+from .memory import Layout, map_arrays, unlink
 
-SAFE_PATH, SET_BY_US = "PYTHONSAFEPATH", "for a worker"
+SAFE_PATH, WORKER_MARK = "PYTHONSAFEPATH", "for a worker"
 
 
 class _InPlaceVecEnv(GymVecEnv):
-    """Hands out its buffer, which is the shared memory, where SB3's hands out a copy."""
+    """Returns its observation buffer, which is the shared memory, instead of a copy."""
 
     def _obs_from_buf(self) -> Any:
         return dict_to_obs(self.observation_space, self.buf_obs)
 
 
-class _Host:
-    """Each method is a command."""
+class _Commands:
+    """The worker's VecEnv. Each public method is a command that the parent can send."""
 
     def __init__(self, env_fns: list[Any]) -> None:
         made = [make() for make in env_fns]
@@ -44,15 +44,13 @@ class _Host:
 
     def attach(self, path: str, layout: Layout) -> None:
         self.shared = map_arrays(path, layout)
-        forget(path)  # in case the parent is killed before it can
+        unlink(path)  # in case the parent is killed before it can
         if isinstance(self.venv, _InPlaceVecEnv):
             self.venv.buf_obs = self.shared  # type: ignore[assignment]
 
-    def reset(self, seeds: list[int | None], options: list[dict]) -> list[dict]:
-        if not isinstance(self.venv, VecEnvWrapper):
-            self.venv._seeds = seeds
-        elif seeds[0] is not None:  # a wrapper passes on only the first seed, from which the others count up
-            self.venv.seed(seeds[0])
+    def reset(self, seed: int | None, options: list[dict] | dict) -> list[dict]:
+        if seed is not None:
+            self.venv.seed(seed)
         self.venv.set_options(options)
         self._publish(self.venv.reset())
         return self.venv.unwrapped.reset_infos
@@ -80,51 +78,51 @@ class _Host:
 
 @contextmanager
 def safe_path() -> Iterator[None]:
-    """Around a worker's start. Python would import from the working folder first, which may be someone else's run."""
-    os.environ.setdefault(SAFE_PATH, SET_BY_US)
+    """Keep the working folder, which may be an untrusted run, off the `sys.path` of a worker started in the block."""
+    os.environ.setdefault(SAFE_PATH, WORKER_MARK)
     try:
         yield
     finally:
-        _forget_safe_path()
+        _unset_safe_path()
 
 
-def _forget_safe_path() -> None:
-    if os.environ.get(SAFE_PATH) == SET_BY_US:
+def _unset_safe_path() -> None:
+    if os.environ.get(SAFE_PATH) == WORKER_MARK:
         del os.environ[SAFE_PATH]
 
 
 def serve(connection: Connection, env_fns: CloudpickleWrapper) -> None:
-    _forget_safe_path()  # the simulator's own scripts may import their neighbours
+    _unset_safe_path()  # the simulator's own scripts may import their neighbours
     # A scheduler signals every process. The parent decides when to stop: it may want to save first.
     for number in (signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if os.name == "posix" else [])):
         signal.signal(number, lambda *_: None)  # not SIG_IGN, which the simulator's own children would inherit
     _die_with_parent()
-    host = None
+    commands = None
     try:
         while True:
             command, arguments = connection.recv()
             if command == "close":
                 break
             try:
-                host = host or _Host(env_fns.var)
-                connection.send((True, getattr(host, command)(*arguments)))
+                commands = commands or _Commands(env_fns.var)
+                connection.send((True, getattr(commands, command)(*arguments)))
             except Exception as error:
                 kind = SimulatorLost if isinstance(error, SimulatorLost) else type(error)
                 connection.send((False, (kind.__name__, str(error), traceback.format_exc())))
     except (EOFError, OSError):
         pass  # the parent is gone
     finally:
-        if host is not None:
-            host.venv.close()
+        if commands is not None:
+            commands.venv.close()
 
 
 def _die_with_parent() -> None:
-    """Along with whatever the simulator has started, and even if it hangs in compiled code."""
+    """End this worker and its simulator's children when the parent dies, even if it hangs in compiled code."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     if os.name == "posix":
         os.setsid()
-        # The parent's end closes this pipe. A healthy worker then has a second to close its environments.
+        # The parent's exit closes this pipe. A healthy worker then has a second to close its environments.
         reaper = ["sh", "-c", "trap '' HUP INT TERM; read _; sleep 1; kill -9 0"]
         subprocess.Popen(reaper, stdin=parent.sentinel, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         return
