@@ -18,7 +18,9 @@ class FootballSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fal
     scenario: Annotated[str, BeforeValidator(snake_word)] = Field(
         "academy_3_vs_1_with_keeper", max_length=200, description="A gfootball scenario, such as 11_vs_11_kaggle."
     )
-    seats: int = Field(1, ge=1, le=2, description="1 plays the built-in bots. A league or --opponent sets 2.")
+    seats: int = Field(
+        1, ge=1, le=2, description="The sides that policies play: 1 against the bots. A league or --opponent sets 2."
+    )
     observation: Annotated[Literal["features", "simple115"], BeforeValidator(snake_word)] = Field(
         "features", description="The observation: football-paris's features with a mask, or the engine's simple115v2."
     )

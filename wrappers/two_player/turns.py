@@ -26,8 +26,9 @@ def with_opponent(venv: VecEnv) -> OpposedVecEnv:
 
 
 class TurnsVecEnv(OpposedVecEnv):
-    """A step is one move by the agent, followed by the opponent's moves until it is the agent's turn again.
+    """A single-agent view of a turn-based two-player game, with an opponent on the other side.
 
+    A step is one move by the agent, followed by the opponent's moves until it is the agent's turn again.
     The opponent gets a third argument: in which environments it is to move. A final info's "next_has_begun" says
     whether it has already opened the next game. A game that it ends before the agent's first move is not counted. If a
     game ends on the opponent's view, "terminal_observation" is the agent's last observation.
