@@ -80,10 +80,23 @@ def _keys(scenes: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 @compiled
+def _first_at_least(keys: np.ndarray, key: int) -> int:
+    """`np.searchsorted`, whose numba version is slower to compile and to run."""
+    low, high = 0, len(keys)
+    while low < high:
+        middle = (low + high) // 2
+        if keys[middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@compiled
 def _span(keys: np.ndarray, scene: int, cell_row: int, x: float, radius: float) -> tuple[int, int]:
     """The index range of the shapes in one row of cells whose centres may lie within `radius` of x."""
     first_key, last_key = _key(scene, cell_row, _cell(x - radius)), _key(scene, cell_row, _cell(x + radius))
-    return int(np.searchsorted(keys, first_key)), int(np.searchsorted(keys, last_key + 1))
+    return _first_at_least(keys, first_key), _first_at_least(keys, last_key + 1)
 
 
 @compiled
