@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
-USUAL_MASK_KEY = "action_mask"  # an observation key, as in PettingZoo, or an info key, as in Gymnasium
+DEFAULT_MASK_KEY = "action_mask"  # an observation key, as in PettingZoo, or an info key, as in Gymnasium
 
 _clock = itertools.count()
 
@@ -69,14 +69,14 @@ def next_legal(actions: np.ndarray, masks: np.ndarray, space: spaces.Space) -> n
     return (choices + start).reshape(actions.shape).astype(actions.dtype)
 
 
-def holds_mask(observation_space: spaces.Space, action_space: spaces.Space, key: str) -> bool:
+def observation_has_mask(observation_space: spaces.Space, action_space: spaces.Space, key: str) -> bool:
     """Whether the observation's part `key` has one flag per action."""
     part = observation_space.spaces.get(key) if isinstance(observation_space, spaces.Dict) else None
     is_array = isinstance(part, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete)
     return is_array and bool(np.prod(part.shape) == sum(choice_counts(action_space)))  # type: ignore[union-attr,arg-type]
 
 
-def gives_masks(venv: VecEnv) -> bool:
+def has_action_masks(venv: VecEnv) -> bool:
     """Whether the task has action masks. Masks that come in `info` are detected only after the first reset."""
     return bool(choice_counts(venv.action_space)) and venv.has_attr("action_masks")
 
@@ -99,11 +99,11 @@ class MaskedActions(gym.Wrapper):
     `MaskedActions` changes the action space, the inner masks are still enforced, but the outer one hides them.
     """
 
-    def __init__(self, env: gym.Env, key: str = USUAL_MASK_KEY) -> None:
+    def __init__(self, env: gym.Env, key: str = DEFAULT_MASK_KEY) -> None:
         super().__init__(env)
         observations, self._player_actions = player_spaces(env)
         self._n_players = 2 if wrapper_attr(env, "seat_spaces") else 1
-        self._key = key if holds_mask(observations, self._player_actions, key) else None
+        self._key = key if observation_has_mask(observations, self._player_actions, key) else None
         self._task_masks = None if self._key else wrapper_attr(env, "action_masks")
         inner = _find_masked_actions(env)
         self._has_other_actions = inner is not None and inner._player_actions != self._player_actions
@@ -142,7 +142,7 @@ class MaskedActions(gym.Wrapper):
         if self._key:
             self._last_mask = observation[self._key]
         else:  # a mask in `info` is for the task's own actions
-            self._last_mask = None if self._has_other_actions else info.get(USUAL_MASK_KEY)
+            self._last_mask = None if self._has_other_actions else info.get(DEFAULT_MASK_KEY)
         if self._last_mask is not None:
             self.action_masks = self._action_masks
 

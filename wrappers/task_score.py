@@ -13,7 +13,7 @@ from .masks import wrapper_attr
 TASK_EPISODE = "task_episode"  # in every step's info: "r" and "l" so far, as in the "episode" of SB3's Monitor
 TASK_REWARD = "task_reward"  # in every step's info: the last reward that the task itself paid
 # In a final info: a wrapper ended its episode, as at a lost life, while the task's episode continues.
-GOES_ON = "task_episode_goes_on"
+TASK_CONTINUES = "task_episode_goes_on"
 
 
 class TaskRecorder(gym.Wrapper):
@@ -58,7 +58,7 @@ class TaskRecorder(gym.Wrapper):
 
 
 class TaskScore(gym.Wrapper):
-    """Applies `wrap` to a task and adds `TASK_EPISODE` to infos. A reset that skips the task reports `GOES_ON`."""
+    """Applies `wrap` to a task and adds `TASK_EPISODE` to infos. A reset that skips the task reports `TASK_CONTINUES`."""
 
     expert_fault = ""  # why the task's expert cannot play through the wrappers, if it cannot
 
@@ -72,7 +72,7 @@ class TaskScore(gym.Wrapper):
         if self._recorder.n_resets > n_resets:
             return observation, info
         if seed is None:
-            return observation, info | {GOES_ON: True}
+            return observation, info | {TASK_CONTINUES: True}
         self.env = self._wrap(self._recorder)  # a seeded reset must restart the task, so use fresh wrappers
         return self.env.reset(seed=seed, options=options)
 
@@ -95,7 +95,7 @@ class TaskMonitor(VecMonitor):
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, dones, infos = super().step_wait()
         for info in (infos[env] for env in np.flatnonzero(dones).tolist()):
-            if info.get(GOES_ON):
+            if info.get(TASK_CONTINUES):
                 del info["episode"]
             else:
                 info["episode"] |= info.get(TASK_EPISODE, {})

@@ -32,7 +32,7 @@ class Boxes(NamedTuple):
     counts: np.ndarray
 
 
-class Looks(NamedTuple):
+class Appearance(NamedTuple):
     """Colours and lighting, one row per environment. Colours are RGB from 0 to 255."""
 
     palette: np.ndarray  # (n, n_materials, 3)
@@ -44,7 +44,7 @@ class Looks(NamedTuple):
     floor: np.ndarray  # (n, 3) colour of the infinite ground plane, drawn behind everything else
 
     @classmethod
-    def empty(cls, n: int, n_materials: int) -> "Looks":
+    def empty(cls, n: int, n_materials: int) -> "Appearance":
         return cls(*(np.zeros((n, *shape)) for shape in ((n_materials, 3), (3,), (), (3,), (3,), (), (3,))))
 
 
@@ -83,7 +83,9 @@ def _normal(points: np.ndarray) -> tuple[float, float, float]:
 
 
 @compiled
-def _background(colours: np.ndarray, looks: Looks, i: int, pitch: float, focal: float, above_floor_m: float) -> None:
+def _background(
+    colours: np.ndarray, looks: Appearance, i: int, pitch: float, focal: float, above_floor_m: float
+) -> None:
     height, cos, sin = len(colours), math.cos(pitch), math.sin(pitch)
     lit, haze = looks.ambient[i] + max(looks.sun[i, 2], 0.0), looks.haze[i]
     for row in range(height):
@@ -203,7 +205,7 @@ def draw_views(
     fov_rad: float,
     quads: Quads,
     boxes: Boxes,
-    looks: Looks,
+    looks: Appearance,
     floors_m: np.ndarray,
 ) -> None:
     """Draw scene j into `images[indices[j]]`, with that environment's row of `looks`.

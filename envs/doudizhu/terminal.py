@@ -16,7 +16,7 @@ class Quit(Exception):
     """The human player has quit."""
 
 
-class Person:
+class HumanPlayer:
     """Lets a human play one seat of the first game of `table`, showing only what that seat may know."""
 
     def __init__(self, table: DouDizhu, seat: int) -> None:

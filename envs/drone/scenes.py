@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.perspective import Boxes, Looks, Quads, direction, draw_views
+from ..common.perspective import Appearance, Boxes, Quads, direction, draw_views
 from .definitions import FIELD_OF_VIEW_RAD, LAUNCHER_M, START_HEIGHT_M
 from .objects import N_FACES, N_SIDES, OBJECTS
 from .rooms import MAX_BOXES, Room
@@ -29,7 +29,7 @@ class SceneState(NamedTuple):
 class Scenes:
     def __init__(self, n: int) -> None:
         self.state = SceneState(np.zeros((n, MAX_BOXES, 9)), np.zeros(n, np.int64), *np.zeros((2, n, 3, 3)))
-        self.looks = Looks.empty(n, MAX_BOXES + 2)
+        self.looks = Appearance.empty(n, MAX_BOXES + 2)
         self.looks.visibility_m[:] = 1e6
 
     def set_up(self, index: int, room: Room, start: np.ndarray, kind: int, rng: np.random.Generator) -> None:

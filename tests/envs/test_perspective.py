@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from manege.envs.common.perspective import NEAR_M, Boxes, Looks, Quads, draw_views
+from manege.envs.common.perspective import NEAR_M, Appearance, Boxes, Quads, draw_views
 
 PALETTE = np.array([(255, 0, 0), (0, 255, 0), (0, 0, 255), (200, 200, 0), (0, 200, 200), (200, 0, 200)])
 
 
 def plain_looks():
     """Black behind, no shade and no haze."""
-    looks = Looks.empty(1, len(PALETTE))
+    looks = Appearance.empty(1, len(PALETTE))
     looks.palette[:], looks.ambient[:], looks.visibility_m[:] = PALETTE, 1, 1e12
     return looks
 

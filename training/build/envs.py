@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 from ...agents.common.spaces import members
 from ...envs.spec import Keys, MakesBatch, TaskSpec
 from ...wrappers.batch_env import BatchEnv
-from ...wrappers.masks import USUAL_MASK_KEY, MaskedActions, choice_counts, player_spaces
+from ...wrappers.masks import DEFAULT_MASK_KEY, MaskedActions, choice_counts, player_spaces
 from ...wrappers.task_score import TaskScore
 from ...wrappers.vec.vec_wrapped import VecWrapped
 from ..common.errors import InputError, as_input_error
@@ -34,14 +34,14 @@ class WrapperConfig:
 
     env_wrappers: Sequence[Entry] = ()
     vec_env_wrappers: Sequence[Entry] = ()
-    mask_key: str = USUAL_MASK_KEY
+    mask_key: str = DEFAULT_MASK_KEY
     # Who reads the observations. The expert and random actions read none, and a user's own script may take any space.
     reader: Literal["network", "script", "nobody"] = field(default="network", kw_only=True)
 
     @classmethod
     def of(cls, plan: Any) -> "WrapperConfig":
         algo = plan.settings.algo if hasattr(plan, "settings") else plan
-        mask_key = algo.get("mask_key") or algo["policy_kwargs"].get("mask_key") or USUAL_MASK_KEY
+        mask_key = algo.get("mask_key") or algo["policy_kwargs"].get("mask_key") or DEFAULT_MASK_KEY
         return cls(algo["env_wrapper"], algo.get("vec_env_wrapper", []), mask_key)
 
     def __bool__(self) -> bool:

@@ -13,7 +13,7 @@ from ...wrappers.vec.state import (
     load_episodes_state,
     load_normaliser_state,
     normaliser_state,
-    shared_out,
+    redistribute_state,
 )
 from .buffer_state import buffer_state, end_stored_episodes, load_buffer_state
 
@@ -77,7 +77,7 @@ def _continue_episodes(model: Any, state: dict[str, Any] | None) -> str | None:
     """Restore the episodes in progress, or return why not. All ranks decide together, since a reset involves all."""
     if ranks.all_reduce(state is None) or state is None:
         return "The simulator or a wrapper of it could not save its state"
-    environments = shared_out(state["environments"], state["layout"], _n_workers(model))
+    environments = redistribute_state(state["environments"], state["layout"], _n_workers(model))
     if ranks.all_reduce(environments is None) or environments is None:
         return "--workers has changed, and this simulator cannot move an episode to another process"
     load_episodes_state(model.env, environments)

@@ -6,8 +6,8 @@ from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
-from ...wrappers.two_player.seated import is_for_two
-from ...wrappers.two_player.turns import is_in_turns, with_opponent
+from ...wrappers.two_player.seated import is_two_player
+from ...wrappers.two_player.turns import is_turn_based, with_opponent
 from ..common.errors import InputError, as_input_error
 from ..config.plan import Plan
 from ..registry import builtin_methods
@@ -26,12 +26,12 @@ def training_vec_env(plan: Plan, folder: RunFolder, stack: ExitStack) -> VecEnv:
     venv = stack.enter_context(closing(build_vec_env(task, keys, run.n_envs, WrapperConfig.of(plan), **options)))
     self_play = next(method.name for method in (*plan.methods, *builtin_methods()) if method.provides_opponent)
     if not plan.has_opponent:
-        plays_both_sides = is_in_turns(venv) and getattr(plan.algo, "side_key", None)
-        if is_for_two(venv) and not plays_both_sides:
+        plays_both_sides = is_turn_based(venv) and getattr(plan.algo, "side_key", None)
+        if is_two_player(venv) and not plays_both_sides:
             cure = "Set" if self_play in plan.settings.algo else "Choose an algorithm with step callbacks, and set"
             raise InputError(f"{task.name} has a second seat, and nobody for it. {cure} algo.{self_play}=true.")
         return venv
-    if not is_for_two(venv):
+    if not is_two_player(venv):
         raise InputError(
             f"algo.{self_play} needs a game for two, and {task.name} has no seat_spaces. "
             f"Remove algo.{self_play}, or see the manual on self-play for how to write such a game."

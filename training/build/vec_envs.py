@@ -13,7 +13,7 @@ from ...envs.spec import Keys, MakesBatch, MakesVectorEnv, RunsOnServers, TaskSp
 from ...wrappers.replay import replayable
 from ...wrappers.staged import StagedEnv, StagedSimulator
 from ...wrappers.task_score import TaskMonitor
-from ...wrappers.two_player.turns import is_in_turns
+from ...wrappers.two_player.turns import is_turn_based
 from ...wrappers.vec.batch_vec_env import BatchVecEnv
 from ...wrappers.vec.gym_vec_env import GymVecEnv
 from ...wrappers.vec.subproc.handle import WorkerError
@@ -45,7 +45,7 @@ def make_vec_env(
 
 def with_monitor(venv: VecEnv, info_keywords: Sequence[str] = ()) -> VecEnv:
     """With episodes' returns in its infos. Some simulators report their own, and a game in turns has none."""
-    if venv.has_attr("reports_episodes") or is_in_turns(venv):
+    if venv.has_attr("reports_episodes") or is_turn_based(venv):
         return venv
     return TaskMonitor(venv, info_keywords=tuple(info_keywords))
 

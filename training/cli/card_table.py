@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.doudizhu.terminal import HELP, Person, Quit
+from ...envs.doudizhu.terminal import HELP, HumanPlayer, Quit
 from ..build.vec_envs import build_vec_env
 from ..common.errors import InputError
 from ..common.machine import torch_threads
@@ -23,7 +23,7 @@ SEATS = ("landlord", "peasant", "peasant2")
 class _Advised:
     """The policy is asked at every turn, so its memory of the person's seat is there for a hint."""
 
-    def __init__(self, policy: Predictor, person: Person) -> None:
+    def __init__(self, policy: Predictor, person: HumanPlayer) -> None:
         self.policy, self.person = policy, person
 
     def predict(self, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
@@ -52,7 +52,7 @@ def play_at_terminal(
         raise InputError("--play is for policies of Dou Dizhu with no env_wrapper. Try pretrained/dmc-doudizhu.")
     start, wins, played = first_seed(secrets.randbits(32) if seed is None else seed, "test"), 0, 0
     with closing(build_vec_env(eval_config.task, eval_config.keys | {"opponent": "self"}, 1)) as venv, torch_threads(1):
-        person = Person(venv.simulator, SEATS.index(seat))  # type: ignore[attr-defined]
+        person = HumanPlayer(venv.simulator, SEATS.index(seat))  # type: ignore[attr-defined]
         player = _Advised(eval_config.player(policy, venv, start), person)
         print(HELP)
         with suppress(Quit):

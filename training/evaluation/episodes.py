@@ -10,8 +10,8 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.common import ranks
-from ...wrappers.masks import choice_counts, current_masks, gives_masks
-from ...wrappers.task_score import GOES_ON, TASK_EPISODE, success_of
+from ...wrappers.masks import choice_counts, current_masks, has_action_masks
+from ...wrappers.task_score import TASK_CONTINUES, TASK_EPISODE, success_of
 from ..common.process_group import gather
 from ..common.seeds import preserved_rng_state
 from .players import Predictor
@@ -100,7 +100,7 @@ def _play_batch(
     ratios: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros((venv.num_envs, 2)))
     may_be_masked, is_masked = bool(choice_counts(venv.action_space)), False
     while playing.any():
-        is_masked = is_masked or (may_be_masked and gives_masks(venv))  # a task's first infos may have none
+        is_masked = is_masked or (may_be_masked and has_action_masks(venv))  # a task's first infos may have none
         masks: dict[str, Any] = {}
         if getattr(player, "uses_masks", False):
             masks["action_masks"] = current_masks(venv) if is_masked else True
@@ -109,7 +109,7 @@ def _play_batch(
             ratios[name] += terms
         following, rewards, dones, infos = venv.step(actions)
         returns, length = returns + rewards, length + 1
-        are_over = np.array([done and GOES_ON not in info for done, info in zip(dones.tolist(), infos)])
+        are_over = np.array([done and TASK_CONTINUES not in info for done, info in zip(dones.tolist(), infos)])
         ended = np.flatnonzero(playing & (are_over | (length >= max_steps))).tolist()
         finals = {
             env: infos[env]["terminal_observation"] if dones[env] else observation_at(following, env) for env in ended

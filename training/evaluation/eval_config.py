@@ -7,7 +7,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.common.spaces import mismatch
 from ...envs.spec import Keys, TaskSpec
-from ...wrappers.two_player.seated import is_for_two
+from ...wrappers.two_player.seated import is_two_player
 from ...wrappers.two_player.turns import with_opponent
 from ..build.envs import WrapperConfig
 from ..build.vec_envs import build_vec_env, worker_options
@@ -78,7 +78,7 @@ class EvalConfig(NamedTuple):
         return policy
 
     def _seated(self, venv: VecEnv) -> VecEnv:
-        if not is_for_two(venv):
+        if not is_two_player(venv):
             if self.opponent is not None:
                 raise InputError(f"{self.task.name} is no game for two. Leave out --opponent.")
             return venv

@@ -8,7 +8,7 @@ from typing import Any
 from ...agents.demos.store import DemonstrationError, DemonstrationWriter
 from ...envs.common.batch import SimulatorGone, SimulatorLost
 from ...wrappers.masks import MaskError
-from ...wrappers.two_player.seated import OpposedVecEnv
+from ...wrappers.two_player.seated import OpponentVecEnv
 from ...wrappers.vec.subproc.handle import WorkerError
 from ..common.errors import InputError, RunError, as_input_error, user_path
 from ..common.machine import thread_count, torch_threads
@@ -139,7 +139,7 @@ def evaluate(
         facts["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
     with _failures_explained(), ExitStack() as stack:
         venv = stack.enter_context(eval_config.open(min(n_episodes, eval_config.batch_size)))
-        if isinstance(venv, OpposedVecEnv):
+        if isinstance(venv, OpponentVecEnv):
             facts["opponent"] = eval_config.opponent.name if eval_config.opponent else "random"
             start -= start % 2  # so that the policy has the first seat first
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))

@@ -16,7 +16,14 @@ from stable_baselines3.common.vec_env.stacked_observations import StackedObserva
 
 from ...agents.common.model_spaces import space_map_of
 from ...agents.common.spaces import as_parts, build_space, describe_space, from_parts, members
-from ...wrappers.masks import MaskedActions, checked_masks, choice_counts, gives_masks, holds_mask, next_legal
+from ...wrappers.masks import (
+    MaskedActions,
+    checked_masks,
+    choice_counts,
+    has_action_masks,
+    next_legal,
+    observation_has_mask,
+)
 from ..build.envs import WrapperConfig, make_task_env, with_masks
 from ..build.model_state import load_policy_state, policy_state
 from ..build.models import build_model
@@ -54,7 +61,7 @@ class Policy:
         # A policy may need less than the environment gives, as when it generates one part from others.
         self.needed_keys: list[str] = getattr(network, "needed_keys", list(members(self.observation_space)))
         key = WrapperConfig.of(plan).mask_key
-        self.mask_part = key if holds_mask(self.observation_space, self.action_space, key) else None
+        self.mask_part = key if observation_has_mask(self.observation_space, self.action_space, key) else None
         self._network_accepts_masks = "action_masks" in inspect.signature(network.predict).parameters
         self._space_map, self._made_envs = space_map_of(model), MadeEnvs()
         self._check_state = StateCheck()
@@ -64,7 +71,7 @@ class Policy:
         """Whether the network gets masks beside its observations. A recurrent one may read them there instead."""
         network = self.model.policy
         if hasattr(network, "mask_key"):
-            return self._network_accepts_masks and network.mask_key is None and gives_masks(self.model.env)
+            return self._network_accepts_masks and network.mask_key is None and has_action_masks(self.model.env)
         return self._network_accepts_masks
 
     @property
@@ -77,7 +84,7 @@ class Policy:
         return {
             "observation_space": describe_space(self.observation_space),
             "action_space": describe_space(self.action_space),
-            "action_masks": gives_masks(self.model.env),
+            "action_masks": has_action_masks(self.model.env),
         }
 
     def predict(
@@ -127,7 +134,7 @@ class Policy:
         n_rows = np.size(part) // int(np.prod(members(self.observation_space)[key].shape or ()))
         if (given is None or given is True) and self.mask_part is not None:
             given = observation[self.mask_part]
-        had_masks = gives_masks(self.model.env)
+        had_masks = has_action_masks(self.model.env)
         if given is None and (had_masks or self._made_envs.have_masks()):
             given = self._made_envs.masks_for(observation, n_rows)
         if given is None and had_masks:

@@ -7,8 +7,8 @@ from typing import Any
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.demos.store import Demonstrations
-from ...wrappers.masks import gives_masks
-from ...wrappers.task_score import GOES_ON, success_of
+from ...wrappers.masks import has_action_masks
+from ...wrappers.task_score import TASK_CONTINUES, success_of
 from ..common.seeds import first_seed
 from ..config.evaluating import env_keys_for
 from ..evaluation.episodes import MAX_STEPS, play_across_ranks
@@ -30,9 +30,9 @@ class TrainingContext:
 
     def has_masks(self) -> bool:
         if self._has_masks is None:
-            if not gives_masks(self._venv):
+            if not has_action_masks(self._venv):
                 self._venv.reset()  # a task may give its masks only in its infos
-            self._has_masks = gives_masks(self._venv)
+            self._has_masks = has_action_masks(self._venv)
         return self._has_masks
 
     def open_env(self, purpose: Any, changes: Mapping[str, Any], n_envs: int) -> VecEnv:
@@ -49,4 +49,4 @@ class TrainingContext:
 
     def is_failure(self, last_info: dict[str, Any]) -> bool:
         """A wrapper's own ending, such as a lost life, does not end the task."""
-        return not (last_info.get("TimeLimit.truncated") or last_info.get(GOES_ON) or success_of(last_info))
+        return not (last_info.get("TimeLimit.truncated") or last_info.get(TASK_CONTINUES) or success_of(last_info))

@@ -13,7 +13,7 @@ from stable_baselines3.common.utils import set_random_seed
 from ...agents.common import ranks
 from ...agents.demos.store import Demonstrations
 from ...envs.common.batch import SimulatorGone, SimulatorLost
-from ...wrappers.masks import MaskError, gives_masks
+from ...wrappers.masks import MaskError, has_action_masks
 from ...wrappers.vec.subproc.handle import WorkerError
 from ..build.models import build_model
 from ..build.preprocessing import check_images_are_scaled, preprocess
@@ -115,7 +115,7 @@ class Trainer:
         plan, task, folder = self.plan, self.plan.task, self.folder
         log.info(f"{self._title()}. Simulator: {task.describe_simulator(plan.env)}.")
         self._introduce_servers()
-        if gives_masks(self.venv) and not self.policy.is_mask_aware:
+        if has_action_masks(self.venv) and not self.policy.is_mask_aware:
             log.info(
                 f"{plan.algorithm.name} does not read action masks, so a masked choice becomes the next legal action. "
                 f"{' and '.join(algorithms_with('masks'))} choose among the legal ones, which is easier to learn."

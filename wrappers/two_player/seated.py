@@ -22,12 +22,12 @@ Opponent = Callable[..., np.ndarray]
 RESULTS = ("win", "draw", "loss")  # by 1 - outcome
 
 
-def is_for_two(venv: VecEnv) -> bool:
+def is_two_player(venv: VecEnv) -> bool:
     """Whether the VecEnv is a two-player game, simultaneous or turn-based."""
     return venv.has_attr("seat_spaces") or venv.has_attr("side_key")
 
 
-class OpposedVecEnv(VecEnvWrapper):
+class OpponentVecEnv(VecEnvWrapper):
     """The base of both adapters. The agent starts in the first seat if its seed is even, and swaps after each episode.
 
     A final info has the agent's "outcome", and its "measures" gain "win", "draw", "loss" and "seat".
@@ -79,7 +79,7 @@ class OpposedVecEnv(VecEnvWrapper):
         self._opponent_obs = state["theirs"]
 
 
-class SeatedVecEnv(OpposedVecEnv):
+class SeatedVecEnv(OpponentVecEnv):
     """A single-agent view of a two-player game in which both seats act at every step."""
 
     def __init__(self, venv: VecEnv, opponent: Opponent | None = None) -> None:

@@ -11,21 +11,21 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..task_score import TASK_EPISODE
-from .seated import Opponent, OpposedVecEnv, SeatedVecEnv, seat_final_info, take
+from .seated import Opponent, OpponentVecEnv, SeatedVecEnv, seat_final_info, take
 
 WAIT = -1
 
 
-def is_in_turns(venv: VecEnv) -> bool:
+def is_turn_based(venv: VecEnv) -> bool:
     return venv.has_attr("side_key")
 
 
-def with_opponent(venv: VecEnv) -> OpposedVecEnv:
+def with_opponent(venv: VecEnv) -> OpponentVecEnv:
     """Wrap either kind of two-player game in its adapter. The caller then sets `opponent`."""
-    return TurnsVecEnv(venv) if is_in_turns(venv) else SeatedVecEnv(venv)
+    return TurnsVecEnv(venv) if is_turn_based(venv) else SeatedVecEnv(venv)
 
 
-class TurnsVecEnv(OpposedVecEnv):
+class TurnsVecEnv(OpponentVecEnv):
     """A single-agent view of a turn-based two-player game, with an opponent on the other side.
 
     A step is one move by the agent, followed by the opponent's moves until it is the agent's turn again.

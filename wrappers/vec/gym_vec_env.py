@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from ..flatten_action import FlattenAction
 from ..masks import MaskedActions
-from ..task_score import GOES_ON, TaskRecorder, TaskScore
+from ..task_score import TASK_CONTINUES, TaskRecorder, TaskScore
 
 # Matches the start of the names of Gymnasium's wrappers that hold no state on which learning depends.
 _STATELESS = re.compile(
@@ -39,8 +39,8 @@ class GymVecEnv(DummyVecEnv):
                 if vars(env).get("draws_terminal_frame"):  # after the reset, `render` shows the next episode
                     info["terminal_frame"] = deepcopy(env.render())
                 observation, self.reset_infos[index] = env.reset()
-                if GOES_ON in self.reset_infos[index]:
-                    info[GOES_ON] = True
+                if TASK_CONTINUES in self.reset_infos[index]:
+                    info[TASK_CONTINUES] = True
             self._save_obs(index, observation)
             infos.append(info)
         return self._obs_from_buf(), self.buf_rews.copy(), self.buf_dones.copy(), infos

@@ -30,15 +30,15 @@ def load_episodes_state(venv: VecEnv, state: dict[str, Any]) -> None:
         setattr(owner, name, value)
 
 
-def shared_out(state: dict[str, Any], before: int, workers: int) -> dict[str, Any] | None:
+def redistribute_state(state: dict[str, Any], before: int, workers: int) -> dict[str, Any] | None:
     """Redistribute an `episodes_state` that was saved with `before` workers over `workers` (0 means in-process).
 
     Returns None if that is impossible: a batch simulator has one state for all the environments of its process.
     """
     if before == workers:
         return state
-    if "seats" in state["simulator"]:  # an OpposedVecEnv's state, which contains its game's
-        game = shared_out({"simulator": state["simulator"]["game"]}, before, workers)
+    if "seats" in state["simulator"]:  # an OpponentVecEnv's state, which contains its game's
+        game = redistribute_state({"simulator": state["simulator"]["game"]}, before, workers)
         return game and state | {"simulator": state["simulator"] | {"game": game["simulator"]}}
     parts = state["simulator"]["workers"] if before else [state["simulator"]]
     if len(parts) != max(workers, 1):

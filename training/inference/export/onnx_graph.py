@@ -17,7 +17,7 @@ from ....agents.common import internals
 from ....agents.common.internals import distributions_unchecked
 from ....agents.common.model_spaces import space_map_of
 from ....agents.common.spaces import from_parts, members
-from ....wrappers.masks import choice_counts, gives_masks
+from ....wrappers.masks import choice_counts, has_action_masks
 from ..policy import Policy
 
 
@@ -39,7 +39,9 @@ class _Actor(nn.Module):
         self.choice_counts = choice_counts(policy.action_space)
         self.has_mask_input = self.takes_masks and self.mask_part is None
         # A network that never saw masks has a masked choice replaced. Without this input, every action is legal.
-        self.has_optional_masks = not self.is_mask_aware and self.mask_part is None and gives_masks(policy.model.env)
+        self.has_optional_masks = (
+            not self.is_mask_aware and self.mask_part is None and has_action_masks(policy.model.env)
+        )
 
     def examples(self) -> dict[str, th.Tensor]:
         """Two of each input, by name."""

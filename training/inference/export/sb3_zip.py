@@ -12,7 +12,7 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from ....agents.common.model_spaces import SpaceMap, space_map_of
-from ....wrappers.masks import checked_masks, choice_counts, gives_masks, next_legal
+from ....wrappers.masks import checked_masks, choice_counts, has_action_masks, next_legal
 from ...common.plugins import import_class
 from ...common.seeds import preserved_rng_state
 from ...registry import PACKAGE
@@ -33,7 +33,7 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
         model.policy_class = _normalising(model.policy_class, moments)
     if space_map := space_map_of(policy.model):
         model.policy_class = _in_task_spaces(model.policy_class, space_map)
-    if policy.mask_part is not None or gives_masks(policy.model.env):
+    if policy.mask_part is not None or has_action_masks(policy.model.env):
         model.policy_class = _masking(model.policy_class, policy)
 
     cloudpickle.register_pickle_by_value(

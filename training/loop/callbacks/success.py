@@ -2,7 +2,7 @@
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from ....wrappers.task_score import GOES_ON, success_of
+from ....wrappers.task_score import TASK_CONTINUES, success_of
 
 
 class SuccessRateCallback(BaseCallback):
@@ -14,11 +14,11 @@ class SuccessRateCallback(BaseCallback):
         if dones is None or not dones.any() or successes is None or episodes is None:
             return True
         last_infos = [infos[env] for env in dones.nonzero()[0].tolist()]
-        verdicts = [None if GOES_ON in info else success_of(info) for info in last_infos]
+        verdicts = [None if TASK_CONTINUES in info else success_of(info) for info in last_infos]
         if not successes:
             if all(verdict is None for verdict in verdicts):
                 return True
             successes.extend([False] * len(episodes))  # those before the task's first verdict
         for info, verdict in zip(last_infos, verdicts):
-            info["is_success"] = None if GOES_ON in info else bool(verdict)
+            info["is_success"] = None if TASK_CONTINUES in info else bool(verdict)
         return True

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ....common.perspective import Looks, direction
+from ....common.perspective import Appearance, direction
 
 N_SHADES = 6  # of walls, of cars and of clothes
 
@@ -43,7 +43,7 @@ _BASE_COLOURS = np.array(
 )
 
 
-def sample_appearance(looks: Looks, index: int, rng: np.random.Generator) -> None:
+def sample_appearance(looks: Appearance, index: int, rng: np.random.Generator) -> None:
     def varied(colours: np.ndarray, brightness: float, tint: float) -> np.ndarray:
         shape = np.shape(colours)
         return colours * (1 + rng.uniform(-brightness, brightness, (*shape[:-1], 1)) + rng.uniform(-tint, tint, shape))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ....common.compiling import compiled
-from ....common.perspective import Boxes, Looks, Quads, draw_views
+from ....common.perspective import Appearance, Boxes, Quads, draw_views
 from ....common.raster import index_shapes, shapes_near
 from ...actors import Actors
 from ...map.stop_lines import StopLines
@@ -22,7 +22,7 @@ LAMP_UP_M, LAMP_BEYOND_M, LAMP_M = 4.0, 9.0, 0.4  # a light hangs over the junct
 
 class CameraRig:
     def __init__(self, world: World) -> None:
-        self.world, self.looks = world, Looks.empty(len(world.state.town), N_MATERIALS)
+        self.world, self.looks = world, Appearance.empty(len(world.state.town), N_MATERIALS)
         sceneries = [build_scenery(town) for town in world.towns]
         corners, materials, self._buildings = (np.concatenate(part) for part in zip(*sceneries))
         towns = np.repeat(np.arange(len(sceneries)), [len(scenery.materials) for scenery in sceneries])
