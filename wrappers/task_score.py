@@ -58,7 +58,7 @@ class TaskRecorder(gym.Wrapper):
 
 
 class TaskScore(gym.Wrapper):
-    """Applies `wrap` to a task and adds `TASK_EPISODE` to infos. A reset that skips the task reports `TASK_CONTINUES`."""
+    """Applies `wrap` to a task, and adds `TASK_EPISODE`, `TASK_REWARD` and `TASK_CONTINUES` to the infos."""
 
     expert_fault = ""  # why the task's expert cannot play through the wrappers, if it cannot
 
