@@ -71,11 +71,11 @@ class TaskSpec:
     requires: frozenset[str] = frozenset()
     max_eval_envs: int = 16
 
-    name: str = ""  # the registry sets it
-    keys_in_name: Keys = field(default_factory=dict)  # as an id may say which game it is
+    name: str = ""  # its name after --env, which the registry sets
+    keys_in_name: Keys = field(default_factory=dict)  # keys that its name implies, as an Atari id does the game
     # For a built-in task's stored runs. Text under any other key needs the user's trust.
-    choice_keys: tuple[str, ...] = ()  # their text is looked up in a list of the task's own
-    command_keys: tuple[str, ...] = ()  # they hold a command to run
+    choice_keys: tuple[str, ...] = ()  # keys whose text is one of the task's own names, and so needs no trust
+    command_keys: tuple[str, ...] = ()  # keys that hold a command to run
 
     @property
     def keys(self) -> Collection[str]:
@@ -98,7 +98,7 @@ class TaskSpec:
         return "gymnasium"
 
     def describe_simulator(self, keys: Keys) -> str:
-        """The simulator in words, for the start of a run."""
+        """A description of the simulator, which is logged at the start of a run."""
         return "Gymnasium's own"
 
     def required_extra(self, keys: Keys) -> tuple[str, str] | None:
@@ -106,6 +106,7 @@ class TaskSpec:
         return None
 
     def eval_batch_size(self, keys: Keys) -> int:
+        """The most environments that an evaluation with these keys opens at once."""
         return self.max_eval_envs
 
     def implied_keys(self, changes: Keys) -> Keys:
@@ -144,7 +145,7 @@ class TaskSpec:
         return []
 
     def on_servers(self, keys: Keys, which: slice) -> dict[str, Any]:
-        """The keys, with only these of their servers."""
+        """A copy of the keys that names only this slice of their servers."""
         return dict(keys)
 
     def map_files(self, keys: Keys, change: Callable[[str], str]) -> dict[str, Any]:
@@ -166,21 +167,23 @@ class GymnasiumTask(TaskSpec):
 
 @runtime_checkable
 class MakesBatch(Protocol):
-    """A spec whose simulator steps many environments in one call. It needs no `make_env`."""
+    """A `TaskSpec` whose simulator steps many environments in one call. It needs no `make_env`."""
 
-    def make_batch(self, settings: Any, n_envs: int) -> BatchSimulator: ...
+    def make_batch(self, settings: Any, n_envs: int) -> BatchSimulator:
+        """Make the simulator of `n_envs` environments."""
 
 
 @runtime_checkable
 class MakesVectorEnv(Protocol):
-    """A spec with a Gymnasium vector environment, in SameStep mode, that is faster than its single ones."""
+    """A `TaskSpec` with a Gymnasium vector environment, in SameStep mode, that is faster than its single ones."""
 
-    def make_vector_env(self, settings: Any, n_envs: int) -> Any: ...
+    def make_vector_env(self, settings: Any, n_envs: int) -> Any:
+        """Make a `gymnasium.vector.VectorEnv` of `n_envs` environments."""
 
 
 @runtime_checkable
 class RunsOnServers(Protocol):
-    """A spec whose `servers` may be more than none. Its key `server` lists their addresses."""
+    """A `TaskSpec` whose environments can run on servers. Its key `server` lists their addresses."""
 
     def server_identity(self, address: str) -> object:
         """A value that is equal for all spellings of one server's address."""
@@ -205,7 +208,8 @@ class HasState(Protocol):
     def state_dict(self) -> dict[str, Any] | None:
         """All that the future depends on, as arrays, tensors, numbers, text, lists and dicts."""
 
-    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restore what `state_dict` returned."""
 
 
 class HasActionMasks(Protocol):
@@ -223,7 +227,7 @@ class HasRewardFunction(Protocol):
 
 
 class HasLabels(Protocol):
-    """An environment that tells a planner's forecaster the truth to learn from."""
+    """An environment that gives the labels from which a planner's forecaster learns."""
 
     def labels(self) -> np.ndarray | None:
         """What the forecaster should predict from the present observation."""

@@ -58,11 +58,11 @@ PPOBatchSize = Annotated[int, Field(gt=1, le=MAX_BATCH_SIZE)]  # one advantage c
 Distribution = Annotated[
     Literal["auto", "beta", "gaussian"],
     BeforeValidator(lower_case),
-    Field(description="Of continuous actions. auto is a unimodal Beta if they are bounded; beta is Roach's."),
+    Field(description="The distribution of continuous actions. auto is a unimodal Beta if bounded; beta is Roach's."),
 ]
 Spread = Annotated[
     Annotated[float, Field(gt=0)] | None,
-    Field(description="Clone continuous actions by their squared error, in units of this; null clones by likelihood."),
+    Field(description="Cloning minimises the squared error of actions over this scale; null maximises likelihood."),
 ]
 
 
@@ -93,9 +93,9 @@ class Normalisation(Section):
     norm_reward: bool = Field(True, description="Scale rewards by the running deviation of the return.")
     clip_obs: float = Field(10.0, gt=0, description="Normalised observations are clipped to plus or minus this.")
     clip_reward: float = Field(10.0, gt=0, description="Scaled rewards are clipped to plus or minus this.")
-    gamma: Share | None = Field(None, description="The discount of that return; null takes algo.gamma.")
+    gamma: Share | None = Field(None, description="The discount factor of that return; null takes algo.gamma.")
     epsilon: float = Field(1e-8, gt=0, description="Added to a variance before its root is taken.")
-    norm_obs_keys: list[str] | None = Field(None, description="The parts to normalise; null is all vectors.")
+    norm_obs_keys: list[str] | None = Field(None, description="The observation keys to normalise; null is all vectors.")
 
 
 class MonitorSettings(Section):
@@ -110,9 +110,11 @@ class MonitorSettings(Section):
 class PolicySettings(Section):
     """The keys of every algorithm."""
 
-    policy: str = Field("auto", description="One of SB3's names, or module:Class; auto goes by the observations.")
+    policy: str = Field(
+        "auto", description="The policy class, by SB3's name or as module:Class; auto suits the observation space."
+    )
     policy_kwargs: Annotated[dict[str, Any], BeforeValidator(lambda keywords: {} if keywords is None else keywords)] = (
-        Field({}, description="The policy's keywords, with classes by name.")
+        Field({}, description="Keywords of the policy class. Classes are given by name.")
     )
     env_wrapper: Classes = Field([], description="Gymnasium wrappers, each module.Class or {module.Class: keywords}.")
     vec_env_wrapper: Classes = Field(
@@ -120,7 +122,7 @@ class PolicySettings(Section):
     )
     monitor_kwargs: MonitorSettings = Field(MonitorSettings(), description="Keywords of SB3's Monitor.")
     normalize: Annotated[Normalisation | None, BeforeValidator(group_switch)] = Field(
-        None, description="true, or VecNormalize's keywords. Images are never normalised."
+        None, description="true, or VecNormalize's keywords, turns normalisation on. Images are never normalised."
     )
     callback: Classes = Field([], description="SB3 callbacks, each module:Class or {module:Class: keywords}.")
     methods: Names = Field([], description="Your own subclasses of manege.Method, each as module:Class.")
@@ -129,11 +131,11 @@ class PolicySettings(Section):
 class AlgorithmSettings(PolicySettings):
     """The keys of every algorithm that steps its environments."""
 
-    frame_stack: int = Field(1, ge=1, le=1024, description="Observations that the policy sees at once.")
+    frame_stack: int = Field(1, ge=1, le=1024, description="Consecutive observations that are stacked for the policy.")
 
 
 class ActionNoise(Section):
     noise_type: Annotated[Literal["normal", "ornstein-uhlenbeck"] | None, BeforeValidator(lower_case)] = Field(
-        None, description="Noise on the actions of an off-policy algorithm."
+        None, description="The kind of exploration noise that is added to actions."
     )
-    noise_std: float = Field(0.1, ge=0, description="The deviation of that noise, for actions scaled to [-1, 1].")
+    noise_std: float = Field(0.1, ge=0, description="The standard deviation of action noise, for actions in [-1, 1].")

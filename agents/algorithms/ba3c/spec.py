@@ -11,18 +11,18 @@ Changes = Annotated[list[tuple[NonNegativeInt, NonNegativeFloat]], Field(max_len
 
 
 class BA3CSettings(AlgorithmSettings):
-    learning_rate: Schedule = Field(1e-3, description="Adam's step size.")
+    learning_rate: Schedule = Field(1e-3, description="The learning rate.")
     learning_rate_from: Changes = Field([], description="[step, value] pairs: the learning rate from each step on.")
     adam_eps: float = Field(1e-3, gt=0, description="Adam's epsilon.")
-    n_steps: int = Field(5, gt=0, description="Steps of each environment in one rollout, and so the most in a return.")
-    batch_size: BatchSize = Field(128, description="Steps in one gradient step.")
-    gamma: Share = Field(0.99, description="The discount.")
+    n_steps: int = Field(5, gt=0, description="Steps of each environment in one rollout: the n of n-step returns.")
+    batch_size: BatchSize = Field(128, description="Transitions in one gradient step.")
+    gamma: Share = Field(0.99, description="The discount factor.")
     gae_lambda: Share = Field(1.0, description="GAE's lambda; 1 gives n-step returns.")
-    ent_coef: NonNegativeFloat = Field(0.01, description="Weight of the entropy.")
+    ent_coef: NonNegativeFloat = Field(0.01, description="Weight of the entropy bonus.")
     ent_coef_from: Changes = Field([], description="[step, value] pairs: ent_coef from each step on.")
     vf_coef: NonNegativeFloat = Field(0.5, description="Weight of the squared error of the value.")
-    max_weight: float = Field(10.0, gt=0, description="Where the importance weight is clipped.")
-    grad_cap: float = Field(0.1, gt=0, description="A tensor's gradient norm is capped at this times its size.")
+    max_weight: float = Field(10.0, gt=0, description="The importance weight is clipped at this.")
+    grad_cap: float = Field(0.1, gt=0, description="Each tensor's gradient norm is clipped at this times its size.")
     distribution: Distribution = "auto"
 
 

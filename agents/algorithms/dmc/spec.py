@@ -7,13 +7,13 @@ from ...spec import AlgorithmSpec
 
 
 class DMCSettings(AlgorithmSettings):
-    learning_rate: Schedule = Field(1e-3, description="The optimiser's step size.")
+    learning_rate: Schedule = Field(1e-3, description="The learning rate.")
     n_steps: int = Field(32, gt=0, description="Steps of each environment between updates.")
-    batch_size: BatchSize = Field(256, description="The most moves in one gradient step.")
-    epsilon: Share = Field(0.01, description="The chance of a random legal action.")
-    max_grad_norm: float = Field(40.0, gt=0, description="Gradients are scaled down to this norm.")
+    batch_size: BatchSize = Field(256, description="The most transitions in one gradient step.")
+    epsilon: Share = Field(0.01, description="The probability of a random legal action.")
+    max_grad_norm: float = Field(40.0, gt=0, description="Gradients are clipped to this norm.")
     side_key: str | None = Field(
-        None, description="To play both sides of a game in turns: the part of the observation that says whose it is."
+        None, description="For self-play in a turn-based game: the observation key that says whose turn it is."
     )
 
 

@@ -18,40 +18,42 @@ def _snake_case(value: Any) -> Any:
 
 class MPCSettings(AlgorithmSettings):
     problem_class: str | None = Field(None, description="The dynamics and cost: a ControlProblem, as module:Class.")
-    horizon: int = Field(10, gt=0, le=1000, description="Steps that a candidate looks ahead.")
+    horizon: int = Field(10, gt=0, le=1000, description="Steps in each candidate action sequence.")
     n_candidates: int = Field(1000, gt=0, le=10**7, description="Action sequences that one decision rolls out.")
     sampler: Annotated[Literal["uniform", "learned", "cross_entropy"], BeforeValidator(_snake_case)] = Field(
-        "cross_entropy", description="Where the candidates come from."
+        "cross_entropy", description="How candidates are drawn: uniformly, by a trained policy, or by the CEM."
     )
     forecast: Annotated[Literal["motion", "position", "kalman"], BeforeValidator(_snake_case)] = Field(
         "motion",
-        description="A moving target is rolled out; or it is taken to stay where it is seen, or filtered to be.",
+        description="motion extrapolates the target. position holds it still, and kalman does so after filtering.",
     )
     rounds: int = Field(4, gt=0, le=1000, description="Rounds among which cross_entropy divides the candidates.")
-    elite_share: float = Field(0.1, gt=0, le=1, description="The best share of a round, to which the next is fitted.")
+    elite_share: float = Field(
+        0.1, gt=0, le=1, description="The best fraction of a round, to which cross_entropy fits the next."
+    )
 
     forecaster_steps: int = Field(0, ge=0, description="The first steps of the run, in which the forecaster learns.")
-    forecaster_learning_rate: float = Field(1e-3, gt=0, description="The forecaster's step size, falling to 0.")
-    forecaster_batch_size: BatchSize = Field(128, description="Steps in one gradient step of the forecaster.")
+    forecaster_learning_rate: float = Field(1e-3, gt=0, description="The forecaster's learning rate, which falls to 0.")
+    forecaster_batch_size: BatchSize = Field(128, description="Transitions in one gradient step of the forecaster.")
     forecaster_epochs: int = Field(1, gt=0, description="The forecaster's passes over each rollout.")
     forecaster_optimizer: Annotated[Literal["adam", "sgd"], BeforeValidator(_snake_case)] = Field(
         "adam", description="The forecaster's optimiser."
     )
 
     imitation_steps: int = Field(
-        0, ge=0, description="Steps after forecaster_steps in which the sampler copies the planner's picks."
+        0, ge=0, description="Steps after forecaster_steps in which the sampler imitates the planner's choices."
     )
-    learning_rate: Schedule = Field(3e-4, description="The learned sampler's step size. It learns by PPO.")
+    learning_rate: Schedule = Field(3e-4, description="The learning rate of the learned sampler, which PPO trains.")
     n_steps: int = Field(128, gt=1, description="Steps of each environment in one rollout.")
-    batch_size: PPOBatchSize = Field(128, description="Steps in one gradient step of the sampler.")
+    batch_size: PPOBatchSize = Field(128, description="Transitions in one gradient step of the sampler.")
     n_epochs: int = Field(10, gt=0, description="The sampler's passes over each rollout.")
-    gamma: Share = Field(0.99, description="The discount.")
-    gae_lambda: Share = Field(0.95, description="Trades the bias of advantages for variance.")
-    clip_range: Schedule = Field(0.2, description="How far a probability ratio may leave 1.")
+    gamma: Share = Field(0.99, description="The discount factor.")
+    gae_lambda: Share = Field(0.95, description="GAE's lambda: lower gives less variance and more bias.")
+    clip_range: Schedule = Field(0.2, description="How far PPO's probability ratio may move from 1.")
     normalize_advantage: bool = Field(True, description="Standardise the advantages.")
     ent_coef: NonNegativeFloat = Field(0.0, description="Weight of the sampler's entropy.")
     vf_coef: NonNegativeFloat = Field(0.5, description="Weight of the value loss.")
-    max_grad_norm: float = Field(0.5, gt=0, description="Gradients are scaled down to this norm.")
+    max_grad_norm: float = Field(0.5, gt=0, description="Gradients are clipped to this norm.")
 
     @model_validator(mode="after")
     def _can_plan(self) -> "MPCSettings":

@@ -20,9 +20,9 @@ def _stage(stage: Any) -> Any:
 
 class BarSettings(Bounds):
     measure: Annotated[str, BeforeValidator(lower_case)] = Field(
-        "duration", description="A measure that evaluate.py reports."
+        "duration", description="The measure to bound: any that evaluate.py reports."
     )
-    tests: int = Field(1, gt=0, le=10_000, description="How many of the last tests count.")
+    tests: int = Field(1, gt=0, le=10_000, description="How many of the latest curriculum tests count.")
 
 
 class StageSettings(Section, coerce_numbers_to_str=True):
@@ -33,10 +33,14 @@ class StageSettings(Section, coerce_numbers_to_str=True):
         {}, description="The stage's changes to the env.* keys."
     )
     steps: int | None = Field(None, ge=-1, description="The stage ends after this many steps; 0 or -1 skips it.")
-    until: BarSettings | None = Field(None, description="The stage ends when each of its last tests meets this.")
+    until: BarSettings | None = Field(
+        None, description="The stage ends when each of its latest tests is within these bounds."
+    )
     networks: bool = Field(True, description="The stage inherits the networks, with their optimisers.")
     buffer: bool = Field(True, description="The stage inherits the replay buffer.")
-    reassess: bool = Field(False, description="The buffer's rewards become what this stage would have paid.")
+    reassess: bool = Field(
+        False, description="Recompute the replay buffer's rewards with this stage's reward function."
+    )
 
     @property
     def label(self) -> str:
@@ -45,9 +49,9 @@ class StageSettings(Section, coerce_numbers_to_str=True):
 
 class SwitchSettings(Section):
     kind: Annotated[Literal["linear", "recurrent"], BeforeValidator(lower_case)] = Field(
-        description="The kind of switching network."
+        description="The kind of network that picks the stage."
     )
-    weights: list[float] = Field(max_length=10_000, description="Its weights, from a search or a fit.")
+    weights: list[float] = Field(max_length=10_000, description="The network's weights, from a search or a fit.")
 
 
 class CurriculumSettings(Section):
@@ -58,10 +62,10 @@ class CurriculumSettings(Section):
         description="The stages in order. The last takes the rest of the run.",
     )
     network: SwitchSettings | None = Field(None, description="A small network that picks the stage after each test.")
-    test_every: int = Field(30, gt=0, description="Training episodes between two tests.")
+    test_every: int = Field(30, gt=0, description="Training episodes between two curriculum tests.")
     test_episodes: int = Field(1, gt=0, le=10_000, description="Episodes in one test, whose measures are averaged.")
     target: BarSettings | None = Field(
-        None, description="What the last tests of the last stage should meet on average."
+        None, description="The bounds that the last stage's latest tests should meet on average."
     )
     stop: bool = Field(False, description="End the run when the target is reached.")
 
@@ -90,5 +94,5 @@ class CurriculumSettings(Section):
 
 class CurriculumMethodSettings(Section):
     curriculum: Annotated[CurriculumSettings | None, BeforeValidator(group_switch)] = Field(
-        None, description="Stages, each a change to the env.* keys; true only counts the failed episodes."
+        None, description="The keys below set the stages; true has one stage, and only counts the failed episodes."
     )

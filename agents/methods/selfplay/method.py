@@ -12,19 +12,19 @@ if TYPE_CHECKING:
 
 
 class LeagueSettings(Section):
-    snapshot_every: int = Field(50_000, gt=0, description="Steps between snapshots.")
+    snapshot_every: int = Field(50_000, gt=0, description="Steps between snapshots of the policy.")
     size: int = Field(32, ge=2, le=1000, description="The most snapshots that are kept.")
     sampling: Annotated[Literal["recent", "win_rate"], BeforeValidator(lower_case)] = Field(
         "recent",
-        description="recent plays half of the matches against the newest ten; win_rate prefers those that it loses to.",
+        description="How opponents are drawn: recent takes half from the newest ten; win_rate prefers those that win.",
     )
-    at_once: int = Field(4, gt=0, description="About this many snapshots play at a time, each in one batch.")
+    at_once: int = Field(4, gt=0, description="About this many snapshots play at once. Fewer make faster batches.")
     elo_k: float = Field(16.0, gt=0, le=400, description="The most Elo points that one match moves.")
 
 
 class SelfPlaySettings(Section):
     league: Annotated[LeagueSettings | None, BeforeValidator(group_switch)] = Field(
-        None, description="true, or its keys: in a two-player game, snapshots of the policy take the other seat."
+        None, description="true, or the keys below, makes snapshots of the policy its opponents in a two-player game."
     )
 
 

@@ -19,16 +19,16 @@ Widths = Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(min_length=
 class GANSettings(Section):
     widths: Widths = Field([16, 32, 48, 64], description="The generator's channels at each level.")
     projection: Annotated[Literal["ground", "stretch"], BeforeValidator(lower_case)] = Field(
-        "ground", description="The cameras are laid onto flat ground, or stretched to the birdview's size."
+        "ground", description="ground projects the camera images onto a flat road; stretch only resizes them."
     )
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout at the generator's bottleneck.")
-    critic_widths: Widths = Field([8, 16, 32], description="The critic's channels at each level.")
-    learning_rate: float = Field(2e-3, gt=0, description="Adam's step size, for generator and critic.")
+    critic_widths: Widths = Field([8, 16, 32], description="The GAN critic's channels at each level.")
+    learning_rate: float = Field(2e-3, gt=0, description="The learning rate of the generator and its critic.")
     anneal: bool = Field(True, description="Let the learning rate fall to 0 by the step algo.gan.until.")
     l1_weight: NonNegativeFloat = Field(100.0, description="Weight of the L1 loss beside the adversarial one.")
-    batch_size: BatchSize = Field(32, description="Steps in one gradient step.")
+    batch_size: BatchSize = Field(32, description="Observations in one gradient step of the GAN.")
     pretraining_epochs: float = Field(
-        1.0, ge=0, le=1e6, description="Passes over the demonstrations; may be a fraction."
+        1.0, ge=0, le=1e6, description="Passes over the demonstrations before training; may be a fraction."
     )
     epochs: float = Field(1.0, gt=0, le=1e6, description="Passes over each rollout; may be a fraction.")
     until: int = Field(200_000, ge=0, description="The step from which the generator is frozen.")
@@ -36,7 +36,7 @@ class GANSettings(Section):
 
 class BirdviewGANSettings(Section):
     gan: Annotated[GANSettings | None, BeforeValidator(group_switch)] = Field(
-        None, description="true, or its keys: the policy drives by a birdview that a GAN draws from the cameras."
+        None, description="true, or the keys below, makes the policy act on a birdview generated from the cameras."
     )
 
 
