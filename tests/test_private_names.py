@@ -19,6 +19,8 @@ SOURCES = sorted(
     path for folder in ("envs", "wrappers", "agents", "training") for path in (ROOT / folder).rglob("*.py")
 )
 DOCUMENTED = {"_replace", "_asdict", "_fields", "_field_defaults", "_make", "_exit"}  # of namedtuple and os
+# Gymnasium's TimeLimit has no public step count to save, and wrappers/ may not import agents/.
+EXCEPTION = (ROOT / "wrappers/vec/gym_vec_env.py", "_elapsed_steps")  # tests/wrappers/test_gym_vec_env.py covers it
 ATTRIBUTE_FUNCTIONS = {"getattr", "setattr", "hasattr", "delattr", "attrgetter", "get_attr", "set_attr", "env_method"}
 
 
@@ -121,6 +123,7 @@ def test_only_internals_uses_the_private_names_of_a_library():
         f"{path.relative_to(ROOT)}:{line} {name}"
         for path, tree in trees.items()
         for line, name in violations(tree, imported(path, tree), ours)
+        if (path, name) != EXCEPTION
     ]
     assert not found, "Move these into agents/common/internals.py:\n" + "\n".join(found)
 
