@@ -68,7 +68,7 @@ def _files(_in_a_scratch_folder):
         (f"{MAIN} --set algo.learning_rate=-1", "algo.learning_rate|greater than 0"),
         (f"{MAIN} --set env.expert_speed=fast", "env.expert_speed|number"),
         (f"{MAIN} --set algo.gail_network.width=3", "gail_network.width|Did you mean head_widths"),
-        ("--algo ppo --env CartPole-v1 --server localhost:1", "Only --env carla"),
+        ("--algo ppo --env CartPole-v1 --server localhost:1", "does not run on servers"),
         (f"{MAIN} --config absent.yaml", "absent.yaml|cannot be opened"),
         (f"{MAIN} --config broken.yaml", "broken.yaml|line 3"),
         (f"{MAIN} --config twice.yaml", "line 3|gamma is given twice"),

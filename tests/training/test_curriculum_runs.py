@@ -132,9 +132,9 @@ def test_every_preset_with_stages_can_be_built():
             settings = resolve(recipe.algorithm, recipe.environment, preset)
             assert all(manege.make_env(recipe.environment, **settings.env | keys) for keys in settings.stages)
     paper = resolve("ddpg_curriculum", "leo", "paper")
-    assert [stage["steps"] for stage in paper.algo["curriculum"]["stages"]] == [20_000, 30_000, None]
+    assert [stage["steps"] for stage in paper.settings.algo["curriculum"]["stages"]] == [20_000, 30_000, None]
     defaults = resolve("ddpg_curriculum", "Pendulum-v1").settings.algo
-    assert {key for key in defaults if paper.algo[key] != defaults[key]} <= {
+    assert {key for key in defaults if paper.settings.algo[key] != defaults[key]} <= {
         "curriculum",
         "buffer_size",
         "policy_kwargs",
@@ -150,7 +150,7 @@ def test_every_preset_with_stages_can_be_built():
         (LEO, "stages: [{until: {tests: 2}}, {}]", "needs at_least or at_most"),
         (LEO, "stages: [{until: {at_least: 1, at_most: 0.5}}, {}]", "can never fire"),
         (LEO, "stages: [{steps: 5, reassess: true}, {}]", "nothing to inherit"),
-        ("--algo ars --env toys:Ledge-v0", "stages: [{steps: 5}, {}]", "cannot follow a curriculum"),
+        ("--algo ars --env toys:Ledge-v0", "stages: [{steps: 5}, {}]", "step_callbacks, which ars lacks"),
         (f"{LEDGE} algo.env_wrapper=toys.Halved", "stages: [{steps: 5}, {reassess: true}]", "paid 0.5 for a step"),
         (LEO, "stages: [{}, {}]", "would never end"),
         (LEO, "stages: [{steps: 5}, {steps: 5}]", "can never fire"),

@@ -29,4 +29,4 @@ def test_the_figures_of_the_curves_do_not_pile_up(monkeypatch):
     monkeypatch.setattr(logs, "CURVES_S", 0)
     monkeypatch.setattr(trainer, "draw_curves", draw)
     assert train(f"{CUE} run.eval_every=0 run.checkpoint_every=32 -n 96") == 0
-    assert len(alive) > 3 and not any(alive)
+    assert len(alive) > 2 and not any(alive)

@@ -88,7 +88,7 @@ def test_a_methods_keywords_reach_the_model_in_training_and_on_loading():
     [
         ("algo.methods=own_parts:Stacks", "changes the spaces"),
         ("algo.methods=own_parts:Misspelt", "Did you mean replay_buffer?"),
-        ("algo.methods=own_parts:OffPolicyOnly", "replay_buffer), which ppo lacks"),
+        ("algo.methods=own_parts:OffPolicyOnly", "replay_buffer, which ppo lacks"),
         ("algo.methods=own_parts:Clashes", "have the key algo.gamma"),
         ("algo.methods=[own_parts:Frozen,own_parts:Frozen]", "List own_parts:Frozen once"),
         ("algo.methods=own_parts:Nudge", "no subclass of Method"),
@@ -144,14 +144,16 @@ def test_a_callback_that_stops_training_leaves_a_run_that_resumes_exactly(algori
 
 
 def test_what_a_callback_dumps_joins_the_steps_one_row():
+    changes = SMALL | {"run.steps": 64, "algo.normalize": False}
     evaluation = EvalCallback(manege.make_vec_env("toys:Cue-v0"), eval_freq=16, n_eval_episodes=1, verbose=0)
-    run = manege.run_training("ppo", "toys:Cue-v0", changes=SMALL | {"run.steps": 64}, callbacks=[evaluation])
+    run = manege.run_training("ppo", "toys:Cue-v0", changes=changes, callbacks=[evaluation])
     assert [(row["global_step"], "eval/mean_reward" in row) for row in learned(run)] == [(32, True), (64, True)]
 
 
 def test_someone_elses_callback_needs_trust_to_resume_and_their_method_to_load(stranger, capsys):
-    assert train(f"{CUE} algo.callback=own_parts:Nudge -n 32 --run-dir called") == 0
-    assert train(f"{CUE} algo.methods=own_parts:Frozen -n 32 --run-dir frozen") == 0
+    flags = CUE.replace("toys:Cue-v0", "CartPole-v1")
+    assert train(f"{flags} algo.callback=own_parts:Nudge -n 32 --run-dir called") == 0
+    assert train(f"{flags} algo.methods=own_parts:Frozen -n 32 --run-dir frozen") == 0
     stranger()
     assert evaluate("called --episodes 1") == 0
     for command in ("--resume called -n 64", "--init-from called -n 32", "--resume frozen -n 64"):

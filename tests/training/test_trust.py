@@ -187,7 +187,7 @@ def test_what_only_computes_needs_no_trust():
 
 def test_no_recipe_preset_or_shipped_run_needs_trust():
     settings = [
-        resolve(recipe.algorithm, recipe.environment or "Pendulum-v1", preset)
+        resolve(recipe.algorithm, recipe.environment or "Pendulum-v1", preset).settings
         for recipe in all_recipes()
         for preset in recipe.presets
     ]

@@ -75,7 +75,11 @@ def test_sb3s_atari_wrapper_gets_the_bare_game_with_no_zoo_file_too():
         ("atari", SHARED_ENTRIES, "as in --env PongNoFrameskip-v4"),
         ("PongNoFrameskip-v4", "default: {n_timesteps: 8, policy: MlpPolicy}", "none called 'atari'"),
         ("CartPole-v1", "CartPole-v0: {n_timesteps: 8, policy: MlpPolicy}", "Did you mean CartPole-v0?"),
-        ("CartPole-v1", "default: {n_timesteps: 8, policy: MlpPolicy, callback: mine.Thing}", "callback is not"),
+        (
+            "CartPole-v1",
+            "default: {n_timesteps: 8, policy: MlpPolicy, callback: mine.Thing}",
+            "mine cannot be imported",
+        ),
         ("CartPole-v1", "default: {n_timesteps: 8, policy: MlpPolicy, monitor_kwargs: {filename: x}}", "filename"),
     ],
 )

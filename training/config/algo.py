@@ -50,9 +50,8 @@ def missing_capabilities(method: type[Method], algorithm: AlgorithmSpec) -> list
 
 
 def lacks_capability(subject: str, missing: Sequence[str], algorithm: AlgorithmSpec) -> InputError:
-    needed = " or ".join(f"{each.replace('_', ' ')} ({each})" if "_" in each else each for each in missing)
     return InputError(
-        f"{subject} needs the capability {needed}, which {algorithm.name} lacks. "
+        f"{subject} needs the capability {' or '.join(missing)}, which {algorithm.name} lacks. "
         f"Choose from {', '.join(algorithms_with(*missing))}."
     )
 

@@ -21,7 +21,7 @@ def _is_number(annotation: Any) -> bool:
 
 
 def inner_keys(annotation: Any) -> list[str]:
-    """Those of every group of keys inside a setting."""
+    """Return the keys of every group that is nested inside a setting."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = annotation.model_fields
         return [*fields, *(key for field in fields.values() for key in inner_keys(field.annotation))]
@@ -29,7 +29,7 @@ def inner_keys(annotation: Any) -> list[str]:
 
 
 def check(model: type[Model], values: Mapping[str, Any], section: str, also_known: Iterable[str] = ()) -> Model:
-    """`also_known` are keys that the model lacks, and that a refusal should offer all the same."""
+    """Validate `values`. `also_known` are keys that the model lacks, but that an error should still suggest."""
     for key in values:
         if key not in model.model_fields:
             known = [*model.model_fields, *also_known]
@@ -51,7 +51,7 @@ def check(model: type[Model], values: Mapping[str, Any], section: str, also_know
         key, *inner = (str(part) for part in problem["loc"])
         known, meaning = inner_keys(model.model_fields[key].annotation), model.model_fields[key].description
         name, value = f"{section}.{key}", values.get(key)
-        if known and inner:  # it lies in a group of keys
+        if known and inner:  # the error lies in a nested group of keys
             name, value, meaning = ".".join([name, *inner]), problem["input"], None
         if problem["type"] == "extra_forbidden":
             raise InputError(

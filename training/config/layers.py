@@ -131,7 +131,10 @@ def _merged_layers(inherited: Sequence[Layer], own: Sequence[Layer], known: _Kno
     for index, layer in enumerate([*inherited, *own]):
         changes = [_change(path, value, known) for path, value in key_paths(layer)]
         layers_algo: dict[str, Any] = reduce(_merged, (change for section, change in changes if section == "algo"), {})
-        values["algo"], users_algo = copy.deepcopy(values["algo"]), copy.deepcopy(users_algo)  # or layers would change
+        values["algo"], users_algo = (
+            copy.deepcopy(values["algo"]),
+            copy.deepcopy(users_algo),
+        )  # the layers must not change
         notes = drop_replaced_keywords(values["algo"], users_algo, layers_algo)
         for section, change in changes:
             values[section] = _merged(values[section], change)
@@ -163,7 +166,7 @@ def _change(path: list[str], value: Any, known: _KnownKeys) -> tuple[str, dict[s
 
 
 def _check_stages(plan: Plan) -> None:
-    """It also gives each stage's keys in `plan.settings` their checked values."""
+    """Check each stage, and give its keys in `plan.settings` their checked values."""
     task = plan.task
     for method in plan.methods:
         for index, (path, changes) in enumerate(method.find_stages(plan.settings.algo).items()):
@@ -178,7 +181,7 @@ def _check_stages(plan: Plan) -> None:
 
 
 def _respelled(value: Any, env_keys: Collection[str]) -> Any:
-    """With its keys in the usual letter case. Those of a Gymnasium id's stage stay as they were typed."""
+    """Return a group of keys in the usual letter case. Undeclared `env.*` keys stay as they were typed."""
     if isinstance(value, list):
         return [_respelled(item, env_keys) for item in value]
     if not isinstance(value, Mapping):
@@ -204,7 +207,7 @@ def key_paths(layer: Layer) -> list[tuple[list[str], Any]]:
 
 
 def _merged(base: Any, changes: Any) -> Any:
-    """Maps merge by key. A list takes a map of indices, as from `stages.1.steps`."""
+    """Merge maps by key. A list takes a map of indices, as from `stages.1.steps`."""
     if isinstance(base, list) and isinstance(changes, dict) and changes and all(str(key).isdigit() for key in changes):
         if beyond := [key for key in changes if int(key) >= len(base)]:
             raise InputError(

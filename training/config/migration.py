@@ -1,4 +1,4 @@
-"""Settings that an earlier release stored, as this one means them."""
+"""Migrating what an earlier release stored."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ OLD_TIME_LIMIT_S = 1200.0
 
 
 def migrated(stored: dict[str, Any]) -> dict[str, Any]:
-    """`stored` has the sections of `config.yaml`. Those of release 0.1 are known by a key that it lacked."""
+    """Return the sections of a `config.yaml` in today's terms. Release 0.1 is recognised by a key that it lacked."""
     algo, env = stored.get("algo"), stored.get("env")
     if not (isinstance(algo, dict) and isinstance(env, dict)) or "vec_env_wrapper" in algo:
         return stored

@@ -11,7 +11,7 @@ FOLDER = Path(__file__).parents[1] / "recipes"
 
 class Recipe(NamedTuple):
     algorithm: str
-    environment: str | None  # None: any that has no recipe of its own
+    environment: str | None  # None for the generic recipe, which serves tasks with none of their own
     purpose: str
     values: dict[str, Any]
     presets: dict[str, dict[str, Any]]  # changes to `values`

@@ -25,7 +25,7 @@ def is_zoo_file(values: dict[str, Any]) -> bool:
 
 
 def from_zoo(values: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
-    """The entry of this name, under our keys."""
+    """Return the entry of this name, translated to our keys."""
     keys = (*_ELSEWHERE, *_NULL_IS_ABSENT, "env_wrapper", "normalize", "gamma")
     entry = {usual_spelling(key, keys): value for key, value in values[name].items()}
     entry = {key: value for key, value in entry.items() if value is not None or key not in _NULL_IS_ABSENT}
@@ -33,13 +33,13 @@ def from_zoo(values: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
         entry["env_wrapper"] = _at_their_homes(entry["env_wrapper"])
     if isinstance(entry.get("normalize"), str):
         entry["normalize"] = parse_python_literal(entry["normalize"], "algo.normalize")
-    if "gamma" in entry and isinstance(entry.get("normalize"), dict):  # there, the algorithm's own gamma wins
+    if "gamma" in entry and isinstance(entry.get("normalize"), dict):  # in the zoo, the algorithm's gamma wins
         entry["normalize"] = {key: value for key, value in entry["normalize"].items() if key != "gamma"}
     return {_ELSEWHERE.get(key, f"algo.{key}"): value for key, value in entry.items()}
 
 
 def entry_name(values: dict[str, Any], env: str | None, path: Path) -> str:
-    """The id's own entry; or else the one that the zoo shares among tasks of its kind."""
+    """Return the id's own entry, or else the one that the zoo shares among tasks of its kind."""
     if not env:
         raise InputError(f"The rl-zoo3 file {path} has an entry for each environment. Choose one with --env.")
     names = {name.lower(): name for name, entry in values.items() if isinstance(entry, dict)}
@@ -71,13 +71,15 @@ def require_zoo_wrappers(wrappers: Sequence[Any]) -> None:
 
 
 def under_zoo_entry(recipe: Sequence[Mapping[str, Any]], algorithm: AlgorithmSpec) -> list[dict[str, Any]]:
-    """What takes the place of a recipe and its preset. The zoo's entries were tuned on top of SB3's own defaults.
+    """Return the layers that replace a recipe and its preset, since the zoo's entries were tuned on SB3's defaults.
 
-    Only what an entry cannot speak of remains: how to imitate, and the task that a chosen preset sets.
+    The layers keep only what an entry cannot set: how to imitate, and the task that a chosen preset sets.
     """
     kept = {"run": ["demo_episodes", "best_by"], "algo": [*algorithm.cloning_keys]}
     for method in builtin_methods():
-        if method.name in algorithm.methods:  # its networks need scaled inputs, even where the algorithm's do not
+        if (
+            method.name in algorithm.methods
+        ):  # a method's networks need scaled inputs, even where the algorithm's do not
             kept["algo"] += [*method_keys(method), "normalize"]
     layers: list[dict[str, Any]] = [
         {f"{section}.{key}": value}

@@ -1,4 +1,4 @@
-"""`run_training`: start a run, or find one and go on with it."""
+"""`run_training`: start a run, or find one and resume it."""
 
 import logging
 import shlex
@@ -93,13 +93,13 @@ def _trainer(
 ) -> "Trainer":
     from .trainer import Trainer  # only now, so that bad input does not wait for torch
 
-    # Of the run that it starts from, a run takes the networks, and neither the task nor the wrappers.
+    # --init-from takes the source run's networks, so that run's task and wrappers need no trust.
     with trust_context(environment=plan.task.name, env_wrapper=plan.settings.algo["env_wrapper"]):
         return Trainer(plan, folder, checkpoint, stack, **options)
 
 
 def _check_can_learn(plan: Plan) -> None:
-    """A user's own algorithm may meet the task's needs in ways that its spec does not tell."""
+    """Refuse a built-in algorithm that cannot learn the task. A user's own may learn it in ways that we cannot tell."""
     if plan.algorithm.name in ALGORITHM_NAMES:
         if missing := sorted(set(plan.task.requires) - set(plan.algorithm.capabilities)):
             raise lacks_capability(f"--env {plan.task.name}", missing[:1], plan.algorithm)
@@ -130,7 +130,7 @@ def _resume(
     callbacks: Any,
     keeps_link: bool,
 ) -> Path:
-    """A copy of a local run gets a wandb run of its own, unless it `keeps_link`."""
+    """Resume a run, in place or as a copy in `target`. A copy gets a wandb run of its own, unless it `keeps_link`."""
     source = located.folder
     if source is not None and _is_in_place(located, target):
         folder = source
@@ -168,7 +168,7 @@ def _resume(
 
 
 def _starting_point(located: Located, plan: Plan) -> tuple[Checkpoint | None, list[Path]]:
-    """The checkpoint to go on from, if the run got as far as one, and the damaged ones that were passed over."""
+    """Return the checkpoint to resume from, or None if there is none yet, and the damaged ones that were skipped."""
     checkpoint: Checkpoint | None
     if located.folder is not None and (located.checkpoint is None or located.is_latest):
         checkpoint, damaged = located.folder.checkpoints.latest()
@@ -188,7 +188,7 @@ def _starting_point(located: Located, plan: Plan) -> tuple[Checkpoint | None, li
 
 
 def _copy_run(source: RunFolder | None, checkpoint: Checkpoint | None, target: RunFolder) -> None:
-    """The run as it was at this checkpoint."""
+    """Copy a run as it was at this checkpoint."""
     checkpoints = [] if checkpoint is None else [checkpoint]
     if source is not None:
         for old, new in ((source.demos, target.demos), (source.inputs, target.inputs)):

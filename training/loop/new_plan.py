@@ -45,12 +45,12 @@ def new_plan(
 
 
 def _source_plan(located: Located, changes: Mapping[str, Any]) -> Plan:
-    """The code that it names is trusted once this returns. Its servers and files are not yet."""
+    """Return the source run's plan. Its code has passed the trust check; its servers and files have not yet."""
     return Plan.of(settings_to_inherit(located, changes))
 
 
 def _with_own_files(source: Plan, located: Located) -> Plan:
-    """With the run's own copies of the files that it names, since the originals may be on another machine."""
+    """Point the plan at the source run's own copies of its files, since the originals may be on another machine."""
     if (folder := located.folder) is None:
         return source
     copies = {key: folder.with_inputs(source.task, getattr(source.settings, key)) for key in ENV_SECTIONS}

@@ -75,7 +75,7 @@ class Trainer:
         for method in plan.methods:
             if method.extra:
                 require_extra(method.extra, method.extra, f"algo.{method.name}")
-        if ranks.rank() == 0:  # the others wait in `run_follower`
+        if ranks.rank() == 0:  # the other ranks wait in `run_follower`
             paths = str(folder.path.absolute()), checkpoint and str(checkpoint.path.absolute())
             broadcast([self.plan.settings.model_dump(), *paths])
         run = plan.run
@@ -111,7 +111,7 @@ class Trainer:
         gather(None)  # nothing is written until every rank has passed its checks
 
     def train(self) -> None:
-        """The folder must be locked."""
+        """Train to the end, and record the outcome in the run folder, which the caller must have locked."""
         plan, task, folder = self.plan, self.plan.task, self.folder
         log.info(f"{self._title()}. Simulator: {task.describe_simulator(plan.env)}.")
         self._introduce_servers()
@@ -169,7 +169,7 @@ class Trainer:
         folder, steps = self.folder, self.plan.run.steps
         if demonstrations is None:
             demonstrations = provide_demonstrations(self.share, folder, self.venv)
-        broadcast(str(folder.path.absolute()))  # the others may read it now
+        broadcast(str(folder.path.absolute()))  # the other ranks may read the folder now
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
         stack.enter_context(self.mirror.running(folder, self.first_step))
         with progress_bar(self.first_step, steps) as show:
@@ -193,7 +193,7 @@ class Trainer:
             made = {method.name: method.make_callback(context) for method in self.share.methods}
         self._method_callbacks = {name: callback for name, callback in made.items() if callback is not None}
         added = AddedCallbacks(self._method_callbacks, self._users_callbacks)
-        if ranks.rank():  # or all would draw the same actions and minibatches
+        if ranks.rank():  # otherwise all ranks would draw the same actions and minibatches
             set_random_seed(first_seed(run.seed, "rank", ranks.rank()))
 
         resumed = self.checkpoint
@@ -242,7 +242,7 @@ class Trainer:
 
 
 def failure_cause(error: Exception, step: int) -> str | None:
-    """An explanation, for the failures that need no traceback."""
+    """Return an explanation of a failure that needs no traceback, or else None."""
     text = str(error)
     if isinstance(error, ValueError) and "to satisfy the constraint" in text:  # torch's check of a distribution
         error, text = FloatingPointError(), "The policy's output is NaN or out of range."
