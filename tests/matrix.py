@@ -62,7 +62,7 @@ gym.register("Echo-v0", Echo)
 SIZES = {"n_steps": 8, "batch_size": 8, "n_epochs": 1, "buffer_size": 100, "learning_starts": 16, "train_freq": 4}
 SIZES |= {"gail_batch_size": 8, "airl_batch_size": 8, "airl_updates": 1, "gail_every": 16, "airl_every": 16}
 SIZES |= {"n_delta": 2, "horizon": 1, "n_candidates": 4, "sampler": "learned", "problem_class": "matrix:EchoProblem"}
-DISCRETE_ONLY = ("dqn", "qrdqn", "maskable_ppo", "dmc")
+DISCRETE_ONLY = ("dqn", "qrdqn", "maskable_ppo")
 SWITCHES = {
     "curriculum": "algo.curriculum.stages=[{steps: 60},{env: {wage: 2}}]",
     "league": "algo.league.snapshot_every=32",
@@ -75,6 +75,9 @@ def flags_for(algorithm, methods):
     switches = [SWITCHES.get(name, f"algo.{name}=true") for name in methods]
     if "gan" in methods:
         flags = f"{DRIVE} env.observations=[birdview,cameras,cmd,state,traj,traj_plot] env.time_limit=1"
+    elif algorithm == "dmc":  # it needs features of each action
+        flags = "--env toys:Nim-v0 --set algo.side_key=" + ("null" if "league" in methods else "side")
+        switches = [switch.replace("{env: {wage: 2}}", "{}") for switch in switches]
     else:
         flags = f"--env matrix:Echo-v0 --set env.continuous={algorithm not in DISCRETE_ONLY} run.demo_episodes=4"
         flags += " env.seats=2" if "league" in methods else ""
@@ -90,7 +93,8 @@ def assert_trains_and_resumes_exactly(algorithm, methods):
         algorithm, "matrix:Echo-v0", changes=problem | {f"algo.{name}": True for name in methods}
     ).settings.algo
     sizes = [f"algo.{key}={value}" for key, value in SIZES.items() if key in keys]
-    assert train(flags, *switches, *sizes, "algo.policy_kwargs.net_arch=[8,8]", "--run-dir", "run") == 0
+    sizes += [] if algorithm == "mpc" else ["algo.policy_kwargs.net_arch=[8,8]"]
+    assert train(flags, *switches, *sizes, "--run-dir", "run") == 0
 
     first, _, middle, *_, last = sorted(Path("run").glob("checkpoints/step-*"))
     assert train("--run-dir copy --resume", middle) == 0

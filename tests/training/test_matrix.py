@@ -7,6 +7,7 @@ import pytest
 from commands import final_state, train
 from matrix import ALGORITHMS, assert_is_refused, assert_trains_and_resumes_exactly, flags_for, lacking, pairs
 
+import manege
 from manege.training.config.resolve import resolve
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -67,3 +68,9 @@ def test_the_command_that_started_a_run_may_be_repeated_on_resuming(capsys):
     command = flags, *switches, "algo.n_steps=16", "algo.batch_size=16", "--run-dir", "run"
     assert train(*command) == 0 and train(*command, "--resume", "run", "-n", 160) == 0
     assert train("--resume run --set algo.gail=false") == 2 and "cannot change algo.gail" in capsys.readouterr().err
+
+
+def test_the_expert_of_a_two_player_game_acts_for_its_own_seat():
+    episodes = manege.run_evaluation("expert", "matrix:Echo-v0", changes={"env.seats": 2}, episodes=20)["episodes"]
+    assert {episode["seat"] for episode in episodes} == {"first", "second"}
+    assert min(episode["return"] for episode in episodes) >= 0 and sum(each["win"] for each in episodes) >= 18

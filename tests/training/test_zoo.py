@@ -143,7 +143,11 @@ def test_no_recipe_lies_under_an_entry(algo, env, defaults):
 def test_how_to_imitate_and_a_presets_task_are_not_an_entrys_to_drop():
     settings, usual = resolve("ppo_gail", "carla", "traffic", entry()), resolve("ppo_gail", "carla", "traffic")
     assert settings.env == usual.env != resolve("ppo_gail", "carla").env
-    assert all(settings.algo[key] == value for key, value in usual.algo.items() if key.startswith(("gail_", "bc_")))
+    assert all(
+        settings.settings.algo[key] == value
+        for key, value in usual.settings.algo.items()
+        if key.startswith(("gail_", "bc_"))
+    )
 
 
 def test_ppo_under_an_entry_learns_what_sb3s_does():

@@ -95,11 +95,11 @@ class SeatedVecEnv(OpponentVecEnv):
         return self._split_seats(self._reset_game())
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        """As in SB3, but `action_masks` returns only the masks of the agent's seat."""
+        """As in SB3, but `action_masks` and `expert_action` return only the row of the agent's seat."""
         results = self.venv.env_method(method_name, *args, indices=indices, **kwargs)
-        if method_name != "action_masks":
+        if method_name not in ("action_masks", "expert_action"):
             return results
-        return [masks[self._seats[env]] for env, masks in zip(self._get_indices(indices), results)]
+        return [rows[self._seats[env]] for env, rows in zip(self._get_indices(indices), results)]
 
     def opponent_masks(self) -> np.ndarray | None:
         masks = super().opponent_masks()
