@@ -83,10 +83,8 @@ def test_a_vec_env_for_a_script_takes_any_space_that_sb3s_does():
 
 @pytest.mark.parametrize("space", ["whole_numbers", "with_whole_numbers"])
 def test_a_rollout_keeps_the_normalised_values_of_integer_observations(space):
-    venv = preprocess(
-        manege.make_vec_env("masked_toys:AnySpaces-v0", 2, seed=0, sees=space),
-        resolve("ppo", "CartPole-v1").settings.algo,
-    )
+    venv = manege.make_vec_env("masked_toys:AnySpaces-v0", 2, seed=0, sees=space)
+    venv = preprocess(venv, resolve("ppo", "CartPole-v1"))
     policy = "MlpPolicy" if space == "whole_numbers" else "MultiInputPolicy"
     stored = manege.PPO(policy, venv, n_steps=16, batch_size=16, n_epochs=1).learn(32).rollout_buffer.observations
     assert (as_parts(stored).get("x", stored) % 1 != 0).mean() > 0.9

@@ -1,4 +1,4 @@
-"""One Gymnasium environment as a policy meets it: the task, the policy's own wrappers, and its masks."""
+"""Make one Gymnasium environment: the task, inside the policy's wrappers and action masking."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,59 +19,60 @@ from ...wrappers.vec.vec_wrapped import VecWrapped
 from ..common.errors import InputError, as_input_error
 from ..common.plugins import import_class, require_extra
 from ..config.checking import check
+from ..config.plan import Plan
 from ..config.run import class_entries
 from ..registry import find_task
 
 Entry = str | Mapping[str, Any]  # module.Class, or {module.Class: keywords}
-_GYMNASIUM_HOME = "gymnasium.wrappers"
-_KEEP_THE_STEPS = gym.ObservationWrapper | gym.ActionWrapper | gym.RewardWrapper
+WRAPPER_KEYS = {  # for each `algo.*` key: the base class, and the module in which a bare name is looked up
+    "env_wrapper": (gym.Wrapper, ["gymnasium.wrappers"]),
+    "vec_env_wrapper": (VecEnvWrapper, ["stable_baselines3.common.vec_env"]),
+}
 _SB3_SPACES = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
 @dataclass(frozen=True)
 class WrapperConfig:
-    """What a policy brings to a task. It is false if that is no wrapper, so that a batch simulator can serve."""
+    """The wrappers that a policy needs around a task. With none it is false, and a batch simulator can be used."""
 
     env_wrappers: Sequence[Entry] = ()
     vec_env_wrappers: Sequence[Entry] = ()
     mask_key: str = DEFAULT_MASK_KEY
-    # Who reads the observations. The expert and random actions read none, and a user's own script may take any space.
-    reader: Literal["network", "script", "nobody"] = field(default="network", kw_only=True)
+    # A network needs spaces that SB3 supports, a user's script may take any, and a baseline reads no observation.
+    used_by: Literal["network", "script", "baseline"] = field(default="network", kw_only=True)
 
     @classmethod
-    def of(cls, plan: Any) -> "WrapperConfig":
-        algo = plan.settings.algo if hasattr(plan, "settings") else plan
-        mask_key = algo.get("mask_key") or algo["policy_kwargs"].get("mask_key") or DEFAULT_MASK_KEY
-        return cls(algo["env_wrapper"], algo.get("vec_env_wrapper", []), mask_key)
+    def of(cls, plan: Plan) -> "WrapperConfig":
+        mask_key = getattr(plan.algo, "mask_key", None) or plan.algo.policy_kwargs.get("mask_key") or DEFAULT_MASK_KEY
+        stored = plan.settings.algo  # so that the wrappers get the same keywords after resuming
+        return cls(stored["env_wrapper"], stored["vec_env_wrapper"], mask_key)
 
     def __bool__(self) -> bool:
         return bool(self.env_wrappers or self.vec_env_wrappers)
 
     @property
     def time_limits(self) -> list[dict[str, Any]]:
-        """Each TimeLimit, and the wrappers beneath it that may change what it counts, as a frame skip does.
+        """Each TimeLimit, and the wrappers inside it that may change what it counts, such as a frame skip.
 
-        They decide how much of the task is played, so they belong to the world and not to one policy.
+        They decide how long an episode lasts, so all policies in a comparison must share them.
         """
         if not any(name.endswith("TimeLimit") for name, _ in class_entries(self.env_wrappers)):
             return []
         found: list[dict[str, Any]] = []
-        n_counted = 0
+        n_up_to_last_limit = 0
         for name, keywords in class_entries(self.env_wrappers):
-            kind = import_class(name, gym.Wrapper, [_GYMNASIUM_HOME])
-            if not issubclass(kind, _KEEP_THE_STEPS):
-                found.append({f"{kind.__module__}.{kind.__name__}": keywords})
-            if issubclass(kind, gym.wrappers.TimeLimit):
-                n_counted = len(found)
-        return found[:n_counted]
+            wrapper = import_class(name, *WRAPPER_KEYS["env_wrapper"])
+            if not issubclass(wrapper, gym.ObservationWrapper | gym.ActionWrapper | gym.RewardWrapper):
+                found.append({f"{wrapper.__module__}.{wrapper.__name__}": keywords})
+            if issubclass(wrapper, gym.wrappers.TimeLimit):
+                n_up_to_last_limit = len(found)
+        return found[:n_up_to_last_limit]
 
-    def around(self, env: gym.Env, name: str) -> gym.Env:
-        """`name` is the task's, for messages."""
-        env = _wrapped(env, self.env_wrappers, gym.Wrapper, _GYMNASIUM_HOME, name)
+    def apply(self, env: gym.Env, task_name: str) -> gym.Env:
+        env = _wrap(env, self.env_wrappers, "env_wrapper", task_name)
         if not self.vec_env_wrappers:
             return env
-        home = "stable_baselines3.common.vec_env"
-        return VecWrapped(env, lambda venv: _wrapped(venv, self.vec_env_wrappers, VecEnvWrapper, home, name))
+        return VecWrapped(env, lambda venv: _wrap(venv, self.vec_env_wrappers, "vec_env_wrapper", task_name))
 
 
 def make_env(name: str, **keys: Any) -> gym.Env:
@@ -80,7 +81,7 @@ def make_env(name: str, **keys: Any) -> gym.Env:
 
 
 def make_task_env(task: TaskSpec, keys: Keys) -> gym.Env:
-    """The task alone, with no wrappers. `keys` may include `render_mode`."""
+    """Make the task's environment with no wrappers. `keys` may include `render_mode`."""
     settings, mode = task_settings(task, keys), keys.get("render_mode")
     if task.settings_class is not None and mode not in (None, "rgb_array"):
         raise InputError(f"There is no render mode {mode!r}. Use 'rgb_array'.")
@@ -95,7 +96,7 @@ def make_task_env(task: TaskSpec, keys: Keys) -> gym.Env:
 
 
 def task_settings(task: TaskSpec, keys: Keys) -> Any:
-    """What the task's `make_*` hooks take, once the packages that they need are known to be installed."""
+    """Return the settings that the task's `make_*` hooks take, after checking that its packages are installed."""
     keys = {**task.keys_in_name, **{key: value for key, value in keys.items() if key != "render_mode"}}
     settings = keys if task.settings_class is None else check(task.settings_class, keys, "env")
     if extra := task.required_extra(dict(settings)):
@@ -103,41 +104,40 @@ def task_settings(task: TaskSpec, keys: Keys) -> Any:
     return settings
 
 
-def build_env(task: TaskSpec, keys: Keys, wrapping: WrapperConfig) -> gym.Env:
-    """For a VecEnv of ours: its infos have the task's own score, and no masked action reaches the task."""
-    env, name = make_task_env(task, keys), task.name
-    if wrapping:
-        env = TaskScore(with_masks(env, wrapping.mask_key), partial(wrapping.around, name=name))
+def build_env(task: TaskSpec, keys: Keys, wrappers: WrapperConfig) -> gym.Env:
+    """Make one member of a VecEnv. It reports the unwrapped task's return, and lets no masked action through."""
+    env = make_task_env(task, keys)
+    if wrappers:  # masking comes inside the wrappers too, since they may flatten the mask away
+        env = TaskScore(with_masks(env, wrappers.mask_key), partial(wrappers.apply, task_name=task.name))
         env.expert_fault = _expert_fault(env)
-    env = with_masks(env, wrapping.mask_key)
-    if wrapping.reader == "nobody" and not _suits_sb3(env.observation_space):
-        return _Unobserved(env)
-    if wrapping.reader == "network":
-        _check_spaces(env, name)
+    env = with_masks(env, wrappers.mask_key)
+    if wrappers.used_by == "baseline" and not _sb3_can_observe(env.observation_space):
+        return _NoObservation(env)
+    if wrappers.used_by == "network":
+        _check_spaces(env, task.name)
     return env
 
 
 def with_masks(env: gym.Env, mask_key: str) -> gym.Env:
-    """A task with wrappers gets this twice. Beneath them, it finds a mask that they may flatten out of sight."""
+    """Add action masking, if the actions are discrete."""
     return MaskedActions(env, mask_key) if choice_counts(player_spaces(env)[1]) else env
 
 
 def _expert_fault(layer: Any) -> str:
-    """Why the actions of the task's expert would mean something else to these wrappers; empty if they would not."""
+    """Return why the task's expert cannot act through these wrappers, or an empty string if it can."""
     while isinstance(layer, gym.Wrapper) and not hasattr(type(layer), "expert_action"):
         changes_actions = isinstance(layer, gym.ActionWrapper) or layer.action_space != layer.env.action_space
         if changes_actions and not isinstance(layer, TaskScore | gym.wrappers.ClipAction):
-            name = type(layer).__name__
             return (
-                f"{name} changes the actions, so those of the task's expert do not fit it. Remove it from "
-                "algo.env_wrapper, give it an expert_action() of its own, or pass --demos."
+                f"{type(layer).__name__} changes the actions, so the task's expert cannot act through it. Remove it "
+                "from algo.env_wrapper, give it an expert_action() of its own, or pass --demos."
             )
         layer = layer.env
     return ""
 
 
-class _Unobserved(gym.ObservationWrapper):
-    """For a player that reads no observation, on a task whose observations a VecEnv cannot hold."""
+class _NoObservation(gym.ObservationWrapper):
+    """Lets a baseline play a task whose observations a VecEnv cannot hold."""
 
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
@@ -147,23 +147,23 @@ class _Unobserved(gym.ObservationWrapper):
         return 0
 
 
-def _wrapped(env: Any, entries: Sequence[Entry], base: type, home: str, task: str) -> Any:
-    for wrapper, keywords in class_entries(entries):
-        if wrapper.endswith(("NormalizeObservation", "NormalizeReward", "VecNormalize")):
-            raise InputError(f"The statistics of {wrapper} would not be saved with the policy. Use algo.normalize.")
-        lead = f"The wrapper {wrapper} does not fit {task}: "
+def _wrap(env: Any, entries: Sequence[Entry], key: str, task_name: str) -> Any:
+    for name, keywords in class_entries(entries):
+        if name.endswith(("NormalizeObservation", "NormalizeReward", "VecNormalize")):
+            raise InputError(f"The statistics of {name} would not be saved with the policy. Use algo.normalize.")
+        lead = f"The wrapper {name} does not fit {task_name}: "
         with as_input_error(TypeError, ValueError, AssertionError, AttributeError, gym.error.Error, lead=lead):
-            env = import_class(wrapper, base, [home])(env, **keywords)
+            env = import_class(name, *WRAPPER_KEYS[key])(env, **keywords)
     return env
 
 
-def _suits_sb3(observation_space: spaces.Space) -> bool:
+def _sb3_can_observe(observation_space: spaces.Space) -> bool:
     return all(isinstance(part, _SB3_SPACES) for part in members(observation_space).values())
 
 
 def _check_spaces(env: gym.Env, name: str) -> None:
     observations, actions = env.observation_space, env.action_space
-    if not _suits_sb3(observations):
+    if not _sb3_can_observe(observations):
         if observations.is_np_flattenable:
             cure = "To train, flatten them: --set algo.env_wrapper=gymnasium.wrappers.FlattenObservation"
         else:

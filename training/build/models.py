@@ -1,4 +1,4 @@
-"""Building the SB3 model of a plan."""
+"""Build the SB3 model of a plan."""
 
 import copy
 import re
@@ -26,8 +26,9 @@ from ..registry import CLASS_KEYWORDS, model_class
 
 _NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields} - {"policy_kwargs"}
 _TORCH_SHORTHAND = re.compile(r"(?:th\.)?(?:nn|optim)[.:](\w+)")  # as in nn.ReLU; these are not modules to import
-_UNSET = [(key, None) for key in CLASS_KEYWORDS]  # null asks for the default class
-_REFUSALS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
+_DEFAULT_CLASSES = [(key, None) for key in CLASS_KEYWORDS]  # null asks for the default class
+# What SB3 and torch raise for settings that cannot work.
+SB3_ERRORS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
 
 
 def build_model(plan: Plan, venv: VecEnv, device: th.device, seed: int | None) -> BaseAlgorithm:
@@ -35,32 +36,31 @@ def build_model(plan: Plan, venv: VecEnv, device: th.device, seed: int | None) -
     own_keys = [key for key in settings_class.model_fields if key not in _NOT_FOR_THE_CONSTRUCTOR]
     keywords = {key: _python_value(key, copy.deepcopy(algo[key])) for key in own_keys}
     keywords |= _schedules(keywords, settings_class)
-    kind = model_class(algorithm)
-    lead = (
-        f"{algorithm.name} cannot be set up on {plan.settings.environment}; change the algorithm or its algo.* keys: "
-    )
-    with as_input_error(*_REFUSALS, lead=lead):
+    model_type, task_name = model_class(algorithm), plan.settings.environment
+    lead = f"{algorithm.name} cannot be set up on {task_name}; change the algorithm or its algo.* keys: "
+    with as_input_error(*SB3_ERRORS, lead=lead):
         if isinstance(plan.algo, ActionNoise) and plan.algo.noise_type:
             noise = NormalActionNoise if plan.algo.noise_type == "normal" else OrnsteinUhlenbeckActionNoise
             shape = venv.action_space.shape or ()
             keywords["action_noise"] = noise(np.zeros(shape), np.full(shape, plan.algo.noise_std))
-        keywords["policy"] = _policy(kind, plan.algo.policy, venv.observation_space)
+        keywords["policy"] = _policy(model_type, plan.algo.policy, venv.observation_space)
         for method in plan.methods:
             keywords = method.model_keywords(keywords)
         policy = keywords.pop("policy")
         if algorithm.has_features_extractor and _needs_small_images_extractor(policy, venv.observation_space):
             keywords["policy_kwargs"].setdefault("features_extractor_class", networks.SmallImagesExtractor)
-        return kind(policy, venv, seed=seed, device=device, **keywords)
+        return model_type(policy, venv, seed=seed, device=device, **keywords)
 
 
 def _needs_small_images_extractor(policy: str | type, observation_space: spaces.Space) -> bool:
     """SB3's own extractor for Dict observations would give every image a CNN, which fails on a small one."""
-    is_stock = isinstance(policy, str) and policy.startswith("MultiInput")
-    return is_stock and any(map(networks.is_small_image, members(observation_space).values()))
+    is_sb3_policy = isinstance(policy, str) and policy.startswith("MultiInput")
+    return is_sb3_policy and any(map(networks.is_small_image, members(observation_space).values()))
 
 
-def _policy(algorithm: Any, name: str, observation_space: spaces.Space) -> str | type:
-    aliases = list(algorithm.policy_aliases)
+def _policy(model_type: Any, name: str, observation_space: spaces.Space) -> str | type:
+    """Return the SB3 alias or the class that `algo.policy` names."""
+    aliases = list(model_type.policy_aliases)
     if name.lower() == "auto":
         is_large_image = has_images(observation_space) and not networks.is_small_image(observation_space)
         kind = "MultiInput" if isinstance(observation_space, spaces.Dict) else "Cnn" if is_large_image else "Mlp"
@@ -77,17 +77,18 @@ def _policy(algorithm: Any, name: str, observation_space: spaces.Space) -> str |
 
 
 def _python_value(key: str, value: Any) -> Any:
+    """Turn a stored value into what the constructor takes, such as a class for its name."""
     if isinstance(value, dict):
-        return {inner: _python_value(inner, item) for inner, item in value.items() if (inner, item) not in _UNSET}
+        return {k: _python_value(k, v) for k, v in value.items() if (k, v) not in _DEFAULT_CLASSES}
     if key in CLASS_KEYWORDS and isinstance(value, str):
         short, (base, modules) = _TORCH_SHORTHAND.fullmatch(value), CLASS_KEYWORDS[key]
         return import_class(short[1] if short else value, import_class(base, object), modules)
     return tuple(value) if key == "train_freq" and isinstance(value, list) else value
 
 
-def _schedules(keywords: dict[str, Any], kind: type[BaseModel]) -> dict[str, LinearSchedule]:
-    """Those of the algorithm's own keywords that are written like lin_3e-4, unless they are declared as text."""
-    texts = {key for key, field in kind.model_fields.items() if field.annotation in (str, str | None)}
+def _schedules(keywords: dict[str, Any], settings_class: type[BaseModel]) -> dict[str, LinearSchedule]:
+    """Return a schedule for each keyword that is written like lin_3e-4, unless it is declared as a string."""
+    texts = {key for key, field in settings_class.model_fields.items() if field.annotation in (str, str | None)}
     schedules = {}
     for key, value in keywords.items():
         if isinstance(value, str) and value.startswith(LINEAR) and key not in texts:

@@ -1,4 +1,4 @@
-"""Building VecEnvs."""
+"""Make the VecEnv of a task: in this process, in worker processes, or on servers."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -24,16 +24,16 @@ from ..config.run import RunSettings
 from ..registry import find_task
 from .envs import WrapperConfig, build_env, task_settings
 
-NO_WRAPPERS = WrapperConfig(reader="script")
-Stages = Sequence[Keys]  # the changes that each makes to the keys; empty if the run has no stages
+NO_WRAPPERS = WrapperConfig(used_by="script")
+Stages = Sequence[Keys]  # each stage's changes to the `env.*` keys; empty if the run has no stages
 
 
 def make_vec_env(
     name: str, n_envs: int = 1, workers: int = 0, seed: int | None = None, *, stages: Stages = (), **keys: Any
 ) -> VecEnv:
-    """An SB3 `VecEnv` that reports episode returns. The keywords are the `env.*` keys.
+    """Make an SB3 `VecEnv` of a task, which reports episode returns. The keywords are the `env.*` keys.
 
-    :param workers: processes that share the environments; 0 stays in this one. With servers, each has one.
+    :param workers: the processes that share the environments; 0 uses this process. Each server always gets a worker.
     :param seed: environment i gets `seed + i` at the first reset.
     :param stages: the changes that each stage makes to the keys. `set_attr("stage", i)` moves to stage i.
     """
@@ -44,7 +44,7 @@ def make_vec_env(
 
 
 def with_monitor(venv: VecEnv, info_keywords: Sequence[str] = ()) -> VecEnv:
-    """With episodes' returns in its infos. Some simulators report their own, and a game in turns has none."""
+    """Add episode returns to the infos, unless the simulator reports them itself or the game is turn-based."""
     if venv.has_attr("reports_episodes") or is_turn_based(venv):
         return venv
     return TaskMonitor(venv, info_keywords=tuple(info_keywords))
@@ -69,15 +69,15 @@ def build_vec_env(
             raise InputError(
                 f"{len(servers)} servers hold {len(servers)} environments, not {n_envs}. Give one for each."
             )
-        # A client can abort its process, so each has a worker.
+        # A server's client library can abort its process, so each server gets a worker.
         workers, keys = n_envs, {key: value for key, value in keys.items() if key != "render_mode"}
-        each = [task.on_servers(keys, slice(index, index + 1)) for index in range(n_envs)]
-        env_fns = [partial(_in_process, task, own, wrappers, stages, 1) for own in each]
-        options["restart_fns"] = [partial(_restarted, task, own, wrappers, stages) for own in each]
+        server_keys = [task.on_servers(keys, slice(index, index + 1)) for index in range(n_envs)]
+        env_fns = [partial(_in_process, task, own, wrappers, stages, 1) for own in server_keys]
+        options["restart_fns"] = [partial(_after_restart, task, own, wrappers, stages) for own in server_keys]
         options["timeout_s"] = options.get("timeout_s", 0) + task.server_timeout_s(keys)
     elif not workers:
         return _in_process(task, dict(keys), wrappers, stages, n_envs)
-    elif _is_batched(task, wrappers):
+    elif isinstance(task, MakesBatch | MakesVectorEnv) and not wrappers:
         shares = np.array_split(np.arange(n_envs), workers)
         env_fns = [partial(_in_process, task, dict(keys), wrappers, stages, len(share)) for share in shares]
     try:
@@ -89,13 +89,13 @@ def build_vec_env(
 
 
 def worker_options(run: RunSettings, n_envs: int) -> dict[str, Any]:
-    """Keywords of `build_vec_env`."""
+    """Return the keywords of `build_vec_env` that the `run.*` keys decide."""
     return {"workers": min(run.workers, n_envs), "timeout_s": run.worker_timeout, "max_restarts": run.worker_restarts}
 
 
 def _replayable_env(task: TaskSpec, keys: Keys, wrappers: WrapperConfig) -> gym.Env:
     env = build_env(task, keys, wrappers)
-    return replayable(env) if wrappers.reader != "nobody" else env  # a baseline is never resumed
+    return env if wrappers.used_by == "baseline" else replayable(env)  # only training is ever resumed
 
 
 def _staged_env(task: TaskSpec, keys: dict[str, Any], wrappers: WrapperConfig, stages: Stages) -> gym.Env:
@@ -103,13 +103,9 @@ def _staged_env(task: TaskSpec, keys: dict[str, Any], wrappers: WrapperConfig, s
     return StagedEnv(builders) if len(builders) > 1 else builders[0]()
 
 
-def _restarted(task: Any, keys: dict[str, Any], wrappers: WrapperConfig, stages: Stages) -> VecEnv:
+def _after_restart(task: Any, keys: dict[str, Any], wrappers: WrapperConfig, stages: Stages) -> VecEnv:
     task.restart_server(keys)
     return _in_process(task, keys, wrappers, stages, 1)
-
-
-def _is_batched(task: TaskSpec, wrappers: WrapperConfig) -> bool:
-    return isinstance(task, MakesBatch | MakesVectorEnv) and not wrappers
 
 
 def _simulator(task: Any, keys: Keys, n_envs: int) -> BatchSimulator:

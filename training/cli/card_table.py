@@ -17,11 +17,9 @@ from ..evaluation.eval_setup import make_eval_configs
 from ..evaluation.players import Predictor
 from ..inference.policy import Policy
 
-SEATS = ("landlord", "peasant", "peasant2")
 
-
-class _Advised:
-    """The policy is asked at every turn, so its memory of the person's seat is there for a hint."""
+class _PersonAndPolicy:
+    """Asks the policy at every turn, even the person's, so that its recurrent state is ready to give a hint."""
 
     def __init__(self, policy: Predictor, person: HumanPlayer) -> None:
         self.policy, self.person = policy, person
@@ -35,30 +33,28 @@ def play_at_terminal(
     policy: str | Policy,
     env: str | None,
     changes: Mapping[str, Any],
-    seat: str,
+    seat: int,
     *,
     n_games: int | None,
     seed: int | None,
     deterministic: bool,
 ) -> None:
-    """The policy has the two other seats. With no `n_games`, it goes on until the person quits."""
+    """The person has `seat` (0 is the landlord), and the policy the others. With no `n_games`, play until they quit."""
     if (n_games is not None and n_games < 1) or (seed or 0) < 0:
         raise InputError("--episodes should be at least 1, and --seed 0 or more.")
-    trained = policy if isinstance(policy, Policy) else None
-    eval_config = make_eval_configs({"policy": policy}, env or (None if trained else "doudizhu"), None, changes)[
-        "policy"
-    ]
-    if eval_config.task.name != "doudizhu" or eval_config.wrappers:
+    env = env or (None if isinstance(policy, Policy) else "doudizhu")
+    (config,) = make_eval_configs({"policy": policy}, env, None, changes).values()
+    if config.task.name != "doudizhu" or config.wrappers:
         raise InputError("--play is for policies of Dou Dizhu with no env_wrapper. Try pretrained/dmc-doudizhu.")
     start, wins, played = first_seed(secrets.randbits(32) if seed is None else seed, "test"), 0, 0
-    with closing(build_vec_env(eval_config.task, eval_config.keys | {"opponent": "self"}, 1)) as venv, torch_threads(1):
-        person = HumanPlayer(venv.simulator, SEATS.index(seat))  # type: ignore[attr-defined]
-        player = _Advised(eval_config.player(policy, venv, start), person)
+    with closing(build_vec_env(config.task, config.keys | {"opponent": "self"}, 1)) as venv, torch_threads(1):
+        person = HumanPlayer(venv.simulator, seat)  # type: ignore[attr-defined]
+        predictor = _PersonAndPolicy(config.predictor(policy, venv, start), person)
         print(HELP)
         with suppress(Quit):
             while played != n_games:
-                (game,) = play_episodes(player, venv, 1, start + played, deterministic=deterministic)
-                has_won = game["landlord_wins"] == (seat == "landlord")
+                (game,) = play_episodes(predictor, venv, 1, start + played, deterministic=deterministic)
+                has_won = game["landlord_wins"] == (seat == 0)
                 wins, played = wins + has_won, played + 1
                 winners = "The landlord wins" if game["landlord_wins"] else "The peasants win"
                 print(f"\n{winners}: you {'win' if has_won else 'lose'}. You have won {wins} of {played}.")

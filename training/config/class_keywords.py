@@ -1,4 +1,4 @@
-"""A class's keywords belong to that class: a layer of settings that names another one does not inherit them."""
+"""When a layer of settings replaces a class, drop the keywords that lower layers set for the old class."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,14 +13,13 @@ _ABSENT: Any = object()
 
 
 def drop_replaced_keywords(merged: dict[str, Any], users: dict[str, Any], layer: dict[str, Any]) -> list[str]:
-    """Before `layer` is merged, take out of `merged` the keywords of each class that the layer replaces.
+    """Remove from `merged` the keywords of each class that `layer` replaces. Return a note for each such removal.
 
-    All three hold `algo.*` keys. `users` is the part of `merged` that the user gave. Keywords there stay if the user
-    gave no class with them: a file may hold the keywords of a class that the command names.
-    Returns a sentence for each class that lost any.
+    Call it before merging `layer`. All three arguments hold `algo.*` keys, and `users` is the user's part of `merged`.
+    The user's keywords stay if they came without a class, since a file may hold those of a class that a flag names.
     """
     notes = []
-    for class_path, keywords_path in _class_places():
+    for class_path, keywords_path in _class_and_keyword_paths():
         name, keywords = _at(layer, class_path), _at(merged, keywords_path)
         if name is _ABSENT or not isinstance(keywords, dict):
             continue
@@ -41,8 +40,8 @@ def drop_replaced_keywords(merged: dict[str, Any], users: dict[str, Any], layer:
     return notes
 
 
-def _class_places() -> Iterator[tuple[Path, Path]]:
-    """Where a class may be named, and where its keywords then are: `x_class` has its own in `x_kwargs`."""
+def _class_and_keyword_paths() -> Iterator[tuple[Path, Path]]:
+    """Yield each path at which a class may be named, with the path of its keywords: `x_kwargs` for `x_class`."""
     yield ("policy",), ("policy_kwargs",)  # first, since these keywords hold other classes
     for key in CLASS_KEYWORDS:
         keywords = f"{key.removesuffix('_class')}_kwargs"
@@ -58,7 +57,7 @@ def _at(values: Any, path: Path) -> Any:
 
 
 def _identity(name: Any, class_path: Path) -> str | None:
-    """The same for every spelling of one class, and None for the default class. Nothing is imported to find out."""
+    """Return one name for all spellings of a class, or None for the default class. Nothing is imported."""
     if not isinstance(name, str):
         return None
     module, _, attribute = name.replace(":", ".").rpartition(".")

@@ -1,4 +1,4 @@
-"""The settings of an evaluation: what it is played under, and what may change in a policy that is already trained."""
+"""The settings of an evaluation: its `env.*` keys, and the `algo.*` keys that may change in a trained policy."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
@@ -18,10 +18,10 @@ Purpose = Literal["training", "validation", "recording", "test", "match"]
 
 
 def env_keys_for(plan: Plan, purpose: Purpose) -> dict[str, Any]:
-    """The `env.*` keys of a run's episodes for one purpose. Every validation, recording, test and match asks here.
+    """Return the `env.*` keys of a run's episodes for one purpose.
 
-    A test is the recipe's: it takes the `eval_env` keys of the run's preset, and never those that the user has set.
-    A match leaves them out too, since they name the built-in opponents.
+    A test takes the `eval_env` keys of the run's recipe and preset, never those that the user set. A match takes no
+    `eval_env` keys, since they name the built-in opponents.
     """
     settings, test = plan.settings, plan.task.test
     match purpose:
@@ -48,7 +48,7 @@ def _recipe_eval_env(settings: Settings) -> dict[str, Any]:
 
 
 def recipe_env_keys(task: TaskSpec, preset: str | None, purpose: Purpose) -> dict[str, Any]:
-    """`env_keys_for`, where no run is at hand: for the environment's recipe that has this preset."""
+    """Return `env_keys_for` without a run, from the task's recipe that has this preset."""
     recipes = [recipe for recipe in all_recipes() if recipe.environment == task.name]
     recipes.sort(key=lambda recipe: ((preset or "default").strip().lower() in recipe.presets, len(recipe.presets)))
     plan = resolve(recipes[-1].algorithm if recipes else DEFAULT_ALGORITHM, task.name, preset)
@@ -56,39 +56,35 @@ def recipe_env_keys(task: TaskSpec, preset: str | None, purpose: Purpose) -> dic
 
 
 def env_changes(task: TaskSpec, changes: Layer) -> dict[str, Any]:
-    """What an evaluation's `--set` and flags change, by the names of the `env.*` keys."""
+    """Return the `env.*` keys that an evaluation's `--set` and flags change. Refuse any other key."""
     keys = {}
     for path, value in key_paths(changes):
         if usual_spelling(path[0], SECTIONS) not in ENV_SECTIONS or len(path) != 2:
-            known = [f"env.{key}" for key in task.keys]
-            raise InputError(
-                f"An evaluation cannot change {'.'.join(path)}. {did_you_mean('.'.join(path), known)}Set only env.* keys."
-            )
+            hint = did_you_mean(name := ".".join(path), [f"env.{key}" for key in task.keys])
+            raise InputError(f"An evaluation cannot change {name}. {hint}Set only env.* keys.")
         keys[usual_spelling(path[1], task.keys)] = value
     return {**task.keys_in_name, **task.implied_keys(keys), **keys}
 
 
-def one_world(keys_by_policy: Mapping[str, Mapping[str, Any]], ignored: Collection[str]) -> dict[str, Any]:
-    """The keys that these policies share, but for the `ignored` ones. Any other difference is refused."""
-    worlds = {name: {k: v for k, v in keys.items() if k not in ignored} for name, keys in keys_by_policy.items()}
-    (first, world), *others = worlds.items()
+def shared_env_keys(keys_by_policy: Mapping[str, Mapping[str, Any]], may_differ: Collection[str]) -> dict[str, Any]:
+    """Return the `env.*` keys of these policies, without those in `may_differ`. Refuse any other difference."""
+    compared = {name: {k: v for k, v in keys.items() if k not in may_differ} for name, keys in keys_by_policy.items()}
+    (first, shared), *others = compared.items()
     for name, other in others:
-        if different := [
-            key for key in world | other if (key in world, world.get(key)) != (key in other, other.get(key))
-        ]:
+        if different := [key for key in shared | other if shared.get(key, ...) != other.get(key, ...)]:
             details = "; ".join(
-                f"env.{key} is {world.get(key, 'unset')} for {first} and {other.get(key, 'unset')} for {name}"
+                f"env.{key} is {shared.get(key, 'unset')} for {first} and {other.get(key, 'unset')} for {name}"
                 for key in different
             )
             raise InputError(
-                f"These policies would not meet the same world: {details}. "
+                f"These policies would play in different environments: {details}. "
                 f"Choose one for all, with --set {' '.join(f'env.{key}=VALUE' for key in different)}."
             )
-    return world
+    return shared
 
 
 def split_off_algo_keys(changes: Layer) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The changes to `algo.*`, and the others."""
+    """Return the changes to `algo.*`, and the others."""
     algo: dict[str, Any] = {}
     others: dict[str, Any] = {}
     for path, value in key_paths(changes):
@@ -96,16 +92,14 @@ def split_off_algo_keys(changes: Layer) -> tuple[dict[str, Any], dict[str, Any]]
     return algo, others
 
 
-def for_acting(plan: Plan, changes: Layer, trained: Plan) -> Plan:
-    """With changes to those of its algorithm's keys that need no new training. `trained` has had none."""
-    free = plan.algorithm.acting_keys
+def with_acting_changes(plan: Plan, changes: Layer, trained: Plan) -> Plan:
+    """Return `plan` with changes to its algorithm's `acting_keys`. `trained` is the plan without such changes."""
+    keys = plan.algorithm.acting_keys
     for path, _ in key_paths(changes):
-        if usual_spelling(path[0], SECTIONS) != "algo" or len(path) != 2 or usual_spelling(path[1], free) not in free:
-            known = [f"algo.{key}" for key in free]
-            raise InputError(
-                f"A trained policy cannot change {'.'.join(path)}. {did_you_mean('.'.join(path), known)}"
-                f"Set only {', '.join([*known, 'env.* keys'])}."
-            )
+        if usual_spelling(path[0], SECTIONS) != "algo" or len(path) != 2 or usual_spelling(path[1], keys) not in keys:
+            name, known = ".".join(path), [f"algo.{key}" for key in keys]
+            allowed = ", ".join([*known, "env.* keys"])
+            raise InputError(f"A trained policy cannot change {name}. {did_you_mean(name, known)}Set only {allowed}.")
     changed = amend(plan, changes)
     with as_input_error(ValueError):
         plan.algorithm.check_acting(trained.algo, changed.algo)

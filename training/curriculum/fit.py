@@ -19,22 +19,21 @@ from ..runs.user_files import check_output, write_output
 from ..trust.claims import all_refs
 from ..trust.gate import TrustCheck
 
-BEST_SHARE = 0.3
-LEAST_RUNS = 2  # one to learn from, and one to hold out
+BEST_SHARE = 0.3  # of the successful runs, which the network is fitted to
+MIN_RUNS = 2  # one to learn from, and one to hold out
 
 
 class _Run(NamedTuple):
     damage: int
-    tests: np.ndarray  # (n, 4): the stage and the indicators
+    tests: np.ndarray  # (n, 4): for each test during training, the stage and the three indicators
     settings: Settings
 
 
 def _successful_runs(paths: Sequence[Path]) -> list[_Run]:
-    """The least damage first."""
+    """Return the runs that reached their target, the one with the least damage first."""
     runs = []
-    for config in sorted(
-        found for path in paths for pattern in ("", "*/", "trials/*/") for found in path.glob(f"{pattern}config.yaml")
-    ):
+    patterns = ("config.yaml", "*/config.yaml", "trials/*/config.yaml")
+    for config in sorted(found for path in paths for pattern in patterns for found in path.glob(pattern)):
         refuse_links_out(config.parent)
         checkpoint, _ = RunFolder(config.parent).checkpoints.latest()
         if checkpoint is not None and checkpoint.has("training") and not config.parent.is_symlink():
@@ -53,19 +52,19 @@ def _fit(argv: Sequence[str] | None) -> None:
     parser.add_argument("runs", nargs="+", metavar="FOLDER", help="a search, a run, or a folder of runs")
     parser.add_argument("--out", required=True, metavar="FILE", help="the config file to write")
     parser.add_argument("--seed", type=count, default=0, metavar="N")
-    parser.add_argument("--trust", action="store_true", help="let others' runs pass on the code and files they name")
+    parser.add_argument("--trust", action="store_true", help="trust the code and files that others' runs name")
     arguments = parser.parse_args(argv)
     out = user_path(arguments.out)
     if out.exists():
         raise InputError(f"{out} exists. Give --out a new file.")
     check_output(out, "--out")
     runs = _successful_runs([user_path(name) for name in arguments.runs])
-    if len(runs) < LEAST_RUNS:
+    if len(runs) < MIN_RUNS:
         raise InputError(
             f"{len(runs)} of these runs reached an algo.curriculum.target with an off-policy algorithm, and it takes "
-            f"{LEAST_RUNS}. Give the folder of a search, such as examples/searches/leo_stage_lengths.yaml makes."
+            f"{MIN_RUNS}. Give the folder of a search, such as examples/searches/leo_stage_lengths.yaml makes."
         )
-    best, settings = runs[: max(math.ceil(BEST_SHARE * len(runs)), LEAST_RUNS)], runs[0].settings
+    best, settings = runs[: max(math.ceil(BEST_SHARE * len(runs)), MIN_RUNS)], runs[0].settings
     stages = _stages(settings)
     if len(stages) < 2 or any(_stages(run.settings) != stages for run in best):
         raise InputError("These runs do not all have the same two or more stages. Give those of one search.")
@@ -82,7 +81,7 @@ def _fit(argv: Sequence[str] | None) -> None:
     }
     names = {name: getattr(settings, name) for name in ("algorithm", "environment", "preset")}
     fitted = names | {"algo": {"curriculum": keys}}
-    # train.py obeys a --config as the user's own words.
+    # train.py trusts everything in a --config file, so what the runs pass on to it must be checked here.
     TrustCheck(user_path(arguments.runs[0]), None, arguments.trust).require(all_refs(fitted))
     write_output(out, to_yaml(fitted))
     print(f"Fitted to the best {len(best)} of {len(runs)} runs. Balanced accuracy on those held out: {accuracy:.0%}.")

@@ -1,4 +1,4 @@
-"""Where a policy is evaluated: in which environment, with which keys and wrappers, and against whom."""
+"""`EvalConfig`, which opens the environments that a policy is evaluated in."""
 
 from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
@@ -29,18 +29,18 @@ class Opponent(NamedTuple):
 
 
 class EvalConfig(NamedTuple):
-    """Where one policy is evaluated."""
+    """The task, keys, wrappers and opponent with which one policy is evaluated."""
 
     task: TaskSpec
     keys: dict[str, Any]
     wrappers: WrapperConfig
-    run: RunSettings | None = None  # whose workers shield a training run from a simulator that crashes
-    opponent: Opponent | None = None  # with none, the other seat of a game for two acts at random
-    players_wrap: bool = False  # in a match between policies with different wrappers, each applies its own
+    run: RunSettings | None = None  # if given, its workers keep a simulator's crash from ending the training run
+    opponent: Opponent | None = None  # with none, the other seat of a two-player game acts at random
+    wraps_policies: bool = False  # in a match between policies with different wrappers, each applies its own
 
     @classmethod
     def for_run(cls, plan: Plan, folder: RunFolder | None, purpose: Purpose, stage: Keys | None = None) -> "EvalConfig":
-        """For a run's own episodes. `stage` is a stage's changes to the keys."""
+        """Return the config of a training run's own episodes. `stage` holds a stage's changes to the keys."""
         keys = env_keys_for(plan, purpose) | dict(stage or {})
         keys = keys if folder is None else folder.with_inputs(plan.task, keys)
         is_embedded = plan.task.simulator(keys) == "embedded"
@@ -63,46 +63,45 @@ class EvalConfig(NamedTuple):
         keys = self.task.on_servers(self.keys, slice(n_envs)) | more
         with ExitStack() as on_failure:
             venv = build_vec_env(self.task, keys, n_envs, self.wrappers, **options)
-            venv = self._seated(on_failure.enter_context(closing(venv)))
+            venv = self._with_opponent(on_failure.enter_context(closing(venv)))
             on_failure.pop_all()
         return closing(venv)
 
-    def player(self, policy: str | Policy, venv: VecEnv, seed: int) -> Predictor:
-        """`policy`, or the built-in one of that name, ready to play in what `open` gave."""
+    def predictor(self, policy: str | Policy, venv: VecEnv, seed: int) -> Predictor:
+        """Return `policy`, or the baseline of that name, ready to act in the VecEnv from `open`."""
         if not isinstance(policy, Policy):
             name, legal_key = self.task.name, self.task.legal_actions_key
             return Expert(venv, name) if policy == "expert" else RandomPolicy(venv, seed, legal_key)
-        if self.players_wrap:
+        if self.wraps_policies:
             return WrappedPolicy(policy, self.task, self.keys)
         check_fits(policy, venv, self.task.name)
         return policy
 
-    def _seated(self, venv: VecEnv) -> VecEnv:
+    def _with_opponent(self, venv: VecEnv) -> VecEnv:
         if not is_two_player(venv):
             if self.opponent is not None:
                 raise InputError(f"{self.task.name} is no game for two. Leave out --opponent.")
             return venv
         with as_input_error(ValueError):
-            seated = with_opponent(venv)
+            game = with_opponent(venv)
         name, policy, deterministic = self.opponent or Opponent("random", None)
-        if policy is not None and not self.players_wrap and (difference := mismatch(policy, seated)):
+        if policy is not None and not self.wraps_policies and (difference := mismatch(policy, game)):
             raise InputError(
                 f"The opponent {name} does not fit this game: it was trained on {difference}. Choose another."
             )
-        seated.opponent = OpponentPolicy(
-            self.player(policy or "random", seated, 0), deterministic, seated.opponent_masks
-        )
-        return seated
+        predictor = self.predictor(policy or "random", game, 0)
+        game.opponent = OpponentPolicy(predictor, deterministic, game.opponent_masks)
+        return game
 
     def open_for_video(self, venv: VecEnv | None, stack: ExitStack) -> VecEnv:
-        """Where to film: an environment of its own, unless `venv` holds the servers."""
+        """Return an environment that renders: a new one, or `venv` if that occupies the servers."""
         if venv is None or not self.servers:
             venv = stack.enter_context(self.open(1, render_mode="rgb_array"))
             check_can_draw(venv, self.task.name)
         return venv
 
     def benchmark(self) -> tuple[int | None, str]:
-        """How many episodes the benchmark that the keys name has, and what to know of its results."""
+        """If the keys name a benchmark, return its number of episodes and a remark on its results."""
         if not self.task.has_fixed_episodes(self.keys):
             return None, ""
         with self.open(1) as probe:

@@ -1,4 +1,4 @@
-"""The evaluations of one command: all policies play one task, each with its own observations and wrappers."""
+"""Set up the evaluations of one command: one task for all policies, each with its own observations and wrappers."""
 
 import logging
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from ...envs.spec import TaskSpec
 from ..build.envs import WrapperConfig
 from ..common.errors import InputError
-from ..config.evaluating import Purpose, env_changes, one_world, recipe_env_keys
+from ..config.evaluating import Purpose, env_changes, recipe_env_keys, shared_env_keys
 from ..config.tasks import check_env, without_servers
 from ..inference.policy import Policy
 from ..registry import EXAMPLE_TASK, find_task
@@ -25,40 +25,43 @@ def make_eval_configs(
     for_recording: bool = False,
     opponent: Opponent | None = None,
 ) -> dict[str, EvalConfig]:
-    """An arena for each policy, by its name. None of them depends on the order of the policies.
+    """Return an `EvalConfig` for each policy, by its name. The order of the policies makes no difference.
 
-    The world is that of the trained policies, unless `env` or `preset` names another. Recording takes the training
-    world, so that the test stays unseen.
+    The task and its keys are those of the trained policies, unless `env` or `preset` names others. Recording uses the
+    training split, so that the test split stays unseen.
     """
     trained = {name: policy for name, policy in policies.items() if isinstance(policy, Policy)}
     if opponent is not None and opponent.policy is not None:
         trained[f"the opponent {opponent.name}"] = opponent.policy
-    task = _one_task(trained, env)
+    task = _shared_task(trained, env)
     purpose: Purpose = "recording" if for_recording else "test" if opponent is None else "match"
     given = env_changes(task, changes)
-    usual = recipe_env_keys(task, preset, purpose) if preset or not _any_trained_on(task, trained) else None
-    keys = {name: _keys_of(policy, task, usual, purpose, given) for name, policy in trained.items()}
+    uses_recipe = preset or not any(_is_trained_on(task, policy) for policy in trained.values())
+    recipe = recipe_env_keys(task, preset, purpose) if uses_recipe else None
+    keys = {name: _policy_env_keys(policy, task, recipe, purpose, given) for name, policy in trained.items()}
 
-    # Two seats share one simulator, so in a match their observations must be alike too.
+    # In a match both seats share one simulator, so their observation keys must agree too.
     own_keys = () if opponent and opponent.policy else task.observation_keys
-    ignored = own_keys if "expert" in policies.values() else (*own_keys, *task.expert_keys)
-    world = one_world(keys, ignored) if keys else {}
-    wrappings = {name: WrapperConfig.of(policy.plan) for name, policy in trained.items()}
-    plain = _for_baselines(wrappings, for_recording)
+    may_differ = own_keys if "expert" in policies.values() else (*own_keys, *task.expert_keys)
+    shared = shared_env_keys(keys, may_differ) if keys else {}
+    wrappers = {name: WrapperConfig.of(policy.plan) for name, policy in trained.items()}
+    baseline_wrappers = _baseline_wrappers(wrappers, for_recording)
 
-    eval_configs = {}
+    configs = {}
     for name, policy in policies.items():
         if isinstance(policy, Policy):
-            eval_config = EvalConfig(task, keys[name], wrappings[name])
+            config = EvalConfig(task, keys[name], wrappers[name])
         else:
-            base = usual if usual is not None else _own_defaults(task, purpose)
-            eval_config = EvalConfig(task, check_env(task, base | given | world), plain)
-        eval_configs[name] = eval_config if opponent is None else _against(opponent, eval_config, plain)
-    _remark_on(next(iter(eval_configs.values())), trained)
-    return eval_configs
+            base = recipe or {}
+            if recipe is None and task.observation_keys:  # a baseline observes alike, whatever it is compared with
+                base = recipe_env_keys(task, None, purpose)
+            config = EvalConfig(task, check_env(task, base | given | shared), baseline_wrappers)
+        configs[name] = config if opponent is None else _with_opponent(config, opponent, baseline_wrappers)
+    _log_warnings(next(iter(configs.values())), trained)
+    return configs
 
 
-def _one_task(trained: Mapping[str, Policy], env: str | None) -> TaskSpec:
+def _shared_task(trained: Mapping[str, Policy], env: str | None) -> TaskSpec:
     names = sorted({policy.settings.environment for policy in trained.values()})
     if env is None and len({name.rpartition(":")[2] for name in names}) != 1:
         found = f"These policies were trained on {' and '.join(names)}. " if names else ""
@@ -67,65 +70,55 @@ def _one_task(trained: Mapping[str, Policy], env: str | None) -> TaskSpec:
 
 
 def _is_trained_on(task: TaskSpec, policy: Policy) -> bool:
-    """Whichever module was named to register it."""
+    """Compare the ids alone, without the module in `module:Id`."""
     return policy.settings.environment.rpartition(":")[2] == task.name.rpartition(":")[2]
 
 
-def _any_trained_on(task: TaskSpec, trained: Mapping[str, Policy]) -> bool:
-    return any(_is_trained_on(task, policy) for policy in trained.values())
-
-
-def _own_defaults(task: TaskSpec, purpose: Purpose) -> dict[str, Any]:
-    """What a baseline observes does not depend on the policies that it is compared with."""
-    return recipe_env_keys(task, None, purpose) if task.observation_keys else {}
-
-
-def _keys_of(
-    policy: Policy, task: TaskSpec, usual: dict[str, Any] | None, purpose: Purpose, given: dict[str, Any]
+def _policy_env_keys(
+    policy: Policy, task: TaskSpec, recipe: dict[str, Any] | None, purpose: Purpose, given: dict[str, Any]
 ) -> dict[str, Any]:
-    """`usual` is the world that the command names, if it names one."""
+    """`recipe` holds the keys of the task or preset that the command names, if it names one."""
     if not _is_trained_on(task, policy):
-        return check_env(task, recipe_env_keys(task, None, purpose) | (usual or {}) | given)
-    if usual is None:
+        return check_env(task, recipe_env_keys(task, None, purpose) | (recipe or {}) | given)
+    if recipe is None:
         return policy.env_keys(purpose, {**without_servers(task), **given})
     stored = task.defaults | policy.settings.env
-    own = {key: stored[key] for key in task.observation_keys}
-    return check_env(task, usual | own | given)
+    return check_env(task, recipe | {key: stored[key] for key in task.observation_keys} | given)
 
 
-def _for_baselines(wrappings: Mapping[str, WrapperConfig], is_recorded: bool) -> WrapperConfig:
-    """The expert and random actions have no wrappers, but meet the same time limit and the same masks."""
-    limits = {name: wrapping.time_limits for name, wrapping in wrappings.items()}
+def _baseline_wrappers(wrappers: Mapping[str, WrapperConfig], is_recorded: bool) -> WrapperConfig:
+    """The expert and the random policy get the trained policies' time limit and masks, and no other wrappers."""
+    limits = {name: each.time_limits for name, each in wrappers.items()}
     shared = next(iter(limits.values()), [])
     if any(own != shared for own in limits.values()):
         details = "; ".join(f"{own or 'none'} for {name}" for name, own in limits.items())
         raise InputError(
-            f"These policies would not meet the same world: their time limits in algo.env_wrapper are {details}. "
-            "Evaluate them apart, or train with env.max_episode_steps, which --set can change."
+            f"These policies cannot be compared: their time limits in algo.env_wrapper are {details}. "
+            "Evaluate them separately, or train with env.max_episode_steps, which --set can change."
         )
-    mask_keys = sorted({wrapping.mask_key for wrapping in wrappings.values()} - {WrapperConfig.mask_key})
-    return WrapperConfig(shared, (), *mask_keys[:1], reader="network" if is_recorded else "nobody")
+    mask_keys = sorted({each.mask_key for each in wrappers.values()} - {WrapperConfig.mask_key})
+    return WrapperConfig(shared, (), *mask_keys[:1], used_by="network" if is_recorded else "baseline")
 
 
-def _against(opponent: Opponent, eval_config: EvalConfig, plain: WrapperConfig) -> EvalConfig:
-    task = eval_config.task
-    eval_config = eval_config._replace(keys=check_env(task, {**eval_config.keys, **task.two_player}), opponent=opponent)
+def _with_opponent(config: EvalConfig, opponent: Opponent, baseline: WrapperConfig) -> EvalConfig:
+    """If the two policies have the same wrappers, the environment applies them. Otherwise each policy does."""
+    config = config._replace(keys=check_env(config.task, {**config.keys, **config.task.two_player}), opponent=opponent)
     if opponent.policy is None:
-        return eval_config
-    theirs = WrapperConfig.of(opponent.policy.plan)
-    if replace(theirs, mask_key=plain.mask_key) == replace(eval_config.wrappers, mask_key=plain.mask_key):
-        return eval_config._replace(wrappers=replace(theirs, mask_key=plain.mask_key))
-    return eval_config._replace(
-        wrappers=replace(plain, reader="network"), players_wrap=bool(theirs or eval_config.wrappers)
+        return config
+    theirs = replace(WrapperConfig.of(opponent.policy.plan), mask_key=baseline.mask_key)
+    if theirs == replace(config.wrappers, mask_key=baseline.mask_key):
+        return config._replace(wrappers=theirs)
+    return config._replace(
+        wrappers=replace(baseline, used_by="network"), wraps_policies=bool(theirs or config.wrappers)
     )
 
 
-def _remark_on(eval_config: EvalConfig, trained: Mapping[str, Policy]) -> None:
-    task = eval_config.task
+def _log_warnings(config: EvalConfig, trained: Mapping[str, Policy]) -> None:
+    task = config.task
     stored = [policy.settings.env for policy in trained.values() if _is_trained_on(task, policy)]
-    if any(task.servers(keys) for keys in stored) and not eval_config.servers:
+    if any(task.servers(keys) for keys in stored) and not config.servers:
         log.warning("This policy was trained on servers. With no --server, it plays in the embedded world.")
-    if any(map(task.uses_test_split, stored)) and task.uses_test_split(eval_config.keys):
-        log.warning("This policy was trained where it is tested, so these figures flatter it.")
-    if eval_config.opponent is not None and (warning := task.seat_advantage(eval_config.keys)):
+    if any(map(task.uses_test_split, stored)) and task.uses_test_split(config.keys):
+        log.warning("This policy was trained on the test split, so these figures flatter it.")
+    if config.opponent is not None and (warning := task.seat_advantage(config.keys)):
         log.warning(warning)

@@ -1,4 +1,4 @@
-"""`run_evaluation`: one policy on test episodes."""
+"""`run_evaluation`, which plays test episodes with one policy."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,7 +14,8 @@ from ..common.errors import InputError, RunError, as_input_error, user_path
 from ..common.machine import thread_count, torch_threads
 from ..common.seeds import first_seed
 from ..config.evaluating import split_off_algo_keys
-from ..inference.policy import Policy, load_policy
+from ..inference.loading import load_policy
+from ..inference.policy import Policy
 from ..runs.user_files import check_output_location, write_output
 from ..trust.gate import Untrusted, trust_context
 from .episodes import play_episodes
@@ -24,19 +25,19 @@ from .recording import Recorder
 from .summary import success_by, summarise
 from .video import check_video_name, record_video
 
-BUILT_IN = ("expert", "random")
-USUAL_EPISODES = 100
+BASELINES = ("expert", "random")
+DEFAULT_EPISODES = 100
 
 
 def open_policy(policy: str | Path | Policy, device: str = "cpu") -> str | Policy:
-    """A loaded policy, or the name of a built-in one."""
+    """Return the loaded policy, or a baseline's name in lower case."""
     if isinstance(policy, Policy):
         return policy
-    return str(policy).lower() if str(policy).lower() in BUILT_IN else load_policy(policy, device)
+    return str(policy).lower() if str(policy).lower() in BASELINES else load_policy(policy, device)
 
 
 def open_policies(names: Sequence[str], device: str) -> dict[str, str | Policy]:
-    """A refusal for want of trust lists what all of them name, since one --trust answers it."""
+    """Open them all before raising `Untrusted`, so that its message lists all that one --trust would cover."""
     policies, refusals = {}, []
     for name in dict.fromkeys(names):
         try:
@@ -53,7 +54,7 @@ def open_opponent(policy: str | Path | Policy | None, deterministic: bool, devic
         return None
     if (opened := open_policy(policy, device)) == "expert":
         raise InputError(
-            "An expert cannot be the opponent. Name a run, or random; or leave it out to meet the game's own players."
+            "An expert cannot be the opponent. Name a run, or random; or leave it out to meet the built-in players."
         )
     return Opponent(_name(policy), opened if isinstance(opened, Policy) else None, deterministic)
 
@@ -65,12 +66,12 @@ def _name(policy: str | Path | Policy) -> str:
 def apply_algo_keys(
     policies: list[str | Policy], changes: Mapping[str, Any]
 ) -> tuple[list[str | Policy], Mapping[str, Any]]:
-    """The policies that can act otherwise take the `algo.*` keys. Returns the other changes too."""
-    takers = [p for p in policies if isinstance(p, Policy) and p.plan.algorithm.acting_keys]
-    if not takers:
+    """Apply the `algo.*` changes to the policies that have acting keys. Return the policies and the other changes."""
+    changeable = [p for p in policies if isinstance(p, Policy) and p.plan.algorithm.acting_keys]
+    if not changeable:
         return policies, changes
     algo, others = split_off_algo_keys(changes)
-    return [p.changed(algo) if isinstance(p, Policy) and p in takers else p for p in policies], others
+    return [p.changed(algo) if isinstance(p, Policy) and p in changeable else p for p in policies], others
 
 
 def run_evaluation(
@@ -90,26 +91,26 @@ def run_evaluation(
     """Play test episodes, and return what `evaluate.py --json` writes.
 
     :param policy: a RUN, a loaded policy, "expert" or "random".
-    :param changes: to the environment, such as {"env.time_limit": 60}; or to the algorithm's acting keys.
+    :param changes: `env.*` keys, such as {"env.time_limit": 60}, and `algo.*` keys that need no new training.
     :param episodes: by default 100, or each episode of a benchmark once.
-    :param video: a file for the first episode. It is played anew, so sampled actions differ.
+    :param video: a file for a video of the first episode. That episode is played again, so sampled actions differ.
     :param record: a new folder for the episodes as demonstrations. These are played in the training environment.
-    :param opponent: for the other seat of a game for two. The seats change after each episode.
-    :param trust: let the code, servers and files that someone else's run names take effect.
+    :param opponent: the policy in the other seat of a two-player game. The two swap seats after each episode.
+    :param trust: allow the code, servers and files that someone else's run names.
     """
     if record is not None:
         check_output_location(user_path(record), "--record")
     with trust_context(trust, env):
         (opened,), changes = apply_algo_keys([open_policy(policy)], changes or {})
         name, against = _name(policy), open_opponent(opponent, deterministic)
-    eval_config = make_eval_configs({name: opened}, env, preset, changes, record is not None, against)[name]
-    return evaluate(name, opened, eval_config, episodes, seed, deterministic=deterministic, video=video, record=record)
+    config = make_eval_configs({name: opened}, env, preset, changes, record is not None, against)[name]
+    return evaluate(name, opened, config, episodes, seed, deterministic=deterministic, video=video, record=record)
 
 
 def evaluate(
     name: str,
     policy: str | Policy,
-    eval_config: EvalConfig,
+    config: EvalConfig,
     n_episodes: int | None,
     seed: int,
     *,
@@ -117,70 +118,62 @@ def evaluate(
     video: str | Path | None = None,
     record: str | Path | None = None,
 ) -> dict[str, Any]:
-    n_fixed, remark = eval_config.benchmark()
-    n_episodes = (n_fixed or USUAL_EPISODES) if n_episodes is None else n_episodes
+    """Play the episodes of one opened policy, and return the result as `run_evaluation` does."""
+    n_fixed, remark = config.benchmark()
+    n_episodes = (n_fixed or DEFAULT_EPISODES) if n_episodes is None else n_episodes
     if n_episodes < 1 or seed < 0 or n_episodes % 1 or seed % 1:
         raise InputError(
             f"{n_episodes} episodes from seed {seed} cannot be played. Give whole numbers: at least 1, and 0 or more."
         )
     n_episodes, seed = int(n_episodes), int(seed)
-    task, start = eval_config.task, first_seed(seed, "test" if record is None else "demonstration")
-    start -= start % (n_fixed or 1)  # so that they are played in their order
-    facts: dict[str, Any] = {
-        "env": task.name,
-        "simulator": eval_config.simulator,
-        "seed": seed,
-        "policy": name,
-        "env_settings": eval_config.keys,
-    } | ({"remark": remark} if remark else {})
-    if limits := eval_config.wrappers.time_limits:
-        facts["time_limit_wrappers"] = limits
+    task, start = config.task, first_seed(seed, "test" if record is None else "demonstration")
+    start -= start % (n_fixed or 1)  # so that a benchmark's episodes are played in order
+    header: dict[str, Any] = {"env": task.name, "simulator": config.simulator, "seed": seed, "policy": name}
+    header["env_settings"] = config.keys
+    if remark:
+        header["remark"] = remark
+    if limits := config.wrappers.time_limits:
+        header["time_limit_wrappers"] = limits
     if isinstance(policy, Policy) and (keys := policy.plan.algorithm.acting_keys):
-        facts["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
-    with _failures_explained(), ExitStack() as stack:
-        venv = stack.enter_context(eval_config.open(min(n_episodes, eval_config.batch_size)))
+        header["algo_settings"] = {key: policy.settings.algo[key] for key in keys}
+    with _as_run_error(), ExitStack() as stack:
+        venv = stack.enter_context(config.open(min(n_episodes, config.batch_size)))
         if isinstance(venv, OpponentVecEnv):
-            facts["opponent"] = eval_config.opponent.name if eval_config.opponent else "random"
-            start -= start % 2  # so that the policy has the first seat first
+            header["opponent"] = config.opponent.name if config.opponent else "random"
+            start -= start % 2  # so that the policy starts in the first seat
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
-        player, callbacks = eval_config.player(policy, venv, start), []
+        predictor, callbacks = config.predictor(policy, venv, start), []
         if video is not None:
             check_video_name(user_path(video))
-            filmed_venv = eval_config.open_for_video(venv, stack)
+            video_venv = config.open_for_video(venv, stack)
         with ExitStack() as recording:
             if record is not None:
                 with as_input_error(DemonstrationError):
-                    writer = DemonstrationWriter(user_path(record), venv.observation_space, venv.action_space, facts)
+                    writer = DemonstrationWriter(user_path(record), venv.observation_space, venv.action_space, header)
                 callbacks.append(Recorder(recording.enter_context(writer)))
+            is_slow = bool(config.servers) or config.batch_size == 1
             options: dict[str, Any] = {
-                "deterministic": deterministic,
-                "is_slow": bool(eval_config.servers) or eval_config.batch_size == 1,
+                "callbacks": callbacks,
+                "log_progress": is_slow,
                 "replay_crashed": record is None,
             }
-            episodes = play_episodes(player, venv, n_episodes, start, callbacks=callbacks, **options)
+            episodes = play_episodes(predictor, venv, n_episodes, start, deterministic=deterministic, **options)
         if video is not None:
-            who = policy.settings.algorithm if isinstance(policy, Policy) else policy
-            who += f" in the first seat, against {facts['opponent'][-50:]}" if "opponent" in facts else ""
-            caption = ", ".join(
-                [who, f"{eval_config.simulator} simulator", *filter(None, map(episodes[0].get, task.caption_measures))]
-            )
-            record_video(
-                user_path(video),
-                eval_config.player(policy, filmed_venv, start),
-                filmed_venv,
-                start,
-                caption,
-                deterministic=deterministic,
-                write=write_output,
-            )
-    if any("success" in episode for episode in episodes):  # a task may report only its wins
+            who = _name(policy)
+            who += f" in the first seat, against {header['opponent'][-50:]}" if "opponent" in header else ""
+            named_measures = filter(None, map(episodes[0].get, task.caption_measures))
+            caption = ", ".join([who, f"{config.simulator} simulator", *named_measures])
+            predictor, path = config.predictor(policy, video_venv, start), user_path(video)
+            record_video(path, predictor, video_venv, start, caption, deterministic=deterministic, write=write_output)
+    if any("success" in episode for episode in episodes):  # a task may report only its successes
         episodes = [{"success": False} | episode for episode in episodes]
     groups = {"success_by": {key: success_by(key, episodes) for key in task.group_by}} if task.group_by else {}
-    return facts | {"episodes": episodes, "summary": summarise(episodes)} | groups
+    return header | {"episodes": episodes, "summary": summarise(episodes)} | groups
 
 
 @contextmanager
-def _failures_explained() -> Iterator[None]:
+def _as_run_error() -> Iterator[None]:
+    """These errors explain themselves, so they need no traceback."""
     try:
         yield
     except (MaskError, WorkerError, SimulatorLost, SimulatorGone) as error:

@@ -1,4 +1,4 @@
-"""How much a policy's episodes are like the demonstrations: from 0 to 1, with no use of the task's reward."""
+"""Likeness: how closely a policy's episodes match the demonstrations, from 0 to 1. It uses no reward."""
 
 from typing import Any
 
@@ -13,15 +13,15 @@ from ...agents.demos.store import Demonstrations
 from ..common.process_group import gather
 from .episodes import Step
 
-N_STEPS = 512  # of each side are compared
-N_COLUMNS = 256  # of a larger part, such as an image, a fixed random choice is compared
-# A number is measured in the expert's deviations. Where it hardly varies, this share of both sides' deviation is used.
-LEAST_UNIT = 0.2
-READ_ROWS = 64  # at a time, since a demonstrated step may be large
+N_STEPS = 512  # steps sampled from the policy's episodes, and as many from the demonstrations
+N_COLUMNS = 256  # values sampled, at fixed random places, from a larger part such as an image
+# A value is scaled by the expert's standard deviation, or by this share of the pooled one if that is larger.
+MIN_SCALE = 0.2
+READ_ROWS = 64  # demonstration steps read at a time, since each may be large
 
 
 def energy_coefficient(distances: th.Tensor, n_first: int) -> float:
-    """The energy distance between two samples, as a share of its bound: 0 for one distribution, 1 for two far apart.
+    """Return the normalised energy distance of two samples: 0 for equal distributions, 1 for ones far apart.
 
     `distances` is (n, n), between all points of both samples; the first sample has the first `n_first`.
     """
@@ -31,29 +31,29 @@ def energy_coefficient(distances: th.Tensor, n_first: int) -> float:
 
 
 class Likeness:
-    """A watcher for `play_episodes`, for one validation. Its measure is the product of two shares.
+    """A callback for `play_episodes`, used for one validation. `measure` is the product of two scores from 0 to 1.
 
-    One compares the distributions of the two sides' steps: observations and actions, jointly. The other compares how
-    and when their episodes end, since a crash or an arrival is only one step among thousands.
+    The first compares the joint distribution of observations and actions with the expert's. The second compares how
+    and when episodes end, since a crash or an arrival is only one step among thousands.
     """
 
     def __init__(self, demonstrations: Demonstrations, venv: VecEnv) -> None:
         self.demonstrations, self.expert = demonstrations, expert_endings(demonstrations, venv)
-        self._rng = np.random.default_rng(0)  # its own, so that every checkpoint meets the same sample
+        self._rng = np.random.default_rng(0)  # so that every checkpoint is compared on the same sample
         self._spaces = [*members(demonstrations.observation_space).values(), demonstrations.action_space]
         sizes = [int(np.prod(space.shape or ())) for space in self._spaces]
         self._columns = [self._rng.choice(size, min(size, N_COLUMNS), replace=False) for size in sizes]
         self._expert_rows = self._rng.choice(len(demonstrations), min(len(demonstrations), N_STEPS), replace=False)
-        # Each played step draws a number. Those with the lowest are a uniform sample, however many are played.
+        # Reservoir sampling: each step draws a random number, and the steps with the lowest numbers are kept.
         self._sample, self._cutoff = list[np.ndarray](), 1.0  # rows of (number, features)
         self._endings = np.zeros(3)  # episodes: all, terminated, and terminated by accident
-        self._n_played = 0  # steps
+        self._n_steps = 0
 
     def __call__(self, step: Step) -> None:
-        self._n_played += len(step.playing)
-        draws = self._rng.random(len(step.playing))
+        self._n_steps += len(step.active)
+        draws = self._rng.random(len(step.active))
         if (is_kept := draws < self._cutoff).any():
-            features = self._features(step.observations, step.actions, step.playing[is_kept])
+            features = self._features(step.observations, step.actions, step.active[is_kept])
             self._sample.extend(np.column_stack([draws[is_kept], features]))
         if len(self._sample) > 2 * N_STEPS:
             self._sample = sorted(self._sample, key=lambda row: row[0])[:N_STEPS]
@@ -63,19 +63,19 @@ class Likeness:
             self._endings += 1, terminated, terminated and self.expert.is_accident(step.infos[env])
 
     def measure(self) -> float:
-        """Of the episodes that all ranks have watched."""
-        shares = gather({"sample": np.array(self._sample), "counts": np.append(self._endings, self._n_played)})
+        """Return the likeness of the episodes that all ranks have played."""
+        shares = gather({"sample": np.array(self._sample), "counts": np.append(self._endings, self._n_steps)})
         rows = sorted((row for share in shares for row in share["sample"]), key=lambda row: row[0])[:N_STEPS]
         distance = self._step_distance(np.array(rows)[:, 1:])
-        return float((1 - distance) * self._like_endings(*np.sum([share["counts"] for share in shares], axis=0)))
+        return float((1 - distance) * self._ending_score(*np.sum([share["counts"] for share in shares], axis=0)))
 
-    def _like_endings(self, n_episodes: float, n_terminated: float, n_accidents: float, n_steps: float) -> float:
+    def _ending_score(self, n_episodes: float, n_terminated: float, n_accidents: float, n_steps: float) -> float:
         excess = n_terminated / n_episodes - self.expert.terminated
-        unlike = max(excess - self.expert.unknown, n_accidents / n_episodes)
-        if not self.expert.usually_terminates:  # its rare crashes need not be copied, nor its time limit
-            return 1 - unlike
+        penalty = max(excess - self.expert.unknown, n_accidents / n_episodes)
+        if not self.expert.usually_terminates:  # the policy need not copy the expert's rare crashes or time limit
+            return 1 - penalty
         lengths = n_steps / n_episodes, len(self.demonstrations) / len(self.demonstrations.episodes)
-        return (1 - max(unlike, -excess)) * min(lengths) / max(lengths)
+        return (1 - max(penalty, -excess)) * min(lengths) / max(lengths)
 
     def _step_distance(self, played: np.ndarray) -> float:
         chunks = (
@@ -94,9 +94,12 @@ class Likeness:
 
 
 def _squared_distances(values: th.Tensor, space: spaces.Space, n_played: int) -> th.Tensor:
-    """Between all rows of one part, the expert's last. A mean over columns: an image weighs no more than an action."""
-    if not isinstance(space, spaces.Box):  # choices are equal or not
+    """Return (n, n) distances within one part of a step. The first `n_played` rows are the policy's.
+
+    Each is a mean over columns, so that an image weighs no more than an action.
+    """
+    if not isinstance(space, spaces.Box):  # Hamming distance, for discrete values
         return th.cdist(values, values, p=0) / values.shape[1]
-    unit = th.maximum(values[n_played:].std(dim=0, correction=0), LEAST_UNIT * values.std(dim=0)).clamp(min=1e-6)
-    standardised = (values - values.mean(dim=0)) / unit
+    scale = th.maximum(values[n_played:].std(dim=0, correction=0), MIN_SCALE * values.std(dim=0)).clamp(min=1e-6)
+    standardised = (values - values.mean(dim=0)) / scale
     return th.cdist(standardised, standardised).square() / values.shape[1]

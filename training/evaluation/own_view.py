@@ -1,4 +1,4 @@
-"""In a match both seats share one environment, so a policy whose wrappers the other lacks applies them itself."""
+"""Let two policies with different wrappers play each other in one environment."""
 
 from contextlib import closing
 from types import SimpleNamespace
@@ -19,22 +19,20 @@ from ..inference.policy import Policy
 
 
 class WrappedPolicy:
-    """`policy`, as a player of the bare task."""
+    """A policy that acts in the unwrapped task, by applying its observation wrappers itself."""
 
     uses_masks = True
 
-    def __init__(self, policy: Policy, spec: TaskSpec, keys: Keys) -> None:
+    def __init__(self, policy: Policy, task: TaskSpec, keys: Keys) -> None:
         self.policy = policy
         self._wrappers: list[gym.ObservationWrapper] = []  # from the task outwards
-        with closing(make_task_env(spec, keys)) as task:
-            layer: Any = WrapperConfig.of(policy.plan).around(task, spec.name)
-            self._space, (seen, chosen) = layer.observation_space, player_spaces(layer)
-            self._has_seats = player_spaces(task)[0] is not task.observation_space
-            while layer is not task:
-                if (
-                    type(layer).step is gym.ObservationWrapper.step
-                    and type(layer).reset is gym.ObservationWrapper.reset
-                ):
+        with closing(make_task_env(task, keys)) as env:
+            layer: Any = WrapperConfig.of(policy.plan).apply(env, task.name)
+            self._space, (observations, actions) = layer.observation_space, player_spaces(layer)
+            self._has_seats = player_spaces(env)[0] is not env.observation_space
+            while layer is not env:
+                plain = gym.ObservationWrapper
+                if type(layer).step is plain.step and type(layer).reset is plain.reset:
                     self._wrappers.insert(0, layer)
                 elif not isinstance(layer, gym.RewardWrapper | TimeLimit):
                     raise InputError(
@@ -43,7 +41,7 @@ class WrappedPolicy:
                         "plain ObservationWrappers and RewardWrappers."
                     )
                 layer = layer.env
-        if difference := mismatch(policy, SimpleNamespace(observation_space=seen, action_space=chosen)):
+        if difference := mismatch(policy, SimpleNamespace(observation_space=observations, action_space=actions)):
             raise InputError(f"A policy does not fit this game: it was trained on {difference}. Choose another.")
 
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:

@@ -1,4 +1,4 @@
-"""What can play an episode: anything with SB3's `predict`."""
+"""Objects with SB3's `predict` that are not trained policies: the two baselines, and the opponent's adapter."""
 
 import copy
 from collections.abc import Callable
@@ -18,7 +18,7 @@ class Predictor(Protocol):
 
 
 class Expert:
-    """Asks the environments themselves, through their `expert_action()`."""
+    """The task's scripted expert. It calls each environment's `expert_action()`."""
 
     def __init__(self, venv: VecEnv, name: str) -> None:
         if not venv.has_attr("expert_action"):
@@ -35,9 +35,9 @@ class Expert:
 
 
 class RandomPolicy:
-    """Draws evenly from the legal actions.
+    """Samples uniformly from the legal actions.
 
-    :param legal_key: the part of the observation that lists those, in a task with too many actions for a mask.
+    :param legal_key: the part of the observation that lists them, in a task with too many actions for a mask.
     """
 
     uses_masks = True
@@ -62,28 +62,28 @@ class RandomPolicy:
 
 
 def _batch(actions: list[Any]) -> np.ndarray:
-    """Those of a Dict or a Tuple space stay as they are, one in each row."""
+    """Stack actions. Those of a Dict or Tuple space become an array of objects."""
     if isinstance(actions[0], dict | tuple):
         return np.fromiter(actions, object, len(actions))
     return np.stack(actions)
 
 
 class OpponentPolicy:
-    """A player as the opponent in a game for two, with a memory of its own."""
+    """Plays the other seat of a two-policy game with any predictor, and keeps its recurrent state."""
 
-    def __init__(self, player: Any, deterministic: bool, masks: Callable[[], np.ndarray | None] = lambda: None) -> None:
-        self.player, self.deterministic, self.masks = player, deterministic, masks
+    def __init__(self, policy: Any, deterministic: bool, masks: Callable[[], np.ndarray | None] = lambda: None) -> None:
+        self.policy, self.deterministic, self.masks = policy, deterministic, masks
         self.state: Any = None
 
     def __call__(self, observations: Any, are_new: np.ndarray, is_moving: np.ndarray | None = None) -> np.ndarray:
-        is_opening = are_new.all() if is_moving is None else are_new.any()
-        if isinstance(self.player, RandomPolicy) and is_opening:  # from the generator that the episodes have seeded
-            self.player.space.seed(np.random.randint(2**31 - 1))
+        starts_game = are_new.all() if is_moving is None else are_new.any()
+        if isinstance(self.policy, RandomPolicy) and starts_game:  # `play_episodes` has seeded np.random
+            self.policy.space.seed(np.random.randint(2**31 - 1))
         masks, options = self.masks(), {}
-        if getattr(self.player, "uses_masks", False):
+        if getattr(self.policy, "uses_masks", False):
             options = {"action_masks": True if masks is None else masks}
-        actions, state = self.player.predict(observations, self.state, are_new, self.deterministic, **options)
-        if is_moving is not None and state is not None:  # or else it would remember what the other side saw
+        actions, state = self.policy.predict(observations, self.state, are_new, self.deterministic, **options)
+        if is_moving is not None and state is not None:  # advance the state only where it is this seat's turn
             before = self.state or [0] * len(state)
             state = tuple(np.where(is_moving[:, None], new, old) for new, old in zip(state, before))
         self.state = state

@@ -1,4 +1,4 @@
-"""Turning played episodes into demonstrations."""
+"""Record played episodes as demonstrations."""
 
 from collections import defaultdict
 
@@ -13,9 +13,9 @@ from .episodes import Step
 
 
 class Recorder:
-    """A watcher for `play_episodes`. It holds each running episode, compressed, until that ends.
+    """A callback for `play_episodes`. It keeps each episode in memory, compressed, until the episode ends.
 
-    Actions that stray from a `Box` are stored clipped, as SB3 clips a policy's. Those in other units are refused.
+    Actions slightly outside a `Box` are clipped, as SB3 clips a policy's. Actions far outside it are refused.
     """
 
     def __init__(self, writer: DemonstrationWriter) -> None:
@@ -25,12 +25,12 @@ class Recorder:
         self._returns: defaultdict[int, float] = defaultdict(float)
 
     def __call__(self, step: Step) -> None:
-        playing, space = step.playing.tolist(), self.writer.action_space
+        active, space = step.active.tolist(), self.writer.action_space
         given = stored = np.array(step.actions).reshape(-1, *space.shape or ())
         if isinstance(space, spaces.Box):
             stored = given.clip(space.low, space.high)
-        packed = self.writer.pack_rows(Steps(step.observations, stored, step.rewards), playing)
-        for env, frame in zip(playing, packed):
+        packed = self.writer.pack_rows(Steps(step.observations, stored, step.rewards), active)
+        for env, frame in zip(active, packed):
             self._steps[env].append(frame)
             self._actions[env].append(given[env])
             self._returns[env] += float(step.rewards[env])

@@ -1,4 +1,4 @@
-"""Results for people: a table."""
+"""Evaluation results as tables for the terminal."""
 
 import json
 from collections import Counter
@@ -13,15 +13,15 @@ from ...envs.spec import EpisodeTable, TaskSpec
 
 
 def results_table(results: list[dict[str, Any]], task: TaskSpec) -> Table:
-    """A column for each policy, and a row for each measure."""
+    """Return a table with a column for each policy, and a row for each measure."""
     first = results[0]
     named = {key: value for key in task.title_keys if (value := first["env_settings"].get(key))}
     place = "".join(f", {key} {', '.join(map(str, np.atleast_1d(value)))}" for key, value in named.items())
     place += f", against {first['opponent']}" if "opponent" in first else ""
     n_episodes = len(first["episodes"])
     played = "One episode" if n_episodes == 1 else f"Means [95% intervals] over {n_episodes} episodes"
-    unusual = [_unusual_settings(result, task) for result in results]
-    shared = [setting for setting in unusual[0] if all(setting in own for own in unusual)]
+    changed = [_non_default_settings(result, task) for result in results]
+    shared = [setting for setting in changed[0] if all(setting in own for own in changed)]
     table = Table(
         title=Text(f"{first['env']} ({first['simulator']} simulator){place}"),
         caption=Text(f"{played} from seed {first['seed']}\nPlayed under {', '.join(shared) or 'the defaults'}"),
@@ -32,42 +32,41 @@ def results_table(results: list[dict[str, Any]], task: TaskSpec) -> Table:
     for result in results:
         table.add_column(Text(result["policy"]), justify="right", overflow="fold")
     for key in dict.fromkeys(key for result in results for key in result["summary"]):
-        table.add_row(
-            Text(key), *(Text(_figure(result["summary"].get(key), len(result["episodes"]))) for result in results)
-        )
+        means = (_mean_text(result["summary"].get(key), len(result["episodes"])) for result in results)
+        table.add_row(Text(key), *map(Text, means))
     if "ending" in first["episodes"][0]:
         endings = (Counter(episode.get("ending") for episode in result["episodes"]) for result in results)
         table.add_row("ending", *(Text("\n".join(f"{n} {why}" for why, n in c.most_common())) for c in endings))
-    if any(own != shared for own in unusual):
-        table.add_row("its own", *(Text("\n".join(s for s in own if s not in shared)) for own in unusual))
+    if any(own != shared for own in changed):
+        table.add_row("its own", *(Text("\n".join(s for s in own if s not in shared)) for own in changed))
     return table
 
 
-def _unusual_settings(result: dict[str, Any], task: TaskSpec) -> list[str]:
-    """Those that differ from the task's defaults, as `--set` takes them."""
+def _non_default_settings(result: dict[str, Any], task: TaskSpec) -> list[str]:
+    """Return the settings that differ from the task's defaults, as `--set` takes them."""
     defaults = task.defaults
     env = {key: value for key, value in result["env_settings"].items() if key not in defaults or value != defaults[key]}
     settings = {"env": env, "algo": result.get("algo_settings", {})}
-    named = [f"{section}.{key}={_typed(value)}" for section, keys in settings.items() for key, value in keys.items()]
+    named = [f"{section}.{key}={_as_text(value)}" for section, keys in settings.items() for key, value in keys.items()]
     limits = [item for entry in result.get("time_limit_wrappers", ()) for item in entry.items()]
-    return named + [f"{name.rpartition('.')[2]} {_typed(keywords)}" for name, keywords in limits]
+    return named + [f"{name.rpartition('.')[2]} {_as_text(keywords)}" for name, keywords in limits]
 
 
-def _typed(value: Any) -> str:
-    return (
-        value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
-    )
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
 
 
 def groups_table(results: list[dict[str, Any]], key: str) -> Table:
-    """A row for each value of a measure that is a name."""
+    """Return a table of success rates, with a row for each value of the measure `key`."""
     table = Table(box=box.SIMPLE_HEAD, min_width=60)
     table.add_column(f"success by {key}", no_wrap=True)
     table.add_column("episodes", justify="right")
     for result in results:
         table.add_column(Text(result["policy"]), justify="right", overflow="fold")
     for name, first in results[0]["success_by"][key].items():
-        figures = (_figure(result["success_by"][key].get(name), first["episodes"]) for result in results)
+        figures = (_mean_text(result["success_by"][key].get(name), first["episodes"]) for result in results)
         table.add_row(Text(name), str(first["episodes"]), *map(Text, figures))
     return table
 
@@ -81,7 +80,7 @@ def episodes_table(content: EpisodeTable) -> Table:
     return table
 
 
-def _figure(measure: dict[str, Any] | None, n_episodes: int) -> str:
+def _mean_text(measure: dict[str, Any] | None, n_episodes: int) -> str:
     if measure is None:
         return "-"
     digits = 2 if max(map(abs, measure["ci95"])) <= 100 else 0

@@ -1,5 +1,43 @@
-"""Loading a trained policy."""
+"""Load a trained policy from a checkpoint."""
 
-from .policy import load_policy
+from pathlib import Path
+from typing import Any
 
-__all__ = ["load_policy"]
+import gymnasium as gym
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from ...agents.common.spaces import build_space
+from ..build.preprocessing import preprocess
+from ..common.errors import as_input_error
+from ..common.machine import find_device
+from ..config.migration import had_action_masks
+from ..config.plan import Plan
+from ..tracking.locate import locate
+from ..trust.gate import TrustCheck
+from .model import build_inference_model, restore_weights
+from .policy import Policy
+
+
+class _SpacesOnlyEnv(gym.Env):
+    """Lets a model be built without its simulator."""
+
+    def __init__(self, manifest: dict[str, Any]) -> None:
+        if had_action_masks(manifest):
+            self.action_masks = None
+        self.observation_space = build_space(manifest["observation_space"])
+        self.action_space = build_space(manifest["action_space"])
+
+
+def load_policy(run: str | Path, device: str = "cpu", *, trust: bool = False) -> Policy:
+    """Load the `Policy` of a checkpoint, or of a run's best checkpoint. The global RNG state is left as it was.
+
+    :param trust: allow the code, servers and files that someone else's run names.
+    """
+    located = locate(run)
+    checkpoint, trust_check = located.policy_checkpoint(), TrustCheck(located.path, located.folder, trust)
+    plan, state = Plan.of(trust_check.policy_settings(checkpoint.settings)), checkpoint.read("policy")
+    venv = preprocess(DummyVecEnv([lambda: _SpacesOnlyEnv(checkpoint.manifest)]), plan)
+    model = build_inference_model(plan, venv, find_device(device))
+    with as_input_error(RuntimeError, lead=f"The weights in {checkpoint.path} do not fit the policy's present code: "):
+        restore_weights(model, state, checkpoint.step)
+    return Policy(model, plan, located.folder, trust_check)

@@ -1,9 +1,8 @@
-"""A trained policy, whole: it takes the environment's raw observations."""
+"""`Policy`: a trained model together with its preprocessing."""
 
 import inspect
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -11,11 +10,10 @@ import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.utils import is_vectorized_observation
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
 from ...agents.common.model_spaces import space_map_of
-from ...agents.common.spaces import as_parts, build_space, describe_space, from_parts, members
+from ...agents.common.spaces import as_parts, describe_space, from_parts, members
 from ...wrappers.masks import (
     MaskedActions,
     checked_masks,
@@ -25,62 +23,58 @@ from ...wrappers.masks import (
     observation_has_mask,
 )
 from ..build.envs import WrapperConfig, make_task_env, with_masks
-from ..build.model_state import load_policy_state, policy_state
-from ..build.models import build_model
-from ..build.preprocessing import preprocess
-from ..common.errors import as_input_error
+from ..build.model_state import policy_state
 from ..common.machine import find_device
-from ..common.seeds import preserved_rng_state
-from ..config.evaluating import Purpose, env_keys_for, for_acting
-from ..config.migration import had_action_masks
+from ..config.evaluating import Purpose, env_keys_for, with_acting_changes
 from ..config.plan import Plan
 from ..config.tasks import check_env
 from ..registry import TASK_NAMES
 from ..runs.folder import RunFolder
-from ..tracking.locate import locate
 from ..trust.gate import TrustCheck
-from .missing_arguments import MadeEnvs, StateCheck
+from .missing_arguments import DroppedStateCheck, MaskLookup
+from .model import build_inference_model, restore_weights
 
 
 class Policy:
-    """Frame stacking, normalisation, recurrence and masks travel with it, so SB3's `evaluate_policy` works on it.
+    """A trained policy that takes the environment's raw observations. SB3's `evaluate_policy` accepts it.
 
+    It applies frame stacking, normalisation and action masks itself.
     `model` is the SB3 algorithm, and `model.policy` the torch module.
     """
 
-    uses_masks = True  # `play_episodes` passes them
+    uses_masks = True  # tells `play_episodes` to pass `action_masks`
 
-    def __init__(self, model: Any, plan: Plan, folder: RunFolder | None, gate: TrustCheck | None = None) -> None:
+    def __init__(self, model: Any, plan: Plan, folder: RunFolder | None, trust: TrustCheck | None = None) -> None:
         self.model, self.plan, self.settings, self.folder = model, plan, plan.settings, folder
-        self._gate = gate  # decides what a stored run may name; a run in training has passed it already
-        self._trained = plan  # as it was before any `changed`
+        self._trust = trust  # None during training, whose settings have been checked already
+        self._trained_plan = plan  # before any call of `changed`
         self.observation_space: spaces.Space = model.env.unwrapped.observation_space
         self.action_space: spaces.Space = model.env.unwrapped.action_space
         self.n_frames: int = plan.frame_stack
         network = model.policy
-        # A policy may need less than the environment gives, as when it generates one part from others.
+        # A network may need only some parts of a Dict observation, as when it generates one part from the others.
         self.needed_keys: list[str] = getattr(network, "needed_keys", list(members(self.observation_space)))
         key = WrapperConfig.of(plan).mask_key
+        # The part of the observation that holds the action mask, if there is one.
         self.mask_part = key if observation_has_mask(self.observation_space, self.action_space, key) else None
-        self._network_accepts_masks = "action_masks" in inspect.signature(network.predict).parameters
-        self._space_map, self._made_envs = space_map_of(model), MadeEnvs()
-        self._check_state = StateCheck()
+        self.accepts_masks = "action_masks" in inspect.signature(network.predict).parameters
+        self._space_map, self._mask_lookup, self._check_state = space_map_of(model), MaskLookup(), DroppedStateCheck()
 
     @property
     def takes_masks(self) -> bool:
-        """Whether the network gets masks beside its observations. A recurrent one may read them there instead."""
+        """Whether the network gets masks as an argument. One with a `mask_key` reads them from the observation."""
         network = self.model.policy
         if hasattr(network, "mask_key"):
-            return self._network_accepts_masks and network.mask_key is None and has_action_masks(self.model.env)
-        return self._network_accepts_masks
+            return self.accepts_masks and network.mask_key is None and has_action_masks(self.model.env)
+        return self.accepts_masks
 
     @property
     def is_mask_aware(self) -> bool:
         """Whether the network itself chooses among the legal actions."""
-        return self._network_accepts_masks or hasattr(self.model.policy, "mask_key")
+        return self.accepts_masks or hasattr(self.model.policy, "mask_key")
 
     def describe_spaces(self) -> dict[str, Any]:
-        """What a checkpoint must say of the task, for the policy to be built again without it."""
+        """Return what a checkpoint must store for the policy to be rebuilt without its environment."""
         return {
             "observation_space": describe_space(self.observation_space),
             "action_space": describe_space(self.action_space),
@@ -95,16 +89,16 @@ class Policy:
         deterministic: bool = False,
         action_masks: np.ndarray | Literal[True] | None = None,
     ) -> tuple[np.ndarray, Any]:
-        """As SB3's, for one observation or a batch. Pass the state that it returns to the next call.
+        """Return the action and the next state, as SB3's `predict` does. Pass that state to the next call.
 
-        It takes no masked action. With no `action_masks`, they are those in the observation, or those of the
-        environment from `make_env` that gave it. True says that the task has no others.
+        It never returns a masked action. With no `action_masks`, it takes the masks from the observation, or from the
+        environment of `make_env` that gave the observation. True means that the task has no masks outside it.
         """
         if isinstance(self.observation_space, spaces.Dict) and isinstance(observation, dict):
             if missing := [key for key in self.needed_keys if key not in observation]:
                 raise ValueError(f"The observation lacks {', '.join(missing)}. Build the environment with make_env().")
             observation = {key: observation[key] for key in self.needed_keys}
-        given, masks = (observation, state, episode_start), self._masks(observation, action_masks)
+        arguments, masks = (observation, state, episode_start), self._masks(observation, action_masks)
         if episode_start is not None:
             episode_start = np.atleast_1d(episode_start)
         if self._space_map is not None:
@@ -115,7 +109,7 @@ class Policy:
         normaliser = self.model.get_vec_normalize_env()
         if normaliser is not None:
             observation = normaliser.normalize_obs(observation)
-        options = {"action_masks": masks} if masks is not None and self._network_accepts_masks else {}
+        options = {"action_masks": masks} if masks is not None and self.accepts_masks else {}
         action, state = self.model.policy.predict(observation, state, episode_start, deterministic, **options)
         if self._space_map is not None:
             action = self._space_map.actions_for_task(action)
@@ -123,41 +117,41 @@ class Policy:
             action = next_legal(np.asarray(action), masks, self.action_space)
         state = (frames, state) if self.n_frames > 1 else state
         if state is not None:
-            self._check_state(*given)
+            self._check_state(*arguments)
         return action, state
 
     def _masks(self, observation: Any, given: np.ndarray | Literal[True] | None) -> np.ndarray | None:
-        """Bool (batch, flags); None where nothing is masked."""
+        """Return bool (batch, flags), or None if nothing is masked."""
         if not choice_counts(self.action_space) or (given is True and self.mask_part is None):
             return None
         key, part = next(iter(as_parts(observation).items()))
         n_rows = np.size(part) // int(np.prod(members(self.observation_space)[key].shape or ()))
         if (given is None or given is True) and self.mask_part is not None:
             given = observation[self.mask_part]
-        had_masks = has_action_masks(self.model.env)
-        if given is None and (had_masks or self._made_envs.have_masks()):
-            given = self._made_envs.masks_for(observation, n_rows)
-        if given is None and had_masks:
+        trained_with_masks = has_action_masks(self.model.env)
+        if given is None and (trained_with_masks or self._mask_lookup.have_masks()):
+            given = self._mask_lookup.masks_for(observation, n_rows)
+        if given is None and trained_with_masks:
             missing = (
                 "This policy was trained with action masks, and got none. Pass action_masks=env.action_masks(), "
-                "or play in policy.make_env(), whose masks it finds by itself."
+                "or use policy.make_env(), whose masks the policy finds by itself."
             )
-            if self.takes_masks:  # its network has never learned what a masked action is worth
+            if self.takes_masks:  # the network has never learned to avoid masked actions
                 raise ValueError(missing)
             warnings.warn(missing, stacklevel=3)
         return None if given is None else checked_masks(given, self.action_space, n_rows)
 
     def ratios(self, observations: Any) -> dict[str, np.ndarray]:
-        """The policy's own measures of the batch that it has just acted on: (n, 2) numerators and denominators."""
+        """Return the network's own measures of its last batch, as (n, 2) numerators and denominators."""
         return self.model.policy.ratios(observations) if hasattr(self.model.policy, "ratios") else {}
 
     def illustrate(self, picture: np.ndarray, observation: Any) -> np.ndarray:
-        """The environment's picture, with whatever the policy has to add to it."""
+        """Return a rendered frame with the network's own drawings on it, such as a planned path."""
         network = self.model.policy
         return network.illustrate(picture, observation) if hasattr(network, "illustrate") else picture
 
     def observation_moments(self) -> dict[str, tuple[np.ndarray, np.ndarray, float]]:
-        """For each part of the observation that is normalised: its mean, its deviation and where it is clipped."""
+        """Return the mean, the standard deviation and the clipping bound of each normalised part of the observation."""
         normaliser = self.model.get_vec_normalize_env()
         if normaliser is None or not normaliser.norm_obs:
             return {}
@@ -167,49 +161,54 @@ class Policy:
         }
 
     def env_keys(self, purpose: Purpose, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The `env.*` keys of its run for this purpose, with the `given` ones in their place. Others may need trust."""
+        """Return the run's `env.*` keys for a purpose, overridden by `given`. The stored ones may need trust."""
         keys, task = env_keys_for(self.plan, purpose), self.plan.task
         keys = keys if self.folder is None else self.folder.with_inputs(task, keys)
-        if self._gate is not None:
-            self._gate.check_env({key: value for key, value in keys.items() if key not in given})
+        if self._trust is not None:
+            from_spec = [
+                key for key, value in task.test.items() if keys.get(key) == value
+            ]  # the spec is trusted by now
+            self._trust.check_env({key: value for key, value in keys.items() if key not in (*given, *from_spec)})
         return check_env(task, keys | dict(given))
 
     def make_env(self, **changes: Any) -> gym.Env:
-        """The environment that it was trained for, with its wrappers. The keywords are `env.*` keys.
+        """Make the environment that the policy was trained in, with its wrappers. The keywords are `env.*` keys.
 
-        If it was trained on servers, this is on the first of them; `server=None` gives the embedded world.
+        If the policy was trained on servers, this uses the first of them; `server=None` gives the embedded simulator.
         """
-        task, wrapping = self.plan.task, WrapperConfig.of(self.plan)
-        no_commands: dict[str, Any] = {key: [] for key in task.command_keys}  # it restarts no server
-        drawing = {"render_mode": changes.pop("render_mode")} if "render_mode" in changes else {}
+        task, wrappers = self.plan.task, WrapperConfig.of(self.plan)
+        no_commands: dict[str, Any] = {key: [] for key in task.command_keys}  # so that no server is restarted
+        rendering = {"render_mode": changes.pop("render_mode")} if "render_mode" in changes else {}
         keys = self.env_keys("training", {**task.single_player, **no_commands, **task.implied_keys(changes), **changes})
-        env = make_task_env(task, task.on_servers(keys, slice(1)) | drawing)
-        if task.name in TASK_NAMES and not wrapping:  # a built-in task has any mask in its observation
+        env = make_task_env(task, task.on_servers(keys, slice(1)) | rendering)
+        if task.name in TASK_NAMES and not wrappers:  # a built-in task has its mask, if any, in the observation
             return env
-        if wrapping:
-            env = wrapping.around(with_masks(env, wrapping.mask_key), task.name)
-        env = with_masks(env, wrapping.mask_key)
+        if wrappers:
+            env = wrappers.apply(with_masks(env, wrappers.mask_key), task.name)
+        env = with_masks(env, wrappers.mask_key)
         if isinstance(env, MaskedActions):
-            self._made_envs.add(env)
+            self._mask_lookup.add(env)
         return env
 
     def changed(self, changes: Mapping[str, Any]) -> "Policy":
-        """A copy that acts otherwise, such as a planner with {"algo.horizon": 5}."""
-        return self._rebuilt(for_acting(self.plan, changes, self._trained), self.model.device) if changes else self
+        """Return a copy with changes to keys that need no new training, such as a planner's {"algo.horizon": 5}."""
+        if not changes:
+            return self
+        return self._rebuilt(with_acting_changes(self.plan, changes, self._trained_plan), self.model.device)
 
     def on_cpu(self) -> "Policy":
-        """Itself, or a copy that is there."""
+        """Return this policy if it is on the CPU, or else a copy that is."""
         return self if self.model.device.type == "cpu" else self._rebuilt(self.plan, find_device("cpu"))
 
     def _rebuilt(self, plan: Plan, device: th.device) -> "Policy":
-        model = _acting_model(plan, self.model.env, device)
-        _restore(model, policy_state(self.model), self.model.num_timesteps)
-        policy = Policy(model, plan, self.folder, self._gate)
-        policy._trained = self._trained
+        model = build_inference_model(plan, self.model.env, device)
+        restore_weights(model, policy_state(self.model), self.model.num_timesteps)
+        policy = Policy(model, plan, self.folder, self._trust)
+        policy._trained_plan = self._trained_plan
         return policy
 
     def _stacked(self, observation: Any, frames: Any, episode_start: np.ndarray | None) -> Any:
-        """As `VecFrameStack`: the newest frame last, and zeros before an episode's first."""
+        """Stack frames as `VecFrameStack` does: the newest last, and zeros before an episode's first."""
         stacks = {}
         for key, space in members((self._space_map or self).observation_space).items():
             assert isinstance(space, spaces.Box)
@@ -224,47 +223,3 @@ class Policy:
                     older[starts if is_vectorized_observation(newest, space) else starts.any()] = 0
             stacks[key] = np.concatenate([older, newest], axis)
         return from_parts(stacks)
-
-
-class _SpacesOnly(gym.Env):
-    """Lets a model be built with no simulator at hand."""
-
-    def __init__(self, manifest: dict[str, Any]) -> None:
-        if had_action_masks(manifest):
-            self.action_masks = None
-        self.observation_space = build_space(manifest["observation_space"])
-        self.action_space = build_space(manifest["action_space"])
-
-
-def load_policy(run: str | Path, device: str = "cpu", *, trust: bool = False) -> Policy:
-    """The policy of a checkpoint, or of a run's best one. It leaves the global random generators as they were.
-
-    :param trust: let the code, servers and files that someone else's run names take effect.
-    """
-    located = locate(run)
-    checkpoint, gate = located.policy_checkpoint(), TrustCheck(located.path, located.folder, trust)
-    plan, state = Plan.of(gate.policy_settings(checkpoint.settings)), checkpoint.read("policy")
-    venv = preprocess(DummyVecEnv([lambda: _SpacesOnly(checkpoint.manifest)]), plan.settings.algo)
-    model = _acting_model(plan, venv, find_device(device))
-    with as_input_error(
-        RuntimeError, lead=f"The weights in {checkpoint.path} do not fit its policy's code as it is now: "
-    ):
-        _restore(model, state, checkpoint.step)
-    return Policy(model, plan, located.folder, gate)
-
-
-def _acting_model(plan: Plan, venv: VecEnv, device: th.device) -> Any:
-    # Acting needs no replay buffer, and that of a large run might not fit this machine.
-    if hasattr(plan.algo, "buffer_size"):
-        plan = plan.with_algo(plan.settings.algo | {"buffer_size": 2})
-    with preserved_rng_state(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # SB3's advice on training, such as on batch sizes for one environment
-        return build_model(plan, venv, device, seed=None)
-
-
-def _restore(model: Any, state: dict[str, Any], step: int) -> None:
-    load_policy_state(model, state)
-    if model.use_sde:  # the noise of a new model is on the CPU, and is not of the learned size
-        with preserved_rng_state(seed=0):
-            getattr(model, "actor", model.policy).reset_noise()
-    model.num_timesteps = step

@@ -1,4 +1,4 @@
-"""`--init-from`: giving a new model the networks of another run, so that it starts by acting as that one did."""
+"""`--init-from`: load a source run's networks into a new model, so that it starts by acting as that run did."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 
 import gymnasium as gym
 from gymnasium.utils.env_checker import data_equivalence
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import VecEnv
 
-from ..build.envs import WrapperConfig, build_env
+from ..build.envs import WRAPPER_KEYS, WrapperConfig, build_env
 from ..build.model_state import load_policy_state, policy_state
 from ..common.errors import InputError
 from ..common.plugins import import_class
@@ -20,22 +20,21 @@ from ..config.source_run import (
     NETWORK_KEYS,
     OBSERVATION_NORMALISER_KEYS,
     TRAINING_POLICY_KWARGS,
-    own_network_keys,
+    declared_network_keys,
     source_observation_keys,
 )
 from ..evaluation.eval_config import check_fits
-from ..inference.policy import load_policy
+from ..inference.loading import load_policy
 from ..trust.claims import code_refs
 from ..trust.gate import TrustCheck
 
-PROBE_EPISODES, PROBE_STEPS = 3, 50
+PROBE_EPISODES, PROBE_STEPS = 3, 50  # played to find out whether two sets of wrappers give the same observations
 
-_WRAPPER_KEYS = ("env_wrapper", "vec_env_wrapper")
 # Wrappers that leave observations and actions as they are.
-_BYSTANDERS = ("TimeLimit", "Monitor", "RecordEpisodeStatistics", "VecMonitor", "VecCheckNan")
-# The settings behind those keywords of a policy that no user writes in `algo.policy_kwargs`.
+_PASSIVE_WRAPPERS = ("TimeLimit", "Monitor", "RecordEpisodeStatistics", "VecMonitor", "VecCheckNan")
+# Policy keywords that users set through another key than `algo.policy_kwargs`, each with that key.
 _SETTING_OF_KEYWORD = {"unimodal": "distribution", "use_sde": "use_sde"}
-# Keywords that need no comparison: the weights' shapes show them, or they only set a first value or the exploration.
+# Keywords that need no comparison: the weights' shapes show them, or they only affect initialisation or exploration.
 _UNCOMPARED_KEYWORDS = (*TRAINING_POLICY_KWARGS, "net_arch", "log_std_init", "epsilon")
 
 
@@ -50,22 +49,22 @@ def load_source_networks(model: Any, venv: VecEnv, plan: Plan, run: str) -> None
         elif theirs == mine:
             cure = f"Use --algo {source.settings.algorithm}, or another run to start from."
         else:
-            cure = f"Here it is {mine}. Set it alike, or leave it to be taken from that run."
+            cure = f"Here it is {mine}. Set the same value, or leave the key out to inherit it."
         raise InputError(f"This run would not act as {run} does{detail}. There, {key} is {theirs}. {cure}")
 
-    if any(source.settings.algo.get(key, []) != settings.algo.get(key, []) for key in _WRAPPER_KEYS):
-        # Comparing them runs its wrappers, though the command has replaced them.
+    if any(source.settings.algo[key] != settings.algo[key] for key in WRAPPER_KEYS):
+        # The comparison runs the source's wrappers, so they need trust although the command has replaced them.
         TrustCheck(Path(run), source.folder).require(code_refs(source.settings.model_dump()))
     for key in _input_differences(source.plan, plan):
         refuse(key)
     check_fits(source, venv, settings.environment)
     theirs, mine = policy_state(source.model), policy_state(model)
-    if misfit := _first_misfit(theirs["weights"], mine["weights"]):
+    if layer := _first_shape_mismatch(theirs["weights"], mine["weights"]):
         for key in _network_differences(source.plan, plan, source.model, model):
-            refuse(f"algo.{key}", f": their weights differ in shape, first at {misfit}")
+            refuse(f"algo.{key}", f": their weights differ in shape, first at {layer}")
         raise InputError(
             f"The networks of {run}, from {source.settings.algorithm}, do not fit {settings.algorithm}: they differ "
-            f"first at {misfit}. Use --algo {source.settings.algorithm}, or one with the same kind of policy."
+            f"first at {layer}. Use --algo {source.settings.algorithm}, or one with the same kind of policy."
         )
     for key in _acting_differences(source.plan, plan, source.model, model):
         refuse(f"algo.{key}")
@@ -74,40 +73,35 @@ def load_source_networks(model: Any, venv: VecEnv, plan: Plan, run: str) -> None
 
 
 def _setting(settings: Settings, key: str) -> Any:
-    """For a message. `key` is such as algo.normalize.clip_obs."""
+    """Return the value of a key such as algo.normalize.clip_obs, or "not set"."""
     section, name, *inner = key.split(".", 2)
     value = getattr(settings, section).get(name, NETWORK_KEYS.get(name))
     value = (value or {}).get(inner[0]) if inner else value
     return "not set" if value is None else value
 
 
-def _first_misfit(theirs: dict[str, Any], mine: dict[str, Any]) -> str | None:
-    shapes = [{name: getattr(value, "shape", None) for name, value in state.items()} for state in (theirs, mine)]
-    return next(
-        (name for name in theirs | mine if shapes[0].get(name, "absent") != shapes[1].get(name, "absent")), None
-    )
+def _first_shape_mismatch(theirs: dict[str, Any], mine: dict[str, Any]) -> str | None:
+    one, other = ({name: getattr(value, "shape", None) for name, value in state.items()} for state in (theirs, mine))
+    return next((name for name in one | other if one.get(name, "absent") != other.get(name, "absent")), None)
 
 
-def _input_differences(source_plan: Plan, plan: Plan) -> Iterator[str]:
-    """The keys by which the policy would be shown other observations, or have its actions taken otherwise."""
-    source, settings = source_plan.settings, plan.settings
-    yield from (
-        f"env.{key}" for key, value in source_observation_keys(source_plan, plan).items() if plan.env[key] != value
-    )
-    if source_plan.frame_stack != plan.frame_stack:
+def _input_differences(source: Plan, plan: Plan) -> Iterator[str]:
+    """Yield the keys that would change the policy's observations, or the meaning of its actions."""
+    yield from (f"env.{key}" for key, value in source_observation_keys(source, plan).items() if plan.env[key] != value)
+    if source.frame_stack != plan.frame_stack:
         yield "algo.frame_stack"
-    for key in _WRAPPER_KEYS:
-        theirs, mine = source.algo.get(key, []), settings.algo.get(key, [])
-        is_same = theirs == mine or _acting_wrappers(theirs, key) == _acting_wrappers(mine, key)
-        if not (is_same or _observe_alike(plan, WrapperConfig.of(source.algo), WrapperConfig.of(settings.algo))):
+    for key in WRAPPER_KEYS:
+        theirs, mine = source.settings.algo[key], plan.settings.algo[key]
+        is_same = theirs == mine or _active_wrappers(theirs, key) == _active_wrappers(mine, key)
+        if not (is_same or _observe_alike(source, plan)):
             yield f"algo.{key}"
 
 
-def _observe_alike(plan: Plan, *wrappings: WrapperConfig) -> bool:
-    """Whether the same actions give the same observations under both, as when a wrapper only shapes rewards."""
-    if plan.task.servers(plan.env):  # each holds only the run's own environment
+def _observe_alike(source: Plan, plan: Plan) -> bool:
+    """Whether the same actions give the same observations under both plans' wrappers."""
+    if plan.task.servers(plan.env):  # a server has no room for a second environment
         return False
-    one, other = (build_env(plan.task, plan.env, wrapping) for wrapping in wrappings)
+    one, other = (build_env(plan.task, plan.env, WrapperConfig.of(each)) for each in (source, plan))
     with closing(one), closing(other), preserved_rng_state():
         if one.action_space != other.action_space:
             return False
@@ -124,31 +118,28 @@ def _observe_alike(plan: Plan, *wrappings: WrapperConfig) -> bool:
     return True
 
 
-def _acting_wrappers(entries: list[Any], key: str) -> list[tuple[type, dict[str, Any]]]:
-    """The classes and keywords of those that may change what a policy sees, or what its actions do."""
-    base, module = (gym.Wrapper, "gymnasium.wrappers")
-    if key == "vec_env_wrapper":
-        base, module = VecEnvWrapper, "stable_baselines3.common.vec_env"  # type: ignore[assignment]
-    wrappers = [(import_class(name, base, [module]), keywords) for name, keywords in class_entries(entries)]
-    return [
-        each for each in wrappers if not (issubclass(each[0], gym.RewardWrapper) or each[0].__name__ in _BYSTANDERS)
-    ]
+def _active_wrappers(entries: list[Any], key: str) -> list[tuple[type, dict[str, Any]]]:
+    """Return the class and the keywords of each wrapper that may change observations or actions."""
+    found = [(import_class(name, *WRAPPER_KEYS[key]), keywords) for name, keywords in class_entries(entries)]
+    return [(c, kw) for c, kw in found if not (issubclass(c, gym.RewardWrapper) or c.__name__ in _PASSIVE_WRAPPERS)]
 
 
 def _network_differences(source: Plan, plan: Plan, their_model: Any, model: Any) -> Iterator[str]:
-    """The keys that may explain why the weights do not fit, the likeliest first."""
+    """Yield the keys that may explain why the weights do not fit, the likeliest first."""
     theirs, mine = source.algo.policy_kwargs, plan.algo.policy_kwargs
     for keyword in theirs | mine:
         if keyword not in TRAINING_POLICY_KWARGS and theirs.get(keyword) != mine.get(keyword):
             yield f"policy_kwargs.{keyword}"
-    yield from _different(("policy", "use_sde", *own_network_keys(source), *own_network_keys(plan)), source, plan)
-    their_kind, kind = (type(getattr(each.policy, "action_dist", None)) for each in (their_model, model))
-    if their_kind is not kind and type(None) not in (their_kind, kind):
+    yield from _different(
+        ("policy", "use_sde", *declared_network_keys(source), *declared_network_keys(plan)), source, plan
+    )
+    their_dist, my_dist = (type(getattr(each.policy, "action_dist", None)) for each in (their_model, model))
+    if their_dist is not my_dist and type(None) not in (their_dist, my_dist):
         yield "distribution"
 
 
 def _acting_differences(source: Plan, plan: Plan, their_model: Any, model: Any) -> Iterator[str]:
-    """The keys by which the same weights would give other actions. What is built is compared, not its spelling."""
+    """Yield the keys with which the same weights would act differently. It compares the models, not the spellings."""
     both = their_model, model
     if source.algo.policy != plan.algo.policy and type(their_model.policy) is not type(model.policy):
         yield "policy"

@@ -1,4 +1,4 @@
-"""The check that a stored run passes before any of its settings takes effect."""
+"""The trust check, which a stored run must pass before any of its settings takes effect."""
 
 import logging
 import os
@@ -20,17 +20,17 @@ log = logging.getLogger(__name__)
 
 
 class Untrusted(InputError):
-    """A run names what needs trust."""
+    """A stored run names code, a command, a server or a file that the user has not trusted."""
 
 
-class _Consent(NamedTuple):
+class _TrustContext(NamedTuple):
     trust: bool = False
     environment: str | None = None
     env_wrapper: list[Any] | None = None
     is_inherited: bool = False
 
 
-_CONSENT = ContextVar("trust_context", default=_Consent())  # noqa: B039 (it is immutable)
+_CONTEXT = ContextVar("trust_context", default=_TrustContext())  # noqa: B039 (it is immutable)
 
 
 @contextmanager
@@ -40,22 +40,24 @@ def trust_context(
     env_wrapper: list[Any] | None = None,
     is_inherited: bool = False,
 ) -> Iterator[None]:
-    """What a command says of every run that is read inside the block.
+    """Apply a command's arguments to every `TrustCheck` inside the block.
 
-    :param environment: the task that it names. A policy's own then needs no trust, since this takes its place.
-    :param env_wrapper: likewise, the wrappers that take the place of a policy's own.
-    :param is_inherited: the process that started this one has admitted those runs. Nothing more is remembered.
+    :param trust: the command has --trust.
+    :param environment: the task that the command names. It replaces a stored policy's task, which then needs no trust.
+    :param env_wrapper: the wrappers that the command names, which likewise replace the stored ones.
+    :param is_inherited: the parent process has already checked the runs, so nothing is checked or remembered here.
     """
-    outer = _CONSENT.get()
-    token = _CONSENT.set(_Consent(trust or outer.trust, environment, env_wrapper, is_inherited or outer.is_inherited))
+    outer = _CONTEXT.get()
+    trust, is_inherited = trust or outer.trust, is_inherited or outer.is_inherited
+    token = _CONTEXT.set(_TrustContext(trust, environment, env_wrapper, is_inherited))
     try:
         yield
     finally:
-        _CONSENT.reset(token)
+        _CONTEXT.reset(token)
 
 
 class TrustCheck:
-    """Admits the settings of one run or checkpoint, or refuses them with a list of what needs trust.
+    """Accepts the settings of one run or checkpoint, or raises `Untrusted` with a list of what needs trust.
 
     :param source: the run or checkpoint, for messages.
     :param folder: the run's folder, which may hold its own copies of the files that it names.
@@ -65,42 +67,42 @@ class TrustCheck:
     def __init__(
         self, source: Path, folder: RunFolder | None, trust: bool = False, given: Iterable[Layer] = ()
     ) -> None:
-        self.source, self.folder, self.trust = source, folder, trust or _CONSENT.get().trust
+        context = _CONTEXT.get()
+        self.source, self.folder, self.trust = source, folder, trust or context.trust
         values = [(keys, value) for layer in given for keys, value in key_paths(layer) if len(keys) > 1]
         self._given = [path for keys, value in values for path in _paths(keys, value)]
-        said = _CONSENT.get()
-        # Stored values that the command names as well.
-        self.named = code_refs({"environment": said.environment, "algo": {"env_wrapper": said.env_wrapper}})
+        # What the command itself names needs no trust, even if the run stores it too.
+        self.named = code_refs({"environment": context.environment, "algo": {"env_wrapper": context.env_wrapper}})
         self._environment: str | None = None
-        self._claims: list[ExternalRef] = []  # all that the admitted policy's settings hold
+        self._all_refs: list[ExternalRef] = []  # of the settings that `policy_settings` accepted
 
     def policy_settings(self, settings: Settings) -> Settings:
-        """A checkpoint's settings, once the code that they name may be imported."""
-        given = _CONSENT.get()
-        if given.environment == settings.environment:  # the command names it too, so its keys still apply
-            self.named += environment_refs(given.environment)
-            given = given._replace(environment=None)
-        if not is_remembered(code_refs(settings.model_dump())):  # with --trust too, which covers only what was listed
-            settings = _without_replaced_code(settings, given)
+        """Return a checkpoint's settings, after checking that the code that they name may be imported."""
+        context = _CONTEXT.get()
+        if context.environment == settings.environment:  # the command names it too, so its keys still apply
+            self.named += environment_refs(context.environment)
+            context = context._replace(environment=None)
+        if not is_remembered(code_refs(settings.model_dump())):  # even with --trust: it covers only what is listed
+            settings = _without_replaced_code(settings, context)
         stored = settings.model_dump()
-        self._environment, self._claims = settings.environment, all_refs(stored)
-        self.require(code_refs(stored), self._claims)
+        self._environment, self._all_refs = settings.environment, all_refs(stored)
+        self.require(code_refs(stored), self._all_refs)
         return settings
 
     def check_env(self, keys: Mapping[str, Any]) -> None:
-        """Before a policy's task is built with these of its `env_keys`. Leave out those that the caller gave."""
+        """Check these stored `env.*` keys, before the policy's task is built with them."""
         refs = [ref for ref in env_refs(self._environment, keys) if not self._is_copy(ref.value)]
         if needed := [ref for ref in refs if not self.is_local_file(ref, by_stored_name=False)]:
-            self.require(environment_refs(self._environment) + needed, self._claims)
+            self.require(environment_refs(self._environment) + needed, self._all_refs)
 
     def _is_copy(self, value: Any) -> bool:
-        """Whether a value names only this run's own copies of files, as that of a user's `file_keys` may."""
+        """Whether a value names only the run's own copies of files, as under the `file_keys` of a user's task."""
         names, folder = value if isinstance(value, list) else [value], self.folder
         return bool(folder and names and all(isinstance(name, str) and folder.is_input(name) for name in names))
 
     def require(self, needed: list[ExternalRef], others: Iterable[ExternalRef] = ()) -> None:
-        """`needed` are about to take effect. A refusal lists the run's `others` too, since --trust covers them."""
-        if _CONSENT.get().is_inherited or is_remembered(self.not_given(needed)):
+        """Raise `Untrusted` unless `needed` are trusted. Its message lists `others` too, since --trust covers them."""
+        if _CONTEXT.get().is_inherited or is_remembered(self.not_given(needed)):
             return
         unique = {ref.digest(): ref for ref in self.not_given([*needed, *others])}
         listed = [ref for ref in unique.values() if ref in needed or not self.is_local_file(ref)]
@@ -121,7 +123,7 @@ class TrustCheck:
         return [ref for ref in refs if ref not in self.named and not self.is_given(ref.path)]
 
     def is_local_file(self, ref: ExternalRef, by_stored_name: bool = True) -> bool:
-        """Whether the ref is of a file that is read from the run's own folder, or of a server's map.
+        """Whether `ref` names a file that is read from the run's own folder, or a map on a server.
 
         :param by_stored_name: the run's copy will be looked up by this name. Otherwise the name is opened as it is.
         """
@@ -133,23 +135,25 @@ class TrustCheck:
         return self.folder.is_input(self.folder.input_for(ref.value) if by_stored_name else ref.value)
 
 
-def _without_replaced_code(settings: Settings, given: _Consent) -> Settings:
-    """The command's own task and wrappers, in place of stored ones that would need trust."""
-    claimed = {ref.path[:2] for ref in code_refs(settings.model_dump())}
-    if given.environment and ("environment",) in claimed:
+def _without_replaced_code(settings: Settings, context: _TrustContext) -> Settings:
+    """Return the settings with the command's task and wrappers in place of stored ones that would need trust."""
+    code_keys = {ref.path[:2] for ref in code_refs(settings.model_dump())}
+    if context.environment and ("environment",) in code_keys:
         # The same id keeps its keys, whichever module registers it. They still need trust.
-        is_same_id = given.environment.rpartition(":")[2] == settings.environment.rpartition(":")[2]
+        is_same_id = context.environment.rpartition(":")[2] == settings.environment.rpartition(":")[2]
         blank: dict[str, Any] = {} if is_same_id else {section: {} for section in ENV_SECTIONS}
-        settings = settings.model_copy(update={"environment": given.environment, **blank})
-    if given.env_wrapper is not None and ("algo", "env_wrapper") in claimed:
-        settings = settings.model_copy(update={"algo": settings.algo | {"env_wrapper": given.env_wrapper}})
+        settings = settings.model_copy(update={"environment": context.environment, **blank})
+    if context.env_wrapper is not None and ("algo", "env_wrapper") in code_keys:
+        settings = settings.model_copy(update={"algo": settings.algo | {"env_wrapper": context.env_wrapper}})
     return settings
 
 
 def _paths(keys: list[str], value: Any) -> Iterator[tuple[str, ...]]:
-    """The places that a given value fills. A map is merged into the stored one, so it fills only its own keys."""
+    """Yield the key paths that a given value sets. A dict is merged into the stored one, so it sets only its keys."""
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from _paths([*keys, str(key)], item)
-    elif not (isinstance(value, str) and len(keys) == 2 and keys[1].lower().endswith("kwargs")):  # "dict(...)" is a map
+    elif not (
+        isinstance(value, str) and len(keys) == 2 and keys[1].lower().endswith("kwargs")
+    ):  # "dict(...)" is a dict
         yield (*(key.strip().lower().replace("-", "_") for key in keys[:2]), *keys[2:])

@@ -1,7 +1,4 @@
-"""The names that a stored run may use with no trust. Whatever is not allowed here needs it.
-
-Nothing here imports a name that it is asked about.
-"""
+"""The allowlist of names that a stored run may use without trust. Checking a name never imports it."""
 
 import re
 
@@ -11,9 +8,9 @@ from ...envs.spec import TaskSpec
 from ..common.errors import InputError
 from ..registry import PACKAGE, TASK_NAMES, TRUSTED_ENTRY_POINTS, TRUSTED_ID_MODULES, find_task
 
-# Not all of our own package is allowed: in a checkout, runs/ lies inside it.
-# Importing any module of these does nothing but define classes, and their algorithms, policies, layers and buffers
-# only compute. Their wrappers may write files, so those are allowed one by one.
+# Importing a module of these packages only defines classes, and their algorithms, policies, layers and buffers only
+# compute. Their wrappers may write files, so those are listed one by one. manege as a whole is not listed, because in a
+# checkout runs/ lies inside it.
 _LIBRARIES = ("stable_baselines3", "sb3_contrib", f"{PACKAGE}.agents")
 
 _GYMNASIUM_WRAPPERS = """
@@ -28,14 +25,14 @@ _SB3_WRAPPERS = """
     TimeFeatureWrapper WarpFrame VecCheckNan VecExtractDictObs VecFrameStack VecMonitor VecNormalize VecTransposeImage
 """
 _WRAPPERS = frozenset((*_GYMNASIUM_WRAPPERS.split(), *_SB3_WRAPPERS.split(), "FlattenAction"))
-_WRAPPER_HOMES = ("gymnasium.wrappers", f"{PACKAGE}.wrappers", *_LIBRARIES)
-# The keywords of those wrappers that take text, none of which is a path.
+_WRAPPER_PACKAGES = ("gymnasium.wrappers", f"{PACKAGE}.wrappers", *_LIBRARIES)
+# Those wrappers' keywords that take a string. None of them is a path.
 WRAPPER_TEXT_KEYWORDS = (
     *("channels_order", "dict_time_key", "dtype", "filter_keys", "info_keywords", "key", "norm_obs_keys", "obs_key"),
     *("padding_type", "pixel_keys", "render_key", "reset_keywords", "stats_key"),
 )
 
-# The keywords of Gymnasium's own tasks that take text, and the text that names nothing outside the package.
+# The keywords of Gymnasium's tasks that take a string, each with the pattern of values that name nothing outside it.
 GYMNASIUM_TEXT_KEYWORDS = {
     **dict.fromkeys(("camera_name", "desc", "main_body", "map_name", "obs_type"), r"\w+"),
     "render_mode": r"rgb_array|depth_array|ansi",  # not human, which opens a window
@@ -44,31 +41,31 @@ GYMNASIUM_TEXT_KEYWORDS = {
 
 
 def is_word(text: str) -> bool:
-    """A name with no module or folder in it, or a number that is written as text."""
+    """Whether the text is a number, or a name with no module or folder in it."""
     return re.fullmatch(r"[\w -]*", text) is not None or is_number(text)
 
 
 def is_number(text: str) -> bool:
-    """Such as 2.1, lin_2.5e-4 or auto_0.1."""
+    """Whether the text is a number such as 2.1, lin_2.5e-4 or auto_0.1."""
     return re.fullmatch(r"([a-z]+_)?(\d[\d_]*\.?\d*|\.\d+)(e[-+]?\d+)?", text, re.IGNORECASE) is not None
 
 
 def is_class(name: str, key: str) -> bool:
-    """An algorithm, a policy, a layer, an optimiser or a buffer, of torch, SB3 or ours. `key` is its setting's name."""
+    """Whether the value of the setting `key` names a class of torch, SB3 or manege that only computes."""
     module, _ = _split(name)
     if key in ("activation_fn", "optimizer_class") and module in ("nn", "optim", "th.nn", "th.optim"):
         return re.fullmatch(r"(th\.)?(nn|optim)[.:]\w+", name) is not None  # shorthand, which is not imported
-    # A bare name is looked up among these.
+    # A bare name is looked up only in these same packages.
     return name.isidentifier() or module == PACKAGE or _is_inside(module, (*_LIBRARIES, "torch.nn", "torch.optim"))
 
 
 def is_wrapper(name: str) -> bool:
     module, attribute = _split(name)
-    return attribute in _WRAPPERS and (module in ("", PACKAGE) or _is_inside(module, _WRAPPER_HOMES))
+    return attribute in _WRAPPERS and (module in ("", PACKAGE) or _is_inside(module, _WRAPPER_PACKAGES))
 
 
 def own_task(name: str) -> TaskSpec | None:
-    """The built-in task of this name, if it is one."""
+    """Return the built-in task of this name, or None."""
     if ":" in name:
         return None
     try:
@@ -79,7 +76,7 @@ def own_task(name: str) -> TaskSpec | None:
 
 
 def is_gymnasium_id(name: str) -> bool:
-    """One that Gymnasium or a trusted module registers."""
+    """Whether Gymnasium itself, or a module that the registry trusts, registers this id."""
     module, _, env_id = name.rpartition(":")
     if module in TRUSTED_ID_MODULES and env_id not in gym.registry:
         return re.fullmatch(TRUSTED_ID_MODULES[module], env_id) is not None

@@ -1,4 +1,4 @@
-"""The checks before a new run trains, which may take its settings from the run that it starts from."""
+"""Trust for a new run, which may inherit settings from its source run (`--init-from`)."""
 
 from ..config.layers import Layer
 from ..config.run import Settings
@@ -9,17 +9,17 @@ from .memory import remember
 
 
 def trust_own_settings(settings: Settings) -> None:
-    """The settings of a new run, all of which this user has given or trusted."""
+    """Remember a new run's settings as trusted, since this user gave or trusted all of them."""
     remember(all_refs(settings.model_dump()))
 
 
 def settings_to_inherit(source: Located, changes: Layer) -> Settings:
-    """Those of the run that a new one starts from, once the code that they name may be imported."""
+    """Return the source run's settings, after checking that the code that they name may be imported."""
     return TrustCheck(source.path, source.folder, given=[changes]).policy_settings(source.policy_checkpoint().settings)
 
 
 def check_inherited(settings: Settings, source: Located, changes: Layer) -> None:
-    """Admit the settings of a new run, which took all but `changes` from the run that it starts from."""
-    gate = TrustCheck(source.path, source.folder, given=[changes])
+    """Check the settings of a new run that inherited everything but `changes` from its source run."""
+    check = TrustCheck(source.path, source.folder, given=[changes])
     refs = all_refs(settings.model_dump())
-    gate.require([ref for ref in refs if not gate.is_local_file(ref, by_stored_name=False)])
+    check.require([ref for ref in refs if not check.is_local_file(ref, by_stored_name=False)])

@@ -1,1 +1,1 @@
-"""Policies in forms that need no manege to run."""
+"""Export a policy to a file that runs without manege."""

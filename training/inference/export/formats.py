@@ -1,4 +1,4 @@
-"""Choosing a format by the file's ending."""
+"""`export_policy`, which chooses the format by the file's extension."""
 
 import io
 from pathlib import Path
@@ -11,6 +11,7 @@ from ..policy import Policy
 
 
 def check_export(policy: Policy | str, path: Path) -> None:
+    """Raise InputError if the policy cannot be exported to this path."""
     if isinstance(policy, str):
         raise InputError(f"{policy} has no network to export. Name a run or a checkpoint.")
     algorithm = policy.plan.algorithm
@@ -21,14 +22,14 @@ def check_export(policy: Policy | str, path: Path) -> None:
     if policy.settings.environment in TASK_NAMES and policy.plan.task.legal_actions_key:
         raise InputError("This policy scores a list of legal actions, which has no export. Use manege.load_policy.")
     if path.suffix.lower() not in (".zip", ".onnx"):
-        raise InputError(f"--export {path} has no known ending. End its name in .zip, for SB3, or .onnx.")
+        raise InputError(f"--export {path} has an unknown extension. End its name in .zip, for SB3, or .onnx.")
     check_output(path, "--export")
     if path.suffix.lower() == ".onnx":
         require_extra("onnxscript", "onnx", "Exporting to .onnx")
 
 
 def export_policy(policy: Policy, path: str | Path) -> None:
-    """Write an SB3 `.zip` or an `.onnx` file that gives the policy's deterministic actions."""
+    """Write the policy as an SB3 `.zip` or an `.onnx` file, which gives the same deterministic actions."""
     path, content = user_path(path), io.BytesIO()
     check_export(policy, path)
     policy = policy.on_cpu()

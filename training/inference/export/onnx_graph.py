@@ -1,4 +1,4 @@
-"""ONNX: raw observations in, deterministic actions out, for a batch of any size."""
+"""Export as ONNX. The graph maps a batch of raw observations, of any size, to deterministic actions."""
 
 import io
 import logging
@@ -22,7 +22,7 @@ from ..policy import Policy
 
 
 class _Actor(nn.Module):
-    """Inputs: the observation's parts; then `action_masks`, if the task has masks; then the two states of an LSTM."""
+    """The module to trace. It takes the observation's parts, then any `action_masks`, then an LSTM's two states."""
 
     def __init__(self, policy: Policy) -> None:
         super().__init__()
@@ -31,38 +31,31 @@ class _Actor(nn.Module):
         self.parts = {key: members((stacked or policy).observation_space)[key] for key in policy.needed_keys}
         self.moments, self.space_map = policy.observation_moments(), space_map_of(policy.model)
         self.lstm: nn.LSTM | None = getattr(self.network, "lstm_actor", None)
-        self.takes_masks, self.is_mask_aware, self.mask_part = (
-            policy.takes_masks,
-            policy.is_mask_aware,
-            policy.mask_part,
-        )
-        self.choice_counts = choice_counts(policy.action_space)
-        self.has_mask_input = self.takes_masks and self.mask_part is None
-        # A network that never saw masks has a masked choice replaced. Without this input, every action is legal.
-        self.has_optional_masks = (
-            not self.is_mask_aware and self.mask_part is None and has_action_masks(policy.model.env)
-        )
+        self.takes_masks, self.is_mask_aware = policy.takes_masks, policy.is_mask_aware
+        self.mask_part, self.choice_counts = policy.mask_part, choice_counts(policy.action_space)
+        # For a network that knows no masks, the graph replaces masked actions. With no such input, all are legal.
+        has_separate_masks = self.mask_part is None and has_action_masks(policy.model.env)
+        self.has_optional_masks = has_separate_masks and not self.is_mask_aware
+        self.has_mask_input = self.has_optional_masks or (self.takes_masks and self.mask_part is None)
 
     def examples(self) -> dict[str, th.Tensor]:
-        """Two of each input, by name."""
+        """Return a batch of two for each input, by name."""
         inputs = {key or "observation": np.zeros((2, *(s.shape or ())), s.dtype) for key, s in self.parts.items()}
-        if self.has_mask_input or self.has_optional_masks:
+        if self.has_mask_input:
             inputs["action_masks"] = np.ones((2, sum(self.choice_counts)), bool)
         if self.lstm is not None:
-            inputs |= {
-                name: np.zeros((2, self.lstm.num_layers, self.lstm.hidden_size), np.float32)
-                for name in ("hidden", "cell")
-            }
+            shape = 2, self.lstm.num_layers, self.lstm.hidden_size
+            inputs |= {name: np.zeros(shape, np.float32) for name in ("hidden", "cell")}
         return {name: th.from_numpy(array) for name, array in inputs.items()}
 
     def forward(self, inputs: list[th.Tensor]) -> tuple[th.Tensor, ...]:
         parts, masks = dict(zip(self.parts, inputs)), None
-        if self.has_mask_input or self.has_optional_masks:
+        if self.has_mask_input:
             masks = inputs[len(parts)]
         elif self.mask_part is not None and (self.takes_masks or not self.is_mask_aware):
             masks = parts[self.mask_part].flatten(1)[:, -sum(self.choice_counts) :] != 0  # the newest of stacked frames
-        observation = from_parts({key: self._prepared(key, part) for key, part in parts.items()})
-        actions, *states = self._choose(observation, masks, inputs[-2:])
+        observation = from_parts({key: self._preprocess(key, part) for key, part in parts.items()})
+        actions, *states = self._most_likely(observation, masks, inputs[-2:])
         space = self.network.action_space
         actions = actions.reshape(-1, *space.shape)
         if isinstance(space, spaces.Box):
@@ -75,27 +68,25 @@ class _Actor(nn.Module):
             actions = _for_task(actions, self.space_map.task_actions)
         return actions, *states
 
-    def _choose(self, observation: Any, masks: th.Tensor | None, memory: list[th.Tensor]) -> list[th.Tensor]:
-        """The network's most likely action, and the next states of an LSTM."""
+    def _most_likely(self, observation: Any, masks: th.Tensor | None, lstm_states: list[th.Tensor]) -> list[th.Tensor]:
+        """Return the network's most likely action, followed by an LSTM's next states."""
         network, states = self.network, []
         if self.lstm is None and not self.takes_masks:
             return [internals.deterministic_actions(network, observation)]
         features = network.extract_features(observation)
         features = features if network.share_features_extractor else features[0]
         if self.lstm is not None:
-            features, *states = _lstm_step(self.lstm, features, *memory)
+            features, *states = _lstm_step(self.lstm, features, *lstm_states)
         latent = network.mlp_extractor.forward_actor(features)
         if hasattr(network, "distribution_of"):
             legal = masks if self.takes_masks else network.legal_actions(observation)
             return [network.distribution_of(latent, legal).mode(), *states]
         if masks is None:
             return [internals.action_distribution(network, latent).get_actions(deterministic=True), *states]
-        choices = (
-            network.action_net(latent).masked_fill(~masks, th.finfo(latent.dtype).min).split(self.choice_counts, dim=1)
-        )
-        return [th.stack([logits.argmax(dim=1) for logits in choices], dim=1), *states]
+        logits = network.action_net(latent).masked_fill(~masks, th.finfo(latent.dtype).min)
+        return [th.stack([part.argmax(dim=1) for part in logits.split(self.choice_counts, dim=1)], dim=1), *states]
 
-    def _prepared(self, key: str, part: th.Tensor) -> th.Tensor:
+    def _preprocess(self, key: str, part: th.Tensor) -> th.Tensor:
         space = self.parts[key]
         if isinstance(space, spaces.Box) and space.shape == ():
             part = part.reshape(-1, 1)
@@ -111,7 +102,7 @@ class _Actor(nn.Module):
 
 
 def _next_legal(actions: th.Tensor, masks: th.Tensor, counts: list[int]) -> th.Tensor:
-    """`wrappers.masks.next_legal`, for choices that count from zero. `masks` is (batch or 1, flags)."""
+    """`wrappers.masks.next_legal` in torch, for zero-based actions. `masks` is (batch or 1, flags)."""
     choices, legal = actions.reshape(-1, len(counts)).long(), []
     for dimension, (count, flags) in enumerate(zip(counts, masks.split(counts, dim=1))):
         steps_up = (th.arange(count) + count - choices[:, dimension, None]) % count
@@ -120,7 +111,7 @@ def _next_legal(actions: th.Tensor, masks: th.Tensor, counts: list[int]) -> th.T
 
 
 def _for_task(actions: th.Tensor, space: Any) -> th.Tensor:
-    """`SpaceMap.actions_for_task`."""
+    """`SpaceMap.actions_for_task` in torch."""
     if space.dtype.kind == "f":
         return actions.reshape(-1, *space.shape)
     whole = actions.round() if actions.is_floating_point() else actions
@@ -129,13 +120,13 @@ def _for_task(actions: th.Tensor, space: Any) -> th.Tensor:
 
 
 def _lstm_step(lstm: nn.LSTM, features: th.Tensor, hidden: th.Tensor, cell: th.Tensor) -> tuple[th.Tensor, ...]:
-    """One step, spelled out: torch exports `nn.LSTM` for one batch size only. States are (batch, layers, size)."""
+    """One LSTM step by hand: torch exports `nn.LSTM` for one batch size only. States are (batch, layers, size)."""
     hiddens, cells = [], []
     for layer, (weights, recurrent_weights, *biases) in enumerate(lstm.all_weights):
         gates = features @ weights.T + hidden[:, layer] @ recurrent_weights.T + sum(biases)
-        admit, keep, candidate, show = gates.split(lstm.hidden_size, dim=1)
-        cells.append(keep.sigmoid() * cell[:, layer] + admit.sigmoid() * candidate.tanh())
-        features = show.sigmoid() * cells[-1].tanh()
+        input_gate, forget_gate, candidate, output_gate = gates.split(lstm.hidden_size, dim=1)
+        cells.append(forget_gate.sigmoid() * cell[:, layer] + input_gate.sigmoid() * candidate.tanh())
+        features = output_gate.sigmoid() * cells[-1].tanh()
         hiddens.append(features)
     return features, th.stack(hiddens, dim=1), th.stack(cells, dim=1)
 
@@ -143,11 +134,11 @@ def _lstm_step(lstm: nn.LSTM, features: th.Tensor, hidden: th.Tensor, cell: th.T
 def write_onnx(policy: Policy, file: io.BytesIO) -> None:
     actor = _Actor(policy).eval()
     examples = {name: example.to(policy.model.device) for name, example in actor.examples().items()}
-    quiet = logging.getLogger("torch.onnx")
-    level = quiet.level
-    quiet.setLevel(logging.ERROR)
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(), distributions_unchecked():  # such checks branch on the data
+        with warnings.catch_warnings(), distributions_unchecked():  # torch's checks cannot be traced
             warnings.simplefilter("ignore")
             program = th.onnx.export(
                 actor,
@@ -159,7 +150,7 @@ def write_onnx(policy: Policy, file: io.BytesIO) -> None:
                 verbose=False,
             )
     finally:
-        quiet.setLevel(level)
+        logger.setLevel(level)
     assert program is not None
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with this machine's paths
@@ -170,7 +161,7 @@ def write_onnx(policy: Policy, file: io.BytesIO) -> None:
 
 
 def _make_masks_optional(graph: onnx.GraphProto, n_flags: int) -> None:
-    """In ONNX, an initializer with an input's name is its default. This one's single row serves any batch."""
+    """In ONNX, an initializer with an input's name is that input's default. One row broadcasts to any batch."""
     graph.initializer.append(onnx.numpy_helper.from_array(np.ones((1, n_flags), bool), "action_masks"))
     (masks,) = (given for given in graph.input if given.name == "action_masks")
     masks.type.tensor_type.shape.dim[0].dim_param = "mask_batch"

@@ -1,7 +1,6 @@
-"""SB3's own `.zip`. It holds pickles, as that format must; we write it and never read it."""
+"""Export as an SB3 `.zip`. That format holds pickles, so manege writes it and never reads it."""
 
 import copy
-import inspect
 import io
 import sys
 import warnings
@@ -28,7 +27,7 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
             model = import_class(export_class, BaseAlgorithm)(model.policy_class, model.env, n_steps=64, **options)
         model.policy.load_state_dict(policy.model.policy.state_dict())
         model.num_timesteps = policy.model.num_timesteps
-    _drop_training_state(model, policy.settings.algo)
+    _drop_buffers(model, policy.plan.algo)
     if moments := policy.observation_moments():
         model.policy_class = _normalising(model.policy_class, moments)
     if space_map := space_map_of(policy.model):
@@ -36,26 +35,24 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
     if policy.mask_part is not None or has_action_masks(policy.model.env):
         model.policy_class = _masking(model.policy_class, policy)
 
-    cloudpickle.register_pickle_by_value(
-        sys.modules[PACKAGE]
-    )  # our classes are stored whole, so loading needs no manege
+    cloudpickle.register_pickle_by_value(sys.modules[PACKAGE])  # so that loading does not import manege
     try:
         model.save(file)
     finally:
         cloudpickle.unregister_pickle_by_value(sys.modules[PACKAGE])
 
 
-def _drop_training_state(model: Any, algo: dict[str, Any]) -> None:
-    """Leave SB3's plain buffers in place of the run's. HER's would need an environment to load, a user's its module."""
+def _drop_buffers(model: Any, algo: Any) -> None:
+    """Go back to SB3's default buffers. Others may need an environment, or the user's module, to load."""
     if hasattr(model, "replay_buffer_class"):
         model.replay_buffer_class, model.replay_buffer_kwargs, model.optimize_memory_usage = None, {}, False
-        model.buffer_size = algo.get("buffer_size", model.buffer_size)  # `load_policy` shrank it
+        model.buffer_size = getattr(algo, "buffer_size", model.buffer_size)  # `load_policy` shrank it
     if hasattr(model, "rollout_buffer_class"):
         model.rollout_buffer_class, model.rollout_buffer_kwargs = None, {}
 
 
 def _normalising(policy_class: Any, moments: dict[str, tuple[np.ndarray, np.ndarray, float]]) -> type:
-    """SB3 keeps a normaliser in a file of its own. This puts it in front of `predict`."""
+    """Return a subclass that normalises observations itself, since SB3 keeps VecNormalize out of the zip."""
     as_lists = {key: (mean.tolist(), deviation.tolist(), clip) for key, (mean, deviation, clip) in moments.items()}
 
     class NormalisingPolicy(policy_class):
@@ -69,7 +66,7 @@ def _normalising(policy_class: Any, moments: dict[str, tuple[np.ndarray, np.ndar
 
 
 def _in_task_spaces(policy_class: Any, space_map: SpaceMap) -> type:
-    """The network's choices count from zero, in one flat row. Those of `predict` are the task's own."""
+    """Return a subclass whose `predict` works in the task's spaces. The network's are flat and zero-based."""
 
     class TaskSpacesPolicy(policy_class):
         def predict(self, observation: Any, *args: Any, **keywords: Any) -> Any:
@@ -80,9 +77,9 @@ def _in_task_spaces(policy_class: Any, space_map: SpaceMap) -> type:
 
 
 def _masking(policy_class: Any, policy: Policy) -> type:
-    """As in `Policy.predict`: the network gets the masks if it takes them, or else a masked choice is replaced."""
-    takes_masks = "action_masks" in inspect.signature(policy.model.policy.predict).parameters
-    action_space, mask_part = policy.action_space, policy.mask_part  # the class must not hold `policy` itself
+    """Return a subclass that passes masks to a network that accepts them, and otherwise replaces masked actions."""
+    # The class is pickled with its closure, so it must not refer to `policy`.
+    accepts_masks, action_space, mask_part = policy.accepts_masks, policy.action_space, policy.mask_part
     n_flags = sum(choice_counts(action_space))
     mask_is_flat = mask_part is None or policy.observation_space[mask_part].shape == (n_flags,)  # type: ignore[index]
 
@@ -91,7 +88,7 @@ def _masking(policy_class: Any, policy: Policy) -> type:
             if action_masks is None and mask_part is not None:
                 part = np.asarray(observation[mask_part])  # of stacked frames, the newest is last
                 action_masks = part[..., -n_flags:] if mask_is_flat else part.reshape(-1, n_flags)
-            if takes_masks:
+            if accepts_masks:
                 return super().predict(observation, *args, action_masks=action_masks, **keywords)
             actions, state = super().predict(observation, *args, **keywords)
             if action_masks is not None:

@@ -1,4 +1,4 @@
-"""What training logs of its episodes, in the terms that validation and tests use."""
+"""Log the success rate of training episodes, by the same rule as in validation and tests."""
 
 from stable_baselines3.common.callbacks import BaseCallback
 
@@ -14,11 +14,11 @@ class SuccessRateCallback(BaseCallback):
         if dones is None or not dones.any() or successes is None or episodes is None:
             return True
         last_infos = [infos[env] for env in dones.nonzero()[0].tolist()]
-        verdicts = [None if TASK_CONTINUES in info else success_of(info) for info in last_infos]
+        outcomes = [None if TASK_CONTINUES in info else success_of(info) for info in last_infos]
         if not successes:
-            if all(verdict is None for verdict in verdicts):
+            if all(outcome is None for outcome in outcomes):
                 return True
-            successes.extend([False] * len(episodes))  # those before the task's first verdict
-        for info, verdict in zip(last_infos, verdicts):
-            info["is_success"] = None if TASK_CONTINUES in info else bool(verdict)
+            successes.extend([False] * len(episodes))  # the episodes before the first one that reported an outcome
+        for info, outcome in zip(last_infos, outcomes):
+            info["is_success"] = None if TASK_CONTINUES in info else bool(outcome)
         return True

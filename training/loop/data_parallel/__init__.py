@@ -1,1 +1,1 @@
-"""One run on several processes or machines, as `torchrun` starts them."""
+"""Data parallel training: one run on several processes or machines, started by `torchrun`."""

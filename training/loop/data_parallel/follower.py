@@ -1,8 +1,9 @@
-"""The work of every rank but the first, which tells it what to train. It writes nothing."""
+"""The main function of every rank but rank 0. Such a rank gets its settings from rank 0, and writes nothing."""
 
-import time
 from contextlib import ExitStack
 from pathlib import Path
+
+import tenacity
 
 from ....agents.common import ranks
 from ...common.errors import RunError
@@ -16,19 +17,19 @@ from ...trust.gate import trust_context
 from ..demonstrations import provide_demonstrations
 from ..trainer import Trainer, failure_cause
 
-STALE_S = 90  # for which a network file system may go on saying that a new file is not there
+VISIBLE_WITHIN_S = 90  # a network file system may report a new file as missing for this long
 
 
 def run_follower(stack: ExitStack) -> None:
     stored, path, checkpoint = broadcast()
     plan = Plan.of(Settings.model_validate(stored))
-    resumed = None if checkpoint is None else Checkpoint(_once_visible(Path(checkpoint)))
-    # The first rank has admitted the run that this one starts from, and may remember that on another machine.
+    resumed = None if checkpoint is None else Checkpoint(_wait_for(Path(checkpoint)))
+    # Rank 0 has checked the trust of the source run, and may have remembered it on another machine.
     with trust_context(False, plan.task.name, plan.settings.algo["env_wrapper"], is_inherited=True):
         trainer = Trainer(plan, RunFolder(Path(path)), resumed, stack)
     with deferred_signals() as signals:
-        trainer.folder = folder = RunFolder(Path(broadcast()))  # a new run's name is settled only now
-        _once_visible(folder.demos if plan.needs_demonstrations else folder.config)
+        trainer.folder = folder = RunFolder(Path(broadcast()))  # a new run's name is final only now
+        _wait_for(folder.demos if plan.needs_demonstrations else folder.config)
         demonstrations = provide_demonstrations(trainer.share, folder, trainer.venv)
         try:
             trainer.run_updates(demonstrations, signals, show=lambda *_: None, draw=lambda: None)
@@ -38,10 +39,12 @@ def run_follower(stack: ExitStack) -> None:
             raise
 
 
-def _once_visible(path: Path) -> Path:
-    deadline = time.monotonic() + STALE_S
-    while not path.exists():
-        if time.monotonic() > deadline:
-            raise RunError(f"Rank {ranks.rank()} cannot see {path}. Put --run-dir where all machines can read it.")
-        time.sleep(1)
+def _wait_for(path: Path) -> Path:
+    retrying = tenacity.Retrying(stop=tenacity.stop_after_delay(VISIBLE_WITHIN_S), wait=tenacity.wait_fixed(1))
+    try:
+        retrying(path.stat)
+    except tenacity.RetryError:
+        raise RunError(
+            f"Rank {ranks.rank()} cannot see {path}. Put --run-dir where all machines can read it."
+        ) from None
     return path

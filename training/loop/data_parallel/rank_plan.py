@@ -1,4 +1,4 @@
-"""A rank's share of a run. The settings mean the whole run, however many ranks it has."""
+"""One rank's part of a run. The settings always describe the whole run, however many ranks it has."""
 
 import math
 from dataclasses import replace
@@ -12,18 +12,18 @@ from ...common.errors import InputError
 from ...config.plan import Plan
 from ...registry import algorithms_with
 from ...runs.checkpoint import Checkpoint
-from .rewards import LateScaling
+from .rewards import DeferredRewardScaling
 
 
 def plan_for_rank(plan: Plan) -> Plan:
-    """The plan with this rank's environments, workers, servers and part of each minibatch."""
+    """Return the plan with this rank's environments, workers, servers and part of each minibatch."""
     count, run = ranks.n_ranks(), plan.run
     if count == 1:
         return plan
     if "data_parallel" not in plan.algorithm.capabilities:
         raise InputError(
-            f"{plan.algorithm.name} cannot spread over several processes. Only these can: "
-            f"{', '.join(algorithms_with('data_parallel'))}. Start it without torchrun, and use --workers for its environments."
+            f"{plan.algorithm.name} cannot spread over several processes: it lacks the capability data_parallel. "
+            f"Choose from {', '.join(algorithms_with('data_parallel'))}, or use --workers without torchrun."
         )
     algo = _with_divided_batches(plan.settings.algo, "algo")
     sizes = {"n_envs": _divided(run.n_envs, "run.n_envs"), "workers": math.ceil(run.workers / count)}
@@ -33,7 +33,7 @@ def plan_for_rank(plan: Plan) -> Plan:
 
 
 def _with_divided_batches(values: dict[str, Any], section: str) -> dict[str, Any]:
-    """A key whose name ends in batch_size counts the samples of all ranks."""
+    """Divide each key whose name ends in batch_size, since it counts the samples of all ranks."""
     shares = dict(values)
     for key, value in values.items():
         if key.endswith("batch_size") and value:
@@ -44,6 +44,7 @@ def _with_divided_batches(values: dict[str, Any], section: str) -> dict[str, Any
 
 
 def check_ranks(checkpoint: Checkpoint | None) -> None:
+    """Refuse to resume with another number of ranks than the checkpoint was saved with."""
     if checkpoint is not None and (count := checkpoint.manifest.get("ranks", 1)) != ranks.n_ranks():
         cure = "without torchrun" if count == 1 else f"with torchrun, on {count} in all"
         raise InputError(
@@ -67,7 +68,7 @@ def _own_servers(plan: Plan, section: str) -> dict[str, Any]:
 
 
 class DataParallelCallback(BaseCallback):
-    """The first callback of a rank. It makes the model count all ranks' steps, and share its weights and statistics."""
+    """Syncs gradients and normalisation statistics, and counts all ranks' steps. It must be the first callback."""
 
     model: Any
 
@@ -78,14 +79,14 @@ class DataParallelCallback(BaseCallback):
         for name, running in running_moments(normaliser).items():
             if name != "return":
                 ranks.pool_moments(running)
-        self._scaling = None if normaliser is None else LateScaling(normaliser)
+        self._scaling = None if normaliser is None else DeferredRewardScaling(normaliser)
 
     def _on_step(self) -> bool:
         self.model.num_timesteps += (ranks.n_ranks() - 1) * self.model.n_envs
         if self._scaling is not None:
-            self._scaling.note_step()
+            self._scaling.record_step()
         return True
 
     def _on_rollout_end(self) -> None:
         if self._scaling is not None:
-            self._scaling.catch_up(self.model.rollout_buffer)
+            self._scaling.correct_rollout(self.model.rollout_buffer)

@@ -1,7 +1,7 @@
-"""Going on with the same run after torchrun has started its ranks again, as with `--max-restarts`.
+"""Resume the same run after torchrun has restarted its ranks, as with `--max-restarts`.
 
-torchrun repeats the command, which would start a new run. Its key-value store outlives the ranks, so rank 0 notes the
-run folder there. A folder that was there before the job began is never taken for the job's own.
+torchrun repeats the command, which would start a new run. Its key-value store outlives the ranks, so rank 0 saves the
+run folder's path there. A folder that existed before the job began is therefore never resumed by mistake.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ from typing import Any
 
 from ...common.errors import InputError
 
-CONNECTING = timedelta(minutes=5)
+CONNECT_TIMEOUT = timedelta(minutes=5)
 
 
 def remember_run(folder: Path) -> None:
@@ -23,7 +23,7 @@ def remember_run(folder: Path) -> None:
 
 
 def run_of_earlier_attempt() -> str | None:
-    """The folder in which this command trained before torchrun restarted it, if it got so far."""
+    """Return the folder in which this command trained before torchrun restarted it, if there is one."""
     if (store := _torchrun_store()) is None or not store.check([_key()]):
         return None
     folder = os.fsdecode(store.get(_key()))
@@ -31,19 +31,19 @@ def run_of_earlier_attempt() -> str | None:
 
 
 def _key() -> str:
-    """One job may run several commands, such as a shell script of them."""
+    """The key depends on the command, since one job may run several, as from a shell script."""
     return "manege/run/" + hashlib.sha256(os.fsencode("\0".join(sys.argv))).hexdigest()
 
 
 def _torchrun_store() -> Any:
-    """None for all but rank 0 of a job that torchrun started."""
+    """Return torchrun's store on rank 0 of a torchrun job, and otherwise None."""
     if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True" or os.environ.get("RANK") != "0":
         return None
     from torch.distributed import TCPStore
 
     host, port = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
     try:
-        return TCPStore(host, port, is_master=False, timeout=CONNECTING)
+        return TCPStore(host, port, is_master=False, timeout=CONNECT_TIMEOUT)
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[0].rstrip(".")
         raise InputError(f"torchrun does not answer at {host}:{port} ({cause}). Check --master-addr.") from None

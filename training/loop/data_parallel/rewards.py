@@ -1,4 +1,4 @@
-"""Scaling rewards by all ranks' returns, with one exchange for each rollout."""
+"""VecNormalize's reward scaling over all ranks, with one all-reduce for each rollout."""
 
 import numpy as np
 from stable_baselines3.common.buffers import RolloutBuffer
@@ -8,36 +8,36 @@ from stable_baselines3.common.vec_env import VecNormalize
 from ....agents.common import ranks
 
 
-class LateScaling:
-    """An exchange at every step would make each rank wait for the slowest, every time.
+class DeferredRewardScaling:
+    """Scales a rollout's rewards by the statistics from its start, and corrects the advantages at its end.
 
-    So a rollout's rewards are scaled by the statistics that it began with, and its advantages are then put right.
+    An all-reduce at every step would make each rank wait for the slowest one at every step.
     """
 
     def __init__(self, normaliser: VecNormalize) -> None:
         self._normaliser = normaliser
-        self._rewards: list[tuple[np.ndarray, np.ndarray]] = []  # raw, and as they went into the buffer
+        self._rewards: list[tuple[np.ndarray, np.ndarray]] = []  # raw, and scaled as in the buffer
         returns = self._returns = list[np.ndarray]()
 
-        class Postponed(RunningMeanStd):  # a class, since a checkpoint keeps the attributes of the object
+        class Deferred(RunningMeanStd):  # a subclass, since a checkpoint saves all of the instance's attributes
             def update(self, arr: np.ndarray) -> None:
                 returns.append(arr.copy())
 
-        normaliser.ret_rms.__class__ = Postponed
+        normaliser.ret_rms.__class__ = Deferred
 
-    def note_step(self) -> None:
+    def record_step(self) -> None:
         if self._normaliser.training:
             raw = self._normaliser.get_original_reward()
             self._rewards.append((raw, self._normaliser.normalize_reward(raw)))
 
-    def catch_up(self, buffer: RolloutBuffer) -> None:
+    def correct_rollout(self, buffer: RolloutBuffer) -> None:
         if not self._rewards:
             return
         means, variances, count = ranks.moments(np.stack(self._returns, axis=1))
         corrections = []
-        for mean, variance, (raw, given) in zip(means, variances, self._rewards):
+        for mean, variance, (raw, scaled) in zip(means, variances, self._rewards):
             self._normaliser.ret_rms.update_from_moments(mean, variance, count)
-            corrections.append(self._normaliser.normalize_reward(raw) - given)
+            corrections.append(self._normaliser.normalize_reward(raw) - scaled)
         self._rewards.clear()
         self._returns.clear()
 
