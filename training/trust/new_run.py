@@ -1,0 +1,25 @@
+"""Trust for a new run, which may inherit settings from its source run (`--init-from`)."""
+
+from ..config.layers import Layer
+from ..config.run import Settings
+from ..runs.locate import Located
+from .claims import all_refs
+from .gate import TrustCheck
+from .memory import remember
+
+
+def trust_own_settings(settings: Settings) -> None:
+    """Remember a new run's settings as trusted, since this user gave or trusted all of them."""
+    remember(all_refs(settings.model_dump()))
+
+
+def settings_to_inherit(source: Located, changes: Layer) -> Settings:
+    """Return the source run's settings, after checking that the code that they name may be imported."""
+    return TrustCheck(source.path, source.folder, given=[changes]).policy_settings(source.policy_checkpoint().settings)
+
+
+def check_inherited(settings: Settings, source: Located, changes: Layer) -> None:
+    """Check the settings of a new run that inherited everything but `changes` from its source run."""
+    check = TrustCheck(source.path, source.folder, given=[changes])
+    refs = all_refs(settings.model_dump())
+    check.require([ref for ref in refs if not check.is_local_file(ref, by_stored_name=False)])
