@@ -16,7 +16,7 @@ from manege.envs.common.batch import Outcome
 from manege.envs.doudizhu.moves import RANKS, all_moves
 from manege.envs.doudizhu.notation import read_cards
 from manege.envs.doudizhu.observations import SIDES
-from manege.training.evaluation.players import OpponentPolicy, RandomPolicy
+from manege.training.evaluation.predictors import OpponentPolicy, RandomPolicy
 from manege.training.evaluation.summary import wilson_interval
 
 AT_ONCE = 250

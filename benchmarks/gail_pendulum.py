@@ -29,7 +29,7 @@ from manege.training.build.models import build_model
 from manege.training.common.seeds import first_seed
 from manege.training.config.resolve import resolve
 from manege.training.evaluation.episodes import play_episodes
-from manege.training.evaluation.players import RandomPolicy
+from manege.training.evaluation.predictors import RandomPolicy
 
 ENV = "Pendulum-v1"
 CHECK_EVERY = 4096

@@ -7,7 +7,7 @@ import numpy as np
 import rlcard
 
 import manege
-from manege.training.evaluation.players import RandomPolicy
+from manege.training.evaluation.predictors import RandomPolicy
 
 from .timing import Row, pair
 

@@ -14,7 +14,7 @@ from manege.agents.tasks.doudizhu.actor_critic import CardsLstmPolicy
 from manege.agents.tasks.doudizhu.networks import CardFeatures
 from manege.envs.doudizhu.moves import N_MOVES, all_moves, thermometer
 from manege.envs.doudizhu.notation import read_cards
-from manege.training.evaluation.players import OpponentPolicy
+from manege.training.evaluation.predictors import OpponentPolicy
 
 MOVES = all_moves()
 

@@ -6,7 +6,7 @@ from scipy import stats
 import manege
 from manege.training.common.seeds import PURPOSES, first_seed
 from manege.training.evaluation.episodes import play_episodes
-from manege.training.evaluation.players import Expert
+from manege.training.evaluation.predictors import Expert
 from manege.training.evaluation.summary import bootstrap_interval, summarise
 
 

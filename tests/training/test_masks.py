@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from strangers import edit_manifests
 
 import manege
-from manege.training.evaluation.players import RandomPolicy
+from manege.training.evaluation.predictors import RandomPolicy
 from manege.wrappers.masks import next_legal
 
 pytestmark = pytest.mark.usefixtures("no_curves")

@@ -13,7 +13,7 @@ from toys import Cue
 import manege
 from manege.training.build.vec_envs import build_vec_env
 from manege.training.evaluation import video
-from manege.training.evaluation.players import Expert, RandomPolicy
+from manege.training.evaluation.predictors import Expert, RandomPolicy
 from manege.training.registry import find_task
 
 FILM = "random --env toys:Cue-v0 --episodes 1 --video"

@@ -14,7 +14,7 @@ from ..common.machine import torch_threads
 from ..common.seeds import first_seed
 from ..evaluation.episodes import play_episodes
 from ..evaluation.eval_setup import make_eval_configs
-from ..evaluation.players import Predictor
+from ..evaluation.predictors import Predictor
 from ..inference.policy import Policy
 
 

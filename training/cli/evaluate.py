@@ -75,7 +75,7 @@ def _play(arguments: argparse.Namespace, changes: Mapping[str, Any]) -> None:
 def _evaluate(argv: Sequence[str] | None) -> None:
     arguments = parser().parse_args(argv)
     changes = changes_from(arguments, {flag: f"env.{flag}" for flag in ("town", "routes", "rules", "server")})
-    from ..trust.gate import trust_context
+    from ..trust.check import trust_context
 
     with trust_context(arguments.trust, arguments.env):
         if arguments.play:

@@ -123,7 +123,7 @@ def _train(argv: Sequence[str] | None) -> None:
     from ..runs.locate import last_run
     from ..tracking.locate import locate
     from ..tracking.remote import RemoteRun
-    from ..trust.gate import trust_context
+    from ..trust.check import trust_context
 
     names = arguments.algo, arguments.env
     options = {"preset": arguments.preset, "config": arguments.config, "changes": changes_from(arguments, KEYS)}

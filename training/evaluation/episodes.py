@@ -15,7 +15,7 @@ from ...wrappers.task_score import TASK_CONTINUES, TASK_EPISODE, success_of
 from ...wrappers.two_player.seated import take
 from ..common.process_group import gather
 from ..common.seeds import preserved_rng_state
-from .players import Predictor
+from .predictors import Predictor
 
 log = logging.getLogger(__name__)
 
@@ -133,9 +133,3 @@ def _episode(last_info: dict[str, Any], wrapped_return: float, n_steps: int) -> 
     if last_info.get("worker_restarted"):
         episode["worker_restarted"] = True
     return episode | {key: value for key, value in last_info.get("measures", {}).items() if key != "success"}
-
-
-def observation_at(observations: Any, env: int) -> Any:
-    if isinstance(observations, dict):
-        return {key: values[env] for key, values in observations.items()}
-    return observations[env]

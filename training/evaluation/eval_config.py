@@ -17,9 +17,9 @@ from ..config.plan import Plan
 from ..config.run import RunSettings
 from ..inference.policy import Policy
 from ..runs.folder import RunFolder
-from .own_view import WrappedPolicy
-from .players import Expert, OpponentPolicy, Predictor, RandomPolicy
+from .predictors import Expert, OpponentPolicy, Predictor, RandomPolicy
 from .video import check_can_draw
+from .wrapped_policy import WrappedPolicy
 
 
 class Opponent(NamedTuple):

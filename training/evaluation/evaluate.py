@@ -17,7 +17,7 @@ from ..config.evaluating import split_off_algo_keys
 from ..inference.loading import load_policy
 from ..inference.policy import Policy
 from ..runs.user_files import check_output_location, write_output
-from ..trust.gate import Untrusted, trust_context
+from ..trust.check import Untrusted, trust_context
 from .episodes import play_episodes
 from .eval_config import EvalConfig, Opponent
 from .eval_setup import make_eval_configs

@@ -10,12 +10,13 @@ import numpy as np
 from PIL import Image, ImageDraw
 from stable_baselines3.common.vec_env import VecEnv
 
+from ...wrappers.two_player.seated import take
 from ..common.errors import InputError
 from ..runs.files import write_atomically
 from ..runs.user_files import check_output
 from .encoding import FORMATS, Encoder
-from .episodes import Step, observation_at, play_episodes
-from .players import Predictor
+from .episodes import Step, play_episodes
+from .predictors import Predictor
 
 MAX_FRAMES = 3000
 
@@ -69,9 +70,7 @@ def record_video(
             if frame is None:
                 frame = venv.env_method("render", indices=[0])[0]
             if hasattr(player, "illustrate"):
-                frame = player.illustrate(
-                    frame, step.final_observations.get(0, observation_at(step.next_observations, 0))
-                )
+                frame = player.illustrate(frame, step.final_observations.get(0, take(step.next_observations, 0)))
             encoder.add(_captioned(frame, caption))
 
         venv.set_attr("draws_terminal_frame", True)

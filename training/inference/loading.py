@@ -13,7 +13,7 @@ from ..common.machine import find_device
 from ..config.migration import had_action_masks
 from ..config.plan import Plan
 from ..tracking.locate import locate
-from ..trust.gate import TrustCheck
+from ..trust.check import TrustCheck
 from .model import build_inference_model, restore_weights
 from .policy import Policy
 

@@ -30,7 +30,7 @@ from ..config.plan import Plan
 from ..config.tasks import check_env
 from ..registry import TASK_NAMES
 from ..runs.folder import RunFolder
-from ..trust.gate import TrustCheck
+from ..trust.check import TrustCheck
 from .missing_arguments import DroppedStateCheck, MaskLookup
 from .model import build_inference_model, restore_weights
 

@@ -22,7 +22,7 @@ from ..config.migration import migrated_recording
 from ..config.plan import Plan
 from ..evaluation.eval_config import EvalConfig
 from ..evaluation.evaluate import evaluate
-from ..evaluation.players import Expert
+from ..evaluation.predictors import Expert
 from ..evaluation.recording import check_action_range
 from ..registry import COMBINATIONS
 from ..runs.files import copy_folder, write_folder

@@ -22,8 +22,8 @@ from ..runs.locate import Located, last_run, unfinished_runs
 from ..runs.metrics import read_rows, write_rows
 from ..tracking.locate import locate
 from ..tracking.remote import RemoteRun
-from ..trust.gate import trust_context
-from ..trust.starting import trust_own_settings
+from ..trust.check import trust_context
+from ..trust.new_run import trust_own_settings
 from .fetching import fetch
 from .new_plan import new_plan
 from .resuming import Given, Resumption, resumed_plan

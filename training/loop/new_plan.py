@@ -13,7 +13,7 @@ from ..config.run import ENV_SECTIONS
 from ..config.source_run import inherit_policy_settings, source_observation_keys
 from ..runs.locate import Located
 from ..tracking.locate import locate
-from ..trust.starting import check_inherited, settings_to_inherit
+from ..trust.new_run import check_inherited, settings_to_inherit
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from ..runs.locate import Located
 from ..tracking.account import find_account, wandb_mode
 from ..tracking.link import Link
 from ..tracking.remote import RemoteRun
+from ..trust.check import TrustCheck
 from ..trust.claims import WANDB, all_refs, code_refs
-from ..trust.gate import TrustCheck
 from ..trust.memory import ExternalRef, is_remembered, remember, wandb_run_ref
 
 

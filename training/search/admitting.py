@@ -8,7 +8,7 @@ from ..loop.resuming import Given, resumed_plan
 from ..runs.folder import RunFolder
 from ..runs.locate import Located
 from ..tracking.locate import locate
-from ..trust.gate import TrustCheck, trust_context
+from ..trust.check import TrustCheck, trust_context
 from .plan import SearchPlan
 
 

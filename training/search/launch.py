@@ -9,7 +9,7 @@ from ..common.console import console_logging
 from ..common.errors import InputError, user_path
 from ..common.plugins import require_extra
 from ..runs.folder import LOCK, RUNS, SEARCH_MARK, RunFolder
-from ..trust.gate import trust_context
+from ..trust.check import trust_context
 from .admitting import admit_starting_points
 from .plan import read_plan
 

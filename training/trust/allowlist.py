@@ -64,7 +64,7 @@ def is_wrapper(name: str) -> bool:
     return attribute in _WRAPPERS and (module in ("", PACKAGE) or _is_inside(module, _WRAPPER_PACKAGES))
 
 
-def own_task(name: str) -> TaskSpec | None:
+def find_builtin_task(name: str) -> TaskSpec | None:
     """Return the built-in task of this name, or None."""
     if ":" in name:
         return None

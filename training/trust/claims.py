@@ -1,7 +1,7 @@
 """Finding the stored settings that need trust, without importing, opening or dialling what they name.
 
 The settings may be unchecked, as a manifest holds them, so any value may have any type. Numbers and switches name
-nothing; text needs trust unless `known` allows it in its place.
+nothing; text needs trust unless `allowlist` allows it in its place.
 """
 
 import re
@@ -11,7 +11,7 @@ from typing import Any, Literal, get_origin
 from ...envs.spec import RunsOnServers, TaskSpec
 from ..config.run import RunSettings
 from ..registry import builtin_methods
-from . import known
+from . import allowlist
 from .memory import ExternalRef
 
 CODE, COMMAND, SERVER, WANDB = "code to import", "a command to run", "a server", "a place on wandb"
@@ -32,7 +32,7 @@ def code_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
     """What is imported or called to check these settings, and to build their policy and its wrappers."""
     algorithm, algo = settings.get("algorithm") or "", _mapping(settings.get("algo"))
     refs = environment_refs(settings.get("environment"))
-    if ":" in str(algorithm) and not known.is_class(str(algorithm), "algorithm"):
+    if ":" in str(algorithm) and not allowlist.is_class(str(algorithm), "algorithm"):
         refs.append(ExternalRef(("algorithm",), algorithm, CODE))
     refs += _entry_refs("methods", algo)
     texts: list[tuple[KeyPath, str]] = []
@@ -55,7 +55,7 @@ def code_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
         if (
             is_handed_to_own_class
             and (path, text) not in unknown
-            and not (_names_a_class(path) or known.is_number(text))
+            and not (_names_a_class(path) or allowlist.is_number(text))
         ):
             refs.append(ExternalRef(path, text, KEYWORD))
     return refs
@@ -69,19 +69,21 @@ def _entry_refs(key: str, algo: Mapping[str, Any]) -> list[ExternalRef]:
 
 
 def environment_refs(environment: Any) -> list[ExternalRef]:
-    is_known = not environment or known.own_task(str(environment)) or known.is_gymnasium_id(str(environment))
+    is_known = (
+        not environment or allowlist.find_builtin_task(str(environment)) or allowlist.is_gymnasium_id(str(environment))
+    )
     return [] if is_known else [ExternalRef(("environment",), environment, CODE)]
 
 
 def env_refs(environment: Any, keys: Mapping[str, Any], section: KeyPath = ("env",)) -> list[ExternalRef]:
     """Those among the keys of one task."""
-    task, is_gymnasiums = known.own_task(str(environment)), known.is_gymnasium_id(str(environment))
+    task, is_gymnasiums = allowlist.find_builtin_task(str(environment)), allowlist.is_gymnasium_id(str(environment))
     found: list[tuple[KeyPath, Any, str]] = []
     for key, value in keys.items():
         if task is not None:
             found += _own_key_refs(task, key, value)
         elif is_gymnasiums:
-            allowed = known.GYMNASIUM_TEXT_KEYWORDS.get(key, "")
+            allowed = allowlist.GYMNASIUM_TEXT_KEYWORDS.get(key, "")
             found += [(*at, KEYWORD) for at in _texts((key,), value) if not re.fullmatch(allowed, at[1])]
         else:  # nothing is known of this task's keywords: a number may be a port
             found += [(*at, KEYWORD) for at in _leaves((key,), value)]
@@ -100,7 +102,7 @@ def _own_key_refs(task: TaskSpec, key: str, value: Any) -> list[tuple[KeyPath, A
         return [(*at, KEYWORD) for at in _leaves((key,), value)]
     texts = [text for _, text in _texts((), value)]
     is_default = key in task.keys and value == task.defaults[key]
-    is_known = not texts or is_default or (key in task.choice_keys and all(map(known.is_word, texts)))
+    is_known = not texts or is_default or (key in task.choice_keys and all(map(allowlist.is_word, texts)))
     return [] if is_known else [((key,), value, KEYWORD)]
 
 
@@ -117,7 +119,7 @@ def _wrapper_refs(path: KeyPath, wrappers: Any) -> list[ExternalRef]:
     refs = []
     for index, entry in enumerate(wrappers if isinstance(wrappers, list) else [wrappers] if wrappers else []):
         named = entry if isinstance(entry, Mapping) else {str(entry): None}
-        if not all(map(known.is_wrapper, named)):
+        if not all(map(allowlist.is_wrapper, named)):
             refs.append(ExternalRef((*path, str(index)), entry, CODE))
         else:
             for name, keywords in named.items():
@@ -129,7 +131,7 @@ def _wrapper_keyword_refs(path: KeyPath, keywords: Any) -> list[ExternalRef]:
     return [
         ExternalRef((*path, key), value, KEYWORD)
         for key, value in _mapping(keywords).items()
-        if key not in known.WRAPPER_TEXT_KEYWORDS and list(_texts((), value))
+        if key not in allowlist.WRAPPER_TEXT_KEYWORDS and list(_texts((), value))
     ]
 
 
@@ -149,7 +151,7 @@ def _names_a_class(path: KeyPath) -> bool:
 
 
 def _is_known_text(path: KeyPath, text: str) -> bool:
-    return known.is_class(text, path[-1]) if _names_a_class(path) else known.is_word(text)
+    return allowlist.is_class(text, path[-1]) if _names_a_class(path) else allowlist.is_word(text)
 
 
 def _leaves(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, Any]]:
@@ -166,7 +168,7 @@ def _texts(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, str]]:
         yield path, value
     elif isinstance(value, Mapping | list | tuple):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            if isinstance(key, str) and not known.is_word(key):  # as a wrapper's name is a key
+            if isinstance(key, str) and not allowlist.is_word(key):  # as a wrapper's name is a key
                 yield path, key
             yield from _texts((*path, str(key)), item)
 

@@ -3,8 +3,8 @@
 from ..config.layers import Layer
 from ..config.run import Settings
 from ..runs.locate import Located
+from .check import TrustCheck
 from .claims import all_refs
-from .gate import TrustCheck
 from .memory import remember
 
 

@@ -13,7 +13,7 @@ from ...config.plan import Plan
 from ...config.run import Settings
 from ...runs.checkpoint import Checkpoint
 from ...runs.folder import RunFolder
-from ...trust.gate import trust_context
+from ...trust.check import trust_context
 from ..demonstrations import provide_demonstrations
 from ..trainer import Trainer, failure_cause
 
