@@ -27,7 +27,9 @@ Pruner = Annotated[Literal["none", "median", "bound"], BeforeValidator(lambda na
 class Parameter(Section):
     """A range of numbers, or a list of choices."""
 
-    low: int | float | None = Field(None, description="The lower end of the range.")
+    low: int | float | None = Field(
+        None, description="The range's lower end. Integers for low and high, or for low and step, give integer values."
+    )
     high: int | float | None = Field(None, description="The upper end of the range.")
     step: int | float | None = Field(None, description="The spacing of the range's values; by default continuous.")
     log: bool = Field(False, description="Sample the range on a logarithmic scale.")
@@ -93,15 +95,17 @@ class SearchPlan(Section):
     target: Annotated[Target | None, BeforeValidator(_lower_keys)] = Field(
         None, description="A measure and its bounds. A trial whose last value lies outside has missed the target."
     )
-    sampler: Sampler = Field("tpe", description="The method that chooses each trial's parameters.")
-    population: int | None = Field(None, ge=4, le=10_000, description="Trials in one generation of CMA-ES.")
-    pruner: Pruner = Field("none", description="The rule that stops unpromising trials early.")
+    sampler: Sampler = Field("tpe", description="The sampler, which proposes each trial's parameters.")
+    population: int | None = Field(
+        None, ge=4, le=10_000, description="The population size of cmaes; null suits the number of parameters."
+    )
+    pruner: Pruner = Field("none", description="The rule that stops unpromising trials early; none stops no trial.")
     trials: int = Field(30, gt=0, le=10**6, description="The total number of trials, over all machines and restarts.")
     parallel: int = Field(1, gt=0, le=1024, description="Trials that run at once on this machine.")
     seed: int = Field(0, ge=0, lt=2**31, description="Trial k trains with this seed plus k, unless run.seed is set.")
     storage: str | None = Field(None, description="A database URL, to share the search between machines.")
     name: str | None = Field(
-        None, min_length=1, max_length=200, description="The study's name in `storage`; by default the file's name."
+        None, min_length=1, max_length=200, description="The study's name in the database; null is the file's name."
     )
 
     @model_validator(mode="after")
