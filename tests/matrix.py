@@ -101,8 +101,8 @@ def assert_trains_and_resumes_exactly(algorithm, methods):
     np.testing.assert_equal(final_state("copy"), final_state("run"))
     assert learned("copy") == learned("run")
     assert {f"callback/{name}" for name in methods} <= set(final_state("run")["training"]["parts"])
-    before, after = (manege.load_policy(path).model.policy.parameters_to_vector() for path in (first, last))
-    assert not np.array_equal(before, after)
+    before, after = (manege.load_policy(path).model.policy.state_dict() for path in (first, last))
+    assert any(not weights.equal(after[name]) for name, weights in before.items())
 
 
 def assert_is_refused(algorithm, method, capsys):
