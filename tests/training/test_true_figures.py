@@ -65,11 +65,8 @@ def test_policies_of_different_worlds_are_refused_until_a_flag_settles_it(capsys
 
 def test_a_preset_gives_the_world_and_leaves_each_policy_its_observations():
     policies = {name: manege.load_policy(name) for name in map(str, (DRIVER, IN_TRAFFIC))}
-    eval_configs = make_eval_configs(policies, None, "traffic", {}).values()
-    assert [(eval_config.keys["birdview_channels"], eval_config.keys["vehicles"]) for eval_config in eval_configs] == [
-        (3, [60, 200]),
-        (15, [60, 200]),
-    ]
+    keys = [config.keys for config in make_eval_configs(policies, None, "traffic", {}).values()]
+    assert [(each["birdview_channels"], each["vehicles"]) for each in keys] == [(3, [60, 200]), (15, [60, 200])]
 
 
 def test_a_time_limit_among_the_wrappers_holds_for_baselines_too(capsys):
@@ -87,8 +84,8 @@ def test_what_is_set_for_validation_never_changes_the_test(capsys):
 
 
 def test_a_presets_own_test_stays_whatever_validation_is_given():
-    settings = resolve("ppo_gail", "carla", "traffic", changes={"eval_env.time_limit": 40, "eval_env.vehicles": 1})
-    keys = env_keys_for(settings, "test")
+    plan = resolve("ppo_gail", "carla", "traffic", changes={"eval_env.time_limit": 40, "eval_env.vehicles": 1})
+    keys = env_keys_for(plan, "test")
     assert [keys[key] for key in ("time_limit", "vehicles", "rules", "town")] == [None, [60, 200], "1.0", "test"]
 
 

@@ -60,15 +60,11 @@ def build_vec_env(
     **options: Any,
 ) -> VecEnv:
     if not 0 <= workers <= n_envs or n_envs < 1:
-        raise InputError(
-            f"{workers} workers cannot share {n_envs} environments. Give at least one environment to each."
-        )
+        raise InputError(f"{workers} workers cannot share {n_envs} environments. Give each at least one.")
     env_fns: list[Any] = [partial(_staged_env, task, dict(keys), wrappers, stages)] * n_envs
     if isinstance(task, RunsOnServers) and (servers := task.servers(keys)):
         if len(servers) != n_envs:
-            raise InputError(
-                f"{len(servers)} servers hold {len(servers)} environments, not {n_envs}. Give one for each."
-            )
+            raise InputError(f"{len(servers)} servers cannot hold {n_envs} environments. Give one server for each.")
         # A server's client library can abort its process, so each server gets a worker.
         workers, keys = n_envs, {key: value for key, value in keys.items() if key != "render_mode"}
         server_keys = [task.on_servers(keys, slice(index, index + 1)) for index in range(n_envs)]

@@ -86,9 +86,7 @@ class EvalConfig(NamedTuple):
             game = with_opponent(venv)
         name, policy, deterministic = self.opponent or Opponent("random", None)
         if policy is not None and not self.wraps_policies and (difference := mismatch(policy, game)):
-            raise InputError(
-                f"The opponent {name} does not fit this game: it was trained on {difference}. Choose another."
-            )
+            raise InputError(f"{name} does not fit this game: it was trained on {difference}. Choose another opponent.")
         predictor = self.predictor(policy or "random", game, 0)
         game.opponent = OpponentPolicy(predictor, deterministic, game.opponent_masks)
         return game

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -152,12 +153,8 @@ def evaluate(
                     writer = DemonstrationWriter(user_path(record), venv.observation_space, venv.action_space, header)
                 callbacks.append(Recorder(recording.enter_context(writer)))
             is_slow = bool(config.servers) or config.batch_size == 1
-            options: dict[str, Any] = {
-                "callbacks": callbacks,
-                "log_progress": is_slow,
-                "replay_crashed": record is None,
-            }
-            episodes = play_episodes(predictor, venv, n_episodes, start, deterministic=deterministic, **options)
+            play = partial(play_episodes, callbacks=callbacks, log_progress=is_slow, replay_crashed=record is None)
+            episodes = play(predictor, venv, n_episodes, start, deterministic=deterministic)
         if video is not None:
             who = _name(policy)
             who += f" in the first seat, against {header['opponent'][-50:]}" if "opponent" in header else ""

@@ -38,8 +38,8 @@ from .model import build_inference_model, restore_weights
 class Policy:
     """A trained policy that takes the environment's raw observations. SB3's `evaluate_policy` accepts it.
 
-    It applies frame stacking, normalisation and action masks itself.
-    `model` is the SB3 algorithm, and `model.policy` the torch module.
+    It applies frame stacking, normalisation and action masks itself. `model` is the SB3 algorithm, and `model.policy`
+    the torch module.
     """
 
     uses_masks = True  # tells `play_episodes` to pass `action_masks`
@@ -165,9 +165,7 @@ class Policy:
         keys, task = env_keys_for(self.plan, purpose), self.plan.task
         keys = keys if self.folder is None else self.folder.with_inputs(task, keys)
         if self._trust is not None:
-            from_spec = [
-                key for key, value in task.test.items() if keys.get(key) == value
-            ]  # the spec is trusted by now
+            from_spec = [key for key, value in task.test.items() if keys.get(key) == value]  # these are not stored
             self._trust.check_env({key: value for key, value in keys.items() if key not in (*given, *from_spec)})
         return check_env(task, keys | dict(given))
 
@@ -181,10 +179,10 @@ class Policy:
         rendering = {"render_mode": changes.pop("render_mode")} if "render_mode" in changes else {}
         keys = self.env_keys("training", {**task.single_player, **no_commands, **task.implied_keys(changes), **changes})
         env = make_task_env(task, task.on_servers(keys, slice(1)) | rendering)
-        if task.name in TASK_NAMES and not wrappers:  # a built-in task has its mask, if any, in the observation
-            return env
         if wrappers:
             env = wrappers.apply(with_masks(env, wrappers.mask_key), task.name)
+        elif task.name in TASK_NAMES:  # a built-in task has its mask, if any, in the observation
+            return env
         env = with_masks(env, wrappers.mask_key)
         if isinstance(env, MaskedActions):
             self._mask_lookup.add(env)
