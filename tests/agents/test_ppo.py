@@ -152,7 +152,7 @@ def test_the_exploration_loss_alone_pulls_the_policy_to_the_prior():
 def test_the_paper_preset_builds_the_published_network():
     from manege.training.config.resolve import resolve
 
-    settings = resolve("ppo_gail", "carla", "paper")
+    settings = resolve("ppo_gail", "carla", "paper").settings
     space = manege.make_env("carla", **settings.env | {"town": "train-0"}).observation_space
     extractor = FusionExtractor(space, **settings.algo["policy_kwargs"]["features_extractor_kwargs"])
     assert [tuple(layer.weight.shape) for layer in extractor.fusion[::2]] == [(512, 1280), (256, 512)]
