@@ -8,7 +8,7 @@ endif
 BIN := .venv/$(SCRIPTS)
 PIP := -m pip install --constraint constraints.txt
 
-.PHONY: setup football train test test-gpu test-imitation bench lint
+.PHONY: setup football train test test-gpu test-imitation bench docs lint
 
 setup: .venv/.ready
 
@@ -36,6 +36,9 @@ test-gpu: setup
 bench: football
 	$(BIN)/python $(PIP) highway-env
 	$(BIN)/python benchmarks/run_all.py $(ARGS)
+
+docs: setup
+	$(BIN)/python scripts/make_reference.py
 
 # The imitation extra holds Gymnasium at 0.29, so it has an environment of its own.
 .venv-imitation/.ready: setup.cfg constraints.txt
