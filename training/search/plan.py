@@ -153,7 +153,7 @@ def read_plan(path: str | Path, changes: Mapping[str, Any]) -> SearchPlan:
     plan = plan.model_copy(update={"set": plan.set | dict(changes), "name": plan.name or Path(path).stem})
     for method in builtin_methods():  # some objectives are logged only by a trial that reaches the method's target
         if plan.target is None and (reached := method.search_targets.get(plan.measure)):
-            plan = plan.model_copy(update={"target": Target(measure=reached, at_least=1)})
+            plan = plan.model_copy(update={"target": Target(measure=reached, at_least=1, at_most=None)})
     try:
         plan.example()
     except InputError as error:
