@@ -14,6 +14,7 @@ from torch import nn
 from torch.distributions import Beta
 
 from ..networks import ByteImagesPolicy
+from .migration import MigratesOnLoad
 
 EDGE = 1e-7  # the density may be zero or infinite at a bound, so actions are kept this far inside
 MIN_CONCENTRATION = 1e-4  # softplus underflows to zero, which a Beta does not allow
@@ -133,7 +134,7 @@ def choose_distribution(model: Any, distribution: str) -> None:
         warnings.warn(f"{name} keeps its own distribution. For a Beta, make BetaPolicy its first base.", stacklevel=1)
 
 
-class LoadsSavedPolicy(BaseAlgorithm):
+class LoadsSavedPolicy(MigratesOnLoad, BaseAlgorithm):
     """The first base of an algorithm that calls `choose_distribution`. It makes `load` keep the saved policy class.
 
     Otherwise a Gaussian policy that SB3's own algorithm saved would be rebuilt as a Beta, and its weights not fit.

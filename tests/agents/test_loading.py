@@ -1,6 +1,7 @@
 """`load` of our algorithms, on their own `.zip` files and on those of the SB3 classes that they derive from."""
 
 import copy
+import sys
 
 import numpy as np
 import pytest
@@ -71,3 +72,16 @@ def test_a_model_that_is_saved_during_a_run_loads_with_sb3s_own_methods():
     model.save("model.zip")
     loaded = sb3.SAC.load("model.zip", env=model.env).learn(2)
     assert internals.progress_remaining(loaded) == 0 and "_sample_action" not in vars(loaded)
+
+
+def test_a_zip_that_names_its_policy_as_release_0_1_did_loads(monkeypatch):
+    model = manege.PPO("MlpPolicy", "Pendulum-v1", seed=0, **PPO)
+    with monkeypatch.context() as old:
+        old.setitem(sys.modules, "manege.agents.beta", sys.modules[model.policy_class.__module__])
+        old.setattr(model.policy_class, "__module__", "manege.agents.beta")
+        model.save("old.zip")
+    with pytest.raises(ModuleNotFoundError):
+        sb3.PPO.load("old.zip")
+    manege.PPO.load("old.zip").save("new.zip")
+    np.testing.assert_array_equal(actions(sb3.PPO.load("new.zip")), actions(model))
+    assert "manege.agents.beta" not in sys.modules

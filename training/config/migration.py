@@ -2,17 +2,26 @@
 
 from typing import Any
 
+from ...agents.common.migration import current_path
+
 OLD_TIME_LIMIT_S = 1200.0
 
 
 def migrated(stored: dict[str, Any]) -> dict[str, Any]:
     """Return the sections of a `config.yaml` in today's terms. Release 0.1 is recognised by a key that it lacked."""
+    stored = stored | {key: _with_current_paths(stored[key]) for key in ("algorithm", "algo") if key in stored}
     algo, env = stored.get("algo"), stored.get("env")
     if not (isinstance(algo, dict) and isinstance(env, dict)) or "vec_env_wrapper" in algo:
         return stored
     if stored.get("environment") == "carla":
         return _with_automatic_driving_keys(stored)
     return stored
+
+
+def _with_current_paths(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_current_paths(item) for key, item in value.items()}
+    return current_path(value) if isinstance(value, str) else value
 
 
 def _with_automatic_driving_keys(stored: dict[str, Any]) -> dict[str, Any]:

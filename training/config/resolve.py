@@ -64,9 +64,13 @@ def as_stored(config: Path) -> Plan:
     file = read_config(config, None)
     if not all(map(file.names.get, NAMES)):
         return resolve(None, None, config=config)
-    values = {key: value for key, value in migrated({**file.names, **file.values}).items() if key not in NAMES}
-    algorithm, task = find_algorithm(file.names["algorithm"]), find_task(file.names["environment"])
-    return _checked_servers(make_plan(algorithm, task, file.names["preset"], [values]))
+    stored = migrated({**file.names, **file.values})
+    algorithm, task, preset = (
+        find_algorithm(stored.pop("algorithm")),
+        find_task(stored.pop("environment")),
+        stored.pop("preset"),
+    )
+    return _checked_servers(make_plan(algorithm, task, preset, [stored]))
 
 
 def continued(source: Plan, changes: Layer) -> Plan:

@@ -14,6 +14,7 @@ from stable_baselines3.td3.policies import Actor, TD3Policy
 from torch import nn
 
 from ...common import internals
+from ...common.migration import MigratesOnLoad
 from ...networks import mlp
 
 OUTPUT_INIT_RANGE = 3e-3
@@ -57,7 +58,7 @@ class DDPGPolicy(TD3Policy):
         return critic.to(self.device)
 
 
-class DDPG(sb3.DDPG):
+class DDPG(MigratesOnLoad, sb3.DDPG):
     """DDPG as first published (Lillicrap et al. 2015).
 
     The actor, with noise, acts from the first step: a warm-up of random actions would only add falls.

@@ -12,6 +12,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import obs_as_tensor
 
 from ...common import internals
+from ...common.migration import MigratesOnLoad
 from ...common.rollouts import EndedEpisodesOnly
 from ...common.spaces import members
 from ...common.updates import LossMeter, optimizer_step
@@ -19,7 +20,7 @@ from .buffer import EpisodeBuffer, select
 from .policy import DMCPolicy
 
 
-class DMC(EndedEpisodesOnly, OnPolicyAlgorithm):
+class DMC(MigratesOnLoad, EndedEpisodesOnly, OnPolicyAlgorithm):
     """Deep Monte Carlo (Zha et al. 2021): it regresses Q-values on returns, with no discount, bootstrap or replay.
 
     :param n_steps: steps of each environment between updates. An update learns from the episodes that have ended.

@@ -13,6 +13,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.utils import update_learning_rate
 
+from ...common.migration import MigratesOnLoad
 from ...common.updates import LossMeter, optimizer_step
 from .forecaster_training import ForecasterDataset
 from .policy import MPCPolicy
@@ -37,7 +38,7 @@ class _SamplerBuffer(RolloutBuffer):
         super().add(self.policy.last_sampler_inputs.cpu().numpy(), self.policy.last_sampled.cpu().numpy(), *rest)
 
 
-class MPC(sb3.PPO):
+class MPC(MigratesOnLoad, sb3.PPO):
     """Model-predictive control, with a forecaster and a sampler of candidates that can be trained.
 
     For `forecaster_steps`, the planner acts and its forecaster learns from the environment's `labels()`.

@@ -10,6 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
+from ...common.migration import MigratesOnLoad
 from ...common.spaces import members
 from .buffers import ChunkBuffer, ChunkDictBuffer
 from .policy import CnnLstmPolicy, MlpLstmPolicy, MultiInputLstmPolicy, is_mask_for
@@ -17,7 +18,7 @@ from .policy import CnnLstmPolicy, MlpLstmPolicy, MultiInputLstmPolicy, is_mask_
 DEFAULT_MASK_KEY = "action_mask"
 
 
-class RecurrentPPO(sb3_contrib.RecurrentPPO):
+class RecurrentPPO(MigratesOnLoad, sb3_contrib.RecurrentPPO):
     """sb3-contrib's RecurrentPPO, with action masks and, given `action_tree` in `policy_kwargs`, conditional heads.
 
     :param chunk_length: the length of backpropagation through time. It must divide `n_steps`; by default it is the
