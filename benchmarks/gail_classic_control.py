@@ -1,7 +1,7 @@
-"""The share of the gap from random to expert that `ppo_gail` closes on four of Gymnasium's tasks.
+"""The share of the gap from random to expert that GAIL closes on four of Gymnasium's tasks.
 
-Every run has the default recipe, no task reward and its own demonstrations. Its last checkpoint plays 100 test
-episodes, as do the expert and random actions. The experts are the few lines below.
+Every run has its algorithm's default recipe, no task reward and its own demonstrations. Its last checkpoint plays 100
+test episodes, as do the expert and random actions. The experts are the hand-written rules below.
 """
 
 import argparse
@@ -76,6 +76,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103, 104, 105])
     parser.add_argument("--episodes", type=int, default=10, help="demonstrated episodes")
     parser.add_argument("--algo", default="ppo_gail")
+    parser.add_argument("--every", type=int, help="also test a checkpoint every this many steps")
     arguments = parser.parse_args()
     for task in arguments.tasks:
         random, expert = returns_of("random", task), returns_of(RuleExpert(task), task)
@@ -85,17 +86,19 @@ def main() -> None:
                 demos, began = Path(scratch, "demos"), time.process_time()
                 record(task, demos, arguments.episodes, seed)
                 changes = {"run.seed": seed, "run.demos": str(demos), "run.wandb": "off"}
+                if arguments.every:
+                    changes |= {"run.checkpoint_every": arguments.every, "run.keep_checkpoints": 1000}
                 run = manege.run_training(arguments.algo, task, changes=changes, run_dir=Path(scratch, "run"))
-                seconds = time.process_time() - began
-                last, best = (
-                    returns_of(manege.load_policy(run / "checkpoints" / name), task) for name in ("latest", "best")
-                )
-            last_gap, best_gap = ((each - random.mean()) / (expert.mean() - random.mean()) for each in (last, best))
-            print(
-                f"{task}, seed {seed}: last checkpoint {with_interval(last, '.0f')}, gap closed "
-                f"{with_interval(last_gap, '.0%')}; by the best {best_gap.mean():.0%}; {seconds:.0f} s of CPU",
-                flush=True,
-            )
+                print(f"{task}, seed {seed}: {time.process_time() - began:.0f} s of CPU")
+                checkpoints = sorted(run.glob("checkpoints/step-*"))
+                for checkpoint in checkpoints[1:] if arguments.every else checkpoints[-1:]:
+                    returns = returns_of(manege.load_policy(checkpoint), task)
+                    gap = (returns - random.mean()) / (expert.mean() - random.mean())
+                    print(
+                        f"  step {int(checkpoint.name.removeprefix('step-')):7,}: return "
+                        f"{with_interval(returns, '.0f')}, gap closed {with_interval(gap, '.1%')}",
+                        flush=True,
+                    )
 
 
 if __name__ == "__main__":

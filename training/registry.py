@@ -50,6 +50,7 @@ _METHODS = (  # in the order in which their callbacks run
 )
 COMBINATIONS = {  # an algorithm with a method, under a name that has recipes of its own
     "ppo_gail": ("ppo", "gail"),
+    "sac_gail": ("sac", "gail"),
     "airl": ("ppo", "airl"),
 }
 _OTHER_NAMES = {"ppo_lstm": "recurrent_ppo", "ppo_mask": "maskable_ppo"}  # rl-zoo3's and sb3-contrib's

@@ -70,11 +70,12 @@ def test_unmarked_episodes_of_one_round_length_timed_out():
     ],
 )
 def test_the_odds_of_an_ending_by_hand(endings, info, odds):
-    counter = EndingOdds(store_of(endings), None, (10, 2))
-    counter.note_step(9, np.array([True, True]), [info, {"TimeLimit.truncated": True}])
+    counter, rollout = EndingOdds(store_of(endings), None), np.zeros((10, 2), np.int8)
+    rollout[9] = counter.classify(np.array([True, True]), [info, {"TimeLimit.truncated": True}])
+    counter.count(rollout)
     expected = np.zeros((10, 2))
     expected[9, 0] = odds
-    np.testing.assert_allclose(np.exp(counter.of_rollout()), expected, rtol=1e-6)
+    np.testing.assert_allclose(np.exp(counter.log_odds(rollout)), expected, rtol=1e-6)
 
 
 def _without_updates(model):
@@ -121,7 +122,7 @@ def test_relabelling_with_the_same_rewards_leaves_the_algorithms_own_advantages(
     manege.run_evaluation("expert", "toys:Cue-v0", episodes=2, record="demos")
     model = _without_updates(algorithm(policy, manege.make_vec_env("toys:Cue-v0", 32), n_steps=12, seed=0))
     gail = manege.GAIL(model, manege.Demonstrations("demos"), task_reward_weight=1)
-    gail.task_scaler.scale = lambda rewards, _: rewards
+    gail.adapter.scalers["task_scaler"].scale = lambda rewards, _: rewards
     before, after = Advantages(), Advantages()
     model.learn(12 * 32, [before, gail, after])
     np.testing.assert_allclose(after.advantages, before.advantages, atol=1e-5)

@@ -115,9 +115,8 @@ def test_time_outs_still_bootstrap_after_the_rewards_are_replaced(weight):
     buffer = model.learn(24, callback=gail).rollout_buffer
 
     paid = buffer.observations.argmax(axis=2) == buffer.actions[..., 0]
-    expected = (1 - weight) / np.sqrt(gail.imitation_scaler.moments.var) + weight * paid / np.sqrt(
-        gail.task_scaler.moments.var
-    )
+    learned, task = (np.sqrt(scaler.moments.var) for scaler in gail.adapter.scalers.values())
+    expected = (1 - weight) / learned + weight * paid / task
     expected[7] += 0.5 * 100
     np.testing.assert_allclose(buffer.rewards, expected, rtol=1e-5)
     np.testing.assert_allclose(buffer.returns[7], expected[7], rtol=1e-4)

@@ -3,11 +3,15 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import sb3_contrib
+import stable_baselines3 as sb3
 from commands import GAIL, assert_resumes_exactly_after_a_kill, evaluate, final_state, train
 from imitation.data import serialize, types
+from stable_baselines3.common.evaluation import evaluate_policy
 from two_ranks import assert_the_ranks_end_equal
 
 import manege
+from manege.agents.methods.airl.callback import AIRL
 from manege.training.config.recipes import all_recipes
 
 
@@ -65,3 +69,24 @@ def test_the_main_job_works_on_this_gymnasium_too():
     assert train(f"{GAIL} -n 64 --workers 1 --run-dir run") == 0 and train("--resume run -n 128") == 0
     assert evaluate("run --town test-0 --episodes 2 --video drive.mp4") == 0
     assert set(gym.make("manege/Carla-v0", town="test-0").reset(seed=0)[0]) == {"birdview", "state"}
+
+
+@pytest.mark.parametrize(("learning_rate", "learns"), [(3e-3, True), (0, False)])
+def test_airl_teaches_off_policy_unless_its_reward_is_frozen(learning_rate, learns):
+    manege.run_evaluation("expert", "toys:Cue-v0", changes={"env.continuous": True}, episodes=8, record="demos")
+    venv = manege.make_vec_env("toys:Cue-v0", 4, paid=False, continuous=True)
+    options = {"batch_size": 64, "train_freq": 4, "gradient_steps": 8, "policy_kwargs": {"net_arch": [32]}}
+    model = sb3.SAC("MlpPolicy", venv, 0.01, 4000, learning_starts=600, gamma=0.1, ent_coef=0.1, seed=0, **options)
+    model.learn(1600, AIRL(model, manege.Demonstrations("demos"), learning_rate=learning_rate, batch_size=64, every=8))
+    share = evaluate_policy(model, manege.make_vec_env("toys:Cue-v0", 8, continuous=True), 16)[0] / 8
+    assert share > 0.75 if learns else share < 0.55  # chance is about 0.3
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy"),
+    [(sb3.DQN, "MlpPolicy"), (sb3_contrib.MaskablePPO, "MlpPolicy"), (sb3_contrib.RecurrentPPO, "MlpLstmPolicy")],
+)
+def test_airl_refuses_a_policy_that_cannot_score_a_demonstrated_action(algorithm, policy):
+    manege.run_evaluation("expert", "toys:Cue-v0", episodes=2, record="demos")
+    with pytest.raises(ValueError, match="AIRL needs the probability"):
+        AIRL(algorithm(policy, manege.make_vec_env("toys:Cue-v0", 1)), manege.Demonstrations("demos"))

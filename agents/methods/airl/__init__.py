@@ -1,1 +1,1 @@
-"""Adversarial inverse reinforcement learning, from the imitation library."""
+"""Adversarial inverse reinforcement learning, with the imitation library's reward network."""

@@ -2,12 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from gymnasium import spaces
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from ...common.settings import BatchSize
 from ...spec import RunContext
-from ..learned_reward.method import LearnedRewardMethod, LearnedRewardSettings
+from ..learned_reward.method import EVERY, EXPERT_SHARE, ExpertShare, LearnedRewardMethod, LearnedRewardSettings
 
 if TYPE_CHECKING:
     from .callback import AIRL
@@ -16,22 +15,24 @@ if TYPE_CHECKING:
 class AIRLSettings(LearnedRewardSettings):
     airl_learning_rate: float = Field(1e-3, gt=0, description="The reward network's step size.")
     airl_batch_size: BatchSize = Field(256, description="Expert steps, and as many of the policy's, in a minibatch.")
-    airl_updates: int = Field(8, gt=0, description="The reward network's gradient steps for each rollout.")
+    airl_updates: int = Field(8, gt=0, description="On policy, the reward network's gradient steps for each rollout.")
+    airl_every: PositiveInt = Field(EVERY, description="Off policy, environment steps for each update of the reward.")
+    airl_expert_share: ExpertShare = EXPERT_SHARE
 
 
 class AIRLMethod(LearnedRewardMethod):
-    """Learn from the reward that the imitation library's AIRL infers from the demonstrations."""
+    """Learn from the reward that AIRL infers from the demonstrations."""
 
     name = "airl"
     settings_class = AIRLSettings
+    requires = ("log_probs",)
     extra = "imitation"
 
     def check(self, run: RunContext) -> None:
-        from stable_baselines3.common.preprocessing import is_image_space
+        from .callback import check_model
 
-        space = run.model.observation_space
-        if not isinstance(space, spaces.Box) or is_image_space(space):
-            raise ValueError("imitation's AIRL takes flat observations only. For others, choose ppo_gail.")
+        super().check(run)
+        check_model(run.model)
 
     def make_callback(self, run: RunContext) -> "AIRL":
         from .callback import AIRL

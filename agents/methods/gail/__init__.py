@@ -1,1 +1,1 @@
-"""Generative adversarial imitation, as a callback for on-policy algorithms."""
+"""Generative adversarial imitation learning, for on-policy and off-policy algorithms."""

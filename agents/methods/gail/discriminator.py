@@ -16,7 +16,7 @@ ACTION = "/action"
 
 
 class Discriminator(nn.Module):
-    """Scores pairs of observation and action. Give `forward` what `inputs` returns.
+    """Scores pairs of observation and action, higher for the expert's. `forward` takes what `inputs` returns.
 
     :param observations: the parts of a Dict observation that it sees; by default all.
     """
@@ -45,7 +45,7 @@ class Discriminator(nn.Module):
         self.head.append(nn.Linear((self.encoder.features_dim, *head_widths)[-1], 1))
 
     def inputs(self, observations: Any, actions: th.Tensor) -> Parts:
-        """A linear function of: images in [0, 1], choices one-hot, and actions clipped as the environment got them."""
+        """Scale images to [0, 1] and apply their first convolution, one-hot encode choices, and clip actions."""
         space = self.spaces[ACTION]
         if isinstance(space, spaces.Box):
             low, high = (th.as_tensor(np.ravel(bound), device=actions.device) for bound in (space.low, space.high))
@@ -56,7 +56,10 @@ class Discriminator(nn.Module):
         return self.head(self.encoder.finish(inputs)).squeeze(1)
 
     def squared_norms(self, gradients: Parts) -> th.Tensor:
-        """Of each sample's gradient by its pixels and numbers, from that by its `inputs`."""
+        """Return each sample's squared gradient norm with respect to its raw pixels and numbers.
+
+        `gradients` are with respect to what `inputs` returns.
+        """
         first_layers = {key: layers[0] for key, layers in self.encoder.stacks().items()}
         return th.stack([_squared_norms(values, first_layers.get(key)) for key, values in gradients.items()]).sum(dim=0)
 

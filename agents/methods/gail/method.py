@@ -1,15 +1,20 @@
 """`algo.gail=true`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
 from ...common.settings import BatchSize, Section, lower_case
-from ...spec import RunContext
-from ..learned_reward.method import LearnedRewardMethod, LearnedRewardSettings
+from ...spec import AlgorithmSpec, RunContext
+from ..learned_reward.method import EVERY, EXPERT_SHARE, ExpertShare, LearnedRewardMethod, LearnedRewardSettings
 
 if TYPE_CHECKING:
     from .callback import GAIL
+
+# The defaults of the fields below are hGAIL's, for millions of steps. These learn in thousands.
+SMALL_TASK_KEYS: dict[str, Any] = {"gail_loss": "logistic", "gail_penalty": 0.1, "gail_learning_rate": 3e-3}
+# A deterministic policy explores little, and needs a reward that still has a slope far from the demonstrations.
+_SMOOTH_KEYS = {"gail_penalty": 3.0, "gail_learning_rate": 1e-3, "gail_every": 32, "gail_expert_share": 0.1}
 
 
 class DiscriminatorShape(Section):
@@ -29,7 +34,11 @@ class GAILSettings(LearnedRewardSettings):
     gail_penalty: NonNegativeFloat = Field(10.0, description="Weight of the discriminator's gradient penalty.")
     gail_learning_rate: float = Field(2.5e-4, gt=0, description="The discriminator's step size.")
     gail_batch_size: BatchSize = Field(256, description="Expert steps, and as many of the policy's, in a minibatch.")
-    gail_epochs: float = Field(2.0, gt=0, description="The discriminator's passes for each rollout; may be a fraction.")
+    gail_epochs: float = Field(
+        2.0, gt=0, description="On policy, the discriminator's passes over each rollout, or a fraction."
+    )
+    gail_every: PositiveInt = Field(EVERY, description="Off policy, environment steps for each discriminator update.")
+    gail_expert_share: ExpertShare = EXPERT_SHARE
     gail_network: DiscriminatorShape = Field(DiscriminatorShape(), description="The discriminator's layers and inputs.")
     constant_reward: bool = Field(False, description="A control: pay 1 a step in place of the discriminator's reward.")
 
@@ -41,11 +50,17 @@ class GAILMethod(LearnedRewardMethod):
     settings_class = GAILSettings
     plots = {"Discriminator's score": {"gail/policy_score": "policy", "gail/expert_score": "expert"}}
 
+    @classmethod
+    def defaults(cls, algorithm: AlgorithmSpec) -> dict[str, Any]:
+        is_deterministic = "replay_buffer" in algorithm.capabilities and "log_probs" not in algorithm.capabilities
+        return super().defaults(algorithm) | {"algo": SMALL_TASK_KEYS | (_SMOOTH_KEYS if is_deterministic else {})}
+
     def check(self, run: RunContext) -> None:
         import torch as th
 
         from .discriminator import Discriminator
 
+        super().check(run)
         try:
             with th.random.fork_rng(devices=[]):  # a trial network must not move training's RNG
                 Discriminator(run.model.observation_space, run.model.action_space, **dict(self.settings.gail_network))

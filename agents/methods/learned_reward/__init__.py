@@ -1,1 +1,1 @@
-"""What GAIL and AIRL share: putting a learned reward in place of the task's."""
+"""What GAIL and AIRL share: feeding an algorithm a learned reward in place of the task's."""

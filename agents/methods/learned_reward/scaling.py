@@ -1,4 +1,4 @@
-"""Rewards in units of the spread of their return."""
+"""Scaling rewards by the standard deviation of their discounted return, as VecNormalize does."""
 
 import copy
 from typing import Any
