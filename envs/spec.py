@@ -162,7 +162,7 @@ class GymnasiumTask(TaskSpec):
         module, _, env_id = self.name.rpartition(":")
         if module:
             importlib.import_module(module)  # a worker process has not registered the id yet
-        return gym.make(env_id, **settings, **({"render_mode": render_mode} if render_mode else {}))
+        return gym.make(env_id, **settings | ({"render_mode": render_mode} if render_mode else {}))
 
 
 @runtime_checkable

@@ -69,8 +69,8 @@ Spread = Annotated[
 class Bounds(Section):
     """The range in which a measure must lie."""
 
-    at_least: float | None = Field(None, description="The lowest value that passes.")
-    at_most: float | None = Field(None, description="The highest value that passes.")
+    at_least: float | None = Field(default=None, description="The lowest value that passes.")
+    at_most: float | None = Field(default=None, description="The highest value that passes.")
 
     @model_validator(mode="after")
     def _can_be_met(self) -> "Bounds":
@@ -101,10 +101,10 @@ class Normalisation(Section):
 class MonitorSettings(Section):
     """The keywords of SB3's `Monitor`, but for `filename`: a run writes only inside its own folder."""
 
-    info_keywords: Names = Field([], description="Keys of an episode's last info to keep with its return.")
-    reset_keywords: Names = Field([], description="Accepted for rl-zoo3's files; it has no effect.")
-    allow_early_resets: bool = Field(True, description="Accepted for rl-zoo3's files; it has no effect.")
-    override_existing: bool = Field(True, description="Accepted for rl-zoo3's files; it has no effect.")
+    info_keywords: Names = Field(default=[], description="Keys of an episode's last info to keep with its return.")
+    reset_keywords: Names = Field(default=[], description="Accepted for rl-zoo3's files; it has no effect.")
+    allow_early_resets: bool = Field(default=True, description="Accepted for rl-zoo3's files; it has no effect.")
+    override_existing: bool = Field(default=True, description="Accepted for rl-zoo3's files; it has no effect.")
 
 
 class PolicySettings(Section):

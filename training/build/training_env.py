@@ -22,9 +22,12 @@ def training_vec_env(plan: Plan, folder: RunFolder, stack: ExitStack) -> VecEnv:
     """With the user's wrappers and the stages, and a seat for an opponent if a method plays one. `stack` closes it."""
     task, run = plan.task, plan.run
     keys = folder.with_inputs(task, plan.env) | dict(task.two_player if plan.has_opponent else {})
-    options = worker_options(run, run.n_envs) | {"stages": [folder.with_inputs(task, each) for each in plan.stages]}
+    options: dict[str, Any] = worker_options(run, run.n_envs) | {
+        "stages": [folder.with_inputs(task, each) for each in plan.stages]
+    }
     venv = stack.enter_context(closing(build_vec_env(task, keys, run.n_envs, WrapperConfig.of(plan), **options)))
-    self_play = next(method.name for method in (*plan.methods, *builtin_methods()) if method.provides_opponent)
+    methods = [*map(type, plan.methods), *builtin_methods()]
+    self_play = next(method.name for method in methods if method.provides_opponent)
     if not plan.has_opponent:
         plays_both_sides = is_turn_based(venv) and getattr(plan.algo, "side_key", None)
         if is_two_player(venv) and not plays_both_sides:

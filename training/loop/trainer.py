@@ -94,7 +94,7 @@ class Trainer:
         wrapped, self._wrappers = with_method_wrappers(
             with_monitor(self.venv, plan.algo.monitor_kwargs.info_keywords), plan
         )
-        self.model = build_model(plan, preprocess(wrapped, plan), device, run.seed)
+        self.model: Any = build_model(plan, preprocess(wrapped, plan), device, run.seed)
         self.policy = Policy(self.model, plan, folder)
         self.context = TrainingContext(self.policy, self.venv, stack)
         with as_input_error(ValueError):

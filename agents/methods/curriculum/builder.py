@@ -27,7 +27,7 @@ def build_curriculum(settings: CurriculumSettings, run: RunContext) -> Curriculu
             raise ValueError(
                 f"{run.algorithm_name} has no replay buffer. Remove buffer and reassess from stage {index}."
             )
-        until = stage.until and _checked_bar(stage.until, run, test_envs[index], f"The rule of stage {index}")
+        until = _checked_bar(stage.until, run, test_envs, index, f"The rule of stage {index}")
         reassess = _reward_function(run, stage.env, index) if stage.reassess else None
         stages.append(Stage(stage.steps, until, stage.networks, stage.buffer, reassess))
     limits = _limits(test_envs[-1]) if test_envs else {}
@@ -38,7 +38,7 @@ def build_curriculum(settings: CurriculumSettings, run: RunContext) -> Curriculu
         test=(lambda stage: run.evaluate(test_envs[stage], settings.test_episodes)) if settings.needs_tests else None,
         test_every=settings.test_every,
         indicators=indicators,
-        target=settings.target and _checked_bar(settings.target, run, test_envs[-1], "The curriculum's target"),
+        target=_checked_bar(settings.target, run, test_envs, -1, "The curriculum's target"),
         switch=_switch(settings, indicators),
         stop=settings.stop,
         is_damage=run.is_failure,
@@ -86,8 +86,10 @@ def _limits(venv: VecEnv) -> dict[str, float]:
     return limits | (venv.get_attr("measure_limits")[0] if venv.has_attr("measure_limits") else {})
 
 
-def _checked_bar(bar: BarSettings, run: RunContext, venv: VecEnv, subject: str) -> Bar:
-    known = run.evaluate(venv, 1, max_steps=PROBE_STEPS)
+def _checked_bar(bar: BarSettings | None, run: RunContext, venvs: list[VecEnv], stage: int, subject: str) -> Bar | None:
+    if bar is None:
+        return None
+    known = run.evaluate(venv := venvs[stage], 1, max_steps=PROBE_STEPS)
     if bar.measure not in known and known["length"] < PROBE_STEPS:
         guess = "".join(f"Did you mean {name}? " for name in difflib.get_close_matches(bar.measure, known, 1))
         raise ValueError(
