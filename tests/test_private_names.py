@@ -166,4 +166,4 @@ def test_every_listed_name_exists_in_its_library():
     owners = [dqn, dqn.env, dqn.replay_buffer, recurrent, recurrent.policy, sb3_contrib.ARS, BaseCallback]
     owners += [th.autograd.Variable, th.distributions.Distribution]
     missing = {name for name in listed_names() if not any(hasattr(owner, name) for owner in owners)}
-    assert missing == {"_disc_opt"}  # imitation's: the tests of that extra save and restore it
+    assert not missing

@@ -123,11 +123,6 @@ def forget_her_episodes(buffer: Any) -> None:
     buffer.ep_length[:] = buffer._current_ep_start[:] = 0
 
 
-def discriminator_optimizer(trainer: Any) -> Any:
-    """The optimiser of imitation's `AdversarialTrainer`, which has no way to save its state."""
-    return trainer._disc_opt
-
-
 def after_backward(callback: Callable[[], None]) -> None:
     """From a gradient hook, have torch call `callback` when this backward pass ends, as its own DDP does."""
     from torch.autograd import Variable
