@@ -17,7 +17,7 @@ from stable_baselines3.common.preprocessing import is_image_space, preprocess_ob
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ...common import ranks
-from ...common.batches import as_scored
+from ...common.batches import policy_actions
 from ...common.updates import LossMeter, optimizer_step
 from ...demos.cloning import model_actions, model_inputs
 from ...demos.store import Demonstrations
@@ -132,7 +132,7 @@ class AIRL(LearnedReward):
     def _as_executed(self, actions: th.Tensor) -> th.Tensor:
         """Return the actions in the action space's shape, and clipped to its bounds as the environment got them."""
         space = self.model.action_space
-        actions = as_scored(actions, space).reshape(-1, *space.shape)
+        actions = policy_actions(actions, space).reshape(-1, *space.shape)
         if isinstance(space, spaces.Box):
             return actions.clamp(*(th.as_tensor(bound).to(actions) for bound in (space.low, space.high)))
         return actions
