@@ -38,13 +38,20 @@ class RunContext(Protocol):
 
     model: Any  # the SB3 algorithm
     demonstrations: Demonstrations | None  # None in `check`, and if nothing in the run needs any
-    algorithm_name: str
-    task_name: str
-    total_steps: int
+    algorithm_name: str  # as after --algo
+    capabilities: Collection[str]  # the algorithm's
+    task_name: str  # as after --env
+    total_steps: int  # run.steps
     is_pretrained: bool  # the networks come from --init-from
 
     def has_masks(self) -> bool:
         """Whether the training environments give action masks."""
+
+    def expert(self) -> Any:
+        """For a method with an `expert_key`: an object whose `predict`, as in SB3, gives the expert's actions.
+
+        Call that with the present raw observations of the training environments, before they step.
+        """
 
     def open_env(self, purpose: str, changes: Mapping[str, Any], n_envs: int) -> VecEnv:
         """Up to `n_envs` environments for "training" or "validation", with `changes` to the `env.*` keys."""
@@ -85,14 +92,14 @@ class AlgorithmSpec:
     network_keys: tuple[str, ...] = ()
     export_class: str | None = None
 
-    name: str = ""  # the registry sets it
-    ignores_task_reward: bool = False
+    name: str = ""  # its name after --algo, which the registry sets
+    ignores_task_reward: bool = False  # it learns nothing from the task's reward, so run.best_by=auto ranks by likeness
     has_features_extractor: bool = True  # whether its policies take SB3's `features_extractor_class`
-    cloning_keys: tuple[str, ...] = ()  # a recipe's values of these stay under an rl-zoo3 file
-    sb3_defaults: Mapping[str, Any] = field(default_factory=dict)  # the values with which it learns as SB3's does
+    cloning_keys: tuple[str, ...] = ()  # keys of cloning, which keep the recipe's values under an rl-zoo3 file
+    sb3_defaults: Mapping[str, Any] = field(default_factory=dict)  # SB3's own values, used under an rl-zoo3 file
 
     def needs_demonstrations(self, settings: Any) -> bool:
-        """`settings` has the `algo.*` keys as attributes."""
+        """Whether the run must have demonstrations. `settings` has the `algo.*` keys as attributes."""
         return False
 
     def check(self, run: RunContext) -> None:
@@ -129,9 +136,10 @@ class Method:
 
     extra: ClassVar[str] = ""  # the extra of manege that it needs, which is also the name of that extra's module
     provides_opponent: ClassVar[bool] = False  # its callback plays the second seat of a two-player game
-    network_keys: ClassVar[tuple[str, ...]] = ()  # as those of `AlgorithmSpec`; "group.key" is a key in a group
+    expert_key: ClassVar[str] = ""  # if it calls `run.expert()`: its key that may name a RUN to be that expert
+    network_keys: ClassVar[tuple[str, ...]] = ()  # keys that --init-from takes from its run; "group.key" is in a group
     report_files: ClassVar[tuple[str, ...]] = ()  # the names of all files that `reports` may return
-    search_targets: ClassVar[Mapping[str, str]] = {}  # {a metric logged only on success: the 0 or 1 metric of that}
+    search_targets: ClassVar[Mapping[str, str]] = {}  # {a metric logged only on success: the one that is 1 then}
 
     def __init_subclass__(cls) -> None:
         from pydantic.alias_generators import to_snake

@@ -40,6 +40,7 @@ class TaskSpec:
     :param file_keys: keys whose values may be paths. A run keeps its own copy of each file.
     :param machine_keys: keys that describe the machine and not the experiment, and so may change on resuming.
     :param observation_keys: keys that shape a policy's observations and actions, and not the world.
+    :param observation_parts_key: the one of those whose value lists the parts of a Dict observation.
     :param expert_keys: keys that change only how the expert acts.
     :param group_by: measures whose values are names. Evaluation also reports success for each name.
     :param title_keys: keys whose values stand in the title of a table of results.
@@ -61,6 +62,7 @@ class TaskSpec:
     file_keys: tuple[str, ...] = ()
     machine_keys: tuple[str, ...] = ()
     observation_keys: tuple[str, ...] = ()
+    observation_parts_key: str | None = None
     expert_keys: tuple[str, ...] = ()
     group_by: tuple[str, ...] = ()
     title_keys: tuple[str, ...] = ()

@@ -144,7 +144,7 @@ def learned(run):
 def assert_resumes_exactly_after_a_kill(recipe, more_flags=""):
     keys = resolve(recipe.algorithm, recipe.environment or "toys:Cue-v0").settings.algo
     sizes = " ".join(f"algo.{key}={value}" for key, value in SMALL_SIZES.items() if key in keys)
-    unit = 1024 if recipe.algorithm == "bc" else 64
+    unit = 1024 if recipe.algorithm in ("bc", "dagger") else 64
     flags = (
         f"--algo {recipe.algorithm} {SMALL_ENVS[recipe.environment]} {sizes} run.checkpoint_every={2 * unit} "
         f"run.eval_every={7 * unit} run.keep_checkpoints=99 --n-envs 4 -n {16 * unit} {more_flags}"

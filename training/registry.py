@@ -44,6 +44,7 @@ _ALGORITHMS = {
 _METHODS = (  # in the order in which their callbacks run
     "agents.methods.gail.method:GAILMethod",
     "agents.methods.airl.method:AIRLMethod",
+    "agents.methods.dagger.method:DAggerMethod",
     "agents.tasks.driving.method:BirdviewGANMethod",
     "agents.methods.curriculum.method:CurriculumMethod",
     "agents.methods.selfplay.method:SelfPlayMethod",
@@ -52,6 +53,7 @@ COMBINATIONS = {  # an algorithm with a method, under a name that has recipes of
     "ppo_gail": ("ppo", "gail"),
     "sac_gail": ("sac", "gail"),
     "airl": ("ppo", "airl"),
+    "dagger": ("bc", "dagger"),
 }
 _OTHER_NAMES = {"ppo_lstm": "recurrent_ppo", "ppo_mask": "maskable_ppo"}  # rl-zoo3's and sb3-contrib's
 

@@ -57,7 +57,8 @@ def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, si
         return model_inputs(model, steps.observations), actions
 
     rows, normaliser = th.from_numpy(np.random.randint(len(demonstrations), size=size)), model.get_vec_normalize_env()
-    if normaliser is not None and normaliser.norm_obs:  # its statistics change, so a cached copy would go stale
+    # A cached copy would go stale as a normaliser's statistics change, or as a method adds to its own dataset.
+    if (normaliser is not None and normaliser.norm_obs) or not isinstance(demonstrations, Demonstrations):
         return read(rows)
     if _device_copies.get(model, (None,))[0] is not demonstrations:
         _device_copies[model] = demonstrations, DeviceCopy.if_it_fits(read, len(demonstrations), model.device)

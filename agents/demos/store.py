@@ -4,8 +4,7 @@
 length, the return and, where they are known, whether the episode terminated and whether it succeeded.
 
 In `data.mdb`, step i is under b"s" + i, and the observation after episode e's last step under b"f" + e (8-byte
-big-endian numbers). A value is one zstd frame of the observation's parts, the action and a float32 reward, packed
-little-endian.
+big-endian numbers). A value is one step, as `StepCodec` packs it.
 """
 
 import errno
@@ -19,18 +18,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from types import TracebackType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import lmdb
 import numpy as np
-import zstandard
 from gymnasium import spaces
 
 from ..common.checksums import checksum
-from ..common.spaces import as_parts, build_space, describe_space, from_parts, members, mismatch
+from ..common.spaces import as_parts, build_space, describe_space, from_parts, mismatch
+from .codec import StepCodec
+from .codec import Steps as Steps
 
 FORMAT = 1
 INDEX, DATA = "demos.json", "data.mdb"
+ROWS_AT_ONCE = 256  # in a pass over all steps; this bounds the memory that images take
 MAX_INDEX_MB = 256  # some millions of episodes
 
 
@@ -40,12 +41,6 @@ class DemonstrationError(ValueError):
 
 class DemonstrationMismatch(DemonstrationError):
     """The demonstrations are intact, but their spaces are not the environment's."""
-
-
-class Steps(NamedTuple):
-    observations: Any  # an array, or a dict of them
-    actions: np.ndarray
-    rewards: np.ndarray
 
 
 class _Database:
@@ -91,7 +86,7 @@ class Demonstrations:
         self.source: dict[str, Any] = index["source"]
         self.episodes: list[dict[str, Any]] = index["episodes"]
         self._ends = np.cumsum([episode["length"] for episode in self.episodes])
-        self._record_dtype = _step_dtype(self.observation_space, self.action_space)
+        self._codec = StepCodec(self.observation_space, self.action_space)
         self._database = _Database.shared(self.path / DATA)
         if not self.episodes or self._database.lmdb.stat()["entries"] != len(self) + len(self.episodes):
             raise ValueError(f"{INDEX} does not list the episodes of {DATA}")
@@ -118,20 +113,23 @@ class Demonstrations:
                 "Record them again with the same environment and settings."
             )
 
+    def copy_to(self, writer: "DemonstrationWriter") -> None:
+        """Add every episode. Its steps are packed again, since the writer's spaces may have other dtypes."""
+        for episode, end in zip(self.episodes, self._ends.tolist()):
+            frames = []
+            for start in range(end - episode["length"], end, ROWS_AT_ONCE):
+                steps = self.read(range(start, min(start + ROWS_AT_ONCE, end)))
+                frames += writer.pack_rows(steps, range(len(steps.actions)))
+            final = {key: rows[0] for key, rows in as_parts(self.read_following(np.array([end - 1]))[0]).items()}
+            writer.add_episode(frames, from_parts(final), *map(episode.get, ("return", "terminated", "success")))
+
     def _read(self, keys: Sequence[bytes]) -> Steps:
         with self._database.lmdb.begin() as transaction:
             frames: list[Any] = list(map(transaction.get, keys))
         if None in frames:
             missing = int.from_bytes(keys[frames.index(None)][1:], "big")
             raise IndexError(f"There is no step {missing} among {len(self)}.")
-        # Reading all frames as one stream decompresses them straight into the array.
-        records = np.empty(len(keys), self._record_dtype)
-        stream = zstandard.ZstdDecompressor().stream_reader(b"".join(frames), read_across_frames=True)
-        sizes = set(map(zstandard.frame_content_size, frames))
-        if sizes - {self._record_dtype.itemsize} or stream.readinto(records.view(np.uint8)) != records.nbytes:
-            raise ValueError(f"the steps in {DATA} are not those that {INDEX} describes")
-        parts = {key: records[f"observation/{key}"].copy() for key in members(self.observation_space)}
-        return Steps(from_parts(parts), records["action"].copy(), records["reward"].copy())
+        return self._codec.unpack(frames)
 
 
 class DemonstrationWriter:
@@ -143,7 +141,7 @@ class DemonstrationWriter:
         self.path = Path(path).resolve()
         if self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
             raise DemonstrationError(f"{path} is not empty. Record into a new folder.")
-        self.action_space = action_space
+        self.observation_space, self.action_space = observation_space, action_space
         self._episodes: list[dict[str, Any]] = []
         self._index = {
             "format": FORMAT,
@@ -152,8 +150,8 @@ class DemonstrationWriter:
             "source": source,
             "episodes": self._episodes,
         }
-        self._record_dtype = _step_dtype(observation_space, action_space)
-        self._compress = zstandard.ZstdCompressor(level=3).compress
+        codec = StepCodec(observation_space, action_space)
+        self.pack, self.pack_rows = codec.pack, codec.pack_rows  # they give the steps for `add_episode`
         self.n_steps = 0
         # The name is random, because an existing path could be the user's own folder, or a symlink.
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -165,24 +163,6 @@ class DemonstrationWriter:
         except BaseException:
             shutil.rmtree(self._draft, ignore_errors=True)
             raise
-
-    def pack(self, observation: Any, action: Any = 0, reward: float = 0.0) -> bytes:
-        """Compress one step for `add_episode`."""
-        return self._compress(self._records((), observation, action, reward).tobytes())
-
-    def pack_rows(self, steps: Steps, rows: Iterable[int]) -> list[bytes]:
-        """Compress these rows of a batch for `add_episode`."""
-        shape = (len(steps.rewards),)
-        actions = steps.actions.reshape(shape + self._record_dtype["action"].shape)  # an expert may give 0.5 for [0.5]
-        records = self._records(shape, steps.observations, actions, steps.rewards)
-        return [self._compress(records[row].tobytes()) for row in rows]
-
-    def _records(self, shape: tuple[int, ...], observations: Any, actions: Any, rewards: Any) -> np.ndarray:
-        records = np.zeros(shape, self._record_dtype)
-        for key, part in as_parts(observations).items():
-            records[f"observation/{key}"] = part
-        records["action"], records["reward"] = actions, rewards
-        return records
 
     def add_episode(
         self,
@@ -246,10 +226,3 @@ class DemonstrationWriter:
 
 def _key(kind: bytes, number: int) -> bytes:
     return kind + int(number).to_bytes(8, "big")
-
-
-def _step_dtype(observation_space: spaces.Space, action_space: spaces.Space) -> np.dtype:
-    parts = {f"observation/{key}": space for key, space in members(observation_space).items()}
-    parts["action"] = action_space
-    fields = [(name, np.dtype(space.dtype).newbyteorder("<"), space.shape) for name, space in parts.items()]
-    return np.dtype([*fields, ("reward", "<f4")])

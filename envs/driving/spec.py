@@ -108,6 +108,7 @@ CARLA = DrivingSpec(
         *("observations", "camera_width", "camera_height", "birdview_size", "birdview_channels"),
         *("blank_birdview", "blank_pedals", "acc_as_action"),
     ),
+    observation_parts_key="observations",
     expert_keys=("expert_speed",),
     title_keys=("town",),
     caption_measures=("town",),

@@ -10,7 +10,7 @@ from commands import train
 from gymnasium import spaces
 
 import manege
-from manege.agents.demos.foreign.convert import detect_format
+from manege.agents.demos.foreign.convert import detect_format, merge
 from manege.agents.demos.store import DemonstrationError
 
 minari = pytest.importorskip("minari")
@@ -22,7 +22,7 @@ NOISE = np.random.default_rng(0).normal(size=(400, 1))
 
 
 def converted(path, env=PENDULUM, target="store"):
-    detect_format(Path(path)).convert(Path(target), env.observation_space, env.action_space)
+    merge([detect_format(Path(path))], Path(target), env.observation_space, env.action_space)
     return manege.Demonstrations(target)
 
 

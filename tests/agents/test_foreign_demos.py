@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import manege
-from manege.agents.demos.foreign.convert import detect_format
+from manege.agents.demos.foreign.convert import detect_format, merge
 from manege.agents.demos.store import DemonstrationError
 
 CARTPOLE = gym.make("CartPole-v1")
 
 
 def converted(path, env=CARTPOLE):
-    detect_format(Path(path)).convert(Path("store"), env.observation_space, env.action_space)
+    merge([detect_format(Path(path))], Path("store"), env.observation_space, env.action_space)
     return manege.Demonstrations("store")
 
 

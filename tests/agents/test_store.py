@@ -86,7 +86,7 @@ def test_a_failed_recording_leaves_nothing_and_a_store_is_never_overwritten():
         ("data.mdb", lambda content: content[:9000], "checksum"),
         ("demos.json", lambda content: content[:50], "damaged"),
         ("demos.json", lambda content: content.replace(b'"length": 400', b'"length": 900'), "episodes"),
-        ("demos.json", lambda content: content.replace(b"[3, 40, 40]", b"[3, 20, 40]"), "describes"),
+        ("demos.json", lambda content: content.replace(b"[3, 40, 40]", b"[3, 20, 40]"), "do not match their spaces"),
         ("demos.json", lambda content: content.replace(b'"format": 1', b'"format": 99'), "newer release"),
     ],
 )

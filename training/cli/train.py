@@ -25,6 +25,7 @@ EXAMPLES = """examples:
   %(prog)s --algo ppo_gail --env carla
   %(prog)s --algo ppo --env CartPole-v1 -n 5e4 --set algo.gamma=0.98
   %(prog)s --algo sac --env Pendulum-v1 --demos demos --set algo.gail=true
+  %(prog)s --algo dagger --env carla --preset rgb --set algo.expert=pretrained/ppo_gail-carla
   %(prog)s --algo ddpg_curriculum --env leo
   %(prog)s --algo mpc --env drone
   %(prog)s --resume --steps 2e6
@@ -36,25 +37,25 @@ RUN is a run folder, a checkpoint, entity/project/run_id or a wandb run's URL.""
 def parser() -> Parser:
     parser = Parser("Train a policy.", EXAMPLES)
     add = parser.add_argument
-    add("--algo", metavar="NAME", help="ppo_gail, ppo, bc, another that --list shows, or module:Class")
-    add("--env", metavar="NAME", help="carla, leo, drone, football, doudizhu, atari, a Gymnasium id, or module:Name")
-    add("--preset", metavar="NAME", help="default learns in minutes on a CPU; --list shows the others")
+    add("--algo", metavar="NAME", help="the algorithm: one that --list shows, or module:Name")
+    add("--env", metavar="NAME", help="the task: carla, another that --list shows, a Gymnasium id, or module:Name")
+    add("--preset", metavar="NAME", help="a variant of the recipe; default learns in minutes on a CPU")
     add("--config", metavar="FILE", help="a YAML file of settings")
     parser.add_set("algo.learning_rate=1e-4")
-    add("-n", "--steps", "--n-timesteps", type=count, metavar="N", help="the run's total, also on resuming")
+    add("-n", "--steps", "--n-timesteps", type=count, metavar="N", help="total steps, also on resuming")
     add("--seed", type=count, metavar="N")
     add("--n-envs", type=count, metavar="N", help="environments that step together")
-    add("--workers", type=count, metavar="N", help="processes that share them; 0 stays in this one")
+    add("--workers", type=count, metavar="N", help="worker processes that share the environments; 0 uses none")
     add("--device", metavar="D", help="auto, cpu, cuda or cuda:N")
-    add("--run-dir", metavar="DIR", help="by default a new folder in runs/")
-    add("--demos", metavar="PATH", help="demonstrations; by default the expert records some")
+    add("--run-dir", metavar="DIR", help="the run folder; by default a new one in runs/")
+    add("--demos", nargs="+", action="extend", metavar="PATH", help="demonstrations; by default an expert records some")
     add("--init-from", metavar="RUN", help="start from this run's networks; with no --algo, from its settings too")
     add("--resume", nargs="?", const=True, default=False, metavar="RUN", help="continue this run, or the last one")
     add("--trust", action="store_true", help="let someone else's run use the code, servers and files that it names")
     add("--town", metavar="T", help="where to train: a built-in name, an .xodr file or a server's map")
     add("--eval-town", metavar="T", help="where to pick the best checkpoint")
     parser.add_servers("--server", "train on these CARLA servers, an environment on each")
-    parser.add_servers("--eval-server", "validate on these; without them, a run on servers is not validated")
+    parser.add_servers("--eval-server", "validate on these servers; without them, a run on servers is not validated")
     add("--wandb", metavar="MODE", help="auto, online, offline or off")
     add("--wandb-project", metavar="P")
     add("--wandb-entity", metavar="E")
@@ -78,7 +79,7 @@ def _list() -> None:
 def _search(arguments: argparse.Namespace) -> None:
     if unused := [flag for flag in ("algo", "env", "preset", "config", "print_config") if getattr(arguments, flag)]:
         raise InputError(f"--search takes its run from its file. Leave out --{unused[0].replace('_', '-')}.")
-    if _is_one_of_several():
+    if _is_under_torchrun():
         raise InputError(
             "A search cannot spread over ranks. Start it without torchrun; see docs/search.md for machines."
         )
@@ -94,8 +95,8 @@ def _search(arguments: argparse.Namespace) -> None:
     print(f"\nFinished. See {folder / 'search.png'}. To train with the best settings: --config {best}")
 
 
-def _is_one_of_several() -> bool:
-    """By the variables that torchrun sets."""
+def _is_under_torchrun() -> bool:
+    """Whether torchrun has started this process as one of several ranks."""
     return os.environ.get("WORLD_SIZE", "1") != "1" and {"RANK", "MASTER_ADDR"} <= os.environ.keys()
 
 
@@ -137,7 +138,7 @@ def _train(argv: Sequence[str] | None) -> None:
         return print(to_yaml(plan.settings.model_dump()), end="")
 
     with console_logging(always=True), ExitStack() as stack:
-        if _is_one_of_several():
+        if _is_under_torchrun():
             from ..common.process_group import join_process_group
 
             stack.enter_context(join_process_group())

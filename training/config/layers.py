@@ -68,15 +68,20 @@ def make_plan(
             own, method, by_default=method not in named_methods(last_algo_value(inherited, "methods"))
         ):
             inherited = [*inherited, method.defaults(algorithm)]
-    values = _merged_layers(inherited, own, _known_keys(algorithm, task, methods))
+    known = _known_keys(algorithm, task, methods)
+    values = _merged_layers(inherited, own, known)
 
     algo = check_algo(algorithm, values["algo"], [method.name for method in were_on])
+    stored = _merged_layers(inherited, (), known)
+    for key in (method.expert_key for method in algo.methods if algo.stored.get(method.expert_key)):
+        absolute = _absolute(algo.stored[key], [stored["algo"].get(key)])
+        algo = check_algo(algorithm, algo.stored | {key: absolute})
     env = check_env(task, values["env"])
     for section in ("eval_env", "demo_env"):
         whole = check_env(task, env | values[section], section)
         values[section] = {key: whole[key] for key in values[section]}
     names = {"algorithm": algorithm.name, "environment": task.name, "preset": preset}
-    run = _checked_run(values["run"])
+    run = _checked_run(values["run"], stored["run"].get("demos"))
     settings = Settings.model_validate(names | values | {"algo": algo.stored, "env": env, "run": run})
     plan = Plan(settings, algorithm, algo.values, algo.methods, task)
     if plan.stages:
@@ -114,10 +119,19 @@ def _known_keys(algorithm: AlgorithmSpec, task: TaskSpec, methods: Sequence[type
     )
 
 
-def _checked_run(values: dict[str, Any]) -> RunSettings:
-    run = check(RunSettings, values, "run")
-    if run.demos and user_path(run.demos).exists():  # or else it may be a Minari id
-        run = run.model_copy(update={"demos": os.path.abspath(user_path(run.demos))})
+def _absolute(name: str, stored: Sequence[Any]) -> str:
+    """The absolute path, unless `name` is no path but, say, a Minari id or a wandb run.
+
+    A path that is gone still counts if it is among the `stored` ones, so that a resuming command may repeat it.
+    """
+    path = os.path.abspath(user_path(name))
+    return path if name and (os.path.exists(path) or path in stored) else name
+
+
+def _checked_run(values: dict[str, Any], stored_demos: Any) -> RunSettings:
+    stored = stored_demos if isinstance(stored_demos, list) else [stored_demos]
+    demos = [_absolute(name, stored) for name in check(RunSettings, values, "run").demo_paths]
+    run = check(RunSettings, values | {"demos": demos}, "run")
     if run.workers > run.n_envs:
         raise InputError(
             f"run.workers is {run.workers}, more than run.n_envs ({run.n_envs}). Lower one or raise the other."

@@ -1,4 +1,4 @@
-"""What the hooks of an algorithm or a method get of the run: `agents.spec.RunContext`."""
+"""The implementation of `agents.spec.RunContext`, which the hooks of algorithms and methods receive."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -13,16 +13,18 @@ from ..common.seeds import first_seed
 from ..config.evaluating import env_keys_for
 from ..evaluation.episodes import MAX_STEPS, play_across_ranks
 from ..evaluation.eval_config import EvalConfig
+from ..evaluation.predictors import Predictor
 from ..evaluation.summary import means
 from ..inference.policy import Policy
+from .expert import TaskExpert
 
 
 class TrainingContext:
-    """`policy` is the one in training, `venv` its training environments, and `stack` closes what a hook opens."""
+    """`policy` is being trained in the environments `venv`. `stack` closes the environments that a hook opens."""
 
-    def __init__(self, policy: Policy, venv: VecEnv, stack: ExitStack) -> None:
+    def __init__(self, policy: Policy, venv: VecEnv, expert: TaskExpert, stack: ExitStack) -> None:
         self._policy, self._plan, self._venv, self._stack = policy, policy.plan, venv, stack
-        self.model = policy.model
+        self._expert, self.model, self.capabilities = expert, policy.model, policy.plan.algorithm.capabilities
         self.demonstrations: Demonstrations | None = None
         self.algorithm_name, self.task_name = self._plan.algorithm.name, self._plan.task.name
         self.total_steps, self.is_pretrained = self._plan.run.steps, bool(self._plan.run.init_from)
@@ -34,6 +36,9 @@ class TrainingContext:
                 self._venv.reset()  # a task may give its masks only in its infos
             self._has_masks = has_action_masks(self._venv)
         return self._has_masks
+
+    def expert(self) -> Predictor:
+        return self._expert.predictor(self._venv)
 
     def open_env(self, purpose: Any, changes: Mapping[str, Any], n_envs: int) -> VecEnv:
         # In this process: a run may have a hundred stages, and each would start workers of its own.

@@ -1,42 +1,51 @@
-"""Getting a run its demonstrations. They always end up in its own folder, in our format."""
+"""Recording, copying or merging demonstrations into a run's own folder, in our format."""
 
 import json
 import logging
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from ...agents.demos.foreign.convert import Source, detect_format, minari_folder
-from ...agents.demos.store import DATA, INDEX, DemonstrationError, DemonstrationMismatch, Demonstrations
+from ...agents.demos.foreign.convert import Source, detect_format, merge, minari_folder
+from ...agents.demos.store import (
+    DATA,
+    INDEX,
+    DemonstrationError,
+    DemonstrationMismatch,
+    Demonstrations,
+    DemonstrationWriter,
+)
 from ...envs.common.cache import MAX_ENTRY_MB, Cache
 from ...envs.spec import MakesBatch
 from ..common.errors import InputError, as_input_error
 from ..common.plugins import require_extra
+from ..common.seeds import first_seed
 from ..common.signals import immediate_signals
 from ..config.evaluating import recipe_env_keys
 from ..config.migration import migrated_recording
 from ..config.plan import Plan
+from ..evaluation.episodes import play_episodes
 from ..evaluation.eval_config import EvalConfig
 from ..evaluation.evaluate import evaluate
-from ..evaluation.predictors import Expert
-from ..evaluation.recording import check_action_range
+from ..evaluation.recording import Recorder, check_action_range
 from ..registry import COMBINATIONS
 from ..runs.files import copy_folder, write_folder
 from ..runs.folder import RunFolder
+from .expert import TaskExpert, TrainedExpert
 
 log = logging.getLogger(__name__)
 
-CHECKED_STEPS = 256  # of a store, spread evenly, for actions in other units
+CHECKED_STEPS = 256  # evenly spread steps of a store, whose actions are checked against the bounds
 _SOURCES = [Path(__file__).parents[2] / folder for folder in ("envs", "wrappers", "agents", "training")]
 _CACHE = Cache(*_SOURCES, packages=("gymnasium", "stable-baselines3", "lmdb", "zstandard"))
 
 
-def check_demonstrations(plan: Plan, venv: VecEnv) -> None:
-    """The quick refusals, before a new run writes anything."""
+def check_demonstrations(plan: Plan, venv: VecEnv, expert: TaskExpert) -> None:
+    """Refuse demonstrations that a new run cannot use, before it writes anything."""
     if not plan.needs_demonstrations:
         if plan.run.demos:
             raise InputError(
@@ -45,47 +54,61 @@ def check_demonstrations(plan: Plan, venv: VecEnv) -> None:
             )
         if plan.run.best_by == "likeness":
             raise InputError(f"{plan.algorithm.name} has no demonstrations to be like. Set run.best_by=task.")
-    elif plan.run.demos is None:
-        Expert(venv, plan.task.name)
-    elif isinstance(source := _find(plan.run.demos), Source):
-        with _refusals(plan):
-            source.check(venv.observation_space, venv.action_space)
-    else:
-        demonstrations = _open(source, plan, venv)
-        sample = demonstrations.read(np.unique(np.linspace(0, len(demonstrations) - 1, CHECKED_STEPS, dtype=int)))
-        check_action_range(sample.actions, venv.action_space, f"The demonstrations in {source} have")
-        _note_differences(demonstrations, plan)
+        return
+    if not (sources := _sources(plan)):
+        expert.predictor(venv)
+    if len(sources) < len(plan.run.demo_paths):
+        log.warning("--demos names the same demonstrations more than once. Their episodes are used only once.")
+    for source in sources:
+        if isinstance(source, Source):
+            log.info(f"Reading {source.path} as {source.format}.")
+            with _refusals(plan):
+                source.check(venv.observation_space, venv.action_space)
+        else:
+            store = _open(source, plan, venv)
+            sample = store.read(np.unique(np.linspace(0, len(store) - 1, CHECKED_STEPS, dtype=int)))
+            check_action_range(sample.actions, venv.action_space, f"The demonstrations in {source} have")
+            _log_different_settings(store, plan)
 
 
-def provide_demonstrations(plan: Plan, folder: RunFolder, venv: VecEnv) -> Demonstrations | None:
+def provide_demonstrations(plan: Plan, folder: RunFolder, venv: VecEnv, expert: TaskExpert) -> Demonstrations | None:
+    """Open the run's own demonstrations, after recording, copying or merging them if it has none yet."""
     if not plan.needs_demonstrations:
         return None
-    if folder.demos.exists():
-        pass
-    elif plan.run.demos is None:
-        _record(plan, folder)
-    elif isinstance(source := _find(plan.run.demos), Source):
-        log.info(f"Reading {plan.run.demos} as {source.format}.")
-        with _refusals(plan):
-            source.convert(folder.demos, venv.observation_space, venv.action_space)
-    else:
-        copy_folder(source, folder.demos, names=(INDEX, DATA))
+    if not folder.demos.exists():
+        match _sources(plan):
+            case [] if isinstance(expert, TrainedExpert):
+                _record_policy(expert, folder)
+            case []:
+                _record_task_expert(plan, folder)
+            case [Path() as store]:
+                copy_folder(store, folder.demos, names=(INDEX, DATA))
+            case sources:
+                opened = [each if isinstance(each, Source) else _open(each, plan, venv) for each in sources]
+                with _refusals(plan):
+                    merge(opened, folder.demos, venv.observation_space, venv.action_space)
     demonstrations = _open(folder.demos, plan, venv)
     log.info(f"Demonstrations: {len(demonstrations):,} steps in {len(demonstrations.episodes):,} episodes.")
     return demonstrations
 
 
-def _note_differences(demonstrations: Demonstrations, plan: Plan) -> None:
-    """They fit, and may be just what the user wants. But such keys as `env.expert_speed` cannot change them."""
+def _log_different_settings(demonstrations: Demonstrations, plan: Plan) -> None:
+    """Such demonstrations may be just what the user wants, but keys such as `env.expert_speed` cannot change them."""
     expected = plan.env | plan.settings.demo_env
     recorded = migrated_recording(demonstrations.source.get("env_settings", {}), expected)
     keys = [key for key, value in recorded.items() if expected.get(key) != value and key not in plan.task.machine_keys]
-    if different := [f"env.{key}={recorded[key]}" for key in keys]:
-        log.info(f"These demonstrations were recorded with {', '.join(different)}, unlike this run's settings.")
+    if different := ", ".join(f"env.{key}={recorded[key]}" for key in keys):
+        log.info(f"The demonstrations in {demonstrations.path} were recorded with {different}, unlike this run.")
+
+
+def _sources(plan: Plan) -> list[Path | Source]:
+    """What `run.demos` names. Demonstrations that it names twice, in any spelling, are listed once."""
+    found = map(_find, plan.run.demo_paths)
+    return list({(each.path if isinstance(each, Source) else each).resolve(): each for each in found}.values())
 
 
 def _find(name: str) -> Path | Source:
-    """The folder of a store of ours, or what reads another format."""
+    """The folder of a store in our format, or else a reader of another format."""
     path = Path(name) if Path(name).exists() else minari_folder(name)
     if path is None:
         raise InputError(
@@ -135,13 +158,25 @@ def _open(path: Path, plan: Plan, venv: VecEnv) -> Demonstrations:
     return demonstrations
 
 
-def _record(plan: Plan, folder: RunFolder) -> None:
+def _record_policy(expert: TrainedExpert, folder: RunFolder) -> None:
+    """The episodes hold the learner's observations, whatever the expert itself observes."""
+    run = expert.plan.run
+    config = EvalConfig.for_run(expert.env_plan(folder, "recording"), folder, "recording")
+    log.info(f"No --demos given: recording {run.demo_episodes} episodes of {expert.name} in {folder.demos}.")
+    with ExitStack() as stack:
+        if config.servers:  # it may take hours
+            stack.enter_context(immediate_signals())
+        venv = stack.enter_context(config.open(min(run.demo_episodes, config.batch_size)))
+        writer = DemonstrationWriter(folder.demos, venv.observation_space, venv.action_space, {"policy": expert.name})
+        seed, recorder = first_seed(run.seed, "demonstration"), Recorder(stack.enter_context(writer))
+        play_episodes(expert.predictor(venv), venv, run.demo_episodes, seed, callbacks=[recorder], replay_crashed=False)
+
+
+def _record_task_expert(plan: Plan, folder: RunFolder) -> None:
     n_episodes, seed = plan.run.demo_episodes, plan.run.seed
     eval_config = EvalConfig.for_run(plan, folder, "recording")
-    key, is_repeatable = (
-        [plan.task.name, eval_config.keys, n_episodes, seed],
-        plan.task.is_reproducible(eval_config.keys) and not eval_config.wrappers,
-    )
+    key = [plan.task.name, eval_config.keys, n_episodes, seed]
+    is_repeatable = plan.task.is_reproducible(eval_config.keys) and not eval_config.wrappers
     if is_repeatable and (kept := _CACHE.load(key)):
         log.info(f"No --demos given: copying {n_episodes} episodes of the expert from the cache to {folder.demos}.")
         write_folder(folder.demos, {name: content.tobytes() for name, content in kept.items()})

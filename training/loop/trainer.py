@@ -48,6 +48,7 @@ from .context import TrainingContext
 from .data_parallel.rank_plan import DataParallelCallback, check_ranks, plan_for_rank
 from .data_parallel.restarts import remember_run
 from .demonstrations import check_demonstrations, provide_demonstrations
+from .expert import find_expert
 from .init_from import load_source_networks
 
 log = logging.getLogger(__name__)
@@ -85,9 +86,11 @@ class Trainer:
         keep_freed_memory()
         self._users_callbacks, self._method_callbacks = users_callbacks(plan, callbacks), dict[str, BaseCallback]()
 
-        self.venv = training_vec_env(plan, folder, stack)
+        self.expert = find_expert(plan, folder)
+        self.venv = training_vec_env(self.expert.env_plan(folder), folder, stack)
+        self.expert.check(self.venv)
         if ranks.rank() == 0 and not folder.demos.exists():
-            check_demonstrations(plan, self.venv)
+            check_demonstrations(plan, self.venv, self.expert)
         stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
         if checkpoint is None:
             check_images_are_scaled(plan, self.venv.observation_space)
@@ -96,7 +99,7 @@ class Trainer:
         )
         self.model: Any = build_model(plan, preprocess(wrapped, plan), device, run.seed)
         self.policy = Policy(self.model, plan, folder)
-        self.context = TrainingContext(self.policy, self.venv, stack)
+        self.context = TrainingContext(self.policy, self.venv, self.expert, stack)
         with as_input_error(ValueError):
             plan.algorithm.check(self.context)
         if run.init_from and checkpoint is None:
@@ -127,13 +130,14 @@ class Trainer:
         if task.uses_test_split(plan.env) or task.uses_test_split(plan.settings.eval_env):
             log.warning("This run trains or validates where evaluate.py tests, so its test figures will flatter it.")
         # Before anything is written, so that a run whose demonstrations are refused stays as it was.
-        kept = provide_demonstrations(self.share, folder, self.venv) if folder.demos.exists() else None
+        kept = provide_demonstrations(self.share, folder, self.venv, self.expert) if folder.demos.exists() else None
         with deferred_signals() as signals, ExitStack() as stack:
             try:
                 folder.write_settings(plan.settings)  # first: from here on, the folder can be resumed
                 remember_run(folder.path)  # for torchrun's restarts
                 stack.enter_context(folder.marked_as_last())
                 folder.keep_inputs(plan)
+                self.expert.keep(folder)
                 self._report("running")
                 self._learn(kept, signals, stack)
             except InputError:
@@ -168,7 +172,7 @@ class Trainer:
     def _learn(self, demonstrations: Demonstrations | None, signals: list[int], stack: ExitStack) -> None:
         folder, steps = self.folder, self.plan.run.steps
         if demonstrations is None:
-            demonstrations = provide_demonstrations(self.share, folder, self.venv)
+            demonstrations = provide_demonstrations(self.share, folder, self.venv, self.expert)
         broadcast(str(folder.path.absolute()))  # the other ranks may read the folder now
         write_rows(folder.metrics, read_rows(folder.metrics), self.first_step)
         stack.enter_context(self.mirror.running(folder, self.first_step))

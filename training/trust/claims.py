@@ -1,7 +1,7 @@
-"""Finding the stored settings that need trust, without importing, opening or dialling what they name.
+"""Find the stored settings that need trust, without importing, opening or connecting to what they name.
 
-The settings may be unchecked, as a manifest holds them, so any value may have any type. Numbers and switches name
-nothing; text needs trust unless `allowlist` allows it in its place.
+The settings may come unchecked from a manifest, so any value may have any type. Numbers and booleans need no trust.
+Text does, unless `allowlist` allows it under its key.
 """
 
 import re
@@ -16,27 +16,30 @@ from .memory import ExternalRef
 
 CODE, COMMAND, SERVER, WANDB = "code to import", "a command to run", "a server", "a place on wandb"
 FILE, PATH, KEYWORD = "a file outside the run", "a path outside the run", "a keyword that may name a file or a program"
+POLICY = "another run, whose policy is loaded"
 KeyPath = tuple[str, ...]
 _WRAPPER_KEYS = ("env_wrapper", "vec_env_wrapper")
 
 
 def all_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
-    # Callbacks are not among `code_refs`, since loading a policy does not import them.
-    refs = code_refs(settings) + _entry_refs("callback", _mapping(settings.get("algo")))
+    """Return all that needs trust in training. Callbacks and experts are not in `code_refs`: acting uses neither."""
+    algo = _mapping(settings.get("algo"))
+    refs = code_refs(settings) + _entry_refs("callback", algo)
+    refs += [ExternalRef(("algo", key), algo[key], POLICY) for key in _expert_keys(algo) if algo.get(key) is not None]
     for path, keys in _env_sections(settings):
         refs += env_refs(settings.get("environment"), keys, path)
     return refs + _run_refs(_mapping(settings.get("run")))
 
 
 def code_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
-    """What is imported or called to check these settings, and to build their policy and its wrappers."""
+    """Return what is imported or called to check these settings, and to build their policy and its wrappers."""
     algorithm, algo = settings.get("algorithm") or "", _mapping(settings.get("algo"))
     refs = environment_refs(settings.get("environment"))
     if ":" in str(algorithm) and not allowlist.is_class(str(algorithm), "algorithm"):
         refs.append(ExternalRef(("algorithm",), algorithm, CODE))
     refs += _entry_refs("methods", algo)
     texts: list[tuple[KeyPath, str]] = []
-    stage_keys = {path[0] for path in _stages(algo)}  # beside the task's keys, these hold only labels for the curves
+    stage_keys = {path[0] for path in _stages(algo)}  # `_env_sections` covers these; their other text is only labels
     for key, value in algo.items():
         if key in _WRAPPER_KEYS:
             refs += _wrapper_refs(("algo", key), value)
@@ -44,16 +47,16 @@ def code_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
             refs += _wrapper_keyword_refs(("algo", key), value)
         elif not re.fullmatch(r"[a-z0-9_]+", key):  # another spelling, which might be read as one of the keys above
             refs += [ExternalRef(("algo", key), value, KEYWORD)] if list(_texts((), value)) else []
-        elif key not in ("callback", "methods", *stage_keys):
+        elif key not in ("callback", "methods", *stage_keys, *_expert_keys(algo)):
             texts += _texts(("algo", key), value)
     unknown = [(path, text) for path, text in texts if not _is_known_text(path, text)]
     refs += [ExternalRef(path, text, CODE if _names_a_class(path) else KEYWORD) for path, text in unknown]
-    # The user's own classes may take even a plain word for a file's name.
+    # A user's own class may treat even a plain word as a file name.
     has_own_code = bool(algo.get("methods")) or any(ref.path == ("algorithm",) for ref in refs)
     for path, text in texts:
-        is_handed_to_own_class = has_own_code or (unknown and path[1].endswith("_kwargs"))
+        reaches_own_class = has_own_code or (unknown and path[1].endswith("_kwargs"))
         if (
-            is_handed_to_own_class
+            reaches_own_class
             and (path, text) not in unknown
             and not (_names_a_class(path) or allowlist.is_number(text))
         ):
@@ -62,7 +65,7 @@ def code_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
 
 
 def _entry_refs(key: str, algo: Mapping[str, Any]) -> list[ExternalRef]:
-    """For a list of classes that all need trust: even SB3's own callbacks write where they are told."""
+    """Every class in the list `algo.<key>` needs trust: even SB3's own callbacks write to any path they are given."""
     entries = algo.get(key) or []
     listed = entries if isinstance(entries, list) else [entries]
     return [ExternalRef(("algo", key, str(index)), entry, CODE) for index, entry in enumerate(listed)]
@@ -76,21 +79,21 @@ def environment_refs(environment: Any) -> list[ExternalRef]:
 
 
 def env_refs(environment: Any, keys: Mapping[str, Any], section: KeyPath = ("env",)) -> list[ExternalRef]:
-    """Those among the keys of one task."""
-    task, is_gymnasiums = allowlist.find_builtin_task(str(environment)), allowlist.is_gymnasium_id(str(environment))
+    """Return the `env.*` keys of one task that need trust."""
+    task, is_gymnasium_id = allowlist.find_builtin_task(str(environment)), allowlist.is_gymnasium_id(str(environment))
     found: list[tuple[KeyPath, Any, str]] = []
     for key, value in keys.items():
         if task is not None:
-            found += _own_key_refs(task, key, value)
-        elif is_gymnasiums:
+            found += _builtin_task_refs(task, key, value)
+        elif is_gymnasium_id:
             allowed = allowlist.GYMNASIUM_TEXT_KEYWORDS.get(key, "")
             found += [(*at, KEYWORD) for at in _texts((key,), value) if not re.fullmatch(allowed, at[1])]
-        else:  # nothing is known of this task's keywords: a number may be a port
+        else:  # a user's task has unknown keywords, so even a number may be a port
             found += [(*at, KEYWORD) for at in _leaves((key,), value)]
     return [ExternalRef((*section, *path), value, kind, path) for path, value, kind in found]
 
 
-def _own_key_refs(task: TaskSpec, key: str, value: Any) -> list[tuple[KeyPath, Any, str]]:
+def _builtin_task_refs(task: TaskSpec, key: str, value: Any) -> list[tuple[KeyPath, Any, str]]:
     items = [] if value is None else value if isinstance(value, list) else [value]
     if key in task.file_keys:
         return [((key,), name, FILE) for name in items if not task.is_builtin_file(str(name))]
@@ -109,9 +112,10 @@ def _own_key_refs(task: TaskSpec, key: str, value: Any) -> list[tuple[KeyPath, A
 def _run_refs(run: Mapping[str, Any]) -> list[ExternalRef]:
     choices = [key for key, field in RunSettings.model_fields.items() if get_origin(field.annotation) is Literal]
     return [
-        ExternalRef(("run", key), value, WANDB if key.startswith("wandb") else PATH)
+        ExternalRef(("run", key), text, WANDB if key.startswith("wandb") else PATH)
         for key, value in run.items()
-        if isinstance(value, str) and key not in ("device", *choices)
+        if key not in ("device", *choices)
+        for _, text in _texts((), value)
     ]
 
 
@@ -146,6 +150,11 @@ def _stages(algo: Mapping[str, Any]) -> dict[KeyPath, Any]:
     return {path: keys for method in builtin_methods() for path, keys in method.find_stages(algo).items()}
 
 
+def _expert_keys(algo: Mapping[str, Any]) -> list[str]:
+    """The keys that name a RUN. While their method is off, they may be a user's algorithm's own."""
+    return [method.expert_key for method in builtin_methods() if method.expert_key and algo.get(method.name) is True]
+
+
 def _names_a_class(path: KeyPath) -> bool:
     return path[-1] == "policy" or path[-1].endswith(("_class", "_fn"))
 
@@ -155,7 +164,7 @@ def _is_known_text(path: KeyPath, text: str) -> bool:
 
 
 def _leaves(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, Any]]:
-    """Maps are taken apart, since a command may replace one of their keys and leave the others."""
+    """Yield each value in nested maps separately, since a command may replace one and leave the others."""
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from _leaves((*path, str(key)), item)
@@ -168,7 +177,7 @@ def _texts(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, str]]:
         yield path, value
     elif isinstance(value, Mapping | list | tuple):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            if isinstance(key, str) and not allowlist.is_word(key):  # as a wrapper's name is a key
+            if isinstance(key, str) and not allowlist.is_word(key):  # a key may be a class's name
                 yield path, key
             yield from _texts((*path, str(key)), item)
 

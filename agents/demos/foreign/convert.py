@@ -3,7 +3,7 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ...common.spaces import as_parts, from_parts
-from ..store import DemonstrationError, DemonstrationMismatch, DemonstrationWriter
+from ..store import DemonstrationError, DemonstrationMismatch, Demonstrations, DemonstrationWriter
 from .episode import Episode, EpisodeMismatch, InvalidEpisode, conform
 from .hgail import episode_folders, hgail_episodes
 from .imitation import arrow_episodes, npz_episodes
@@ -64,16 +64,30 @@ class Source(NamedTuple):
         if not sum(1 for _ in self.episodes(observation_space, action_space)):
             raise DemonstrationError(f"The demonstrations {self.path} hold no step. Give at least one episode.")
 
-    def convert(self, target: Path, observation_space: spaces.Space, action_space: spaces.Space) -> None:
-        repairs = Repairs(observation_space, action_space)
-        with DemonstrationWriter(target, observation_space, action_space, {"format": self.format}) as writer:
-            for episode in map(repairs.apply, self.episodes(observation_space, action_space)):
-                parts, actions, rewards = as_parts(episode.observations), episode.actions, episode.rewards
-                rows = [from_parts(dict(zip(parts, row))) for row in zip(*parts.values())]
-                steps = list(map(writer.pack, rows, actions, np.zeros(len(actions)) if rewards is None else rewards))
-                episode_return = None if rewards is None else float(np.sum(rewards))
-                writer.add_episode(steps, rows[-1], episode_return, episode.terminated)
+    def copy_to(self, writer: DemonstrationWriter) -> None:
+        """Add every episode, cast to the writer's spaces."""
+        repairs = Repairs(writer.observation_space, writer.action_space)
+        for episode in map(repairs.apply, self.episodes(writer.observation_space, writer.action_space)):
+            parts, actions, rewards = as_parts(episode.observations), episode.actions, episode.rewards
+            rows = [from_parts(dict(zip(parts, row))) for row in zip(*parts.values())]
+            steps = list(map(writer.pack, rows, actions, np.zeros(len(actions)) if rewards is None else rewards))
+            episode_return = None if rewards is None else float(np.sum(rewards))
+            writer.add_episode(steps, rows[-1], episode_return, episode.terminated)
         repairs.report()
+
+
+def merge(
+    sources: Sequence[Source | Demonstrations],
+    target: Path,
+    observation_space: spaces.Space,
+    action_space: spaces.Space,
+) -> None:
+    """Write the episodes of all sources, in order, into one new store."""
+    origins = [{"format": each.format} if isinstance(each, Source) else each.source for each in sources]
+    origin = origins[0] if len(origins) == 1 else {"merged": origins}
+    with DemonstrationWriter(target, observation_space, action_space, origin) as writer:
+        for source in sources:
+            source.copy_to(writer)
 
 
 def minari_folder(name: str) -> Path | None:

@@ -1,0 +1,219 @@
+"""The expert of a run: the task's own, or a trained policy that a method's `expert_key` names."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from operator import eq
+from types import SimpleNamespace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecEnv
+
+from ...agents.common.spaces import as_parts, from_parts, members, mismatch
+from ...envs.spec import Keys, TaskSpec
+from ...wrappers.expert_view import ExpertView, ViewError
+from ...wrappers.masks import current_masks, has_action_masks
+from ...wrappers.vec.subproc.handle import WorkerError
+from ..build.envs import Entry, WrapperConfig, make_task_env, with_masks
+from ..common.errors import InputError, as_input_error
+from ..common.plugins import import_class
+from ..common.seeds import preserved_rng_state
+from ..config.evaluating import Purpose, env_keys_for
+from ..config.plan import Plan
+from ..config.run import class_entries
+from ..evaluation.predictors import Expert, Predictor
+from ..inference.loading import load_policy
+from ..inference.policy import Policy
+from ..runs.checkpoint import MANIFEST
+from ..runs.files import write_folder
+from ..runs.folder import RunFolder
+from ..tracking.locate import locate
+from ..trust.check import trust_context
+
+log = logging.getLogger(__name__)
+
+PROBE_STEPS = 50
+_VIEW = f"{ExpertView.__module__}:{ExpertView.__name__}"
+_Wrapper = tuple[type, dict[str, Any]]  # a class and its keywords
+
+
+class TaskExpert:
+    """The `expert_action()` of the task's environments. `key` is the one that could have named a RUN, if any."""
+
+    def __init__(self, plan: Plan, key: str = "") -> None:
+        self.plan, self.key = plan, key
+
+    def env_plan(self, folder: RunFolder, purpose: Purpose = "training") -> Plan:
+        """The plan from which to build environments in which this expert can act."""
+        return self.plan
+
+    def check(self, venv: VecEnv) -> None:
+        """Refuse an expert that a method will ask, and that cannot act in these environments."""
+        if not self.key:
+            return
+        if not venv.has_attr("expert_action"):
+            raise InputError(
+                f"{self.plan.task.name} has no built-in expert to ask while the run trains, and --demos cannot stand "
+                f"in for one. Train a policy with RL, and name its run: --set algo.{self.key}=RUN."
+            )
+        if venv.has_attr("expert_fault") and (fault := venv.get_attr("expert_fault", [0])[0]):
+            raise InputError(fault.replace("pass --demos", f"name a policy that has it with algo.{self.key}=RUN"))
+
+    def predictor(self, venv: VecEnv) -> Predictor:
+        return Expert(venv, self.plan.task.name)
+
+    def keep(self, folder: RunFolder) -> None:
+        """Copy what a resumed run will need of the expert into its folder."""
+
+
+class TrainedExpert(TaskExpert):
+    """A stored policy. It acts in the learner's world, from the observations that it was trained on."""
+
+    def __init__(self, plan: Plan, key: str, folder: RunFolder) -> None:
+        super().__init__(plan, key)
+        self.name, copy = getattr(plan.algo, key), folder.inputs / key
+        with as_input_error(OSError, lead=f"algo.{key}={self.name} cannot be read: "):
+            checkpoint = locate(copy if copy.is_dir() else self.name).policy_checkpoint()
+            # Unlike the source of --init-from, the expert runs its own wrappers, so they need trust.
+            with trust_context(environment=plan.task.name):
+                self.policy = load_policy(checkpoint.path, plan.run.device)
+            # Read now, since a run that is still training may soon delete this checkpoint.
+            self._files = {name: (checkpoint.path / name).read_bytes() for name in (MANIFEST, "policy.safetensors")}
+        self._is_same_task = self.policy.settings.environment == plan.task.name
+
+    def keep(self, folder: RunFolder) -> None:
+        if not (folder.inputs / self.key).is_dir():
+            folder.inputs.mkdir(exist_ok=True)
+            write_folder(folder.inputs / self.key, self._files)
+
+    def env_plan(self, folder: RunFolder, purpose: Purpose = "training") -> Plan:
+        """If the expert needs more than the learner observes, an `ExpertView` joins the learner's wrappers."""
+        plan, task = self.plan, self.plan.task
+        keys = folder.with_inputs(task, env_keys_for(plan, purpose))
+        own_keys, both, view = self._own_keys(keys), {}, dict[str, Any]()
+        if key := task.observation_parts_key:
+            parts, own_parts = set(keys[key]), set(own_keys[key])
+            both = {key: sorted(parts | own_parts)}
+            view = {"expert_only": own_parts - parts, "learner_only": parts - own_parts}
+        if own_keys | both != keys | both:
+            if task.servers(keys) or plan.stages:
+                changed = [name for name in keys | own_keys if keys.get(name) != own_keys.get(name) and name != key]
+                raise InputError(
+                    f"algo.{self.key} observes with other env.* keys, which takes a second copy of the task, and a run "
+                    f"on servers or with stages has none. Give this run the expert's env.{', env.'.join(changed)}."
+                )
+            view["make_twin"] = partial(_twin, task, own_keys | both, WrapperConfig.of(self.policy.plan).mask_key)
+        changes = {"env": plan.env | both, "algo": plan.settings.algo | {"env_wrapper": self._wrappers_with_view(view)}}
+        return replace(plan, settings=plan.settings.model_copy(update=changes))
+
+    def _wrappers_with_view(self, view: dict[str, Any]) -> list[Entry]:
+        """The learner's `algo.env_wrapper`, with an `ExpertView` after the wrappers that the expert shares."""
+        learners, own = WrapperConfig.of(self.plan), WrapperConfig.of(self.policy.plan)
+        if not (learners or own or view.get("expert_only") or view.get("make_twin")):
+            return []  # the expert picks its own parts out of the learner's observation
+        ours, theirs = _imported(learners.env_wrappers), _imported(own.env_wrappers)
+        entries: list[Entry] = [{name: keywords} for name, keywords in class_entries(learners.env_wrappers)]
+        n_shared = 0
+        if not any(view.values()):
+            if (ours, learners.vec_env_wrappers) == (theirs, own.vec_env_wrappers):
+                return entries
+            n_shared = len(list(takewhile(bool, map(eq, ours, theirs))))
+        if _of_kind(ours, gym.ActionWrapper) != _of_kind(theirs, gym.ActionWrapper):
+            raise InputError(
+                f"algo.{self.key}={self.name} has other action wrappers than this run, so its actions would mean "
+                f"something else here. Its algo.env_wrapper is {own.env_wrappers}. Give this run the same ones."
+            )
+        observing: list[Entry] = [
+            {name: keywords}
+            for (name, keywords), (kind, _) in list(zip(class_entries(own.env_wrappers), theirs))[n_shared:]
+            if not issubclass(kind, gym.ActionWrapper | gym.RewardWrapper | gym.wrappers.TimeLimit)
+        ]
+        wrap = partial(replace(own, env_wrappers=observing).apply, task_name=self.plan.task.name)
+        return [*entries[:n_shared], {_VIEW: view | {"wrap": wrap}}, *entries[n_shared:]]
+
+    def _own_keys(self, keys: dict[str, Any]) -> dict[str, Any]:
+        """The `env.*` keys with which the expert observes, when the learner has `keys`."""
+        task, stored = self.plan.task, self.policy.settings.env
+        if not self._is_same_task or stored == self.plan.env:
+            return keys
+        if task.observation_keys:
+            return self.policy.env_keys("training", {k: v for k, v in keys.items() if k not in task.observation_keys})
+        # The task does not say which keys shape observations, so the expert's count only if they change the spaces.
+        own = self.policy.env_keys("training", {key: value for key, value in keys.items() if stored.get(key) == value})
+        with closing(make_task_env(task, keys)) as ours, closing(make_task_env(task, own)) as theirs:
+            return own if ours.observation_space != theirs.observation_space else keys
+
+    def check(self, venv: VecEnv) -> None:
+        predictor, lead = self.predictor(venv), f"algo.{self.key}={self.name} does not fit {self.plan.task.name}"
+        space, own_parts = venv.observation_space, members(self.policy.observation_space)
+        if predictor.has_view:
+            space = venv.get_attr("expert_observation_space", [0])[0]
+        elif isinstance(space, spaces.Dict) and "" not in own_parts:
+            space = spaces.Dict({key: part for key, part in space.items() if key in own_parts})
+        offered = SimpleNamespace(observation_space=space, action_space=venv.action_space)
+        if difference := mismatch(self.policy, offered):
+            raise InputError(
+                f"{lead}: it was trained on {self.policy.settings.environment}, with {difference}. "
+                "Choose a policy that was trained on this task, with these actions."
+            )
+        if not self._is_same_task:
+            log.warning(f"algo.{self.key} was trained on {self.policy.settings.environment}, which is another task.")
+        if predictor.has_view:
+            with as_input_error(ViewError, lead=f"{lead}. "), preserved_rng_state():
+                try:
+                    _probe(predictor, venv)
+                except WorkerError as error:
+                    raise ViewError(error.summary) if error.kind == ViewError.__name__ else error from None
+
+    def predictor(self, venv: VecEnv) -> "_PolicyInEnvs":
+        return _PolicyInEnvs(self.policy, venv)
+
+
+class _PolicyInEnvs:
+    """A policy that gets its masks from the environments, and its observations too if they have an `ExpertView`."""
+
+    def __init__(self, policy: Policy, venv: VecEnv) -> None:
+        self.policy, self.venv, self.has_view = policy, venv, venv.has_attr("expert_observation")
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: np.ndarray | None = None, deterministic: bool = True
+    ) -> tuple[np.ndarray, Any]:
+        if self.has_view:
+            rows = list(map(as_parts, self.venv.env_method("expert_observation")))
+            observation = from_parts({key: np.stack([row[key] for row in rows]) for key in rows[0]})
+        masks: Any = current_masks(self.venv) if has_action_masks(self.venv) else True
+        return self.policy.predict(observation, state, episode_start, deterministic, masks)
+
+
+def find_expert(plan: Plan, folder: RunFolder) -> TaskExpert:
+    """A trained expert is loaded here, from the run's own copy if it has one."""
+    key = next((method.expert_key for method in plan.methods if method.expert_key), "")
+    return TrainedExpert(plan, key, folder) if key and getattr(plan.algo, key) else TaskExpert(plan, key)
+
+
+def _probe(predictor: Predictor, venv: VecEnv) -> None:
+    """Play a few steps, so that a view that cannot follow the task is refused before the run starts."""
+    venv.seed(0)
+    observations, state, dones = venv.reset(), None, np.ones(venv.num_envs, bool)
+    for _ in range(PROBE_STEPS):
+        actions, state = predictor.predict(observations, state, dones, deterministic=True)
+        observations, _, dones, _ = venv.step(actions)
+
+
+def _twin(task: TaskSpec, keys: Keys, mask_key: str) -> gym.Env:
+    return with_masks(make_task_env(task, keys), mask_key)
+
+
+def _of_kind(wrappers: Sequence[_Wrapper], kind: Any) -> list[_Wrapper]:
+    return [wrapper for wrapper in wrappers if issubclass(wrapper[0], kind)]
+
+
+def _imported(entries: Sequence[Entry]) -> list[_Wrapper]:
+    """The classes and keywords of `algo.env_wrapper`, so that two spellings of one wrapper compare equal."""
+    return [(import_class(name, gym.Wrapper, ["gymnasium.wrappers"]), keys) for name, keys in class_entries(entries)]

@@ -1,0 +1,59 @@
+purpose: Learn to drive by asking the expert what it would do in the learner's own place.
+takes: 1 min
+
+run:
+  steps: 600_000             # labelled states drawn, as in bc: 74 updates, with a round of 512 labels between each two
+  n_envs: 16
+  demo_episodes: 16
+  eval_every: 100_000
+  eval_episodes: 32
+  best_by: auto
+  checkpoint_every: 100_000
+  video_every: 300_000
+
+algo:
+  learning_rate: lin_1e-3
+  batch_size: 256
+  distribution: beta
+  policy_kwargs:             # as in ppo_gail, which can therefore start from the result
+    features_extractor_class: FusionExtractor
+    features_extractor_kwargs: {convolutions: [[16, 6, 6]], vector_widths: [64], fusion_widths: [128]}
+    net_arch: [64]
+    activation_fn: ReLU
+    ortho_init: false
+    optimizer_kwargs: {eps: 1e-5, fused: true}
+
+presets:
+  traffic:                   # Roach's task at a laptop's size
+    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [20, 150], walkers: [300, 900]}
+    eval_env: {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
+    demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
+    run: {steps: 1_500_000, n_envs: 64, demo_episodes: 500, eval_every: 1_500_000, eval_episodes: 48, checkpoint_every: 500_000, video_every: 1_500_000}
+    algo:
+      batch_size: 128
+      bc_spread: 0.25
+      distribution: auto
+      dagger_labels: 1024
+      dagger_beta_decay: 0.95
+      dagger_memory_mb: 128
+      policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
+
+  cameras:                   # on the birdview that a GAN draws from the cameras. The GAN learns from the demonstrations alone.
+    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot]}
+    eval_env: {time_limit: 240}
+    demo_env: {time_limit: 30}
+    run: {steps: 200_000, demo_episodes: 300, eval_every: 100_000, eval_episodes: 24, video_every: 200_000}
+    algo:
+      batch_size: 128
+      dagger_memory_mb: 128
+      gan: {pretraining_epochs: 1.9}
+
+  rgb:                       # straight from the cameras and the sparse route, with no birdview
+    env: {observations: [cameras, cmd, state, traj, traj_plot]}
+    eval_env: {time_limit: 240}
+    demo_env: {time_limit: 30}
+    run: {steps: 200_000, demo_episodes: 48, eval_every: 100_000, eval_episodes: 24, video_every: 200_000}
+    algo:
+      batch_size: 128
+      dagger_memory_mb: 128
+      policy_kwargs: {features_extractor_kwargs: {convolutions: [[16, 4, 4], [32, 3, 2]], layer_norm: true}}
