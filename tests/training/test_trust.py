@@ -19,7 +19,7 @@ from manege.envs.driving.map.towns import town_opendrive
 from manege.training.config.recipes import all_recipes
 from manege.training.config.resolve import resolve
 from manege.training.runs.checkpoint import Checkpoint
-from manege.training.trust.claims import all_refs
+from manege.training.trust.external_refs import all_refs
 from manege.training.trust.memory import ExternalRef, is_remembered, remember
 
 MONITOR = "stable_baselines3.common.monitor.Monitor"

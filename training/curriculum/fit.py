@@ -17,7 +17,7 @@ from ..runs.folder import RunFolder
 from ..runs.links import refuse_links_out
 from ..runs.user_files import check_output, write_output
 from ..trust.check import TrustCheck
-from ..trust.claims import all_refs
+from ..trust.external_refs import all_refs
 
 BEST_SHARE = 0.3  # of the successful runs, which the network is fitted to
 MIN_RUNS = 2  # one to learn from, and one to hold out

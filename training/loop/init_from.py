@@ -26,7 +26,7 @@ from ..config.source_run import (
 from ..evaluation.eval_config import check_fits
 from ..inference.loading import load_policy
 from ..trust.check import TrustCheck
-from ..trust.claims import code_refs
+from ..trust.external_refs import code_refs
 
 PROBE_EPISODES, PROBE_STEPS = 3, 50  # played to find out whether two sets of wrappers give the same observations
 

@@ -17,7 +17,7 @@ from ..tracking.account import find_account, wandb_mode
 from ..tracking.link import Link
 from ..tracking.remote import RemoteRun
 from ..trust.check import TrustCheck
-from ..trust.claims import POLICY, WANDB, all_refs, code_refs
+from ..trust.external_refs import POLICY, WANDB, all_refs, code_refs
 from ..trust.memory import ExternalRef, is_remembered, remember, wandb_run_ref
 
 

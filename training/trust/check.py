@@ -13,7 +13,7 @@ from ..common.errors import InputError
 from ..config.layers import Layer, key_paths
 from ..config.run import ENV_SECTIONS, Settings
 from ..runs.folder import RunFolder
-from .claims import FILE, all_refs, code_refs, env_refs, environment_refs
+from .external_refs import FILE, all_refs, code_refs, env_refs, environment_refs
 from .memory import ExternalRef, is_remembered, remember
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from ..config.layers import Layer
 from ..config.run import Settings
 from ..runs.locate import Located
 from .check import TrustCheck
-from .claims import all_refs
+from .external_refs import all_refs
 from .memory import remember
 
 
