@@ -13,6 +13,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import yaml
 
 import manege
 from manege.agents.demos.store import DemonstrationWriter
@@ -77,7 +78,9 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=10, help="demonstrated episodes")
     parser.add_argument("--algo", default="ppo_gail")
     parser.add_argument("--every", type=int, help="also test a checkpoint every this many steps")
+    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="as in train.py")
     arguments = parser.parse_args()
+    own = {key: yaml.safe_load(value) for key, value in (each.split("=", 1) for each in arguments.set)}
     for task in arguments.tasks:
         random, expert = returns_of("random", task), returns_of(RuleExpert(task), task)
         print(f"{task}: random {with_interval(random, '.0f')}, expert {with_interval(expert, '.0f')}", flush=True)
@@ -85,7 +88,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as scratch:
                 demos, began = Path(scratch, "demos"), time.process_time()
                 record(task, demos, arguments.episodes, seed)
-                changes = {"run.seed": seed, "run.demos": str(demos), "run.wandb": "off"}
+                changes = {"run.seed": seed, "run.demos": str(demos), "run.wandb": "off"} | own
                 if arguments.every:
                     changes |= {"run.checkpoint_every": arguments.every, "run.keep_checkpoints": 1000}
                 run = manege.run_training(arguments.algo, task, changes=changes, run_dir=Path(scratch, "run"))

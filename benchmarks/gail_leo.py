@@ -31,7 +31,7 @@ def main() -> None:
             print(f"seed {seed}: {(time.process_time() - began) / 60:.1f} min of CPU", flush=True)
             for name in ("best", "latest"):
                 summary = manege.run_evaluation(run / "checkpoints" / name, episodes=100)["summary"]
-                print(f"  {name}: success {summary['success']}, distance {summary['distance']}", flush=True)
+                print(f"  {name}: success {summary['success']}, metres {summary['distance']}", flush=True)
 
 
 if __name__ == "__main__":

@@ -104,8 +104,8 @@ class AIRL(LearnedReward):
     def _shaped_rewards(self, observations: th.Tensor, actions: th.Tensor, following: th.Tensor) -> th.Tensor:
         # No step is `done`: the library would drop the shaping term there, as if the absorbing state were worth 0.
         dones = th.zeros(len(actions), device=actions.device)
-        actions = preprocess_obs(actions, self.model.action_space)
-        return self.reward_net(observations.float(), actions, following.float(), dones)
+        encoded = preprocess_obs(actions, self.model.action_space)
+        return self.reward_net(observations.float(), encoded, following.float(), dones)
 
     @th.no_grad()
     def _log_prob(self, observations: th.Tensor, actions: th.Tensor) -> th.Tensor:

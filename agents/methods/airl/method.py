@@ -13,10 +13,16 @@ if TYPE_CHECKING:
 
 
 class AIRLSettings(LearnedRewardSettings):
-    airl_learning_rate: float = Field(1e-3, gt=0, description="The reward network's step size.")
-    airl_batch_size: BatchSize = Field(256, description="Expert steps, and as many of the policy's, in a minibatch.")
-    airl_updates: int = Field(8, gt=0, description="On policy, the reward network's gradient steps for each rollout.")
-    airl_every: PositiveInt = Field(EVERY, description="Off policy, environment steps for each update of the reward.")
+    airl_learning_rate: float = Field(default=1e-3, gt=0, description="The reward network's step size.")
+    airl_batch_size: BatchSize = Field(
+        default=256, description="Expert steps, and as many of the policy's, in a minibatch."
+    )
+    airl_updates: int = Field(
+        default=8, gt=0, description="On policy, the reward network's gradient steps for each rollout."
+    )
+    airl_every: PositiveInt = Field(
+        default=EVERY, description="Off policy, environment steps for each update of the reward."
+    )
     airl_expert_share: ExpertShare = EXPERT_SHARE
 
 

@@ -29,18 +29,26 @@ class DiscriminatorShape(Section):
 
 class GAILSettings(LearnedRewardSettings):
     gail_loss: Annotated[Literal["wasserstein", "logistic"], BeforeValidator(lower_case)] = Field(
-        "wasserstein", description="The discriminator's loss."
+        default="wasserstein", description="The discriminator's loss."
     )
-    gail_penalty: NonNegativeFloat = Field(10.0, description="Weight of the discriminator's gradient penalty.")
-    gail_learning_rate: float = Field(2.5e-4, gt=0, description="The discriminator's step size.")
-    gail_batch_size: BatchSize = Field(256, description="Expert steps, and as many of the policy's, in a minibatch.")
+    gail_penalty: NonNegativeFloat = Field(default=10.0, description="Weight of the discriminator's gradient penalty.")
+    gail_learning_rate: float = Field(default=2.5e-4, gt=0, description="The discriminator's step size.")
+    gail_batch_size: BatchSize = Field(
+        default=256, description="Expert steps, and as many of the policy's, in a minibatch."
+    )
     gail_epochs: float = Field(
         2.0, gt=0, description="On policy, the discriminator's passes over each rollout, or a fraction."
     )
-    gail_every: PositiveInt = Field(EVERY, description="Off policy, environment steps for each discriminator update.")
+    gail_every: PositiveInt = Field(
+        default=EVERY, description="Off policy, environment steps for each discriminator update."
+    )
     gail_expert_share: ExpertShare = EXPERT_SHARE
-    gail_network: DiscriminatorShape = Field(DiscriminatorShape(), description="The discriminator's layers and inputs.")
-    constant_reward: bool = Field(False, description="A control: pay 1 a step in place of the discriminator's reward.")
+    gail_network: DiscriminatorShape = Field(
+        default=DiscriminatorShape(), description="The discriminator's layers and inputs."
+    )
+    constant_reward: bool = Field(
+        default=False, description="A control: pay 1 a step in place of the discriminator's reward."
+    )
 
 
 class GAILMethod(LearnedRewardMethod):

@@ -15,7 +15,9 @@ ExpertShare = Annotated[
 
 
 class LearnedRewardSettings(Section):
-    task_reward_weight: Share = Field(0.0, description="The share of the task's own reward beside the learned one.")
+    task_reward_weight: Share = Field(
+        default=0.0, description="The share of the task's own reward beside the learned one."
+    )
 
 
 class LearnedRewardMethod(Method):
