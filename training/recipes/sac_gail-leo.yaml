@@ -1,5 +1,5 @@
 purpose: Learn to walk from demonstrations alone, given with --demos.
-takes: 7 min
+takes: 8 min
 
 run: {steps: 80_000, n_envs: 8, eval_episodes: 16, best_by: auto}
 

@@ -7,7 +7,7 @@ algo:
   train_freq: 4              # an update for every 4 steps
   gradient_steps: 4
   learning_rate: lin_3e-3
-  gamma: 0.97                # with a longer horizon, the value of an ending drowns out the reward of single actions
+  gamma: 0.99
   tau: 0.05
   ent_coef: auto_0.05        # starting from 1, the entropy would outweigh the reward
   gail_loss: logistic
