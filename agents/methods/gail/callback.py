@@ -18,7 +18,7 @@ from ..learned_reward.method import EVERY, EXPERT_SHARE
 from ..learned_reward.steps import StepReader
 from .discriminator import Discriminator
 from .losses import gradient_penalty, imitation_reward, logistic_loss, replay_reward, wasserstein_loss
-from .method import SMALL_TASK_KEYS, GAILSettings
+from .settings import SMALL_TASK_KEYS, GAILSettings
 
 LOSSES = {"wasserstein": wasserstein_loss, "logistic": logistic_loss}
 MAX_GRAD_NORM = 0.5
