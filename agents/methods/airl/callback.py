@@ -23,7 +23,7 @@ from ...demos.cloning import model_actions, model_inputs
 from ...demos.store import Demonstrations
 from ..learned_reward.callback import LearnedReward
 from ..learned_reward.method import EVERY, EXPERT_SHARE
-from ..learned_reward.steps import StepReader
+from ..learned_reward.reward import StepReader
 
 Transitions = tuple[th.Tensor, th.Tensor, th.Tensor]  # observations, actions and next observations
 MIN_LOG_PROB = -20.0  # a replay buffer's old actions can be so unlikely now that one would outweigh a whole batch

@@ -15,7 +15,7 @@ from ...demos.cloning import expert_pairs
 from ...demos.store import Demonstrations
 from ..learned_reward.callback import LearnedReward, is_off_policy
 from ..learned_reward.method import EVERY, EXPERT_SHARE
-from ..learned_reward.steps import StepReader
+from ..learned_reward.reward import StepReader
 from .discriminator import Discriminator
 from .losses import gradient_penalty, imitation_reward, logistic_loss, replay_reward, wasserstein_loss
 from .settings import SMALL_TASK_KEYS, GAILSettings

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch as th
@@ -15,10 +15,7 @@ from ...common.batches import Pairs
 from ...common.spaces import as_parts, from_parts
 from ...demos.cloning import model_actions, model_inputs
 from .absorbing import Ending
-from .steps import StepReader
-
-if TYPE_CHECKING:
-    from .callback import LearnedReward
+from .reward import BaseReward, StepReader
 
 
 def check_replay_buffer(buffer: Any) -> None:
@@ -40,7 +37,7 @@ class ReplayAdapter:
     So the buffer's own code still chooses the steps and sums n-step returns.
     """
 
-    def __init__(self, reward: "LearnedReward", every: int, expert_share: float) -> None:
+    def __init__(self, reward: BaseReward, every: int, expert_share: float) -> None:
         if every < 1 or not 0 <= expert_share < 1:
             raise ValueError(f"Give every >= 1 and 0 <= expert_share < 1. They are {every} and {expert_share}.")
         self.reward, self.every = reward, every

@@ -1,6 +1,6 @@
 """The adapter for on-policy algorithms: it replaces the rewards of each finished rollout."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch as th
@@ -9,17 +9,14 @@ from stable_baselines3.common.utils import obs_as_tensor
 from ...common import internals
 from ...common.batches import Pairs, RolloutReader, flat
 from .absorbing import Ending
+from .reward import BaseReward, StepReader
 from .scaling import RewardScaler
-from .steps import StepReader
-
-if TYPE_CHECKING:
-    from .callback import LearnedReward
 
 
 class RolloutAdapter:
     """The learned reward and the task's are each divided by the deviation of their return, and then mixed."""
 
-    def __init__(self, reward: "LearnedReward") -> None:
+    def __init__(self, reward: BaseReward) -> None:
         model = reward.model
         if getattr(model, "rollout_buffer", None) is None:
             raise ValueError(
