@@ -114,6 +114,7 @@ def test_a_masked_teacher_with_other_env_keys_gives_legal_labels():
     assert len(set(cues)) == 4 and steps.actions.tolist() == wanted.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", ["", "env.birdview_size=16"], ids=["one world", "a twin"])
 def test_the_shipped_driver_teaches_a_learner_that_has_no_birdview(more):
     teacher = ROOT / "pretrained" / "ppo_gail-carla"
@@ -124,6 +125,21 @@ def test_the_shipped_driver_teaches_a_learner_that_has_no_birdview(more):
     assert "birdview" not in {*student.observation_space, *manege.Demonstrations("run/demos").observation_space}
     steps = labels_of("run", student)
     assert (steps.actions[:, 0] > 0.2).all() and steps.observations["state"][-1, 4] > 0  # it drives off
+
+
+@pytest.mark.slow
+def test_the_shipped_driver_teaches_a_learner_with_a_gan():
+    flags = f"--algo dagger --preset cameras --n-envs 2 -n 128 {DRIVE} run.eval_every=0 run.demo_episodes=1"
+    flags += " demo_env.time_limit=1 algo.batch_size=2 algo.dagger_labels=8 algo.gan.widths=[2] --run-dir run --set"
+    assert train(flags, f"algo.expert={ROOT / 'pretrained' / 'ppo_gail-carla'}") == 0
+    assert learned("run")[-1]["dagger/labels"] == 10 + 8
+
+
+@pytest.mark.slow
+def test_workers_give_the_experts_view_too(teacher):
+    flags = f"{SHORT} {MIRRORED} algo.expert=teacher --n-envs 2"
+    assert train(f"{flags} --workers 1 --run-dir workers") == train(f"{flags} --run-dir alone") == 0
+    np.testing.assert_equal(final_state("workers")["policy"], final_state("alone")["policy"])
 
 
 @pytest.mark.parametrize(

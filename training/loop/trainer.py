@@ -13,6 +13,7 @@ from stable_baselines3.common.utils import set_random_seed
 from ...agents.common import ranks
 from ...agents.demos.store import Demonstrations
 from ...envs.common.batch import SimulatorGone, SimulatorLost
+from ...wrappers.expert_view import ViewError
 from ...wrappers.masks import MaskError, has_action_masks
 from ...wrappers.vec.subproc.handle import WorkerError
 from ..build.models import build_model
@@ -256,8 +257,5 @@ def failure_cause(error: Exception, step: int) -> str | None:
         )
     if isinstance(error, OSError) and error.errno in DISK_FULL:
         return write_failure(error, "The run folder")
-    return (
-        text
-        if isinstance(error, RunError | MaskError | ranks.RankLost | WorkerError | SimulatorLost | SimulatorGone)
-        else None
-    )
+    explained = RunError | MaskError | ViewError | ranks.RankLost | WorkerError | SimulatorLost | SimulatorGone
+    return text if isinstance(error, explained) else None
