@@ -53,7 +53,8 @@ class ExpertView(gym.Wrapper):
         return _without(observation, self._expert_only), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
-        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        result: Any = self.env.step(action)
+        observation, reward, terminated, truncated, info = result
         self._echo.result = result if self._twin is None else self._twin.step(action)
         if self._twin is not None and not all(map(np.array_equal, result[1:4], self._echo.result[1:4])):
             raise ViewError(
