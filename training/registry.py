@@ -52,6 +52,7 @@ _METHODS = (  # in the order in which their callbacks run
 COMBINATIONS = {  # an algorithm with a method, under a name that has recipes of its own
     "ppo_gail": ("ppo", "gail"),
     "sac_gail": ("sac", "gail"),
+    "td3_gail": ("td3", "gail"),
     "airl": ("ppo", "airl"),
     "dagger": ("bc", "dagger"),
 }
