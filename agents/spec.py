@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from pydantic import BaseModel
@@ -98,6 +98,15 @@ class AlgorithmSpec:
     cloning_keys: tuple[str, ...] = ()  # keys of cloning, which keep the recipe's values under an rl-zoo3 file
     sb3_defaults: Mapping[str, Any] = field(default_factory=dict)  # SB3's own values, used under an rl-zoo3 file
 
+    def __post_init__(self) -> None:
+        """A subclass may give a field as a class attribute, and one name may stand for a tuple of one."""
+        overrides = {key: value for cls in reversed(type(self).__mro__) for key, value in vars(cls).items()}
+        for each in fields(self):
+            value, default = getattr(self, each.name), each.default if each.default_factory is MISSING else {}
+            value = overrides.get(each.name, value) if value == default else value
+            is_one_name = isinstance(value, str) and isinstance(default, tuple | frozenset)
+            object.__setattr__(self, each.name, (value,) if is_one_name else value)
+
     def needs_demonstrations(self, settings: Any) -> bool:
         """Whether the run must have demonstrations. `settings` has the `algo.*` keys as attributes."""
         return False
@@ -138,13 +147,13 @@ class Method:
     provides_opponent: ClassVar[bool] = False  # its callback plays the second seat of a two-player game
     expert_key: ClassVar[str] = ""  # if it calls `run.expert()`: its key that may name a RUN to be that expert
     network_keys: ClassVar[tuple[str, ...]] = ()  # keys that --init-from takes from its run; "group.key" is in a group
-    report_files: ClassVar[tuple[str, ...]] = ()  # the names of all files that `reports` may return
-    search_targets: ClassVar[Mapping[str, str]] = {}  # {a metric logged only on success: the one that is 1 then}
+    report_files: ClassVar[tuple[str, ...]] = ()  # a built-in method's `reports`, which wandb mirrors
+    search_targets: ClassVar[Mapping[str, str]] = {}  # built-in only: {metric logged on success: its flag}
 
     def __init_subclass__(cls) -> None:
         from pydantic.alias_generators import to_snake
 
-        cls.name = cls.name or to_snake(cls.__name__)
+        cls.name = vars(cls).get("name") or to_snake(cls.__name__)
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings  # it also has the algorithm's keys

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import gymnasium as gym
@@ -78,6 +78,15 @@ class TaskSpec:
     # For a built-in task's stored runs. Text under any other key needs the user's trust.
     choice_keys: tuple[str, ...] = ()  # keys whose text is one of the task's own names, and so needs no trust
     command_keys: tuple[str, ...] = ()  # keys that hold a command to run
+
+    def __post_init__(self) -> None:
+        """A subclass may give a field as a class attribute, and one name may stand for a tuple of one."""
+        overrides = {key: value for cls in reversed(type(self).__mro__) for key, value in vars(cls).items()}
+        for each in fields(self):
+            value, default = getattr(self, each.name), each.default if each.default_factory is MISSING else {}
+            value = overrides.get(each.name, value) if value == default else value
+            is_one_name = isinstance(value, str) and isinstance(default, tuple | frozenset)
+            object.__setattr__(self, each.name, (value,) if is_one_name else value)
 
     @property
     def keys(self) -> Collection[str]:

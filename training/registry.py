@@ -3,9 +3,10 @@
 `import manege` imports this module, so a spec is imported only when it is looked up.
 """
 
+import copy
 import importlib.util
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -134,7 +135,7 @@ def find_task(name: str, like: str = "", wrappers: Iterable[str] = (), is_zoo: b
         name = _bare_atari_id(name) or name
     module, colon, env_id = name.strip().rpartition(":")
     if module and isinstance(spec := getattr(import_module(module), env_id, None), TaskSpec):
-        return replace(spec, name=f"{module}:{env_id}")
+        return _users_spec(spec, name=f"{module}:{env_id}")
     builtin = next((each for each in GYM_IDS if env_id.lower() in (each, GYM_IDS[each].lower())), None)
     if builtin == "atari" and wraps_frames:
         raise InputError(
@@ -222,14 +223,28 @@ def _users_algorithm(name: str) -> "AlgorithmSpec":
     module, _, attribute = name.rpartition(":")
     if not isinstance(spec := getattr(import_module(module), attribute, None), AlgorithmSpec):
         return replace(_inherited_spec(model_class(AlgorithmSpec(name=name, model_class=name))), name=name)
-    spec = replace(spec, name=name)
+    spec = _users_spec(spec, name=name)
     _check_capabilities(spec.capabilities, name)
     inherited = _inherited_spec(model_class(spec))
-    return replace(
-        spec,
-        capabilities=spec.capabilities or inherited.capabilities,
-        export_class=spec.export_class or inherited.export_class,
-    )
+    # Where the spec says nothing, the algorithm that its class extends decides: fields, and for a plain spec hooks too.
+    unset = [each.name for each in fields(AlgorithmSpec) if getattr(spec, each.name) in (each.default, {}, set())]
+    values = vars(spec) | {key: getattr(inherited, key) for key in unset}
+    return _users_spec(inherited if type(spec) is AlgorithmSpec else spec, **values)
+
+
+def _users_spec(spec: Any, **changes: Any) -> Any:
+    """A changed copy. `dataclasses.replace` would fail on a subclass with a constructor of its own."""
+    spec = copy.copy(spec)
+    vars(spec).update(changes)
+    _check_settings_class(spec)
+    return spec
+
+
+def _check_settings_class(owner: Any) -> None:
+    from pydantic import BaseModel
+
+    if (kind := owner.settings_class) is not None and not (isinstance(kind, type) and issubclass(kind, BaseModel)):
+        raise InputError(f"The settings_class of {owner.name} is {kind!r}. Give a subclass of pydantic.BaseModel.")
 
 
 def _inherited_spec(users_class: type) -> "AlgorithmSpec":
@@ -265,6 +280,7 @@ def find_methods(names: Iterable[str]) -> list[type["Method"]]:
         if any(method.name == other.name for other in methods):
             raise InputError(f"Two methods are called {method.name!r}. List {name} once, or give it another name.")
         _check_capabilities([*method.requires, *method.requires_one_of], name)
+        _check_settings_class(method)
         methods.append(method)
     return methods
 

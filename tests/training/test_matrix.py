@@ -3,6 +3,8 @@
 The methods that need the imitation extra train in tests/imitation_extra.
 """
 
+from pathlib import Path
+
 import pytest
 from commands import final_state, train
 from matrix import ALGORITHMS, assert_is_refused, assert_trains_and_resumes_exactly, flags_for, lacking, pairs
@@ -74,3 +76,9 @@ def test_the_expert_of_a_two_player_game_acts_for_its_own_seat():
     episodes = manege.run_evaluation("expert", "matrix:Echo-v0", changes={"env.seats": 2}, episodes=20)["episodes"]
     assert {episode["seat"] for episode in episodes} == {"first", "second"}
     assert min(episode["return"] for episode in episodes) >= 0 and sum(each["win"] for each in episodes) >= 18
+
+
+def test_the_printed_settings_of_plain_ppo_do_not_turn_gail_off(capsys):
+    assert train("--algo ppo --env Pendulum-v1 --print-config") == 0
+    Path("ppo.yaml").write_text(capsys.readouterr().out)
+    assert [method.name for method in resolve("ppo_gail", None, config="ppo.yaml").methods] == ["gail"]

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 import torch as th
 from commands import CUE, ROOT, evaluate, final_state, learned, place, read_json, train
-from own_parts import Nudge
-from stable_baselines3.common.callbacks import CallbackList, EvalCallback, StopTrainingOnMaxEpisodes
+from own_parts import Anneal, Mode, Nudge
+from stable_baselines3.common.callbacks import CallbackList, EvalCallback, EveryNTimesteps, StopTrainingOnMaxEpisodes
 
 import manege
+from manege.training.config.resolve import resolve
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 KEEP = "run.keep_checkpoints=99 run.eval_episodes=4 run.threads=1"
@@ -111,6 +112,7 @@ def test_a_tasks_files_travel_with_its_run_and_its_machine_keys_may_change(capsy
     assert train("--resume moved -n 64 --set env.port=2") == 0
     returns = [episode["return"] for episode in manege.run_evaluation("moved", episodes=8)["episodes"]]
     assert any(returns) and not any(each % 3 for each in returns)
+    assert train("--init-from moved -n 32 --run-dir next") == 0
     assert train("--resume moved -n 96 --set env.wages=other.txt") == 2 and "cannot change" in capsys.readouterr().err
 
 
@@ -118,7 +120,7 @@ def test_a_named_callback_takes_keywords_and_resumes_exactly():
     Path("mine.yaml").write_text("algo: {callback: [{own_parts.Nudge: {size: 0.5}}, own_parts:Nudge]}")
     assert_resumes_exactly(f"--config mine.yaml {CUE}", 128)
     assert learned("run")[-1]["nudge/rollouts"] == 4
-    assert set(final_state("run")["training"]["callbacks"]["users"]) == {"Nudge", "Nudge 2"}
+    assert set(final_state("run")["training"]["callbacks"]) == {"Nudge", "Nudge 2"}
 
 
 def test_callbacks_given_in_python_keep_their_state_even_through_a_resume_without_them(caplog):
@@ -159,6 +161,7 @@ def test_someone_elses_callback_needs_trust_to_resume_and_their_method_to_load(s
     for command in ("--resume called -n 64", "--init-from called -n 32", "--resume frozen -n 64"):
         assert train(command) == 2 and "own_parts" in capsys.readouterr().err
     assert evaluate("frozen --episodes 1") == 2 and "own_parts:Frozen" in capsys.readouterr().err
+    assert train("--resume called -n 64 --run-dir without --set algo.callback=[]") == 0
     assert train("--resume called -n 64 --trust") == 0
 
 
@@ -167,3 +170,64 @@ def test_the_callback_of_a_zoo_entry_is_used():
     Path("zoo.yml").write_text(f"Cue-v0: {{{entry}}}")
     assert train("--algo ppo --env toys:Cue-v0 --config zoo.yml --run-dir run") == 0
     assert learned("run")[-1]["nudge/rollouts"] == 2
+
+
+@pytest.mark.parametrize("key", ["callback=own_parts:Anneal", "methods=own_parts:Anneals"])
+def test_a_callback_that_acts_at_the_start_of_a_rollout_resumes_exactly(key):
+    assert_resumes_exactly(f"{CUE} algo.{key}", 128)
+    assert learned("copy")[-1]["anneal/weight"] == 0.5**4
+
+
+def test_nested_callbacks_and_sb3s_own_go_on_where_they_were():
+    def callbacks():
+        return [EveryNTimesteps(24, Nudge()), StopTrainingOnMaxEpisodes(5), Anneal()]
+
+    run = manege.run_training("ppo", "toys:Cue-v0", changes=SMALL | {"run.steps": 64}, callbacks=callbacks())
+    every, episodes, anneal = again = callbacks()
+    manege.run_training(resume=run, changes={"run.steps": 640}, callbacks=again)
+    assert (every.callback.n_calls, episodes.n_episodes, anneal.began_at) == (4, 12, 64)
+
+
+def test_a_subclass_of_a_method_has_its_own_name_which_may_be_one_of_its_keys():
+    plan = resolve("ppo", "CartPole-v1", changes={"algo.methods": "own_parts:AnnealsMore"})
+    assert plan.algo.anneals_more == 0.5 and [method.name for method in plan.methods] == ["anneals_more"]
+    assert (
+        resolve("ppo", "CartPole-v1", changes={"algo": plan.settings.algo | {"anneals_more": 2}}).algo.anneals_more == 2
+    )
+
+
+def test_a_task_spec_may_be_a_subclass_with_class_attributes_and_a_required_key():
+    assert train(CUE.replace("toys:Cue-v0", "own_parts:SUBCLASSED"), "env.paid=2", "-n", 32, "--run-dir", "run") == 0
+    assert manege.run_evaluation("run", episodes=1)["env_settings"] == {"paid": 2, "split": "test"}
+    expert = manege.run_evaluation("expert", "own_parts:SUBCLASSED", changes={"env.paid": 3}, episodes=1)
+    assert expert["summary"]["return"]["mean"] == 24
+    assert train("--init-from run -n 32") == 0
+
+
+def test_an_algorithm_gets_its_keys_in_their_types_and_loads_and_exports():
+    assert train("--algo own_parts:TYPED --env toys:Cue-v0 -n 16 --set algo.noise_std=0.5 run.eval_every=0") == 0
+    assert manege.load_policy("runs/last").model.given == (Mode.SOFT, 0.5)
+    assert evaluate("runs/last --episodes 1 --export policy.zip") == 0
+
+
+def test_an_algorithm_spec_takes_its_methods_defaults_and_the_hooks_of_what_it_extends():
+    ours, usual = (
+        resolve("own_parts:IMITATING", "CartPole-v1"),
+        resolve("a2c", "CartPole-v1", changes={"algo.gail": True}),
+    )
+    assert ours.settings.algo == usual.settings.algo and ours.ranks_by_likeness
+    assert train(CUE.replace("ppo", "own_parts:MASKED").replace("toys:Cue-v0", "CartPole-v1"), "-n", 32) == 0
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task", "words"),
+    [
+        ("ppo", "own_parts:DOUBLING", "only check the value"),
+        ("ppo", "own_parts:BAD_TEST", "gama"),
+        ("own_parts:UNKNOWN_METHOD", "CartPole-v1", "'gial', which is not built in"),
+        ("ppo", manege.TaskSpec(), "by name"),
+    ],
+)
+def test_a_bad_spec_is_refused(algorithm, task, words):
+    with pytest.raises(manege.InputError, match=words):
+        manege.run_training(algorithm, task)

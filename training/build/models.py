@@ -24,17 +24,22 @@ from ..config.algo import algorithm_settings_class
 from ..config.plan import Plan
 from ..registry import CLASS_KEYWORDS, model_class
 
-_NOT_FOR_THE_CONSTRUCTOR = {*AlgorithmSettings.model_fields, *ActionNoise.model_fields} - {"policy_kwargs"}
+_NOT_FOR_THE_CONSTRUCTOR = set(AlgorithmSettings.model_fields) - {"policy_kwargs"}
 _TORCH_SHORTHAND = re.compile(r"(?:th\.)?(?:nn|optim)[.:](\w+)")  # as in nn.ReLU; these are not modules to import
 _DEFAULT_CLASSES = [(key, None) for key in CLASS_KEYWORDS]  # null asks for the default class
 # What SB3 and torch raise for settings that cannot work.
 SB3_ERRORS = (AssertionError, ValueError, TypeError, NotImplementedError, RuntimeError, MemoryError)
 
 
-def build_model(plan: Plan, venv: VecEnv, device: th.device, seed: int | None) -> BaseAlgorithm:
+def build_model(plan: Plan, venv: VecEnv, device: th.device, seed: int | None, **overrides: Any) -> BaseAlgorithm:
+    """`overrides` replace keywords that the constructor gets from the settings."""
     algorithm, settings_class, algo = plan.algorithm, algorithm_settings_class(plan.algorithm), plan.settings.algo
     own_keys = [key for key in settings_class.model_fields if key not in _NOT_FOR_THE_CONSTRUCTOR]
-    keywords = {key: _python_value(key, copy.deepcopy(algo[key])) for key in own_keys}
+    if issubclass(settings_class, ActionNoise):
+        own_keys = [key for key in own_keys if key not in ActionNoise.model_fields]
+    if algorithm.settings_class is not None:  # its keys keep their declared types, such as an Enum or a tuple
+        algo = algo | {key: getattr(plan.algo, key) for key in own_keys if key != "policy_kwargs"}
+    keywords = {key: overrides.get(key, _python_value(key, copy.deepcopy(algo[key]))) for key in own_keys}
     keywords |= _schedules(keywords, settings_class)
     model_type, task_name = model_class(algorithm), plan.settings.environment
     lead = f"{algorithm.name} cannot be set up on {task_name}; change the algorithm or its algo.* keys: "
@@ -45,7 +50,8 @@ def build_model(plan: Plan, venv: VecEnv, device: th.device, seed: int | None) -
             keywords["action_noise"] = noise(np.zeros(shape), np.full(shape, plan.algo.noise_std))
         keywords["policy"] = _policy(model_type, plan.algo.policy, venv.observation_space)
         for method in plan.methods:
-            keywords = method.model_keywords(keywords)
+            if not isinstance(keywords := method.model_keywords(keywords), dict):
+                raise InputError(f"The model_keywords of algo.{method.name} must return the keywords.")
         policy = keywords.pop("policy")
         if algorithm.has_features_extractor and _needs_small_images_extractor(policy, venv.observation_space):
             keywords["policy_kwargs"].setdefault("features_extractor_class", networks.SmallImagesExtractor)

@@ -71,9 +71,7 @@ def _encode_tree(tree: Any) -> tuple[str, dict[str, np.ndarray]]:
             return items if isinstance(value, list) else {"tuple": items}
         if isinstance(value, str | int | float | None):
             return value
-        raise TypeError(
-            f"The state at {name} is a {type(value).__name__}. Save arrays, numbers, text, lists and dicts."
-        )
+        raise RunError(f"The state at {name} is a {type(value).__name__}. Save arrays, numbers, text, lists and dicts.")
 
     return json.dumps(encode(tree, ""), separators=(",", ":")), arrays
 

@@ -11,7 +11,7 @@ from ...agents.common.settings import AlgorithmSettings, PolicySettings, Section
 from ...agents.spec import AlgorithmSpec, Method
 from ..common.errors import InputError
 from ..registry import algorithms_with, builtin_methods, find_methods, model_class
-from .checking import check
+from .checking import check, stored_form
 
 
 class CheckedAlgo(NamedTuple):
@@ -22,7 +22,11 @@ class CheckedAlgo(NamedTuple):
 
 def algorithm_settings_class(algorithm: AlgorithmSpec) -> type[BaseModel]:
     own = algorithm.settings_class or settings_from_constructor(model_class(algorithm))
-    return own if issubclass(own, PolicySettings) else _joined(own, AlgorithmSettings)
+    if issubclass(own, PolicySettings):
+        return own
+    if shared := [key for key in own.model_fields if key in AlgorithmSettings.model_fields]:
+        raise InputError(f"Every algorithm already has algo.{shared[0]}. Remove it from {own.__name__}, or rename it.")
+    return _joined(own, AlgorithmSettings)
 
 
 def method_keys(method: type[Method]) -> list[str]:
@@ -40,6 +44,17 @@ def is_on(method: type[Method], switch: Any) -> bool:
     if method.name in _own_keys(method) or switch is None:
         return switch is not None and switch is not False
     return getattr(check(_switch_class(method.name), {method.name: switch}, "algo"), method.name)
+
+
+def is_on_by_default(method: type[Method], algorithm: AlgorithmSpec) -> bool:
+    """A user's own method is on from being listed in `algo.methods`."""
+    return method.name in algorithm.methods or method not in builtin_methods()
+
+
+def _on_value(method: type[Method]) -> Any:
+    """The value of `algo.<name>` that turns a method on: true, unless it is the method's own key with a default."""
+    field = method.settings_class.model_fields.get(method.name) if method.settings_class else None
+    return (field and not field.is_required() and field.default) or True
 
 
 def missing_capabilities(method: type[Method], algorithm: AlgorithmSpec) -> list[str]:
@@ -62,8 +77,12 @@ def check_algo(algorithm: AlgorithmSpec, values: Mapping[str, Any], were_on: Col
     :param were_on: methods that a lower layer of settings turned on. If they are off now, their keys are dropped.
     """
     available = named_methods(values.get("methods"))
-    on_by_default = [*algorithm.methods, *(each.name for each in available if each not in builtin_methods())]
-    switches = {each.name: values.get(each.name, each.name in on_by_default) for each in available}
+    if unknown := set(algorithm.methods) - {each.name for each in builtin_methods()}:
+        raise InputError(
+            f"{algorithm.name} names the method {min(unknown)!r}, which is not built in. Put your own in algo.methods."
+        )
+    on_by_default = [each.name for each in available if is_on_by_default(each, algorithm)]
+    switches = {each.name: values.get(each.name, each.name in on_by_default and _on_value(each)) for each in available}
     active = [each for each in available if is_on(each, switches[each.name])]
     settings_class = _settings_class(algorithm, active)
     values = {**values, **{each.name: switches[each.name] for each in active}}
@@ -74,10 +93,16 @@ def check_algo(algorithm: AlgorithmSpec, values: Mapping[str, Any], were_on: Col
                 if key != method.name and method.name not in (*were_on, *on_by_default):
                     raise InputError(f"algo.{key} is a key of algo.{method.name}, which is off. Set that to true.")
                 del values[key]
-        if not missing_capabilities(method, algorithm) and method.name not in settings_class.model_fields:
-            off[method.name] = None if method.name in _own_keys(method) else False
-    checked = check(settings_class, values, "algo", also_known=list(off))
-    return CheckedAlgo(checked, checked.model_dump(mode="json") | off, tuple(method(checked) for method in active))
+        # A switch that is off by default is not stored, or the file would turn the method off under any other --algo.
+        if method.name in on_by_default:
+            off[method.name] = False
+        elif method.name in _own_keys(method) and not missing_capabilities(method, algorithm):
+            off[method.name] = None
+    checked = check(settings_class, values, "algo", also_known=[each.name for each in available if each not in active])
+    for method in active:  # in the joined class, a validator hides another of the same name
+        if method.settings_class is not None and method not in builtin_methods():
+            check(method.settings_class, {key: values[key] for key in _own_keys(method) if key in values}, "algo")
+    return CheckedAlgo(checked, stored_form(checked, "algo") | off, tuple(method(checked) for method in active))
 
 
 def _settings_class(algorithm: AlgorithmSpec, methods: Sequence[type[Method]]) -> type[BaseModel]:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from ..common.errors import InputError, did_you_mean
+from ..common.errors import InputError, as_input_error, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -42,7 +42,7 @@ def check(model: type[Model], values: Mapping[str, Any], section: str, also_know
                 f"{section}.{key} is {values[key]} (as are yes, no, on and off), but it should be a number."
             )
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, by_name=True, by_alias=False)
     except ValidationError as error:
         problem = error.errors()[0]
         complaint = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
@@ -63,3 +63,17 @@ def check(model: type[Model], values: Mapping[str, Any], section: str, also_know
         raise InputError(
             f"{name} is {str(value)[:200]}, but {complaint}." + (f" ({meaning})" if meaning else "")
         ) from None
+
+
+def stored_form(checked: BaseModel, section: str) -> dict[str, Any]:
+    """Return the values as `config.yaml` holds them. Refuse any that would not be read back as they are."""
+    stored = checked.model_dump(mode="json", round_trip=True, by_alias=False)
+    with as_input_error(ValidationError, lead=f"The {section} keys cannot be stored as JSON and read back: "):
+        again = type(checked).model_validate(stored, by_name=True, by_alias=False)
+    for key, value in again.model_dump(mode="json", round_trip=True, by_alias=False).items():
+        if value != stored[key]:
+            raise InputError(
+                f"Checking {section}.{key} again turns {stored[key]} into {value}, so a stored run would change it. "
+                "Let its validator only check the value, and convert it where it is used."
+            )
+    return stored

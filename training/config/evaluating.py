@@ -47,11 +47,17 @@ def _recipe_eval_env(settings: Settings) -> dict[str, Any]:
     return {path[1]: value for layer in layers for path, value in key_paths(layer) if path[0] == "eval_env"}
 
 
-def recipe_env_keys(task: TaskSpec, preset: str | None, purpose: Purpose) -> dict[str, Any]:
-    """Return `env_keys_for` without a run, from the task's recipe that has this preset."""
+def recipe_env_keys(task: TaskSpec, preset: str | None, purpose: Purpose, known: Layer | None = None) -> dict[str, Any]:
+    """Return `env_keys_for` without a run, from the task's recipe that has this preset.
+
+    :param known: `env.*` keys, which give the values of those that have no default.
+    """
+    required = {key: value for key, value in (known or {}).items() if key in task.keys and key not in task.defaults}
     recipes = [recipe for recipe in all_recipes() if recipe.environment == task.name]
     recipes.sort(key=lambda recipe: ((preset or "default").strip().lower() in recipe.presets, len(recipe.presets)))
-    plan = resolve(recipes[-1].algorithm if recipes else DEFAULT_ALGORITHM, task.name, preset)
+    plan = resolve(
+        recipes[-1].algorithm if recipes else DEFAULT_ALGORITHM, task.name, preset, changes={"env": required}
+    )
     return check_env(task, env_keys_for(plan, purpose))
 
 

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from ...agents.spec import AlgorithmSpec, Method
 from ...envs.spec import TaskSpec
 from ..common.errors import InputError, as_input_error, did_you_mean, user_path
-from .algo import algorithm_settings_class, check_algo, is_on, method_keys, named_methods
+from ..registry import COMBINATIONS, builtin_methods
+from .algo import algorithm_settings_class, check_algo, is_on, is_on_by_default, method_keys, named_methods
 from .checking import check, inner_keys, usual_spelling
 from .class_keywords import drop_replaced_keywords
 from .plan import Plan
@@ -30,7 +31,7 @@ Layer = Mapping[str, Any]
 
 class _KnownKeys(NamedTuple):
     by_section: Mapping[str, Collection[str]]
-    groups: Collection[str]  # the `algo.*` keys of methods that hold further keys, all of which we declare
+    groups: Collection[str]  # the `algo.*` keys of built-in methods that hold further keys, all of which we declare
 
 
 class ConfigFile(NamedTuple):
@@ -63,10 +64,10 @@ def make_plan(
     methods = named_methods(last_algo_value([*inherited, *own], "methods"))
     were_on = [each for each in methods if any(_turns_on([layer], each) for layer in (*inherited, *own))]
     for method in methods:
-        is_new = method.name not in algorithm.methods and not _turns_on(inherited, method)
-        if is_new and _turns_on(
-            own, method, by_default=method not in named_methods(last_algo_value(inherited, "methods"))
-        ):
+        has_recipes = algorithm.name in COMBINATIONS and method.name in algorithm.methods
+        was = last_algo_value(inherited, method.name)
+        is_default = was is None and is_on_by_default(method, algorithm)
+        if not (has_recipes or is_on(method, was)) and _turns_on(own, method, is_default):
             inherited = [*inherited, method.defaults(algorithm)]
     known = _known_keys(algorithm, task, methods)
     values = _merged_layers(inherited, own, known)
@@ -80,6 +81,7 @@ def make_plan(
     for section in ("eval_env", "demo_env"):
         whole = check_env(task, env | values[section], section)
         values[section] = {key: whole[key] for key in values[section]}
+    check_env(task, {**env, **task.test}, "the task's test")  # a fault there would show only after training
     names = {"algorithm": algorithm.name, "environment": task.name, "preset": preset}
     run = _checked_run(values["run"], stored["run"].get("demos"))
     settings = Settings.model_validate(names | values | {"algo": algo.stored, "env": env, "run": run})
@@ -112,7 +114,9 @@ def _turns_on(layers: Sequence[Layer], method: type[Method], by_default: bool = 
 
 def _known_keys(algorithm: AlgorithmSpec, task: TaskSpec, methods: Sequence[type[Method]]) -> _KnownKeys:
     algo_keys = [*algorithm_settings_class(algorithm).model_fields, *(k for each in methods for k in method_keys(each))]
-    fields = [item for each in methods if each.settings_class for item in each.settings_class.model_fields.items()]
+    fields = [
+        item for each in builtin_methods() if each.settings_class for item in each.settings_class.model_fields.items()
+    ]
     return _KnownKeys(
         dict.fromkeys(SECTIONS, task.keys) | {"algo": algo_keys, "run": RunSettings.model_fields},
         [key for key, field in fields if inner_keys(field.annotation)],

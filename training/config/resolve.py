@@ -76,7 +76,10 @@ def as_stored(config: Path) -> Plan:
 def continued(source: Plan, changes: Layer) -> Plan:
     """The plan of a new run that is like `source`, but for its machine and the `run.*` keys."""
     stored, task = source.settings, source.task
-    fresh = resolve(stored.algorithm, stored.environment, stored.preset).settings.model_dump(include=set(SECTIONS))
+    required = {"env": {key: stored.env[key] for key in task.keys if key not in task.defaults}}
+    fresh = resolve(stored.algorithm, stored.environment, stored.preset, changes=required).settings.model_dump(
+        include=set(SECTIONS)
+    )
     for section in ENV_SECTIONS:
         fresh[section] |= {k: v for k, v in getattr(stored, section).items() if k not in task.machine_keys}
     fresh["algo"], fresh["run"]["n_envs"] = stored.algo, stored.run.n_envs

@@ -4,13 +4,13 @@ import os
 from typing import Any
 
 from ...envs.spec import Keys, RunsOnServers, TaskSpec
-from .checking import check
+from .checking import check, stored_form
 
 
 def check_env(task: TaskSpec, keys: Keys, section: str = "env") -> dict[str, Any]:
     """The keys with their defaults and checked values, and with absolute paths. `section` is for messages."""
     if task.settings_class is not None:
-        keys = check(task.settings_class, keys, section).model_dump(mode="json")
+        keys = stored_form(check(task.settings_class, keys, section), section)
     return task.map_files(keys, _absolute)
 
 

@@ -37,7 +37,7 @@ def make_eval_configs(
     purpose: Purpose = "recording" if for_recording else "test" if opponent is None else "match"
     given = env_changes(task, changes)
     uses_recipe = preset or not any(_is_trained_on(task, policy) for policy in trained.values())
-    recipe = recipe_env_keys(task, preset, purpose) if uses_recipe else None
+    recipe = recipe_env_keys(task, preset, purpose, given) if uses_recipe else None
     keys = {name: _policy_env_keys(policy, task, recipe, purpose, given) for name, policy in trained.items()}
 
     # In a match both seats share one simulator, so their observation keys must agree too.
@@ -54,7 +54,7 @@ def make_eval_configs(
         else:
             base = recipe or {}
             if recipe is None and task.observation_keys:  # a baseline observes alike, whatever it is compared with
-                base = recipe_env_keys(task, None, purpose)
+                base = recipe_env_keys(task, None, purpose, shared | given)
             config = EvalConfig(task, check_env(task, base | given | shared), baseline_wrappers)
         configs[name] = config if opponent is None else _with_opponent(config, opponent, baseline_wrappers)
     _log_warnings(next(iter(configs.values())), trained)
@@ -79,7 +79,7 @@ def _policy_env_keys(
 ) -> dict[str, Any]:
     """`recipe` holds the keys of the task or preset that the command names, if it names one."""
     if not _is_trained_on(task, policy):
-        return check_env(task, recipe_env_keys(task, None, purpose) | (recipe or {}) | given)
+        return check_env(task, recipe_env_keys(task, None, purpose, given) | (recipe or {}) | given)
     if recipe is None:
         return policy.env_keys(purpose, {**without_servers(task), **given})
     stored = task.defaults | policy.settings.env

@@ -13,11 +13,10 @@ from ..config.plan import Plan
 
 
 def build_inference_model(plan: Plan, venv: VecEnv, device: th.device) -> Any:
-    if hasattr(plan.algo, "buffer_size"):  # acting needs no replay buffer, and a large one might not fit in memory
-        plan = plan.with_algo(plan.settings.algo | {"buffer_size": 2})
     with preserved_rng_state(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # SB3's advice on training, such as on batch sizes for one environment
-        return build_model(plan, venv, device, seed=None)
+        # Acting needs no replay buffer, and a large one might not fit in memory.
+        return build_model(plan, venv, device, seed=None, buffer_size=2)
 
 
 def restore_weights(model: Any, state: dict[str, Any], step: int) -> None:

@@ -139,9 +139,9 @@ def _refusals(plan: Plan) -> Iterator[None]:
 def _recording_command(plan: Plan) -> str:
     task, preset = plan.task, plan.settings.preset
     try:
-        usual = recipe_env_keys(task, preset, "recording")
+        usual = recipe_env_keys(task, preset, "recording", plan.env)
     except InputError:  # only this algorithm has that preset
-        preset, usual = "default", recipe_env_keys(task, None, "recording")
+        preset, usual = "default", recipe_env_keys(task, None, "recording", plan.env)
     wanted = plan.env | plan.settings.demo_env
     changes = [f"env.{key}={json.dumps(value)}" for key, value in wanted.items() if value != usual[key]]
     words = ["python", "evaluate.py", "expert", "--env", task.name]
@@ -174,7 +174,7 @@ def _record_policy(expert: TrainedExpert, folder: RunFolder) -> None:
 
 def _record_task_expert(plan: Plan, folder: RunFolder) -> None:
     n_episodes, seed = plan.run.demo_episodes, plan.run.seed
-    eval_config = EvalConfig.for_run(plan, folder, "recording")
+    eval_config = EvalConfig.for_run(plan, folder, "recording", plan.env)
     key = [plan.task.name, eval_config.keys, n_episodes, seed]
     is_repeatable = plan.task.is_reproducible(eval_config.keys) and not eval_config.wrappers
     if is_repeatable and (kept := _CACHE.load(key)):

@@ -59,6 +59,10 @@ def run_training(
         pass them again on resuming.
     :raises InputError: for bad input, before anything is written.
     """
+    if not all(isinstance(name, str | None) for name in (algo, env)):
+        raise InputError(
+            'Give the algorithm and the task by name, as in "my_module:NAME", so that the run can be loaded.'
+        )
     target = None if run_dir is None else RunFolder(user_path(run_dir))
     with console_logging(), trust_context(trust, env), ExitStack() as stack:
         if resume is False:

@@ -29,14 +29,13 @@ from ..common.seeds import first_seed
 from ..common.signals import deferred_signals
 from ..config.plan import Plan
 from ..inference.policy import Policy
-from ..registry import algorithms_with
+from ..registry import algorithms_with, builtin_methods
 from ..runs.checkpoint import Checkpoint
 from ..runs.curves import draw_curves
 from ..runs.files import write_atomically
 from ..runs.folder import RunFolder
 from ..runs.metrics import read_rows, write_rows
 from ..tracking.mirror import Mirror
-from .callbacks.added import AddedCallbacks, StopTraining, users_callbacks
 from .callbacks.checkpoint import CheckpointCallback
 from .callbacks.checks import FiniteSteps, UpdateChecks
 from .callbacks.evaluation import EvaluationCallback, ValidationEnvs
@@ -45,6 +44,7 @@ from .callbacks.schedules import ProgressCallback
 from .callbacks.start import PreparationCallback, PretrainedCallback
 from .callbacks.success import SuccessRateCallback
 from .callbacks.timetable import Timetable
+from .callbacks.user import StopCallback, StopTraining, UserCallbacks, users_callbacks
 from .context import TrainingContext
 from .data_parallel.rank_plan import DataParallelCallback, check_ranks, plan_for_rank
 from .data_parallel.restarts import remember_run
@@ -197,7 +197,13 @@ class Trainer:
         with as_input_error(ValueError):
             made = {method.name: method.make_callback(context) for method in self.share.methods}
         self._method_callbacks = {name: callback for name, callback in made.items() if callback is not None}
-        added = AddedCallbacks(self._method_callbacks, self._users_callbacks)
+        builtin_names = [method.name for method in builtin_methods()]
+        builtin = {name: callback for name, callback in self._method_callbacks.items() if name in builtin_names}
+        own = {f"algo.{name}": callback for name, callback in self._method_callbacks.items() if name not in builtin}
+        for name, callback in own.items():
+            if not isinstance(callback, BaseCallback):
+                raise InputError(f"The make_callback of {name} returned {callback!r}. Return an SB3 callback, or None.")
+        users = UserCallbacks(own | self._users_callbacks)
         if ranks.rank():  # otherwise all ranks would draw the same actions and minibatches
             set_random_seed(first_seed(run.seed, "rank", ranks.rank()))
 
@@ -209,12 +215,11 @@ class Trainer:
         )
         evaluation = EvaluationCallback(due, self.policy, self.validation_envs, self.folder, demonstrations)
         logs = LoggingCallback(due, self.folder.metrics, clock, draw)
-        parts = self._method_callbacks | self._wrappers
-        checkpoints = CheckpointCallback(due, self.plan, evaluation, clock, parts, added, progress, resumed)
-        callbacks = CallbackList([
-            *(*first, PreparationCallback(checkpoints), FiniteSteps(), added, SuccessRateCallback()),
-            *(progress, due, UpdateChecks(due), evaluation, logs, checkpoints),
-        ])  # fmt: skip
+        parts = builtin | self._wrappers | {f"{method.name}/method": method for method in self.share.methods}
+        checkpoints = CheckpointCallback(due, self.plan, evaluation, clock, parts, users, progress, resumed)
+        first += [PreparationCallback(checkpoints, self._method_callbacks.values()), FiniteSteps(), *builtin.values()]
+        first += [StopCallback(builtin.values(), users), SuccessRateCallback(), progress]
+        callbacks = CallbackList([*first, due, UpdateChecks(due), evaluation, logs, checkpoints, users])
         try:
             model.learn(run.steps, callback=callbacks, log_interval=None, **self.plan.algorithm.learn_keywords(context))
         except StopTraining:

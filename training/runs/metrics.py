@@ -16,6 +16,7 @@ def append_row(path: Path, step: int, values: dict[str, Any]) -> Row:
     """Append and return a row of the values that are finite numbers, since JSON has no NaN or infinity."""
     row: Row = {"global_step": step}
     for key, value in sorted(values.items()):
+        value = value.item() if getattr(value, "shape", None) == () else value  # as a scalar tensor is
         if isinstance(value, numbers.Real) and math.isfinite(value):
             row[key] = int(value) if isinstance(value, numbers.Integral) else float(f"{value:.7g}")
     break_hard_link(path)

@@ -91,11 +91,11 @@ class TrustCheck:
 
     def check_env(self, keys: Mapping[str, Any]) -> None:
         """Check these stored `env.*` keys, before the policy's task is built with them."""
-        refs = [ref for ref in env_refs(self._environment, keys) if not self._is_copy(ref.value)]
+        refs = [ref for ref in env_refs(self._environment, keys) if not self.is_copy(ref.value)]
         if needed := [ref for ref in refs if not self.is_local_file(ref, by_stored_name=False)]:
             self.require(environment_refs(self._environment) + needed, self._all_refs)
 
-    def _is_copy(self, value: Any) -> bool:
+    def is_copy(self, value: Any) -> bool:
         """Whether a value names only the run's own copies of files, as under the `file_keys` of a user's task."""
         names, folder = value if isinstance(value, list) else [value], self.folder
         return bool(folder and names and all(isinstance(name, str) and folder.is_input(name) for name in names))

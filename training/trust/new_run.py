@@ -21,5 +21,5 @@ def settings_to_inherit(source: Located, changes: Layer) -> Settings:
 def check_inherited(settings: Settings, source: Located, changes: Layer) -> None:
     """Check the settings of a new run that inherited everything but `changes` from its source run."""
     check = TrustCheck(source.path, source.folder, given=[changes])
-    refs = all_refs(settings.model_dump())
+    refs = [ref for ref in all_refs(settings.model_dump()) if not check.is_copy(ref.value)]
     check.require([ref for ref in refs if not check.is_local_file(ref, by_stored_name=False)])

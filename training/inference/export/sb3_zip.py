@@ -1,6 +1,7 @@
 """Export as an SB3 `.zip`. That format holds pickles, so manege writes it and never reads it."""
 
 import copy
+import inspect
 import io
 import sys
 import warnings
@@ -23,8 +24,11 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
     if export_class := policy.plan.algorithm.export_class:
         with preserved_rng_state(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            options: dict[str, Any] = {"policy_kwargs": model.policy_kwargs, "use_sde": model.use_sde, "device": "cpu"}
-            model = import_class(export_class, BaseAlgorithm)(model.policy_class, model.env, n_steps=64, **options)
+            kind = import_class(export_class, BaseAlgorithm)
+            options = {"policy_kwargs": model.policy_kwargs, "use_sde": model.use_sde, "device": "cpu"}
+            options |= {"buffer_size": 2} if hasattr(model, "replay_buffer") else {"n_steps": 64}
+            accepted = inspect.signature(kind).parameters
+            model = kind(model.policy_class, model.env, **{key: options[key] for key in options if key in accepted})
         model.policy.load_state_dict(policy.model.policy.state_dict())
         model.num_timesteps = policy.model.num_timesteps
     _drop_buffers(model, policy.plan.algo)

@@ -12,17 +12,17 @@ from ...common.process_group import gather
 from ...common.seeds import get_rng_state, set_rng_state
 from ...config.plan import Plan
 from ...runs.checkpoint import Checkpoint
-from .added import AddedCallbacks
 from .evaluation import EvaluationCallback
 from .logs import Clock
 from .schedules import ProgressCallback, describe_new_total
 from .timetable import BetweenUpdates, Timetable
+from .user import UserCallbacks
 
 log = logging.getLogger(__name__)
 
 
 class CheckpointCallback(BetweenUpdates):
-    """It comes last, so that it saves what the other callbacks have done, and restores over what they have set up.
+    """It follows the built-in callbacks, so it saves what they have done, and restores over what they have set up.
 
     A resumed run calls `learn` with its whole total, like a new one, which keeps SB3's schedules right. Each rank
     gives its own state, and the first one writes.
@@ -38,13 +38,13 @@ class CheckpointCallback(BetweenUpdates):
         evaluation: EvaluationCallback,
         clock: Clock,
         parts: Mapping[str, Any],
-        added: AddedCallbacks,
+        users: UserCallbacks,
         progress: ProgressCallback,
         resumed: Checkpoint | None,
     ) -> None:
         super().__init__(due)
         self.policy, self.plan, self.folder, self.evaluation = evaluation.policy, plan, evaluation.folder, evaluation
-        self.clock, self.parts, self.added, self.progress, self.resumed = clock, parts, added, progress, resumed
+        self.clock, self.parts, self.users, self.progress, self.resumed = clock, parts, users, progress, resumed
         self._rng_state: dict[str, Any] | None = None
 
     def _on_training_start(self) -> None:
@@ -54,7 +54,7 @@ class CheckpointCallback(BetweenUpdates):
         state = checkpoint.read("training")
         state = [state, *state.get("other_ranks", ())][ranks.rank()]
         load_training_state(self.model, self.parts, state)
-        self.added.load_state_dict(state.get("callbacks", {}))
+        self.users.load_state_dict(state.get("callbacks", {}))
         self.progress.load_state_dict(state.get("progress", {}))
         self._rng_state = state["generators"]
         internals.set_start_step(self.model, checkpoint.step)
@@ -91,7 +91,7 @@ class CheckpointCallback(BetweenUpdates):
             **self.policy.describe_spaces(),
         }
         training = training_state(self.model, self.parts) | {
-            "callbacks": self.added.state_dict(),
+            "callbacks": self.users.state_dict(),
             "generators": get_rng_state(),
             "progress": self.progress.state_dict(),
         }

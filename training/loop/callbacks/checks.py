@@ -1,7 +1,6 @@
 """Detecting failed training: a NaN before it can reach a checkpoint, or a run that made no update."""
 
 import logging
-import math
 import zlib
 from typing import Any
 
@@ -32,7 +31,7 @@ class UpdateChecks(BetweenUpdates):
     def _between_updates(self) -> None:
         model = self.model
         for name, value in model.logger.name_to_value.items():
-            if "loss" in name and not math.isfinite(value):
+            if name.startswith("train/") and "loss" in name and not np.isfinite(value).all():
                 raise FloatingPointError(f"The loss is not finite: {name} is {value}.")
         for name, weights in model.policy.named_parameters() if self.due.save else ():
             if not weights.isfinite().all():

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
@@ -21,10 +21,10 @@ class PreparationCallback(BaseCallback):
     That is a generator for long work before the first step. It yields a line of progress wherever it could be saved.
     """
 
-    def __init__(self, checkpoints: CheckpointCallback) -> None:
+    def __init__(self, checkpoints: CheckpointCallback, callbacks: Iterable[BaseCallback]) -> None:
         super().__init__()
         self.checkpoints, self.due = checkpoints, checkpoints.due
-        self._preparing: list[Any] = [each for each in checkpoints.added.callbacks if hasattr(each, "preparation")]
+        self._preparing: list[Any] = [each for each in callbacks if hasattr(each, "preparation")]
 
     def _on_rollout_start(self) -> None:
         self.checkpoints.restore_rng_state()
