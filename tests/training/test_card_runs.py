@@ -91,7 +91,7 @@ def test_a_command_may_be_pasted_or_typed_in_full_width_as_cards_may(typed, monk
 @pytest.mark.parametrize(
     ("command", "flags", "words"),
     [
-        (train, "--algo ppo --env doudizhu", "Choose dmc or recurrent_ppo"),
+        (train, "--algo ppo --env doudizhu", "Choose from recurrent_ppo, dmc"),
         (train, "--algo dmc --env doudizhu --set algo.side_key=null", "nobody for it"),
         (train, "--algo dmc --env doudizhu --set env.score=bombs", "'win' or 'doubling'"),
         (train, "--algo dmc --env CartPole-v1", "Dict observation"),

@@ -174,7 +174,7 @@ def _record_policy(expert: TrainedExpert, folder: RunFolder) -> None:
 
 def _record_task_expert(plan: Plan, folder: RunFolder) -> None:
     n_episodes, seed = plan.run.demo_episodes, plan.run.seed
-    eval_config = EvalConfig.for_run(plan, folder, "recording", plan.env)
+    eval_config = EvalConfig.for_run(plan, folder, "recording")
     key = [plan.task.name, eval_config.keys, n_episodes, seed]
     is_repeatable = plan.task.is_reproducible(eval_config.keys) and not eval_config.wrappers
     if is_repeatable and (kept := _CACHE.load(key)):
