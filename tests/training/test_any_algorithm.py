@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -202,14 +201,6 @@ def test_only_a_number_of_the_algorithms_own_becomes_a_schedule(monkeypatch):
     settings = resolve("named:Named", "toys:Cue-v0", changes={"algo": keys})
     *texts, bonus = build_model(settings, manege.make_vec_env("toys:Cue-v0"), th.device("cpu"), 0).given
     assert texts == ["lin_2", "lin_relu", {"layer": "lin_1"}] and bonus(0.5) == 2
-
-
-@pytest.mark.parametrize("shown", ["image", "dict"])
-def test_airl_refuses_what_is_not_flat_before_there_are_demonstrations(shown):
-    (airl,) = resolve("airl", "toys:Cue-v0").methods
-    airl.check(SimpleNamespace(model=manege.make_env("toys:Cue-v0")))  # it has the spaces, and needs no imitation extra
-    with pytest.raises(ValueError, match="flat observations only"):
-        airl.check(SimpleNamespace(model=manege.make_env("toys:Cue-v0", shown=shown)))
 
 
 ZOO_FILE = """

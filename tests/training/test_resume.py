@@ -28,6 +28,7 @@ from toys import Cue
 
 import manege
 from manege.training.config.recipes import all_recipes
+from manege.training.config.resolve import resolve
 from manege.training.runs.checkpoint import Checkpoint
 from manege.training.runs.metrics import read_rows
 
@@ -52,6 +53,9 @@ def test_a_killed_run_ends_bit_for_bit_like_one_left_alone(recipe):
         pytest.importorskip("mujoco")
     if recipe.environment == "football":
         pytest.importorskip("gfootball")
+    if recipe.environment in ROBOTS and resolve(recipe.algorithm, recipe.environment).needs_demonstrations:
+        manege.run_evaluation("random", recipe.environment, episodes=3, record="demos")  # a robot has no expert
+        return assert_resumes_exactly_after_a_kill(recipe, "--demos demos --set algo.curriculum=false")
     assert_resumes_exactly_after_a_kill(recipe)
 
 
