@@ -12,7 +12,7 @@ import manege
 from manege.training.evaluation.summary import summarise
 from manege.training.runs.metrics import read_rows
 
-SHORT_RUN = {"run.steps": 100_000, "algo.batch_size": 64, "run.eval_every": 0, "run.video_every": 0}
+SHORT_RUN: dict[str, object] = {"run.steps": 100_000, "algo.batch_size": 64, "run.eval_every": 0, "run.video_every": 0}
 SHORT_RUN |= {"run.threads": 1, "run.wandb": "off"}
 NO_NOISE = {"demo_env.steer_noise": 0, "demo_env.pedal_noise": 0}
 ARMS = {  # dagger comes first, since its count of labels sets that of cloning
@@ -34,7 +34,7 @@ def main(seeds: list[int]) -> None:
                 if n_dagger_labels:
                     changes["run.demo_episodes"] = math.ceil(n_dagger_labels / STEPS_PER_EPISODE)
                 run = manege.run_training(algo, "carla", changes=changes, run_dir=Path(scratch, str(index)))
-                n_labels = read_rows(run / "metrics.jsonl")[-1].get("dagger/labels")
+                n_labels = int(read_rows(run / "metrics.jsonl")[-1].get("dagger/labels", 0))
                 n_labels = n_labels or len(manege.Demonstrations(run / "demos"))
                 n_dagger_labels = n_dagger_labels or n_labels
                 played = manege.run_evaluation(run, episodes=TEST_EPISODES, seed=seed)["episodes"]

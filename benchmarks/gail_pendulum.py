@@ -41,7 +41,8 @@ Learner = tuple[Any, Callable[[], Any]]  # a model, and what trains it for CHECK
 def ours(demos: manege.Demonstrations, seed: int) -> Learner:
     plan = resolve("ppo_gail", ENV)
     model = build_model(plan, manege.make_vec_env(ENV, plan.run.n_envs), th.device("cpu"), seed)
-    callbacks = [method.make_callback(SimpleNamespace(model=model, demonstrations=demos)) for method in plan.methods]
+    run: Any = SimpleNamespace(model=model, demonstrations=demos)
+    callbacks: list[Any] = [method.make_callback(run) for method in plan.methods]
     return model, lambda: model.learn(CHECK_EVERY, callbacks, reset_num_timesteps=False)
 
 

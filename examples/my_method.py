@@ -25,14 +25,15 @@ class BonusWrapper(VecEnvWrapper):
         self.weight, self.visits, self.states = weight, Counter[int](), list[int]()
 
     def reset(self) -> Any:
-        self.states = np.ravel(observations := self.venv.reset()).tolist()
+        observations = self.venv.reset()
+        self.states = np.asarray(observations).tolist()
         return observations
 
     def step_wait(self) -> Any:
         observations, rewards, dones, infos = self.venv.step_wait()
         self.visits.update(self.states)
         bonuses = self.weight / np.sqrt([self.visits[state] for state in self.states], dtype=np.float32)
-        self.states = np.ravel(observations).tolist()
+        self.states = np.asarray(observations).tolist()
         return observations, rewards + bonuses, dones, infos
 
     def state_dict(self) -> dict[str, Any]:  # with the next method, it makes resuming exact

@@ -26,7 +26,7 @@ def training_vec_env(plan: Plan, folder: RunFolder, stack: ExitStack) -> VecEnv:
         "stages": [folder.with_inputs(task, each) for each in plan.stages]
     }
     venv = stack.enter_context(closing(build_vec_env(task, keys, run.n_envs, WrapperConfig.of(plan), **options)))
-    methods = [*map(type, plan.methods), *builtin_methods()]
+    methods: list[Any] = [*plan.methods, *builtin_methods()]
     self_play = next(method.name for method in methods if method.provides_opponent)
     if not plan.has_opponent:
         plays_both_sides = is_turn_based(venv) and getattr(plan.algo, "side_key", None)

@@ -36,7 +36,8 @@ class BC(LoadsSavedPolicy):
         _init_setup_model: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(policy, env, learning_rate, **kwargs | {"support_multi_env": True})
+        kwargs["support_multi_env"] = True
+        super().__init__(policy, env, learning_rate, **kwargs)
         self.demonstrations, self.batch_size, self.distribution = demonstrations, batch_size, distribution
         self.bc_spread = bc_spread
         if _init_setup_model:

@@ -30,7 +30,7 @@ def run_follower(stack: ExitStack) -> None:
     with deferred_signals() as signals:
         trainer.folder = folder = RunFolder(Path(broadcast()))  # a new run's name is final only now
         _wait_for(folder.demos if plan.needs_demonstrations else folder.config)
-        demonstrations = provide_demonstrations(trainer.share, folder, trainer.venv)
+        demonstrations = provide_demonstrations(trainer.share, folder, trainer.venv, trainer.expert)
         try:
             trainer.run_updates(demonstrations, signals, show=lambda *_: None, draw=lambda: None)
         except Exception as error:
