@@ -29,8 +29,8 @@ def main(seeds: list[int]) -> None:
     for seed in seeds:
         with tempfile.TemporaryDirectory() as scratch:
             n_dagger_labels = 0
-            for index, (name, (algo, changes)) in enumerate(ARMS.items()):
-                changes = SHORT_RUN | {"run.seed": seed} | changes
+            for index, (name, (algo, own_changes)) in enumerate(ARMS.items()):
+                changes = SHORT_RUN | {"run.seed": seed} | own_changes
                 if n_dagger_labels:
                     changes["run.demo_episodes"] = math.ceil(n_dagger_labels / STEPS_PER_EPISODE)
                 run = manege.run_training(algo, "carla", changes=changes, run_dir=Path(scratch, str(index)))

@@ -1,5 +1,6 @@
 """How the expert's episodes ended: terminated by the task or cut off by a time limit, in success or in failure."""
 
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from stable_baselines3.common.vec_env import VecEnv
@@ -38,6 +39,16 @@ def expert_endings(demonstrations: Demonstrations, venv: VecEnv | None) -> Exper
     spec = venv.get_attr("spec", [0])[0] if venv is not None and venv.has_attr("spec") else None
     time_limit = getattr(spec, "max_episode_steps", None)
     episodes = demonstrations.episodes
+    by_source = groupby(episodes, lambda episode: episode.get("source"))
+    flags = [flag for _, group in by_source for flag in _terminated_flags(list(group), time_limit)]
+    successes = [episode.get("success") for episode in episodes]
+    failures = list(zip(flags, successes)).count((True, False))
+    counts = flags.count(True), flags.count(None), successes.count(True), failures
+    return ExpertEndings(*(count / len(episodes) for count in counts))
+
+
+def _terminated_flags(episodes: list[dict[str, Any]], time_limit: int | None) -> list[bool | None]:
+    """Whether each episode of one recording terminated; None where that cannot be told."""
     lengths = [episode["length"] for episode in episodes]
     longest, n_longest = max(lengths), lengths.count(max(lengths))
     had_own_limit = n_longest > 1 and longest % ROUND_LIMIT == 0  # such as CartPole-v0's episodes, used on v1
@@ -53,7 +64,4 @@ def expert_endings(demonstrations: Demonstrations, venv: VecEnv | None) -> Exper
             return False
         return None if n_longest == len(episodes) else True  # equal lengths: a fixed route, or an unknown limit
 
-    flags, successes = [has_terminated(each) for each in episodes], [each.get("success") for each in episodes]
-    failures = list(zip(flags, successes)).count((True, False))
-    counts = flags.count(True), flags.count(None), successes.count(True), failures
-    return ExpertEndings(*(count / len(episodes) for count in counts))
+    return list(map(has_terminated, episodes))

@@ -142,13 +142,13 @@ class DemonstrationWriter:
         if self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
             raise DemonstrationError(f"{path} is not empty. Record into a new folder.")
         self.observation_space, self.action_space = observation_space, action_space
-        self._episodes: list[dict[str, Any]] = []
+        self.episodes: list[dict[str, Any]] = []
         self._index = {
             "format": FORMAT,
             "observation_space": describe_space(observation_space),
             "action_space": describe_space(action_space),
             "source": source,
-            "episodes": self._episodes,
+            "episodes": self.episodes,
         }
         codec = StepCodec(observation_space, action_space)
         self.pack, self.pack_rows = codec.pack, codec.pack_rows  # they give the steps for `add_episode`
@@ -174,7 +174,7 @@ class DemonstrationWriter:
     ) -> None:
         """`terminated` is False for a time-out, and `success` is the task's own report. None is unknown."""
         items = [(_key(b"s", self.n_steps + offset), step) for offset, step in enumerate(steps)]
-        items.append((_key(b"f", len(self._episodes)), self.pack(final_observation)))
+        items.append((_key(b"f", len(self.episodes)), self.pack(final_observation)))
         while True:
             try:
                 with self._as_os_error(), self._lmdb.begin(write=True) as transaction:
@@ -184,7 +184,7 @@ class DemonstrationWriter:
                 self._lmdb.set_mapsize(2 * self._lmdb.info()["map_size"])
         flags = {"terminated": terminated, "success": success}
         ending = {name: bool(flag) for name, flag in flags.items() if flag is not None}
-        self._episodes.append({"length": len(steps), "return": episode_return, **ending})
+        self.episodes.append({"length": len(steps), "return": episode_return, **ending})
         self.n_steps += len(steps)
 
     def __enter__(self) -> "DemonstrationWriter":

@@ -1,5 +1,7 @@
 """A learned reward pays neither for staying alive nor for dying, and bootstraps as the algorithm itself would."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -12,6 +14,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import manege
 from manege.agents.demos.endings import expert_endings
+from manege.agents.demos.foreign.convert import merge
+from manege.agents.demos.store import DemonstrationWriter
 from manege.agents.methods.learned_reward.absorbing import EndingOdds, absorbing_steps
 from manege.training.loop.data_parallel.rank_plan import DataParallelCallback
 
@@ -138,3 +142,14 @@ def test_a_ranks_late_reward_statistics_do_not_reach_the_mixed_reward():
         model.learn(96, [DataParallelCallback(model), gail, seen] if as_a_rank else [gail, seen])
         advantages.append(seen.advantages)
     np.testing.assert_allclose(*advantages, atol=1e-5)
+
+
+def test_merged_recordings_each_keep_their_own_time_limit():
+    venv, stores = manege.make_vec_env("CartPole-v1"), []
+    for name, lengths in (("v0", [200] * 5), ("v1", [500])):
+        with DemonstrationWriter(name, venv.observation_space, venv.action_space, {}) as writer:
+            for length in lengths:
+                writer.add_episode([writer.pack(np.zeros(4))] * length, np.zeros(4), None)
+        stores.append(manege.Demonstrations(name))
+    merge(stores, Path("both"), venv.observation_space, venv.action_space)
+    assert expert_endings(manege.Demonstrations("both"), venv)[:2] == (0, 0)

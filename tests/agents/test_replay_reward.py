@@ -72,9 +72,9 @@ class Sampler(BaseCallback):
         self.batch = self.model.replay_buffer.sample(256, env=self.model.get_vec_normalize_env())
 
 
-def collect(model, gail, steps=64):
+def collect(model, gail, steps=64, batch_size=256):
     sampler = Sampler()
-    model.learning_starts = 10**9
+    model.learning_starts, model.batch_size = 10**9, batch_size
     model.learn(steps, [gail, sampler])
     return sampler.batch
 
@@ -174,3 +174,18 @@ def test_buffers_whose_rewards_cannot_be_replaced_are_refused():
     model = sb3.DQN("MlpPolicy", manege.make_vec_env(CORRIDOR, 1), replay_buffer_class=Cached, **DQN)
     with pytest.raises(ValueError, match=r"must read self\.rewards"):
         collect(model, manege.GAIL(model, store_of([(5, True)], "walks")))
+
+
+def test_each_minibatch_gets_its_share_of_demonstrated_steps_with_their_next_observations():
+    with DemonstrationWriter("demos", gym.spaces.Box(0, 100, (2,)), gym.spaces.Box(-1, 1, (1,)), {}) as writer:
+        writer.add_episode([writer.pack([50, step / 10], [0]) for step in range(900)], [50, 90], 0.0)
+    model = sb3.TD3("MlpPolicy", manege.make_vec_env("toys:Ledge-v0", 2), policy_kwargs={"net_arch": [4]}, **SMALL)
+    batch = collect(model, blind_gail(model, manege.Demonstrations("demos"), expert_share=0.25), batch_size=64)
+    is_expert = batch.observations[:, 0] == 50
+    assert all(15 <= part.sum() <= 16 for part in is_expert.split(64))
+    assert (batch.next_observations - batch.observations)[is_expert, 1].tolist() == pytest.approx(
+        [0.1] * is_expert.sum(), abs=1e-4
+    )
+
+    mixed = collect(model, blind_gail(model, manege.Demonstrations("demos"), task_reward_weight=0.5))
+    assert not (mixed.observations[:, 0] == 50).any()  # their recorded rewards need not be this run's

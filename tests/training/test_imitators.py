@@ -114,7 +114,7 @@ def test_the_default_recipes_build_the_same_policy(task, keys):
     for algorithm in ("bc", "ppo", "ppo_gail"):
         settings = resolve(algorithm, task)
         policy = build_model(settings, venv, th.device("cpu"), 0).policy
-        built.add((str(policy), type(policy), type(policy.action_dist), settings.algo["distribution"]))
+        built.add((str(policy), type(policy), type(policy.action_dist), settings.algo.distribution))
     assert len(built) == 1
 
 

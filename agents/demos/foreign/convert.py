@@ -86,8 +86,13 @@ def merge(
     origins = [{"format": each.format} if isinstance(each, Source) else each.source for each in sources]
     origin = origins[0] if len(origins) == 1 else {"merged": origins}
     with DemonstrationWriter(target, observation_space, action_space, origin) as writer:
-        for source in sources:
+        for index, source in enumerate(sources):
+            first = len(writer.episodes)
             source.copy_to(writer)
+            added = writer.episodes[first:]
+            if len(sources) > 1 and not all("terminated" in episode for episode in added):
+                for episode in added:  # their endings are inferred from their lengths, by that source's own time limit
+                    episode["source"] = index
 
 
 def minari_folder(name: str) -> Path | None:

@@ -43,8 +43,8 @@ class ReplayAdapter:
         self.reward, self.every = reward, every
         check_replay_buffer(self.buffer)
         episodes = reward.demonstrations.episodes
-        lacks_task_rewards = reward.task_reward_weight and any(episode["return"] is None for episode in episodes)
-        self.expert_share = 0.0 if lacks_task_rewards else expert_share
+        # Demonstrations hold the task's rewards as they were recorded, if at all, and this run may pay others.
+        self.expert_share = 0.0 if reward.task_reward_weight else expert_share
         self.last_expert_steps = np.cumsum([episode["length"] for episode in episodes]) - 1
         self.endings = np.zeros(self.buffer.dones.shape, np.int8)  # an `Ending` for each step in the buffer
         self.untrained_steps = 0
@@ -86,6 +86,10 @@ class ReplayAdapter:
         if not computed.was_read:
             raise ValueError(f"{type(buffer).__name__}.sample must read self.rewards for a learned reward to work.")
         self._insert_expert_steps(samples)
+        n_minibatches, rest = divmod(len(samples.actions), self.reward.model.batch_size)
+        if n_minibatches > 1 and not rest:  # the model will split the samples, and each part needs its expert steps
+            order = th.arange(len(samples.actions)).view(-1, n_minibatches).T.flatten()
+            return type(samples)(*(None if part is None else _select(part, order) for part in samples))
         return samples
 
     def _stored_steps_rewards(self, rows: np.ndarray, task_rewards: np.ndarray) -> np.ndarray:
@@ -128,7 +132,7 @@ class ReplayAdapter:
             lambda rows: _select(samples.next_observations, rows),
         )
         rewards, _ = self.reward.rewards(expert, np.arange(size), np.zeros(size, np.float32))
-        _overwrite(samples.rewards, self._mix(rewards, steps.rewards))
+        _overwrite(samples.rewards, rewards)
 
     def _steps(self) -> StepReader:
         return StepReader(self.buffer.size() * self.buffer.n_envs, self._pairs, self._next_observations)
