@@ -1,7 +1,8 @@
 """Demonstrations on disk: an LMDB of steps, each compressed separately for random access.
 
 `demos.json` holds the format version, the spaces, a row for each episode and the checksum of `data.mdb`. A row has the
-length, the return and, where they are known, whether the episode terminated and whether it succeeded.
+length, the return and, where they are known, whether the episode terminated and whether it succeeded. In a
+merged store, rows from a source that lacks those flags have its number as "source".
 
 In `data.mdb`, step i is under b"s" + i, and the observation after episode e's last step under b"f" + e (8-byte
 big-endian numbers). A value is one step, as `StepCodec` packs it.

@@ -45,11 +45,11 @@ def restarting():
 def test_servers_set_the_environments_and_keep_the_rollouts_size():
     two = {"env.server": ["a:1", "B:2"]}
     settings = resolve("ppo_gail", "carla", changes=two)
-    assert (settings.run.n_envs, settings.run.workers, settings.algo["n_steps"]) == (2, 2, 1024)
+    assert (settings.run.n_envs, settings.run.workers, settings.algo.n_steps) == (2, 2, 1024)
     assert settings.env["server"] == ["a:1", "b:2"] and settings.run.eval_every == 0
     assert resolve("ppo", "carla", changes=two | {"eval_env.server": "c:3"}).run.eval_every > 0
     pupil = new_plan(None, None, None, None, two | {"run.init_from": PRETRAINED})
-    assert (pupil.algorithm, pupil.algo["n_steps"], pupil.run.init_from) == ("ppo_gail", 1024, str(PRETRAINED))
+    assert (pupil.algorithm.name, pupil.algo.n_steps, pupil.run.init_from) == ("ppo_gail", 1024, str(PRETRAINED))
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_bad_flags_are_refused_before_anything_connects(flags, words, capsys):
 def test_a_missing_extra_names_the_server_and_the_cure(town02, monkeypatch):
     with LoopbackServer(town02) as server:
         monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-        with pytest.raises(manege.InputError, match=rf"{server.address} needs carla.*pip install"):
+        with pytest.raises(manege.InputError, match=rf"{server.address}, needs carla.*pip install"):
             manege.make_env("carla", server=server.address)
 
 
