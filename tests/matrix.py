@@ -57,7 +57,7 @@ class EchoProblem(manege.ControlProblem):
         return (actions[..., 0] - (states[..., 2] - states[..., 0])) ** 2
 
 
-gym.register("Echo-v0", Echo)
+gym.register("SeatedEcho-v0", Echo)
 
 SIZES = {"n_steps": 8, "batch_size": 8, "n_epochs": 1, "buffer_size": 100, "learning_starts": 16, "train_freq": 4}
 SIZES |= {"gail_batch_size": 8, "airl_batch_size": 8, "airl_updates": 1, "gail_every": 16, "airl_every": 16}
@@ -79,7 +79,7 @@ def flags_for(algorithm, methods):
         flags = "--env toys:Nim-v0 --set algo.side_key=" + ("null" if "league" in methods else "side")
         switches = [switch.replace("{env: {wage: 2}}", "{}") for switch in switches]
     else:
-        flags = f"--env matrix:Echo-v0 --set env.continuous={algorithm not in DISCRETE_ONLY} run.demo_episodes=4"
+        flags = f"--env matrix:SeatedEcho-v0 --set env.continuous={algorithm not in DISCRETE_ONLY} run.demo_episodes=4"
         flags += " env.seats=2" if "league" in methods else ""
     steps = 1024 if algorithm == "bc" else 128
     flags += f" run.threads=1 run.eval_episodes=2 run.eval_every={steps} run.checkpoint_every={steps // 4}"
@@ -90,7 +90,7 @@ def assert_trains_and_resumes_exactly(algorithm, methods):
     flags, switches = flags_for(algorithm, methods)
     problem = {"algo.problem_class": "matrix:EchoProblem"} if algorithm == "mpc" else {}
     keys = resolve(
-        algorithm, "matrix:Echo-v0", changes=problem | {f"algo.{name}": True for name in methods}
+        algorithm, "matrix:SeatedEcho-v0", changes=problem | {f"algo.{name}": True for name in methods}
     ).settings.algo
     sizes = [f"algo.{key}={value}" for key, value in SIZES.items() if key in keys]
     sizes += [] if algorithm == "mpc" else ["algo.policy_kwargs.net_arch=[8,8]"]

@@ -73,7 +73,9 @@ def test_the_command_that_started_a_run_may_be_repeated_on_resuming(capsys):
 
 
 def test_the_expert_of_a_two_player_game_acts_for_its_own_seat():
-    episodes = manege.run_evaluation("expert", "matrix:Echo-v0", changes={"env.seats": 2}, episodes=20)["episodes"]
+    episodes = manege.run_evaluation("expert", "matrix:SeatedEcho-v0", changes={"env.seats": 2}, episodes=20)[
+        "episodes"
+    ]
     assert {episode["seat"] for episode in episodes} == {"first", "second"}
     assert min(episode["return"] for episode in episodes) >= 0 and sum(each["win"] for each in episodes) >= 18
 
