@@ -21,6 +21,7 @@ ROPE = f"--env taught_toys:Tightrope-v0 --set {SMALL} algo.policy_kwargs.net_arc
 QUICK = f"{ROPE} algo.normalize=false algo.learning_rate=lin_5e-2"
 LEARN = f"--algo dagger -n 8192 {QUICK} algo.dagger_labels=64"
 SHORT = f"--algo dagger -n 3072 {ROPE} algo.dagger_labels=16"
+KEYED = "--env misleading_toys:KeyedRope-v0 --set"
 MIRRORED = "env.has_expert=false algo.env_wrapper=taught_toys:Mirrored"
 TINY_PPO = "-n 16 --set run.eval_every=0 algo.n_steps=16 algo.batch_size=16 algo.n_epochs=1"
 
@@ -46,7 +47,7 @@ def trained_teacher(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder := tmp_path_factory.mktemp("dagger"))
         patch.setattr("manege.training.loop.trainer.draw_curves", lambda *_: None)
-        assert train(f"{LEARN} --run-dir teacher") == 0
+        assert train(f"{LEARN} --env misleading_toys:KeyedRope-v0 --run-dir teacher") == 0
     return folder / "teacher"
 
 
@@ -61,9 +62,51 @@ def test_dagger_beats_cloning_with_as_many_labels(teacher):
     assert mean_return(teacher) == 40 and mean_return("bc") < 30
 
 
-def test_a_trained_policy_teaches_a_learner_that_sees_otherwise(teacher):
-    assert train(f"{LEARN} {MIRRORED} algo.expert=teacher --run-dir run") == 0
+@pytest.mark.parametrize("view", [MIRRORED, f"{KEYED} env.mirrored=true"])
+def test_a_trained_policy_teaches_a_learner_that_sees_otherwise(teacher, view):
+    assert train(f"{LEARN} {view} algo.expert=teacher --run-dir run") == 0
     assert mean_return("run") == 40
+
+
+def test_keys_that_change_the_world_are_named(teacher, capsys):
+    assert train(f"{SHORT} {KEYED} env.wage=2 algo.expert=teacher -n 1024") == 0
+    assert "".join(capsys.readouterr()).count("another env.wage") == 1
+
+
+def test_a_continued_student_keeps_its_own_copy_of_the_teacher(stranger):
+    assert train(f"--algo ppo --env Pendulum-v1 {TINY_PPO} --run-dir plain") == 0
+    flags = f"--algo dagger --env Pendulum-v1 -n 1024 --set {SMALL} run.demo_episodes=1 algo.dagger_labels=8"
+    assert train(f"{flags} algo.expert=plain --run-dir first") == 0
+    shutil.rmtree("plain")
+    stranger()
+    assert train("--init-from first -n 1024 --set run.eval_every=0 run.demo_episodes=1 --run-dir second") == 0
+    first, second = (Path(run, "inputs/expert/policy.safetensors").read_bytes() for run in ("first", "second"))
+    assert first == second
+
+
+def test_wrappers_that_keep_the_meaning_of_actions_pass_and_probes_leave_no_trace(monkeypatch):
+    flags = f"{SHORT} algo.env_wrapper=[misleading_toys:Shaky,taught_toys:Skipping]"
+    assert train(f"{flags} --run-dir probed") == 0
+    monkeypatch.setattr("manege.training.build.envs.changes_actions", lambda *_: False)
+    monkeypatch.setattr("manege.training.loop.expert._check_labels", lambda *_: None)
+    assert train(f"{flags} --run-dir plain") == 0
+    np.testing.assert_equal(final_state("probed")["policy"], final_state("plain")["policy"])
+
+
+@pytest.mark.parametrize(("label", "words"), [("[0,0,0]", "not in Box"), ("[.nan]", "[nan]"), ("[100]", "Rescale")])
+def test_bad_labels_are_refused_even_with_demonstrations(teacher, label, words, capsys):
+    assert train(f"{SHORT} {KEYED} env.label={label} --demos teacher/demos --run-dir run") == 2
+    assert "expert_action()" in (error := capsys.readouterr().err) and words in error and not Path("run").exists()
+
+
+@pytest.mark.parametrize("game", ["toys:Nim-v0", "matrix:Echo-v0 --set env.seats=2"])
+def test_a_league_takes_an_expert_only_if_it_observes_as_the_learner_does(game, capsys):
+    flags = f"--algo ppo --env {game} {TINY_PPO} algo.league=true run.demo_episodes=2"
+    assert train(f"{flags} --run-dir teacher") == 0
+    flags += " algo.dagger=true algo.expert=teacher"
+    assert train(f"{flags} algo.env_wrapper=gymnasium.wrappers.RecordEpisodeStatistics --run-dir run") == 2
+    assert "expert's algo.env_wrapper" in capsys.readouterr().err and not Path("run").exists()
+    assert train(flags) == 0
 
 
 def test_beta_is_the_share_of_the_experts_actions():
@@ -150,6 +193,9 @@ def test_workers_give_the_experts_view_too(teacher):
         ("--env toys:Cue-v0", "", "algo.expert=|does not fit|Cue-v0"),
         ("--env toys:Ledge-v0", "", "actions from [-1.] to [1.]"),
         ("--set algo.env_wrapper=taught_toys:Skipping", "", "frame skip|algo.env_wrapper"),
+        (None, "algo.env_wrapper=misleading_toys:Negated", "Negated changes the actions|algo.expert=RUN"),
+        ("--seed 0", "algo.env_wrapper=misleading_toys:Negated", "other action wrappers"),
+        ("--set algo.env_wrapper=misleading_toys:Negated", "", "other action wrappers"),
         ("--config rescaled.yaml", "", "other action wrappers"),
     ],
 )
@@ -161,6 +207,11 @@ def test_an_expert_that_cannot_teach_is_refused(teachers, flags, words, capsys):
     assert train(f"{SHORT} {flags} --run-dir run") == 2 and not Path("run").exists()
     error = capsys.readouterr().err
     assert all(part in error for part in words.split("|")), error
+
+
+def test_the_expert_is_not_recorded_through_a_plain_wrapper_that_changes_actions(capsys):
+    assert train(f"--algo bc {ROPE} algo.env_wrapper=misleading_toys:Negated --run-dir run") == 2
+    assert "Negated changes the actions" in capsys.readouterr().err and not Path("run").exists()
 
 
 def test_a_twin_that_goes_its_own_way_is_refused(capsys):

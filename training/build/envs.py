@@ -1,8 +1,9 @@
 """Make one Gymnasium environment: the task, inside the policy's wrappers and action masking."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -14,14 +15,16 @@ from ...agents.common.spaces import members
 from ...envs.spec import Keys, MakesBatch, TaskSpec
 from ...wrappers.batch_env import BatchEnv
 from ...wrappers.masks import DEFAULT_MASK_KEY, MaskedActions, choice_counts, player_spaces
-from ...wrappers.task_score import TaskScore
+from ...wrappers.task_score import TaskRecorder, TaskScore
 from ...wrappers.vec.vec_wrapped import VecWrapped
 from ..common.errors import InputError, as_input_error
 from ..common.plugins import import_class, require_extra
+from ..common.seeds import preserved_rng_state
 from ..config.checking import check
 from ..config.plan import Plan
 from ..config.run import class_entries
 from ..registry import find_task
+from .action_probe import changes_actions
 
 Entry = str | Mapping[str, Any]  # module.Class, or {module.Class: keywords}
 WRAPPER_KEYS = {  # for each `algo.*` key: the base class, and the module in which a bare name is looked up
@@ -108,8 +111,7 @@ def build_env(task: TaskSpec, keys: Keys, wrappers: WrapperConfig) -> gym.Env:
     """Make one member of a VecEnv. It reports the unwrapped task's return, and lets no masked action through."""
     env = make_task_env(task, keys)
     if wrappers:  # masking comes inside the wrappers too, since they may flatten the mask away
-        env = TaskScore(with_masks(env, wrappers.mask_key), partial(wrappers.apply, task_name=task.name))
-        env.expert_fault = _expert_fault(env)
+        env = _WrappedTask(with_masks(env, wrappers.mask_key), task, keys, wrappers)
     env = with_masks(env, wrappers.mask_key)
     if wrappers.used_by == "baseline" and not _sb3_can_observe(env.observation_space):
         return _NoObservation(env)
@@ -123,11 +125,46 @@ def with_masks(env: gym.Env, mask_key: str) -> gym.Env:
     return MaskedActions(env, mask_key) if choice_counts(player_spaces(env)[1]) else env
 
 
-def _expert_fault(layer: Any) -> str:
+def action_wrappers(task: TaskSpec, keys: Keys, wrappers: WrapperConfig) -> list[tuple[type, dict[str, Any]]]:
+    """Return the class and keywords of each entry of `algo.env_wrapper` that changes actions.
+
+    Wrappers with a `step` of their own are probed on a spare copy of the task, which a run on servers cannot have.
+    """
+    entries = list(class_entries(wrappers.env_wrappers))
+    kinds: list[Any] = [import_class(name, *WRAPPER_KEYS["env_wrapper"]) for name, _ in entries]
+    found = []
+    for index, (kind, (_, keywords)) in enumerate(zip(kinds, entries)):
+        if issubclass(kind, gym.ActionWrapper):
+            found.append((kind, keywords))
+        elif not kind.step.__module__.startswith("gymnasium.") and not task.servers(keys):
+            spare_keys = {key: value for key, value in keys.items() if key != "render_mode" or value != "human"}
+            # A task may reject a random action. That proves nothing about the wrapper, so it must not stop the run.
+            with preserved_rng_state(0), suppress(Exception), closing(make_task_env(task, spare_keys)) as spare:
+                inner = [{name: given} for name, given in entries[:index]]
+                env = _wrap(TaskRecorder(with_masks(spare, wrappers.mask_key)), inner, "env_wrapper", task.name)
+                if changes_actions(env, partial(kind, **keywords)):
+                    found.append((kind, keywords))
+    return found
+
+
+class _WrappedTask(TaskScore):
+    """The task inside its wrappers. They are probed only once something asks whether the task's expert can act."""
+
+    def __init__(self, env: gym.Env, task: TaskSpec, keys: Keys, wrappers: WrapperConfig) -> None:
+        super().__init__(env, partial(wrappers.apply, task_name=task.name))
+        self._find_action_wrappers = partial(action_wrappers, task, keys, wrappers)
+
+    @cached_property
+    def expert_fault(self) -> str:  # type: ignore[override]
+        return _expert_fault(self, [kind for kind, _ in self._find_action_wrappers()])
+
+
+def _expert_fault(layer: Any, action_classes: Sequence[type]) -> str:
     """Return why the task's expert cannot act through these wrappers, or an empty string if it can."""
     while isinstance(layer, gym.Wrapper) and not hasattr(type(layer), "expert_action"):
-        changes_actions = isinstance(layer, gym.ActionWrapper) or layer.action_space != layer.env.action_space
-        if changes_actions and not isinstance(layer, TaskScore | gym.wrappers.ClipAction):
+        is_action_wrapper = isinstance(layer, gym.ActionWrapper) or type(layer) in action_classes
+        has_other_space = layer.action_space != layer.env.action_space
+        if (is_action_wrapper or has_other_space) and not isinstance(layer, TaskScore | gym.wrappers.ClipAction):
             return (
                 f"{type(layer).__name__} changes the actions, so the task's expert cannot act through it. Remove it "
                 "from algo.env_wrapper, give it an expert_action() of its own, or pass --demos."

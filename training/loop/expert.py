@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -13,6 +14,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.common.spaces import as_parts, from_parts, members, mismatch
@@ -20,7 +22,7 @@ from ...envs.spec import Keys, TaskSpec
 from ...wrappers.expert_view import ExpertView, ViewError
 from ...wrappers.masks import current_masks, has_action_masks
 from ...wrappers.vec.subproc.handle import WorkerError
-from ..build.envs import Entry, WrapperConfig, make_task_env, with_masks
+from ..build.envs import Entry, WrapperConfig, action_wrappers, build_env, make_task_env, with_masks
 from ..common.errors import InputError, as_input_error
 from ..common.plugins import import_class
 from ..common.seeds import preserved_rng_state
@@ -28,6 +30,7 @@ from ..config.evaluating import Purpose, env_keys_for
 from ..config.plan import Plan
 from ..config.run import class_entries
 from ..evaluation.predictors import Expert, Predictor
+from ..evaluation.recording import check_action_range
 from ..inference.loading import load_policy
 from ..inference.policy import Policy
 from ..runs.checkpoint import MANIFEST
@@ -38,7 +41,7 @@ from ..trust.check import trust_context
 
 log = logging.getLogger(__name__)
 
-PROBE_STEPS = 50
+PROBE_STEPS, COMPARED_STEPS = 50, 200
 _VIEW = f"{ExpertView.__module__}:{ExpertView.__name__}"
 _Wrapper = tuple[type, dict[str, Any]]  # a class and its keywords
 
@@ -46,8 +49,8 @@ _Wrapper = tuple[type, dict[str, Any]]  # a class and its keywords
 class TaskExpert:
     """The `expert_action()` of the task's environments. `key` is the one that could have named a RUN, if any."""
 
-    def __init__(self, plan: Plan, key: str = "") -> None:
-        self.plan, self.key = plan, key
+    def __init__(self, plan: Plan, key: str, folder: RunFolder) -> None:
+        self.plan, self.key, self.folder = plan, key, folder
 
     def env_plan(self, folder: RunFolder, purpose: Purpose = "training") -> Plan:
         """The plan from which to build environments in which this expert can act."""
@@ -64,6 +67,13 @@ class TaskExpert:
             )
         if venv.has_attr("expert_fault") and (fault := venv.get_attr("expert_fault", [0])[0]):
             raise InputError(fault.replace("pass --demos", f"name a policy that has it with algo.{self.key}=RUN"))
+        plan, task = self.plan, self.plan.task
+        keys = self.folder.with_inputs(task, plan.env | dict(plan.stages[0] if plan.stages else {}))
+        keys |= task.two_player if plan.has_opponent else {}
+        if not task.servers(keys):
+            # A spare copy leaves the run's episodes alone, and in a game its expert plays both seats.
+            with preserved_rng_state(0), closing(build_env(task, keys, WrapperConfig.of(plan))) as env:
+                _check_labels(env, f"The expert_action() of {task.name} gave")
 
     def predictor(self, venv: VecEnv) -> Predictor:
         return Expert(venv, self.plan.task.name)
@@ -76,7 +86,7 @@ class TrainedExpert(TaskExpert):
     """A stored policy. It acts in the learner's world, from the observations that it was trained on."""
 
     def __init__(self, plan: Plan, key: str, folder: RunFolder) -> None:
-        super().__init__(plan, key)
+        super().__init__(plan, key, folder)
         self.name, copy = getattr(plan.algo, key), folder.inputs / key
         with as_input_error(OSError, lead=f"algo.{key}={self.name} cannot be read: "):
             checkpoint = locate(copy if copy.is_dir() else self.name).policy_checkpoint()
@@ -96,7 +106,7 @@ class TrainedExpert(TaskExpert):
         """If the expert needs more than the learner observes, an `ExpertView` joins the learner's wrappers."""
         plan, task = self.plan, self.plan.task
         keys = folder.with_inputs(task, env_keys_for(plan, purpose))
-        own_keys, both, view = self._own_keys(keys), {}, dict[str, Any]()
+        own_keys, both, view = self._own_keys(keys, purpose), {}, dict[str, Any]()
         if key := task.observation_parts_key:
             parts, own_parts = set(keys[key]), set(own_keys[key])
             both = {key: sorted(parts | own_parts)}
@@ -109,10 +119,11 @@ class TrainedExpert(TaskExpert):
                     f"on servers or with stages has none. Give this run the expert's env.{', env.'.join(changed)}."
                 )
             view["make_twin"] = partial(_twin, task, own_keys | both, WrapperConfig.of(self.policy.plan).mask_key)
-        changes = {"env": plan.env | both, "algo": plan.settings.algo | {"env_wrapper": self._wrappers_with_view(view)}}
+        wrappers = self._wrappers_with_view(view, keys, own_keys)
+        changes = {"env": plan.env | both, "algo": plan.settings.algo | {"env_wrapper": wrappers}}
         return replace(plan, settings=plan.settings.model_copy(update=changes))
 
-    def _wrappers_with_view(self, view: dict[str, Any]) -> list[Entry]:
+    def _wrappers_with_view(self, view: dict[str, Any], keys: Keys, own_keys: Keys) -> list[Entry]:
         """The learner's `algo.env_wrapper`, with an `ExpertView` after the wrappers that the expert shares."""
         learners, own = WrapperConfig.of(self.plan), WrapperConfig.of(self.policy.plan)
         if not (learners or own or view.get("expert_only") or view.get("make_twin")):
@@ -124,7 +135,12 @@ class TrainedExpert(TaskExpert):
             if (ours, learners.vec_env_wrappers) == (theirs, own.vec_env_wrappers):
                 return entries
             n_shared = len(list(takewhile(bool, map(eq, ours, theirs))))
-        if _of_kind(ours, gym.ActionWrapper) != _of_kind(theirs, gym.ActionWrapper):
+        if self.plan.has_opponent:
+            raise InputError(
+                f"algo.{self.key}={self.name} observes the game otherwise than this run does, which cannot be combined "
+                "with an opponent. Give this run the expert's algo.env_wrapper, algo.vec_env_wrapper and env.* keys."
+            )
+        if action_wrappers(self.plan.task, keys, learners) != action_wrappers(self.plan.task, own_keys, own):
             raise InputError(
                 f"algo.{self.key}={self.name} has other action wrappers than this run, so its actions would mean "
                 f"something else here. Its algo.env_wrapper is {own.env_wrappers}. Give this run the same ones."
@@ -137,17 +153,33 @@ class TrainedExpert(TaskExpert):
         wrap = partial(replace(own, env_wrappers=observing).apply, task_name=self.plan.task.name)
         return [*entries[:n_shared], {_VIEW: view | {"wrap": wrap}}, *entries[n_shared:]]
 
-    def _own_keys(self, keys: dict[str, Any]) -> dict[str, Any]:
+    def _own_keys(self, keys: dict[str, Any], purpose: Purpose) -> dict[str, Any]:
         """The `env.*` keys with which the expert observes, when the learner has `keys`."""
         task, stored = self.plan.task, self.policy.settings.env
         if not self._is_same_task or stored == self.plan.env:
             return keys
         if task.observation_keys:
             return self.policy.env_keys("training", {k: v for k, v in keys.items() if k not in task.observation_keys})
-        # The task does not say which keys shape observations, so the expert's count only if they change the spaces.
+        # The task does not say which keys shape observations, so compare the task under both sets of keys.
         own = self.policy.env_keys("training", {key: value for key, value in keys.items() if stored.get(key) == value})
-        with closing(make_task_env(task, keys)) as ours, closing(make_task_env(task, own)) as theirs:
-            return own if ours.observation_space != theirs.observation_space else keys
+        if own == keys:
+            return keys
+        make = partial(_twin, task, mask_key=WrapperConfig.of(self.plan).mask_key)
+        with preserved_rng_state(), closing(make(keys)) as ours, closing(make(own)) as theirs:
+            if ours.observation_space != theirs.observation_space:
+                return own
+            if ours.action_space != theirs.action_space:  # `check` refuses this, unless a wrapper makes up for it
+                return keys
+            (observations, outcomes), (own_observations, own_outcomes) = _play(ours, task), _play(theirs, task)
+        if outcomes == own_outcomes:
+            return keys if data_equivalence(observations, own_observations) else own
+        if purpose == "training":
+            changed = ", env.".join(name for name in keys | own if keys.get(name) != own.get(name))
+            log.warning(
+                f"algo.{self.key} was trained with another env.{changed}, which changes the rewards or endings. So it "
+                "gets the learner's observations, and its labels are wrong if those keys change what they mean."
+            )
+        return keys
 
     def check(self, venv: VecEnv) -> None:
         predictor, lead = self.predictor(venv), f"algo.{self.key}={self.name} does not fit {self.plan.task.name}"
@@ -194,7 +226,7 @@ class _PolicyInEnvs:
 def find_expert(plan: Plan, folder: RunFolder) -> TaskExpert:
     """A trained expert is loaded here, from the run's own copy if it has one."""
     key = next((method.expert_key for method in plan.methods if method.expert_key), "")
-    return TrainedExpert(plan, key, folder) if key and getattr(plan.algo, key) else TaskExpert(plan, key)
+    return TrainedExpert(plan, key, folder) if key and getattr(plan.algo, key) else TaskExpert(plan, key, folder)
 
 
 def _probe(predictor: Predictor, venv: VecEnv) -> None:
@@ -206,12 +238,42 @@ def _probe(predictor: Predictor, venv: VecEnv) -> None:
         observations, _, dones, _ = venv.step(actions)
 
 
+def _check_labels(env: gym.Env, lead: str) -> None:
+    """Let the task's expert play a few steps, and refuse its actions if they do not fit the action space."""
+    space: Any = env.action_space
+    labels = []
+    env.reset(seed=0)
+    for _ in range(PROBE_STEPS):
+        label = np.asarray(env.get_wrapper_attr("expert_action")())
+        is_numbers = label.dtype.kind in "biuf" and label.size == np.prod(space.shape) and np.isfinite(label).all()
+        if is_numbers:
+            labels.append(label := label.reshape(space.shape))
+            action = (label.clip(space.low, space.high) if isinstance(space, spaces.Box) else label).astype(space.dtype)
+        if not is_numbers or not space.contains(action):
+            raise InputError(f"{lead} {label.tolist()}, which is not in {space}. Make it return finite actions in it.")
+        if any(env.step(action[()])[2:4]):
+            env.reset()
+    check_action_range(np.array(labels), space, lead)
+
+
+def _play(env: gym.Env, task: TaskSpec) -> tuple[list, list]:
+    """Return the observations, and the rewards and endings, of random actions. The seeds are always the same."""
+    space, legal_key, outcomes = deepcopy(env.action_space), task.legal_actions_key, []
+    space.seed(0)
+    with preserved_rng_state(0):
+        observations = [deepcopy(env.reset(seed=0)[0])]
+        for step in range(COMPARED_STEPS):
+            action = observations[-1][legal_key][0] if legal_key else space.sample()
+            observation, reward, terminated, truncated, _ = env.step(action)
+            observations.append(deepcopy(observation))
+            outcomes.append((np.asarray(reward).tolist(), terminated, truncated))
+            if terminated or truncated:
+                observations.append(deepcopy(env.reset(seed=step + 1)[0]))
+    return observations, outcomes
+
+
 def _twin(task: TaskSpec, keys: Keys, mask_key: str) -> gym.Env:
     return with_masks(make_task_env(task, keys), mask_key)
-
-
-def _of_kind(wrappers: Sequence[_Wrapper], kind: Any) -> list[_Wrapper]:
-    return [wrapper for wrapper in wrappers if issubclass(wrapper[0], kind)]
 
 
 def _imported(entries: Sequence[Entry]) -> list[_Wrapper]:

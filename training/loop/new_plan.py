@@ -57,4 +57,7 @@ def _with_own_files(source: Plan, located: Located) -> Plan:
     source = replace(source, settings=copy.deepcopy(source.settings.model_copy(update=copies)))
     for stage in source.stages:
         stage.update(folder.with_inputs(source.task, stage))
+    for key in (method.expert_key for method in source.methods):
+        if key and source.settings.algo.get(key) and (folder.inputs / key).is_dir():
+            source.settings.algo[key] = str((folder.inputs / key).absolute())
     return source

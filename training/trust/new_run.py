@@ -4,7 +4,7 @@ from ..config.layers import Layer
 from ..config.run import Settings
 from ..runs.locate import Located
 from .check import TrustCheck
-from .external_refs import all_refs
+from .external_refs import POLICY, all_refs
 from .memory import remember
 
 
@@ -22,4 +22,6 @@ def check_inherited(settings: Settings, source: Located, changes: Layer) -> None
     """Check the settings of a new run that inherited everything but `changes` from its source run."""
     check = TrustCheck(source.path, source.folder, given=[changes])
     refs = [ref for ref in all_refs(settings.model_dump()) if not check.is_copy(ref.value)]
+    if folder := source.folder:  # the run's copy of its expert is checked when it is loaded
+        refs = [ref for ref in refs if ref.kind != POLICY or ref.value != str(folder.inputs.absolute() / ref.path[-1])]
     check.require([ref for ref in refs if not check.is_local_file(ref, by_stored_name=False)])
