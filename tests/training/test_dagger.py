@@ -99,7 +99,7 @@ def test_bad_labels_are_refused_even_with_demonstrations(teacher, label, words, 
     assert "expert_action()" in (error := capsys.readouterr().err) and words in error and not Path("run").exists()
 
 
-@pytest.mark.parametrize("game", ["toys:Nim-v0", "matrix:Echo-v0 --set env.seats=2"])
+@pytest.mark.parametrize("game", ["toys:Nim-v0", "matrix:SeatedEcho-v0 --set env.seats=2"])
 def test_a_league_takes_an_expert_only_if_it_observes_as_the_learner_does(game, capsys):
     flags = f"--algo ppo --env {game} {TINY_PPO} algo.league=true run.demo_episodes=2"
     assert train(f"{flags} --run-dir teacher") == 0

@@ -43,7 +43,7 @@ from .callbacks.logs import Clock, LoggingCallback
 from .callbacks.schedules import ProgressCallback
 from .callbacks.start import PreparationCallback, PretrainedCallback
 from .callbacks.success import SuccessRateCallback
-from .callbacks.timetable import Timetable
+from .callbacks.timetable import Timetable, WithoutSteps
 from .callbacks.user import StopCallback, StopTraining, UserCallbacks, users_callbacks
 from .context import TrainingContext
 from .data_parallel.rank_plan import DataParallelCallback, check_ranks, plan_for_rank
@@ -219,7 +219,7 @@ class Trainer:
         checkpoints = CheckpointCallback(due, self.plan, evaluation, clock, parts, users, progress, resumed)
         first += [PreparationCallback(checkpoints, self._method_callbacks.values()), FiniteSteps(), *builtin.values()]
         first += [StopCallback(builtin.values(), users), SuccessRateCallback(), progress]
-        callbacks = CallbackList([*first, due, UpdateChecks(due), evaluation, logs, checkpoints, users])
+        callbacks = CallbackList([*first, due, WithoutSteps([UpdateChecks(due), evaluation, logs, checkpoints]), users])
         try:
             model.learn(run.steps, callback=callbacks, log_interval=None, **self.plan.algorithm.learn_keywords(context))
         except StopTraining:

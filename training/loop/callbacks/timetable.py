@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 
 from ....agents.common import ranks
 from ...config.run import RunSettings
@@ -84,3 +84,13 @@ class BetweenUpdates(BaseCallback):
 
     def _on_step(self) -> bool:
         return True
+
+
+class WithoutSteps(CallbackList):
+    """Runs callbacks that have nothing to do at a step, and saves the time of calling each one there."""
+
+    def _on_step(self) -> bool:
+        return True
+
+    def update_child_locals(self, locals_: dict[str, Any]) -> None:
+        pass
