@@ -73,4 +73,4 @@ def test_installed_from_a_git_url_it_trains_outside_the_checkout(tmp_path):
         ["site/bin/manege-evaluate", "runs/last", "--town", "test-0", "--json", "out.json"], check=True, env=environment
     )
     assert len(read_json("out.json")["episodes"]) == 100
-    assert list(Path("site/manege/envs/common/__pycache__").glob("raster*.nbi"))  # so it was the installed copy that ran
+    assert list(Path("site/manege/envs/common/__pycache__").glob("raster*.nbi"))  # so the installed copy ran
