@@ -23,6 +23,7 @@ CORRIDOR = "corridor:Corridor-v0"
 
 
 @pytest.mark.parametrize(("pit", "terminated"), [(False, True), (False, None), (True, None)])
+@pytest.mark.slow
 def test_gail_finishes_a_task_that_ends_on_success(pit, terminated):
     demonstrations = store_of([(4, terminated), (5, terminated)] * 20)
     venv = manege.make_vec_env(CORRIDOR, n_envs=16, pit=pit)

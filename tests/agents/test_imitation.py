@@ -131,6 +131,7 @@ def test_time_outs_still_bootstrap_after_the_rewards_are_replaced(weight):
         ("logistic", "image", False),
     ],
 )
+@pytest.mark.slow
 def test_gail_teaches_with_no_reward_and_no_cloning(loss, shown, continuous):
     keys = {"shown": shown, "continuous": continuous}
     model = manege.PPO(

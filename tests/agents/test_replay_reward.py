@@ -28,6 +28,7 @@ def cue_demonstrations(**keys):
 
 
 @pytest.mark.parametrize(("algorithm", "continuous"), [(sb3.SAC, True), (sb3.DQN, False)])
+@pytest.mark.slow
 def test_gail_teaches_with_no_reward_and_its_control_does_not(algorithm, continuous):
     demonstrations, shares = cue_demonstrations(continuous=continuous), []
     for constant_reward in (False, True):

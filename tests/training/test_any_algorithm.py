@@ -140,6 +140,7 @@ def test_the_exported_onnx_gives_the_same_actions(case, trained):
         np.testing.assert_allclose(actions, expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_driving_policy_leaves_for_a_program_without_manege(root):
     onnxruntime = pytest.importorskip("onnxruntime")
     run = root / "pretrained" / "ppo_gail-carla"

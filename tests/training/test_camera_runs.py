@@ -84,6 +84,7 @@ def test_a_short_pretraining_learns_to_draw_a_town_that_it_never_saw():
     assert summary["road_iou"]["mean"] > 0.8 and summary["route_iou"]["mean"] > 0.6  # untrained: under 0.3
 
 
+@pytest.mark.slow
 def test_a_run_shows_the_overlap_and_films_both_birdviews():
     assert train(f"{CAMERAS} run.video_every=1000 -n 128 --run-dir run") == 0
     last = learned("run")[-1]
@@ -107,6 +108,7 @@ def test_a_killed_run_ends_bit_for_bit_like_one_left_alone():
     assert_resumes_exactly_after_a_kill(recipe, f"--preset cameras --set {TINY} {small}")
 
 
+@pytest.mark.slow
 def test_so_does_one_that_is_interrupted_twice_in_its_pretraining(monkeypatch):
     flags, learn = f"{CAMERAS} algo.gan.pretraining_epochs=1 -n 64", BirdviewGAN._learn
 
@@ -132,6 +134,7 @@ def test_demonstrations_with_no_cameras_are_refused_with_a_command_that_records_
     assert train(f"{flags} --demos {command.split()[-1]}") == 0
 
 
+@pytest.mark.slow
 def test_the_baseline_has_no_birdview_at_all():
     assert train(f"--preset rgb {GAIL} {SHORT} -n 64 --run-dir run") == 0
     assert evaluate("run --episodes 1 --town test-0 --video drive.mp4") == 0

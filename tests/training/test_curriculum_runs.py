@@ -56,6 +56,7 @@ def test_where_episodes_cannot_be_saved_they_restart_in_the_stage_that_the_run_w
     assert wages.tolist() == [1] * 12 + [2] * 18
 
 
+@pytest.mark.slow
 def test_traffic_thickens_in_stages_under_gail_and_resumes_exactly_between_two():
     flags = f"{GAIL} --preset traffic_stages --set demo_env.time_limit=2 algo.curriculum.stages.0.steps=64"
     flags += " algo.curriculum.stages.1.steps=192 run.checkpoint_every=64 run.keep_checkpoints=99 run.eval_every=0"

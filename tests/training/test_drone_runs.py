@@ -25,6 +25,7 @@ def _examples_can_be_imported(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
 
 
+@pytest.mark.slow
 def test_a_run_resumes_exactly_in_each_phase_and_stage():
     stages = "algo.curriculum.stages=[{steps: 32, env: {mobility: 0.5}}, {networks: false}]"
     flags = f"{SMALL} run.checkpoint_every=32 run.keep_checkpoints=9 run.eval_every=0"
@@ -40,6 +41,7 @@ def test_a_run_resumes_exactly_in_each_phase_and_stage():
         np.testing.assert_equal(final_state(str(step)), final_state("run"))
 
 
+@pytest.mark.slow
 def test_the_shipped_policy_catches_more_than_its_baseline_and_is_told_by_object_and_difficulty(shipped, capsys):
     assert evaluate(f"{SHIPPED} --seed 1 --json full.json --video catch.mp4") == 0
     full = read_json("full.json")

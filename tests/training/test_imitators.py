@@ -65,6 +65,7 @@ def test_likeness_needs_the_right_action_in_each_state_and_the_experts_ending():
     assert likeness_of(by_rule(lambda seen: np.where(seen[:, 0] > 0.8, 1, 2)), walks, venv) == 0
 
 
+@pytest.mark.slow
 def test_the_best_checkpoint_copies_an_expert_that_the_task_pays_badly():
     """The expert always gives a wrong answer, so the return of a pupil that began well falls as it learns."""
     venv = manege.make_vec_env("toys:Cue-v0", 1)

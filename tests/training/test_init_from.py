@@ -33,6 +33,7 @@ def start(algo, more="", run="new"):
         ("a2c", "algo.frame_stack=2", "ppo"),
     ],
 )
+@pytest.mark.slow
 def test_it_takes_the_network_of_its_source_whatever_the_recipes_say(source, keys, algo):
     assert start(source, keys, "source") == 0 and start(algo, "--init-from source") == 0
     np.testing.assert_array_equal(actions(place(0, "new")), actions("source"))
@@ -86,6 +87,7 @@ def test_an_off_policy_run_does_not_start_by_acting_at_random():
 
 
 @pytest.mark.parametrize("stored", sorted((ROOT / "tests" / "stored").iterdir()), ids=lambda run: run.name)
+@pytest.mark.slow
 def test_a_run_of_an_earlier_release_serves_as_a_source(stored):
     old = manege.load_policy(stored)
     flags = f"--algo ppo --env {old.settings.environment} --n-envs 2 -n 32 --set {ROLLOUT} run.eval_every=0"

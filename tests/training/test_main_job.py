@@ -93,6 +93,7 @@ def test_demonstrations_from_the_cache_train_alike(capsys):
     ],
     ids=["other keys", "a town file", "a wrapper"],
 )
+@pytest.mark.slow
 def test_the_expert_is_recorded_again_when_it_might_drive_otherwise(changes, capsys):
     Path("mine.xodr").write_bytes(town_opendrive("train-0"))
     for change in changes:
@@ -135,6 +136,7 @@ def pretrained(root):
     return root / "pretrained" / "ppo_gail-carla"
 
 
+@pytest.mark.slow
 def test_the_shipped_policy_drives_test_towns_by_its_birdview(pretrained, capsys):
     assert evaluate("--episodes 30 --seed 1 --json out.json", pretrained) == 0
     table, result = capsys.readouterr().out, read_json("out.json")

@@ -33,6 +33,7 @@ WAYS = ("method", "info", "action_mask")
 
 @pytest.mark.parametrize("by", WAYS)
 @pytest.mark.parametrize("algo", SIZES)
+@pytest.mark.slow
 def test_masks_hold_in_training_in_tests_and_in_sb3s_evaluate_policy(algo, by):
     assert train(f"--algo {algo} --env masked_toys:Legal-v0 {QUICK} {SIZES[algo]} env.by={by} env.start=-2") == 0
     assert evaluate("run random --episodes 4 --stochastic") == 0

@@ -55,6 +55,7 @@ def test_the_example_task_learns_resumes_and_keeps_its_splits_apart(examples, ca
     assert "Did you mean env.speed?" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_example_task_runs_in_workers_and_gives_demonstrations(examples):
     flags = "--algo a2c --env my_task_spec:REACH --n-envs 2 --workers 2 -n 40 --set algo.gail=true"
     assert train(f"{flags} {KEEP} run.eval_every=40 --run-dir run") == 0
@@ -69,6 +70,7 @@ def test_the_example_algorithm_resumes_exactly_alone_and_with_a_method(examples,
 
 
 @pytest.mark.parametrize("algorithm", ["a2c", "dqn"])
+@pytest.mark.slow
 def test_the_example_method_resumes_exactly_and_changes_what_is_learned(examples, algorithm):
     flags = f"--algo {algorithm} --env FrozenLake-v1 --set algo.methods=my_method:CountBonus algo.bonus_weight=0.5"
     assert_resumes_exactly(flags, 240)

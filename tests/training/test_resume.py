@@ -76,6 +76,7 @@ def test_a_run_in_traffic_does_so_too():
 @pytest.mark.parametrize(
     ("number", "workers"), [(signal.SIGINT, 0), pytest.param(signal.SIGTERM, 2, marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_a_signal_to_the_whole_group_saves_and_leaves_no_worker(number, workers):
     process = launch(f"{ENDLESS} --workers {workers}", start_new_session=True)
     wait_for(lambda: len(read_rows(Path("run/metrics.jsonl"))) > 2, process)
@@ -250,6 +251,7 @@ def test_nan_stops_the_run_with_its_cause_and_the_last_good_checkpoint_stays(fla
         pytest.param("--env Acrobot-v1 --workers 2", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_an_environment_that_cannot_save_itself_resumes_exactly_by_replay(flags, caplog):
     assert train(f"{CUE} run.checkpoint_every=32 run.eval_every=0 -n 128 --run-dir run {flags}") == 0
     assert train(f"--resume {place(64)} --run-dir copy") == 0

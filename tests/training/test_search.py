@@ -111,6 +111,7 @@ def test_two_folders_share_a_database_and_a_hopeless_trial_is_pruned(monkeypatch
     assert resolve(None, None, config="second/best.yaml").run.steps == 40
 
 
+@pytest.mark.slow
 def test_a_mistyped_measure_stops_the_search_and_loses_no_run(capsys):
     Path("s.yaml").write_text(WAGES.replace("ep_rew_mean", "ep_rew") + "trials: 1\n")
     assert train("--search s.yaml") == 1 and "Did you mean rollout/ep_rew_mean" in capsys.readouterr().err

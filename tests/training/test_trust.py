@@ -185,6 +185,7 @@ def test_what_only_computes_needs_no_trust():
     assert not all_refs({"environment": "carla", "env": {"weather": "dynamic_1.5", "town": ["test-3"]}})
 
 
+@pytest.mark.slow
 def test_no_recipe_preset_or_shipped_run_needs_trust():
     settings = [
         resolve(recipe.algorithm, recipe.environment or "Pendulum-v1", preset).settings
@@ -309,6 +310,7 @@ def test_a_name_on_wandb_trusts_that_place_and_a_received_folder_does_not(strang
         assert train("--resume fetched --print-config") == 0
 
 
+@pytest.mark.slow
 def test_a_searchs_stored_trial_needs_trust_unless_its_file_says_the_same(monkeypatch, capsys):
     Path("s.yaml").write_text(
         "algo: a2c\nenv: toys:Ledge-v0\nparameters: {env.wage: {low: 1, high: 9}}\nmaximise: eval/return\ntrials: 1\n"

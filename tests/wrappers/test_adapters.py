@@ -37,6 +37,7 @@ def test_gymnasiums_checker_passes_on_the_registered_id(name):
     assert frame.std() > 10 and frame.flags.writeable
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_episodes_in_a_batch_and_in_sb3s_subprocesses(name):
     batch = manege.make_vec_env(name, n_envs=2, seed=5, **SMALL[name])
     single = SubprocVecEnv([lambda: manege.make_env(name, **SMALL[name])] * 2, start_method="spawn")

@@ -180,6 +180,7 @@ def test_without_room_in_shared_memory_it_uses_the_next_folder_and_names_no_file
     assert not any(small.iterdir()) and not any(spare.iterdir())
 
 
+@pytest.mark.slow
 def test_a_killed_parent_takes_even_a_hung_worker_with_it():
     Path("parent.py").write_text(
         "import numpy as np, manege, toys\n"
