@@ -54,7 +54,9 @@ def is_on_by_default(method: type[Method], algorithm: AlgorithmSpec) -> bool:
 def _on_value(method: type[Method]) -> Any:
     """The value of `algo.<name>` that turns a method on: true, unless it is the method's own key with a default."""
     field = method.settings_class.model_fields.get(method.name) if method.settings_class else None
-    return (field and not field.is_required() and field.default) or True
+    if field is None or field.is_required():
+        return True
+    return field.default or True
 
 
 def missing_capabilities(method: type[Method], algorithm: AlgorithmSpec) -> list[str]:

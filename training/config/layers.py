@@ -149,10 +149,8 @@ def _merged_layers(inherited: Sequence[Layer], own: Sequence[Layer], known: _Kno
     for index, layer in enumerate([*inherited, *own]):
         changes = [_change(path, value, known) for path, value in key_paths(layer)]
         layers_algo: dict[str, Any] = reduce(_merged, (change for section, change in changes if section == "algo"), {})
-        values["algo"], users_algo = (
-            copy.deepcopy(values["algo"]),
-            copy.deepcopy(users_algo),
-        )  # the layers must not change
+        # Copies, since the next call deletes keys, and these dicts share parts with the layers.
+        values["algo"], users_algo = copy.deepcopy(values["algo"]), copy.deepcopy(users_algo)
         notes = drop_replaced_keywords(values["algo"], users_algo, layers_algo)
         for section, change in changes:
             values[section] = _merged(values[section], change)
