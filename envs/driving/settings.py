@@ -82,6 +82,12 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     birdview_channels: Literal[3, 15] = Field(
         3, description="Channels of the birdview: 3 show road, route and marks; 15 add vehicles, walkers and lights."
     )
+    lane_marks: Annotated[Literal["borders", "painted"], BeforeValidator(word)] = Field(
+        "borders",
+        description="The birdview's lane marks: borders draws both sides of every driving lane, as Roach and hGAIL do; "
+        "painted draws only paint, which cameras can see. Unless you set it, a run takes it from its demonstrations or "
+        "from --init-from.",
+    )
     blank_birdview: bool = Field(False, description="Show an empty birdview, to check that a policy relies on it.")
     blank_pedals: bool = Field(False, description="Observe 0 for the last throttle and brake, which BC would copy.")
     acc_as_action: bool = Field(True, description="Actions are (acceleration, steer), not (throttle, steer, brake).")
@@ -91,6 +97,9 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     endless: bool = Field(False, description="Extend a random route as the car nears its end.")
     time_limit: float | None = Field(
         None, ge=0.1, le=1e9, description="Episode time limit in seconds; null is 1200, or a leaderboard's own."
+    )
+    car: Annotated[Literal["mkz_2017", "mkz_2020"], BeforeValidator(word)] = Field(
+        "mkz_2017", description="The Lincoln MKZ to drive. Leaderboard 1.0 has mkz_2017, and 2.x has mkz_2020."
     )
     vary_dynamics: bool = Field(True, description="Randomise the embedded car's dynamics and delay in each episode.")
     steer_noise: float = Field(0.0, ge=0, le=1, description="Scale of the noise on the steering; 1 is full lock.")
@@ -106,6 +115,9 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     )
     signals: bool | None = Field(
         None, description="Enforce traffic lights and stop signs; null does with a route file or a leaderboard's rules."
+    )
+    speed_limits: bool = Field(
+        False, description="The town's own speed limits hold for traffic, expert and reward, up to 90 km/h."
     )
     reward: Annotated[Literal["valeo", "carl"], BeforeValidator(word)] = Field(
         "valeo", description="The reward: Roach's valeo pays for speed on the route's centre, CaRL's carl for progress."

@@ -106,13 +106,13 @@ CARLA = DrivingSpec(
     machine_keys=("server", "server_timeout", "server_patience", "server_restart"),
     observation_keys=(
         *("observations", "camera_width", "camera_height", "birdview_size", "birdview_channels"),
-        *("blank_birdview", "blank_pedals", "acc_as_action"),
+        *("lane_marks", "blank_birdview", "blank_pedals", "acc_as_action"),
     ),
     observation_parts_key="observations",
     expert_keys=("expert_speed",),
     title_keys=("town",),
     caption_measures=("town",),
     max_eval_envs=100,
-    choice_keys=("observations", "reward", "rules", "weather"),
+    choice_keys=("observations", "lane_marks", "car", "reward", "rules", "weather"),
     command_keys=("server_restart",),
 )

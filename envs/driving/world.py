@@ -77,6 +77,7 @@ class World(ABC):
         self.town_signals = [governed_segments(town) if with_signals else {} for town in towns]
         self.stop_lines = build_stop_lines(towns, self.town_signals)
         self.state = WorldState.empty(n_envs)
+        self.speed_limit_mps = np.full(n_envs, SPEED_LIMIT_MPS)  # the limit that holds for each ego car
         self.lights = Lights(*np.zeros((2, n_envs, max(map(len, self.town_signals))), np.bool_))
         self.actors = Actors.empty(n_envs, 1 + n_others)
         self.actors.is_vehicle[:, 0], self.actors.extent[:, 0] = True, (CAR_LENGTH_M / 2, CAR_WIDTH_M / 2)
