@@ -15,7 +15,7 @@ from . import carl, leaderboard, reward
 from .desired_speed import desired_speeds
 from .infractions import InfractionLog
 from .reward import Ending, EpisodeStats, StepLimits, score_step
-from .signals import SignalStatus, update_signals
+from .signals import FAR_M, NEAR_M, SignalStatus, update_signals
 
 
 class Scorer:
@@ -70,7 +70,8 @@ class Scorer:
     def _update_signals(self, indices: np.ndarray) -> None:
         world, routes = self.world, self.routes
         inputs = world.state, world.lights, world.stop_lines, routes.points, routes.progress
-        update_signals(indices, *inputs, self.signals, CAR_LENGTH_M / 2, STEP_S)
+        sight_m = FAR_M if self.settings.speed_limits else NEAR_M
+        update_signals(indices, *inputs, self.signals, CAR_LENGTH_M / 2, STEP_S, sight_m)
 
     def _update_limits(self) -> None:
         world, signals, limits = self.world, self.signals, self._limits
