@@ -14,6 +14,7 @@ from .opendrive.writer import LaneSpec, MapWriter, Pose
 BLOCK_M = (80.0, 120.0)
 LANE_WIDTHS_M = (3.25, 3.5, 3.75, 4.0)
 LANE_COUNT_CHANCES = (0.55, 0.35, 0.1)  # of one, two and three lanes each way
+SPEED_LIMITS_KMH = {1: (30, 40, 50), 2: (40, 50, 60), 3: (60, 90)}  # by the number of lanes each way
 KERB_RADIUS_M = (3.5, 8.0)
 BEND_RADIUS_M = (4.0, 16.0)  # of the inner kerb
 SHOULDER_M = 0.3
@@ -83,6 +84,8 @@ class TownGenerator:
         for around in arms.values():
             if len(around) > 2:
                 self._add_signals(links[around[0].street.id, around[0].at_end].id, around)
+        for street in self.streets:
+            self.writer.set_speed_limit(street.id, int(self.rng.choice(SPEED_LIMITS_KMH[street.n_lanes])))
         return self.writer.text()
 
     def _add_signals(self, junction: str, arms: list[Arm]) -> None:

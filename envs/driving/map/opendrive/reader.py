@@ -7,6 +7,7 @@ from ..xml_files import identifier, number, parse_xml, word
 from .geometry import Arc, Cubics, ParametricCubic, Piece, Spiral
 from .roads import Connection, Lane, Link, Mark, Road, RoadMap, Section
 from .signals import read_signals
+from .speed_signs import read_speed_signs
 
 MAX_ROAD_KM = 100
 MAX_LANES_KM = 20_000  # of all lanes together; Town04 has about 100
@@ -33,7 +34,7 @@ def read_opendrive(content: bytes) -> RoadMap:
         for junction in root.iterfind("junction")
         for connection in junction.iterfind("connection")
     ]
-    return RoadMap(roads, connections, read_signals(root, roads))
+    return RoadMap(roads, connections, read_signals(root, roads), read_speed_signs(root, roads))
 
 
 def _road(element: Element) -> Road:

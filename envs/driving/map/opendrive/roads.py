@@ -79,6 +79,14 @@ class Signal(NamedTuple):
     share: float  # its position as a fraction of the lane's length, in driving order
 
 
+class SpeedSign(NamedTuple):
+    """A place in one lane from which a speed limit holds."""
+
+    lane: LaneKey
+    share: float  # its position as a fraction of the lane's length, in driving order
+    limit_mps: float
+
+
 @compiled
 def _moved(points: np.ndarray, directions: np.ndarray, metres: np.ndarray) -> np.ndarray:
     """Return points + metres * directions. Compiled, since NumPy is slow to broadcast over rows of three."""
@@ -143,3 +151,4 @@ class RoadMap:
     roads: dict[str, Road]
     connections: list[Connection]
     signals: list[Signal]
+    speed_signs: list[SpeedSign]

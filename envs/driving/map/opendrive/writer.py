@@ -110,6 +110,12 @@ class MapWriter:
             self._controllers.append(Element("controller", controller.attrib, name=""))
             _add(self._controllers[-1], "control", signalId=signal, type="")
 
+    def set_speed_limit(self, road_id: str, limit_kmh: int) -> None:
+        road = next(road for road in self._roads if road.get("id") == road_id)
+        record = Element("type", s="0", type="town")
+        _add(record, "speed", max=limit_kmh, unit="km/h")
+        road.insert(1, record)  # the format puts it between <link> and <planView>
+
     def text(self) -> str:
         root = Element("OpenDRIVE")
         root.extend([self._header, *self._roads, *self._controllers, *self._junctions.values()])
