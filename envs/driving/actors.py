@@ -81,6 +81,43 @@ def find_collisions(actors: Actors, ahead_s: float, walker_masks: bool) -> np.nd
 
 
 @compiled
+def find_hits(actors: Actors, seconds: float) -> np.ndarray:
+    """Return, for each environment, the slot of an actor that the ego car touched in the last step, or 0 for none.
+
+    Both are traced back along their headings for `seconds`, so that no speed lets one pass through the other's corner.
+    """
+    position, heading, extent, speed, is_vehicle, is_walker = actors
+    found = np.zeros(len(speed), np.int64)
+    for i in range(len(speed)):
+        cos, sin, length, width = heading[i, 0, 0], heading[i, 0, 1], extent[i, 0, 0], extent[i, 0, 1]
+        for slot in range(1, speed.shape[1]):
+            dx, dy = position[i, slot, 0] - position[i, 0, 0], position[i, slot, 1] - position[i, 0, 1]
+            its_length, its_width = extent[i, slot, 0], extent[i, slot, 1]
+            reach = length + width + its_length + its_width + (abs(speed[i, 0]) + abs(speed[i, slot])) * seconds
+            if dx**2 + dy**2 > reach**2 or not (is_vehicle[i, slot] or is_walker[i, slot]):
+                continue
+            its_cos, its_sin = heading[i, slot, 0], heading[i, slot, 1]
+            vx, vy = its_cos * speed[i, slot] - cos * speed[i, 0], its_sin * speed[i, slot] - sin * speed[i, 0]
+            along, across = abs(cos * its_cos + sin * its_sin), abs(cos * its_sin - sin * its_cos)
+            # Two boxes overlap while none of their four axes separates them. Times are relative to now.
+            first_s, last_s = -seconds, 0.0
+            for axis_x, axis_y, room in (
+                (cos, sin, length + its_length * along + its_width * across),
+                (-sin, cos, width + its_length * across + its_width * along),
+                (its_cos, its_sin, its_length + length * along + width * across),
+                (-its_sin, its_cos, its_width + length * across + width * along),
+            ):
+                gap, rate = dx * axis_x + dy * axis_y, vx * axis_x + vy * axis_y
+                rate = math.copysign(max(abs(rate), 1e-12), rate)
+                first_s = max(first_s, -gap / rate - room / abs(rate))
+                last_s = min(last_s, -gap / rate + room / abs(rate))
+            if first_s < last_s and abs(position[i, slot, 2] - position[i, 0, 2]) < SAME_LEVEL_M:
+                found[i] = slot
+                break
+    return found
+
+
+@compiled
 def free_distances(
     paths: np.ndarray,
     n_points: np.ndarray,
@@ -95,7 +132,7 @@ def free_distances(
     :param paths: (n_envs, n_paths, n_points, 3): x, y and distance along the path, about 1 m apart. Path j belongs to
         the vehicle in slot `first_slot + j`.
     :param n_points: (n_envs, n_paths), how many points of each path to check.
-    :param heeded: (n_envs, n_slots), the actors that count as obstacles.
+    :param is_obstacle: (n_envs, n_slots), the actors that count as obstacles.
     :param vehicle_s: a vehicle also blocks the ground that it would cover in this time; `walker_s` is for walkers.
     """
     position, heading, extent, speed, is_vehicle, is_walker = actors

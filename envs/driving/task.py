@@ -13,6 +13,7 @@ from .observation.observer import Observer
 from .observation.video_frame import render_frame
 from .routing.planner import onward_route
 from .routing.sampler import RouteSampler
+from .routing.speeds import RouteSpeeds
 from .routing.tracker import RouteTracker
 from .scoring.reward import EXPLORATION_PRIORS, Ending
 from .scoring.scorer import Scorer
@@ -46,7 +47,8 @@ class DrivingTask(BatchSimulator):
 
     def __init__(self, settings: DrivingSettings, world: World) -> None:
         self.settings, self.world, self.n_envs = settings, world, len(world.state.town)
-        self.routes, self.sampler = RouteTracker(self.n_envs), RouteSampler(settings, world)
+        self.routes = RouteTracker(self.n_envs, RouteSpeeds(world) if settings.speed_limits else None)
+        self.sampler = RouteSampler(settings, world)
         rules, route_file = settings.rules, self.sampler.route_file
         if route_file is not None:
             self.n_fixed_episodes, self.remark = len(route_file.routes), route_file.remark
@@ -63,13 +65,14 @@ class DrivingTask(BatchSimulator):
         self._rngs.seed(index, seed)
         for tries_left in reversed(range(START_TRIES)):
             town, route = self.sampler.choose(index, seed, self._rngs[index])
-            self.routes.start(index, route)
             try:
                 self.world.place(index, town, route, self._rngs[index])
                 break
             except StartOccupied:
                 if not tries_left:
                     raise
+        self.routes.start(index, route)
+        self._read_speed_limits()
         self.scorer.start(index)
         self._noise.clear(index)
         self.observer.start(index, route, self._rngs[index])
@@ -80,8 +83,13 @@ class DrivingTask(BatchSimulator):
         self.routes.track(self.world.state)
         if self.settings.endless:
             self._extend_routes()
+        self._read_speed_limits()
         self.scorer.step(outcome)
         self.observer.track(self._rngs)
+
+    def _read_speed_limits(self) -> None:
+        if self.settings.speed_limits:
+            self.world.speed_limit_mps[:] = self.routes.limit_mps()
 
     def _extend_routes(self) -> None:
         progress = self.routes.progress
@@ -130,6 +138,7 @@ class DrivingTask(BatchSimulator):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.world.load_state_dict(state["world"])
         self.routes.load_state_dict(state["routes"])
+        self._read_speed_limits()
         self.scorer.load_state_dict(state)
         if self.sampler.route_file is not None:
             self.sampler.route_index[:] = state["legs"]

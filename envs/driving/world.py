@@ -9,6 +9,7 @@ import numpy as np
 from ..common.batch import SimulatorLost
 from .actors import Actors
 from .map.lanes import Lanes, build_lanes
+from .map.speed_limits import node_limits
 from .map.stop_lines import build_stop_lines, governed_segments
 from .map.surfaces import SurfaceKind, index_towns
 from .map.towns import Town
@@ -17,7 +18,7 @@ from .route import Route
 STEP_S = 0.1
 CAR_LENGTH_M = 4.902  # CARLA's Lincoln MKZ
 CAR_WIDTH_M = 2.128
-SPEED_LIMIT_MPS = 30 / 3.6  # CARLA's default; speed limit signs are not read
+SPEED_LIMIT_MPS = 30 / 3.6  # CARLA's default, which holds everywhere without `env.speed_limits`
 CLEAR_OF_CAR_M = 10.0  # no actor is spawned nearer than this to the ego car
 WALKING_MPS = (1.0, 2.0)
 CARRIAGEWAY = np.isin(np.arange(len(SurfaceKind)), [SurfaceKind.DRIVING, SurfaceKind.PAVED])
@@ -85,6 +86,11 @@ class World(ABC):
     @cached_property
     def lanes(self) -> Lanes:
         return build_lanes(self.towns)
+
+    @cached_property
+    def node_limits_mps(self) -> np.ndarray:
+        """The town's own speed limit at each node of `lanes`."""
+        return node_limits(self.towns, self.lanes)
 
     @abstractmethod
     def place(self, index: int, town: int, route: Route, rng: np.random.Generator) -> None:

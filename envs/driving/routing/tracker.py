@@ -9,6 +9,7 @@ from ...common.arrays import copy_arrays, restore_arrays
 from ...common.compiling import compiled
 from ..route import Route
 from ..world import WorldState
+from .speeds import RouteSpeeds
 
 LOOK_AHEAD_POINTS = 8  # more than a car passes in one step, and too few to skip to another part of the route
 
@@ -26,7 +27,10 @@ class Progress(NamedTuple):
 
 
 class RouteTracker:
-    def __init__(self, n: int) -> None:
+    """`speeds` is given with `env.speed_limits`. Then a route must be started after the car is placed in its town."""
+
+    def __init__(self, n: int, speeds: RouteSpeeds | None = None) -> None:
+        self.speeds, self._all_envs = speeds, np.arange(n)
         self.points = np.zeros((n, 1024, 3))  # x, y and heading, 1 m apart; grows with the longest route
         kinds = (np.int64, np.int64, float, float, float, float, np.int64)
         self.progress = Progress(*(np.zeros(n, kind) for kind in kinds))
@@ -47,6 +51,16 @@ class RouteTracker:
 
     def track(self, state: WorldState) -> None:
         _track(self.points, self.progress, state.position, state.yaw)
+
+    def limit_mps(self) -> np.ndarray:
+        """Return the speed limit at each car's place on its route."""
+        assert self.speeds is not None
+        return self.speeds.limit_mps[self._all_envs, self.progress.point]
+
+    def cruise_mps(self) -> np.ndarray:
+        """Return the speed at which to drive there: a little under the limit, and less before a bend."""
+        assert self.speeds is not None
+        return self.speeds.cruise_mps[self._all_envs, self.progress.point]
 
     def covered_m(self) -> np.ndarray:
         return self.progress.dropped_m + self.progress.along_m
@@ -71,6 +85,8 @@ class RouteTracker:
             self.points = np.pad(self.points, ((0, 0), (0, 2 * len(points) - self.points.shape[1]), (0, 0)))
         self.points[index, : len(points)] = points
         self.progress.last_point[index], self.progress.goal[index] = len(points) - 1, goal
+        if self.speeds is not None:
+            self.speeds.compute(index, self.points[index, : len(points)])
 
 
 @compiled

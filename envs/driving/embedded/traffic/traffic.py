@@ -1,5 +1,6 @@
 """Spawning and stepping the embedded world's vehicles, walkers and lights."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,22 +8,38 @@ import numpy as np
 from ....common.arrays import copy_structs, restore_structs
 from ...actors import free_distances
 from ...map.errors import TownError, error_prefix
+from ...map.opendrive.speed_signs import TOP_LIMIT_MPS
 from ...settings import DrivingSettings, max_count, min_count, sample_count
-from ...world import CLEAR_OF_CAR_M, STEP_S, WALKING_MPS, World
+from ...world import CLEAR_OF_CAR_M, SPEED_LIMIT_MPS, STEP_S, WALKING_MPS, World
 from .junctions import build_junctions, track_ego_entry
 from .lights import LightTimers
 from .sidewalks import build_sidewalks
-from .vehicles import QUEUE_PLACE_M, Fleet, Lookahead, claim_gates, look_ahead, move_vehicles
+from .vehicles import (
+    FIRM_BRAKE_MPS2,
+    GENTLE_BRAKE_MPS2,
+    QUEUE_PLACE_M,
+    Fleet,
+    Lookahead,
+    claim_gates,
+    look_ahead,
+    move_vehicles,
+)
 from .walkers import Crowd, move_walkers
 
 CRUISE_MPS = (5.0, 7.0)  # CARLA's traffic drives at 70% of the usual limit of 30 km/h
+BRISK_CRUISE_MPS = (0.8 * SPEED_LIMIT_MPS, SPEED_LIMIT_MPS)  # with `env.speed_limits`, which scales it
 VEHICLE_EXTENTS_M = ((1.85, 0.85), (2.5, 1.08))  # from a small car to a large one
 WALKER_EXTENT_M = 0.3
 NODES_BETWEEN_CROSSINGS = (40, 140)  # about two minutes of walking
-MIN_SIGHT_NODES, SIGHT_S = 7, 1.5  # a slow vehicle need not look far, and most of them stand
+MIN_SIGHT_M, SIGHT_S = 7, 1.5  # a slow vehicle need not look far, and most of them stand
 FORESIGHT_S = 2.0  # vehicles brake for a walker who will be in their way this soon
 GIVE_UP_STEPS = round(300 / STEP_S)  # a vehicle that has stood this long, or is at a dead end, is respawned
 OUT_OF_SIGHT_M = 45.0
+
+
+def _sight_m(speed_mps: Any) -> Any:
+    """Return how far a vehicle looks for obstacles: far enough to stop gently."""
+    return MIN_SIGHT_M + speed_mps * np.maximum(SIGHT_S, speed_mps / (2 * GENTLE_BRAKE_MPS2))
 
 
 class Traffic:
@@ -32,7 +49,12 @@ class Traffic:
         self.junctions = build_junctions(world.towns, world.lanes, world.stop_lines)
         self.sidewalks = build_sidewalks(world.towns)
         self.timers = LightTimers.empty(world.lights)
-        self.fleet, self.lookahead = Fleet.empty(n_envs, n_vehicles), Lookahead.empty(n_envs, n_vehicles)
+        has_limits = settings.speed_limits
+        self._cruise_mps = BRISK_CRUISE_MPS if has_limits else CRUISE_MPS
+        self._limit_scale = world.node_limits_mps / SPEED_LIMIT_MPS if has_limits else np.ones(len(world.lanes.step_m))
+        # Vehicles of every town see equally far, so that an episode does not depend on which other towns are loaded.
+        n_nodes = math.ceil(_sight_m(TOP_LIMIT_MPS if has_limits else CRUISE_MPS[1]))
+        self.fleet, self.lookahead = Fleet.empty(n_envs, n_vehicles), Lookahead.empty(n_envs, n_vehicles, n_nodes)
         self.crowd = Crowd.empty(n_envs, max_count(settings.walkers))
         self.ego_entry = np.full(n_envs, -1)
         self._first_walker = 1 + n_vehicles
@@ -73,7 +95,7 @@ class Traffic:
         count = min(sample_count(self.settings.vehicles, rng), len(points), self._capacity(town))
         self._spawn_vehicles(index, np.arange(count), rng.choice(points, count, replace=False))
         self.fleet.dice[index, :count] = rng.integers(2**31, size=count)
-        self.fleet.cruise_mps[index, :count] = rng.uniform(*CRUISE_MPS, count)
+        self.fleet.cruise_mps[index, :count] = rng.uniform(*self._cruise_mps, count)
         world.actors.extent[index, 1 : 1 + count] = np.linspace(*VEHICLE_EXTENTS_M, 8)[rng.integers(8, size=count)]
         self._spawn_walkers(index, rng)
 
@@ -110,10 +132,10 @@ class Traffic:
         self.timers.advance()
         self.timers.show(lights)
         move_walkers(self.crowd, actors, self.sidewalks, STEP_S)
-        look_ahead(fleet, actors, lanes, junctions, lookahead)
+        look_ahead(fleet, actors, lanes, junctions, self._limit_scale, lookahead)
         is_obstacle = actors.is_vehicle.copy()
         is_obstacle[:, self._first_walker :] = self.crowd.is_crossing
-        n_points = MIN_SIGHT_NODES + SIGHT_S * actors.speed[:, 1 : self._first_walker]
+        n_points = _sight_m(actors.speed[:, 1 : self._first_walker])
         free_m = free_distances(lookahead.paths, n_points, 1, actors, is_obstacle, 0.0, FORESIGHT_S)
         track_ego_entry(self.ego_entry, towns, actors, lights, lanes, junctions)
         claim_gates(fleet, lookahead, free_m, self.ego_entry, towns, actors, lights, world.stop_lines, lanes, junctions)
@@ -127,8 +149,10 @@ class Traffic:
         points = self._clear_of_car(index, self._spawn_points[self.world.state.town[index]], positions, OUT_OF_SIGHT_M)
         actors.is_vehicle[index, vehicle + 1] = False
         others = actors.position[index, actors.is_vehicle[index]]
+        speeds = actors.speed[index, actors.is_vehicle[index]]
+        clear_m = 2 * QUEUE_PLACE_M + speeds**2 / (2 * FIRM_BRAKE_MPS2)  # whoever comes from behind can stop
         for point in np.roll(points, self.fleet.dice[index, vehicle] + self.fleet.node[index, vehicle]):
-            if np.linalg.norm(others - positions[point], axis=1).min() > 2 * QUEUE_PLACE_M:
+            if (np.linalg.norm(others - positions[point], axis=1) > clear_m).all():
                 self._spawn_vehicles(index, np.array([vehicle]), np.array([point]))
                 break
 

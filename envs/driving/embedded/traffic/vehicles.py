@@ -17,7 +17,10 @@ from ...map.stop_lines import StopLines
 from ...world import Lights
 from .junctions import Junctions
 
-SIGHT_NODES = 16
+TURN_SIGHT_NODES = 8
+SIDEWAYS_MPS2 = 3.0  # the acceleration that a bend may cause
+SLOWEST_BEND_MPS = 5.0
+SLOWED_BY_M = 4.0  # a vehicle has slowed down this far ahead of a bend or a lower limit, which is over a step's travel
 ACCELERATION_MPS2 = 2.5
 GENTLE_BRAKE_MPS2 = 3.0
 FIRM_BRAKE_MPS2 = 4.5  # if stopping needs more than this, a vehicle drives through a yellow light
@@ -37,7 +40,7 @@ class Fleet(NamedTuple):
     next_node: np.ndarray  # -1 at a dead end
     along_m: np.ndarray
     dice: np.ndarray  # the state of the vehicle's own random generator, which picks its turns
-    cruise_mps: np.ndarray
+    cruise_mps: np.ndarray  # where the limit is 30 km/h
     claim: np.ndarray  # the gate that it may pass, or -1
     has_stopped: np.ndarray  # at the gate ahead
     standing_steps: np.ndarray
@@ -52,15 +55,15 @@ class Lookahead(NamedTuple):
     """What lies ahead of each vehicle. Distances are from the last node that it passed."""
 
     node: np.ndarray  # the node for which the rest was computed, or -1 to recompute it
-    paths: np.ndarray  # (n_envs, n_vehicles, SIGHT_NODES, 3), as `free_distances` takes them
+    paths: np.ndarray  # (n_envs, n_vehicles, n_nodes, 3), as `free_distances` takes them
     gate: np.ndarray  # the first gate in sight, or -1
     gate_m: np.ndarray
-    straightness: np.ndarray  # the cosine of the turn in sight
+    allowed_mps: np.ndarray  # by the speed limits, the bends and the second gate in sight
 
     @classmethod
-    def empty(cls, n_envs: int, n_vehicles: int) -> "Lookahead":
+    def empty(cls, n_envs: int, n_vehicles: int, n_nodes: int) -> "Lookahead":
         shape = n_envs, n_vehicles
-        paths = np.zeros((*shape, SIGHT_NODES, 3))
+        paths = np.zeros((*shape, n_nodes, 3))
         return cls(np.full(shape, -1), paths, np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape))
 
 
@@ -76,9 +79,12 @@ def _choose(first_way: int, end_way: int, dice: int) -> tuple[int, int]:
 
 
 @compiled
-def look_ahead(fleet: Fleet, actors: Actors, lanes: Lanes, junctions: Junctions, lookahead: Lookahead) -> None:
+def look_ahead(
+    fleet: Fleet, actors: Actors, lanes: Lanes, junctions: Junctions, limit_scale: np.ndarray, lookahead: Lookahead
+) -> None:
+    """:param limit_scale: for each lane node, its speed limit divided by 30 km/h."""
     nodes, headings, step_m, first_way, ways = lanes.position, lanes.heading, lanes.step_m, lanes.first_way, lanes.ways
-    seen_from, paths, gates, gates_m, straightness = lookahead
+    seen_from, paths, gates, gates_m, allowed_mps = lookahead
     is_gate, is_vehicle = junctions.is_gate, actors.is_vehicle
     lasts, nexts, all_dice = fleet.node, fleet.next_node, fleet.dice
     for i in range(len(gates)):
@@ -88,17 +94,27 @@ def look_ahead(fleet: Fleet, actors: Actors, lanes: Lanes, junctions: Junctions,
             seen_from[i, v], last, dice = lasts[i, v], lasts[i, v], all_dice[i, v]
             node = nexts[i, v] if nexts[i, v] >= 0 else last
             distance, gate, gate_m = step_m[last], -1, np.inf
-            for point in range(SIGHT_NODES):
+            cruise, straightness = fleet.cruise_mps[i, v], 1.0
+            allowed_squared, before = (cruise * limit_scale[last]) ** 2, last
+            for point in range(paths.shape[2]):
                 paths[i, v, point, 0], paths[i, v, point, 1] = nodes[node, 0], nodes[node, 1]
                 paths[i, v, point, 2] = distance
                 if gate < 0 and is_gate[node]:
                     gate, gate_m = node, distance
-                if point == SIGHT_NODES // 2:
-                    straightness[i, v] = headings[node, 0] * headings[last, 0] + headings[node, 1] * headings[last, 1]
+                elif is_gate[node] and node != gate:  # it has no claim on this one yet, so it must be able to stop
+                    allowed_squared = min(allowed_squared, SLOWEST_BEND_MPS**2 + 2 * GENTLE_BRAKE_MPS2 * distance)
+                if point == TURN_SIGHT_NODES:
+                    straightness = headings[node, 0] * headings[last, 0] + headings[node, 1] * headings[last, 1]
+                bend = abs(headings[before, 0] * headings[node, 1] - headings[before, 1] * headings[node, 0])  # rad/m
+                there = min((cruise * limit_scale[node]) ** 2, max(SIDEWAYS_MPS2 / (bend + 1e-9), SLOWEST_BEND_MPS**2))
+                allowed_squared = min(allowed_squared, there + 2 * GENTLE_BRAKE_MPS2 * max(distance - SLOWED_BY_M, 0.0))
+                before = node
                 if first_way[node + 1] > first_way[node]:
                     way, dice = _choose(first_way[node], first_way[node + 1], dice)
                     distance, node = distance + step_m[node], ways[way]
             gates[i, v], gates_m[i, v] = gate, gate_m
+            turning_mps = cruise * limit_scale[last] * max(straightness, TURN_SPEED_SHARE)
+            allowed_mps[i, v] = min(math.sqrt(allowed_squared), turning_mps)
 
 
 @compiled
@@ -169,10 +185,10 @@ def move_vehicles(
     fleet: Fleet, lookahead: Lookahead, free_m: np.ndarray, actors: Actors, lanes: Lanes, seconds: float
 ) -> None:
     """Choose each vehicle's speed, and move it."""
-    lasts, nexts, along_m, dice, cruise_mps, claims, has_stopped, standing_steps = fleet
+    lasts, nexts, along_m, dice, _, claims, has_stopped, standing_steps = fleet
     nodes, headings, step_m, first_way, ways = lanes.position, lanes.heading, lanes.step_m, lanes.first_way, lanes.ways
     position, heading, extent, speeds, is_vehicle, _ = actors
-    _, _, gates, gates_m, straightness = lookahead
+    _, _, gates, gates_m, allowed_mps = lookahead
     for i in range(len(lasts)):
         for v in range(lasts.shape[1]):
             slot = v + 1
@@ -182,9 +198,8 @@ def move_vehicles(
             if gates[i, v] != claims[i, v]:
                 room_m = min(room_m, gates_m[i, v] - LINE_GAP_M)
             room_m = max(room_m - along_m[i, v] - extent[i, slot, 0], 0.0)
-            cruise = cruise_mps[i, v] * max(straightness[i, v], TURN_SPEED_SHARE)
             speed = speeds[i, slot]
-            wanted = max(cruise, speed - GENTLE_BRAKE_MPS2 * seconds)
+            wanted = max(allowed_mps[i, v], speed - GENTLE_BRAKE_MPS2 * seconds)
             wanted = min(
                 wanted, speed + ACCELERATION_MPS2 * seconds, math.sqrt(2 * GENTLE_BRAKE_MPS2 * room_m), 3 * room_m
             )

@@ -15,7 +15,10 @@ TOP_LIMIT_MPS = 90 * KMH
 TOWN_LIMIT_MPS = 50 * KMH
 ROAD_TYPES_KMH = {"motorway": 90, "rural": 90, "townexpressway": 80}  # any other type has `TOWN_LIMIT_MPS`
 ROAD_TYPES_KMH |= dict.fromkeys(("lowspeed", "townlocal", "townprivate", "townplaystreet", "pedestrian", "bicycle"), 30)
-SIGN_UNITS = {"274": "km/h", "r2-1": "mph"}  # the German and the American sign, with the unit of a value that names none
+SIGN_UNITS = {
+    "274": "km/h",
+    "r2-1": "mph",
+}  # the German and the American sign, with the unit of a value that names none
 _CARLA_SIGN = re.compile(r"speed_([1-9]\d{0,2})(?!\d)")
 
 
