@@ -21,6 +21,7 @@ FIRST_FLOOR_PLAN = {"train": 201, "validation": 221, "test": 226}
 MIN_FRAME_PIXELS = 300  # smaller frames are scaled down from this
 GRID_M = 0.25  # the spacing of AI2-THOR's reachable positions
 LAUNCH_TRIES = 3
+REPLAYS = 5  # how often to throw in one Unity, while its physics runs past the throw's first step
 IDLE_TRIES = 20  # how often to wait for the physics to advance within one step
 THROWS_PER_START = 50  # Unity is restarted after this many throws, as in Visual Reaction
 REST_M = 1e-5
@@ -40,6 +41,11 @@ def _from_thor(vector: dict[str, float]) -> np.ndarray:
     return np.array([vector[axis] for axis in "zxy"])
 
 
+def _camera_angles(aim: np.ndarray) -> dict[str, float]:
+    yaw, pitch = np.degrees(aim).tolist()
+    return {"rotation": yaw, "horizon": -pitch}
+
+
 class _Unity:
     """One AI2-THOR controller and its current throw."""
 
@@ -47,6 +53,7 @@ class _Unity:
         self.settings, self.n_throws = settings, 0
         self.controller: Any = None
         self.start, self.velocity, self.object_id = np.zeros(3), np.zeros(3), ""
+        self._first_step: dict[str, Any] | None = None  # the metadata of a step that `fly` has yet to report
 
     def do(self, action: str, **arguments: Any) -> dict[str, Any]:
         try:
@@ -58,8 +65,20 @@ class _Unity:
                 "Name one with the drone's actions, by commit_id or local_executable_path in env.thor_options."
             ) from error
 
-    def launch(self, scene: str, throw: Throw, choice: float) -> dict[str, Any]:
-        """Set up a throw and return AI2-THOR's metadata. `choice`, in [0, 1), selects the drone's start."""
+    def launch(self, scene: str, throw: Throw, choice: float, aim: np.ndarray) -> None:
+        """Throw, and wait for exactly one physics step. `choice`, in [0, 1), selects the drone's start.
+
+        Unity answers a launch before that step, after it, or later still. As in Visual Reaction, the first frame is
+        the one at `currentTime` 0.02, and a throw that has gone past it is made again.
+        """
+        for _ in range(REPLAYS):
+            metadata, n_steps = self._wait_for_physics(self._throw(scene, throw, choice, aim), since_s=0.0)
+            if n_steps == 1:
+                self._first_step = metadata
+                return
+        raise RuntimeError(f"its physics ran past the first step of {REPLAYS} launches")
+
+    def _throw(self, scene: str, throw: Throw, choice: float, aim: np.ndarray) -> dict[str, Any]:
         if self.controller is None or self.n_throws >= THROWS_PER_START:
             self._start(scene)
         self.controller.reset(scene)
@@ -68,7 +87,7 @@ class _Unity:
         self.start, self.velocity = starts[int(choice * len(starts))], np.zeros(3)
         self.do("SpawnDroneLauncher", position=_to_thor(self.start + LAUNCHER_M))
         self.do("FlyAssignStart", position=_to_thor(self.start), **_to_thor(self.start + LAUNCHER_M))
-        self.do("FlyTo", x=0, y=0, z=0, rotation=0, horizon=0)
+        self.do("FlyTo", x=0, y=0, z=0, **_camera_angles(aim))
         self.do("ChangeAutoResetTimeScale", timeScale=1.0)
         self.do("ChangeFixedDeltaTime", fixedDeltaTime=STEP_S)
         noise = {"dronePositionRandomNoiseSigma": self.settings.movement_noise}
@@ -94,11 +113,17 @@ class _Unity:
 
     def fly(self, velocity: np.ndarray, aim: np.ndarray) -> tuple[dict[str, Any], int]:
         """Take one step. Return AI2-THOR's metadata and the number of physics steps that passed."""
-        began, (yaw, pitch) = self.controller.last_event.metadata["currentTime"], np.degrees(aim).tolist()
-        metadata = self.do("FlyTo", **_to_thor(velocity - self.velocity), rotation=yaw, horizon=-pitch)
+        if self._first_step is not None:  # the drone waits in that step, so there is no command to send
+            metadata, self._first_step = self._first_step, None
+            return metadata, 1
+        began_s = self.controller.last_event.metadata["currentTime"]
+        metadata = self.do("FlyTo", **_to_thor(velocity - self.velocity), **_camera_angles(aim))
         self.velocity = velocity.copy()
+        return self._wait_for_physics(metadata, began_s)
+
+    def _wait_for_physics(self, metadata: dict[str, Any], since_s: float) -> tuple[dict[str, Any], int]:
         for _ in range(IDLE_TRIES):
-            if (n_steps := round((metadata["currentTime"] - began) / STEP_S)) > 0:
+            if (n_steps := round((metadata["currentTime"] - since_s) / STEP_S)) > 0:
                 return metadata, n_steps
             metadata = self.do("Pass")
         raise RuntimeError(f"its physics stood still for {IDLE_TRIES} actions")
@@ -137,8 +162,9 @@ class ThorWorld(World):
         unity, flight, (group, rooms) = self._unities[index], self.flight, self.settings.rooms
         for tries_left in reversed(range(LAUNCH_TRIES)):
             number, throw = rooms[rng.integers(len(rooms))], sample_throw(self.settings.kinds, rng)
+            scene = f"FloorPlan{FIRST_FLOOR_PLAN[group] + number}_physics"
             try:
-                metadata = unity.launch(f"FloorPlan{FIRST_FLOOR_PLAN[group] + number}_physics", throw, rng.uniform())
+                unity.launch(scene, throw, rng.uniform(), flight.aim[index])
                 break
             except _RETRYABLE as error:
                 unity.stop()
@@ -148,8 +174,8 @@ class ThorWorld(World):
                         "Check its display and its build, in env.thor_options."
                     ) from error
         flight.kind[index], flight.room[index], self._last_steps[index] = throw.kind, number, np.nan
-        flight.motion[index] = 0
-        self._read(index, metadata)
+        flight.position[index] = flight.motion[index] = flight.hits[index] = 0
+        flight.motion[index, 0], flight.is_caught[index], flight.is_at_rest[index] = LAUNCHER_M, False, False
 
     def advance(self, indices: np.ndarray, velocities_mps: np.ndarray, rngs: list[np.random.Generator]) -> None:
         for index in indices.tolist():

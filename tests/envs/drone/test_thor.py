@@ -172,6 +172,23 @@ def test_it_waits_for_physics_that_stands_still_but_not_for_ever(script, caplog)
         env.step(np.zeros(5))
 
 
+@pytest.mark.parametrize(("steps_in_launches", "n_throws"), [([0], 1), ([1], 1), ([2, 3, 0], 3)])
+def test_the_first_frame_is_one_physics_step_after_the_launch(steps_in_launches, n_throws, script):
+    env = manege.make_env("drone", **KEYS)
+    script.faults["LaunchDroneObject"] = list(steps_in_launches)
+    env.reset(seed=0)
+    (unity,) = script.unities
+    assert unity.time == pytest.approx(0.06)  # three frames, as in Visual Reaction and the embedded world
+    throws = [action | {"sequenceId": 0} for action in script.sent if action["action"] == "LaunchDroneObject"]
+    assert throws == [throws[0]] * n_throws
+
+
+def test_a_unity_that_always_runs_past_the_first_frame_is_given_up(script):
+    script.faults["LaunchDroneObject"] = [2] * 100
+    with pytest.raises(SimulatorLost, match="ran past the first step"):
+        manege.make_env("drone", **KEYS).reset(seed=0)
+
+
 @pytest.mark.filterwarnings("ignore:Restarting unity")
 def test_a_failed_launch_is_tried_again_in_a_new_unity_but_not_for_ever(script, monkeypatch):
     env = manege.make_env("drone", **KEYS)
