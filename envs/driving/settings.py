@@ -133,7 +133,10 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     )
     server_timeout: float = Field(20.0, ge=0.1, le=3600, description="Seconds of silence after which a server is lost.")
     server_patience: float = Field(
-        120.0, ge=0.1, le=3600, description="Seconds that a server may take to load a map, or to come back once lost."
+        300.0,
+        ge=0.1,
+        le=3600,
+        description="Seconds that a server may take to load a map or a tile of a large one, or to come back once lost.",
     )
     server_restart: Annotated[list[str], BeforeValidator(_arguments)] = Field(
         [],
