@@ -6,7 +6,7 @@ from importlib.util import resolve_name
 PACKAGE = "manege.envs.driving"
 # A part may import only those before it. `spec` and `task.open_task` choose a world, and import it inside a function.
 LAYERS = [
-    *("map", "actors", "controls", "route", "server_settings", "settings", "world"),
+    *("map", "actors", "car", "controls", "route", "server_settings", "settings", "world"),
     *("routing", "scoring", "expert", "observation", "task", "embedded", "server"),
 ]
 
