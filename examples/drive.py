@@ -8,7 +8,7 @@ from pathlib import Path
 import manege
 
 policy = manege.load_policy(Path(__file__).parents[1] / "pretrained" / "ppo_gail-carla")
-env = manege.make_env("carla", town="test-0")
+env = policy.make_env(town="test-0")
 
 observation, info = env.reset(seed=0)
 steps, done = 0, False

@@ -35,11 +35,17 @@ class Shapes(NamedTuple):
 
 
 class Pen(NamedTuple):
-    """How to draw each kind of shape; every array is (n_kinds,). Where shapes overlap, the larger value wins."""
+    """How to draw each kind of shape; every array is (n_kinds,). Where shapes overlap, the larger value wins.
+
+    Lines are one pixel wide, unless the pen has a brush: a square, aligned with the world's axes, that is dragged along
+    them. A brushed line covers a pixel if it comes within `margin_px` of the pixel's centre, by row and by column.
+    """
 
     channel: np.ndarray  # negative: not drawn
     value: np.ndarray
     is_line: np.ndarray
+    brush_m: float = 0.0  # the side of the square
+    margin_px: float = 0.0
 
     @classmethod
     def of(cls, n_kinds: int, fills: dict[int, tuple[int, int]], lines: dict[int, tuple[int, int]]) -> "Pen":
@@ -188,6 +194,28 @@ def _line(canvases: np.ndarray, layer: Layer, start: Point, end: Point, value: i
 
 
 @compiled
+def _stroke(
+    canvases: np.ndarray, layer: Layer, start: Point, end: Point, area_px: float, margin_px: float, value: int
+) -> None:
+    """Draw a line so wide that it has this area, and then widen it by the margin."""
+    height, width = canvases.shape[2:]
+    (x0, y0), (x1, y1) = start, end
+    steep = abs(y1 - y0) > abs(x1 - x0)
+    if steep:
+        x0, y0, x1, y1, height, width = y0, x0, y1, x1, width, height
+    if x0 == x1:
+        return
+    slope = (y1 - y0) / (x1 - x0)
+    half = area_px / abs(x1 - x0) / 2 + margin_px * (1 + abs(slope))
+    # Half a pixel more at each end closes the joint with the next line of a curve.
+    for along in range(*_pixels(min(x0, x1) - 0.5, max(x0, x1) + 0.5, width)):
+        middle = y0 + (along + 0.5 - x0) * slope
+        for across in range(*_pixels(middle - half, middle + half, height)):
+            row, column = (along, across) if steep else (across, along)
+            _paint(canvases, layer, row, column, value)
+
+
+@compiled
 def _disc(canvases: np.ndarray, layer: Layer, centre: Point, radius: float, value: int) -> None:
     (height, width), (x, y) = canvases.shape[2:], centre
     for row in range(*_pixels(y - radius, y + radius, height)):
@@ -217,13 +245,17 @@ def draw_shapes(
                 if pen.channel[kind] < 0:
                     continue
                 column, row = _project(transform, circles[shape, 0], circles[shape, 1])
-                margin = circles[shape, 2] * scale + 1
+                margin = (circles[shape, 2] + pen.brush_m) * scale + 1
                 if not (-margin < column < width + margin and -margin < row < height + margin):
                     continue
                 layer = i, pen.channel[kind]
                 a = _project(transform, corners[shape, 0, 0], corners[shape, 0, 1])
                 b = _project(transform, corners[shape, 1, 0], corners[shape, 1, 1])
-                if pen.is_line[kind]:
+                if pen.is_line[kind] and pen.brush_m > 0:
+                    dx, dy = corners[shape, 1, 0] - corners[shape, 0, 0], corners[shape, 1, 1] - corners[shape, 0, 1]
+                    area_px = pen.brush_m * (abs(dx) + abs(dy)) * scale**2
+                    _stroke(canvases, layer, a, b, area_px, pen.margin_px, pen.value[kind])
+                elif pen.is_line[kind]:
                     _line(canvases, layer, a, b, pen.value[kind])
                 else:
                     c = _project(transform, corners[shape, 2, 0], corners[shape, 2, 1])

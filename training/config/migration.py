@@ -5,17 +5,26 @@ from typing import Any
 from ...agents.common.migration import current_path
 
 OLD_TIME_LIMIT_S = 1200.0
+# By task: the `env.*` keys that earlier releases lacked, each with the value that their runs and demonstrations get.
+_ADDED_ENV_KEYS: dict[str, dict[str, Any]] = {
+    "carla": {"lane_marks": "painted", "car": "mkz_2017", "speed_limits": False},
+}
 
 
 def migrated(stored: dict[str, Any]) -> dict[str, Any]:
     """Return the sections of a `config.yaml` in today's terms. Release 0.1 is recognised by a key that it lacked."""
     stored = stored | {key: _with_current_paths(stored[key]) for key in ("algorithm", "algo") if key in stored}
     algo, env = stored.get("algo"), stored.get("env")
-    if not (isinstance(algo, dict) and isinstance(env, dict)) or "vec_env_wrapper" in algo:
+    if not (isinstance(algo, dict) and isinstance(env, dict)):
         return stored
-    if stored.get("environment") == "carla":
+    stored["env"] = _with_added_keys(stored.get("environment"), env)
+    if stored.get("environment") == "carla" and "vec_env_wrapper" not in algo:
         return _with_automatic_driving_keys(stored)
     return stored
+
+
+def _with_added_keys(task_name: Any, keys: dict[str, Any]) -> dict[str, Any]:
+    return keys | {key: value for key, value in _ADDED_ENV_KEYS.get(str(task_name), {}).items() if key not in keys}
 
 
 def _with_current_paths(value: Any) -> Any:

@@ -36,7 +36,7 @@ presets:
       policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
 
   cameras:                   # cloning on the birdview that a GAN draws. With no rollouts, that learns from demonstrations alone.
-    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot]}
+    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot], lane_marks: painted}
     eval_env: {time_limit: 240}
     demo_env: {time_limit: 30}
     run: {steps: 200_000, demo_episodes: 300, eval_every: 100_000, eval_episodes: 24, video_every: 200_000}

@@ -39,7 +39,7 @@ presets:
       policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
 
   cameras:                   # on the birdview that a GAN draws from the cameras. The GAN learns from the demonstrations alone.
-    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot]}
+    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot], lane_marks: painted}
     eval_env: {time_limit: 240}
     demo_env: {time_limit: 30}
     run: {steps: 200_000, demo_episodes: 300, eval_every: 100_000, eval_episodes: 24, video_every: 200_000}
@@ -49,7 +49,7 @@ presets:
       gan: {pretraining_epochs: 1.9}
 
   rgb:                       # straight from the cameras and the sparse route, with no birdview
-    env: {observations: [cameras, cmd, state, traj, traj_plot]}
+    env: {observations: [cameras, cmd, state, traj, traj_plot], lane_marks: painted}
     eval_env: {time_limit: 240}
     demo_env: {time_limit: 30}
     run: {steps: 200_000, demo_episodes: 48, eval_every: 100_000, eval_episodes: 24, video_every: 200_000}

@@ -81,7 +81,7 @@ presets:
           - {name: dense traffic}
 
   cameras:                   # hGAIL's hierarchy at a laptop's size
-    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot]}
+    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot], lane_marks: painted}
     eval_env: {time_limit: 240}
     demo_env: {time_limit: 30}
     run: &cameras_run {steps: 200_000, demo_episodes: 300, eval_every: 100_000, eval_episodes: 24, video_every: 100_000}
@@ -91,7 +91,7 @@ presets:
       gail_network: {observations: [birdview, state]}
 
   rgb:                       # hGAIL's baseline: policy and discriminator read what the GAN would, and no birdview
-    env: {observations: [cameras, cmd, state, traj, traj_plot]}
+    env: {observations: [cameras, cmd, state, traj, traj_plot], lane_marks: painted}
     eval_env: {time_limit: 240}
     demo_env: {time_limit: 30}
     run: *cameras_run
@@ -129,7 +129,7 @@ presets:
         net_arch: [256, 256]
 
   paper_cameras:             # hGAIL's sizes with its GAN, for a GPU
-    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot], camera_width: 256, camera_height: 144, birdview_size: 192, endless: true, route_length: 1000}
+    env: {observations: [birdview, cameras, cmd, state, traj, traj_plot], lane_marks: painted, camera_width: 256, camera_height: 144, birdview_size: 192, endless: true, route_length: 1000}
     eval_env: {route_length: 300}
     demo_env: {steer_noise: 0, pedal_noise: 0}
     run: {<<: *hgail_run, demo_episodes: 10}
@@ -148,7 +148,7 @@ presets:
         until: 405_504
 
   paper_rgb:                 # hGAIL's sizes straight from the cameras, for a GPU
-    env: {observations: [cameras, cmd, state, traj], camera_width: 256, camera_height: 144, endless: true, route_length: 1000}
+    env: {observations: [cameras, cmd, state, traj], lane_marks: painted, camera_width: 256, camera_height: 144, endless: true, route_length: 1000}
     eval_env: {route_length: 300}
     demo_env: {steer_noise: 0, pedal_noise: 0}
     run: *hgail_run

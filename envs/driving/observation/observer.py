@@ -1,5 +1,6 @@
 """Building the Dict observation that `env.observations` asks for."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..route import Command, Route
 from ..scoring.scorer import Scorer
 from ..settings import SPARSE_ROUTE, DrivingSettings
 from .actor_history import ActorHistory
-from .birdview import draw_birdviews
+from .birdview import BirdviewPainter
 from .camera_mounts import MOUNTS
 from .sparse_route import N_POINTS, SparseRoutes
 
@@ -40,6 +41,10 @@ class Observer:
         self.history = ActorHistory(self.n_envs, self.world) if settings.birdview_channels > 3 else None
         self.sparse = SparseRoutes(self.n_envs) if set(SPARSE_ROUTE) & set(settings.observations) else None
 
+    @cached_property
+    def _painter(self) -> BirdviewPainter:
+        return BirdviewPainter(self.world, self.settings.birdview_size, self.settings.lane_marks)
+
     def start(self, index: int, route: Route, rng: np.random.Generator) -> None:
         self._record_history(np.array([index]))
         if self.sparse is not None:
@@ -64,7 +69,7 @@ class Observer:
         if "birdview" in out and self.settings.blank_birdview:
             out["birdview"][indices] = 0
         elif "birdview" in out:
-            draw_birdviews(out["birdview"], indices, self.world, scorer.routes, self.history, scorer.stats.steps)
+            self._painter.draw(out["birdview"], indices, scorer.routes, self.history, scorer.stats.steps)
         if "state" in out:
             out["state"][indices] = np.column_stack([state.control, state.gear / 5, state.velocity])[indices]
             if self.settings.blank_pedals:
