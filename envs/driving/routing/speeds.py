@@ -63,7 +63,8 @@ def _nodes_under(points: np.ndarray, lanes: Lanes, town: int) -> np.ndarray:
             if (starts[segment, 0] - x) ** 2 + (starts[segment, 1] - y) ** 2 < reach**2:
                 for node in range(first_node[segment], first_node[segment + 1]):
                     turned = HEADING_M * (1 - cos * headings[node, 0] - sin * headings[node, 1])
-                    if (cost := math.hypot(nodes[node, 0] - x, nodes[node, 1] - y) + turned) < least:
+                    cost = math.hypot(nodes[node, 0] - x, nodes[node, 1] - y) + turned
+                    if cost < least:
                         nearest, least = node, cost
         found[point] = nearest
     return found
