@@ -7,6 +7,7 @@ import numpy as np
 from ...common.arrays import copy_structs, restore_structs
 from ...common.raster import heights_under
 from ..actors import find_collisions
+from ..map.surfaces import SurfaceKind
 from ..map.towns import load_towns
 from ..route import Route
 from ..settings import DrivingSettings, max_count
@@ -16,6 +17,8 @@ from .traffic.traffic import Traffic
 from .vehicle import Cars, drive
 
 SAME_LEVEL_M = 2.0  # a road farther above or below is an overpass
+# A car that drives farther in a step could jump a median, so the ground is also checked at these shares of its way.
+STRIDE_M, ON_THE_WAY = 0.7, np.arange(1, 8)[:, None] / 8
 
 
 class Rebound(NamedTuple):
@@ -29,7 +32,8 @@ class Rebound(NamedTuple):
 class EmbeddedWorld(World):
     """Town files have no poles or walls, so a car collides as soon as its centre leaves the carriageway.
 
-    If the episode goes on, a car that hit the kerb or a vehicle ahead is put back where it was, at rest.
+    Under a leaderboard's rules it may mount the sidewalk, and collides only beyond all lanes. If the episode goes on, a
+    car that hit that edge or a vehicle ahead is put back where it was, at rest.
     """
 
     def __init__(self, settings: DrivingSettings, n_envs: int) -> None:
@@ -40,6 +44,8 @@ class EmbeddedWorld(World):
         self.rig = CameraRig(self) if settings.has_cameras else None
         self._rebound = Rebound(np.zeros((n_envs, 3)), np.zeros(n_envs), np.zeros(n_envs, np.bool_))
         self._vary_dynamics = settings.vary_dynamics
+        self._drivable = CARRIAGEWAY.copy()
+        self._drivable[SurfaceKind.RAISED] = settings.has_leaderboard_rules
 
     def place(self, index: int, town: int, route: Route, rng: np.random.Generator) -> None:
         self.state.clear(index)
@@ -64,13 +70,24 @@ class EmbeddedWorld(World):
             state.position[due], state.yaw[due], self.cars.speed[due] = rebound.position[due], rebound.yaw[due], 0
         rebound.position[:], rebound.yaw[:], state.control[:] = state.position, state.yaw, controls
         drive(self.cars, state.control, STEP_S, state.position, state.yaw, state.velocity, state.gear)
-        ground = heights_under(state.position, state.town, self.ground, CARRIAGEWAY)
-        state.collided[:] = rebound.is_due[:] = np.abs(ground - state.position[:, 2]) > SAME_LEVEL_M
-        np.copyto(state.position[:, 2], ground, where=~state.collided)
+        self._follow_ground()
         self._copy_ego_to_actors()
         if self.traffic is not None:
             self.traffic.advance()
             self._collide()
+
+    def _follow_ground(self) -> None:
+        """Put each car at the height of the ground, or report a collision if it met none that it may drive on."""
+        state, before = self.state, self._rebound.position
+        ground = heights_under(state.position, state.town, self.ground, self._drivable)
+        state.collided[:] = np.abs(ground - state.position[:, 2]) > SAME_LEVEL_M
+        (fast,) = (state.velocity[:, 0] > STRIDE_M / STEP_S).nonzero()
+        if len(fast):
+            passed = (before[fast, None] + ON_THE_WAY * (state.position - before)[fast, None]).reshape(-1, 3)
+            heights = heights_under(passed, state.town[fast].repeat(len(ON_THE_WAY)), self.ground, self._drivable)
+            state.collided[fast] |= (np.abs(heights - passed[:, 2]) > SAME_LEVEL_M).reshape(len(fast), -1).any(axis=1)
+        self._rebound.is_due[:] = state.collided
+        np.copyto(state.position[:, 2], ground, where=~state.collided)
 
     def _collide(self) -> None:
         state, actors = self.state, self.actors

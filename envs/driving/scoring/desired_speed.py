@@ -18,15 +18,21 @@ VEHICLE_MARGIN_M, WALKER_MARGIN_M, LINE_MARGIN_M = 8.0, 6.0, 5.0  # the desired 
 
 
 def desired_speeds(world: World, signals: SignalStatus) -> np.ndarray:
+    light_m = np.where(signals.light_m < LIGHT_SIGHT_M, signals.light_m, np.inf)
+    room_m = np.minimum(np.minimum(light_m, signals.sign_m) - LINE_MARGIN_M, room_before_near_actors(world))
+    return MAX_SPEED_MPS * np.clip(room_m / SLOWING_M, 0, 1)
+
+
+def room_before_near_actors(world: World) -> np.ndarray:
+    """Return how far each car is from the margin of the nearest vehicle or walker ahead; infinity if none is near."""
     actors = world.actors
     envs, slots, distances = _hazards(actors, SAME_LEVEL_M)
     ground = heights_under(actors.position[envs, slots], world.state.town[envs], world.ground, CARRIAGEWAY)
     is_walker = actors.is_walker[envs, slots]
     on_road = ~is_walker | (np.abs(ground - actors.position[envs, slots, 2]) < SAME_LEVEL_M)
-    light_m = np.where(signals.light_m < LIGHT_SIGHT_M, signals.light_m, np.inf)
-    room_m = np.minimum(light_m, signals.sign_m) - LINE_MARGIN_M
+    room_m = np.full(len(actors.speed), np.inf)
     np.minimum.at(room_m, envs[on_road], (distances - np.where(is_walker, WALKER_MARGIN_M, VEHICLE_MARGIN_M))[on_road])
-    return MAX_SPEED_MPS * np.clip(room_m / SLOWING_M, 0, 1)
+    return room_m
 
 
 @compiled

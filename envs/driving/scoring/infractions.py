@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...common.arrays import copy_arrays, restore_arrays
-from ..map.lanes import LanePosition
 from ..world import STEP_S, World
-from .leaderboard import COLLISIONS, Infraction, penalty
+from .leaderboard import COLLISIONS, RULES, Infraction, penalty
 from .signals import SignalStatus
 
-SAME_ACTOR_S = 5.0  # a collision within this time, or `SAME_PLACE_M`, of an earlier one is not counted again
-SAME_PLACE_M = 3.0
-LANE_MARGIN_M = 1.3
-SURROUNDINGS_M = 50.0  # the car's speed is compared with that of vehicles this near
+SAME_ACTOR_STEPS = round(5.0 / STEP_S)  # the actor that was hit last may be hit again for this long, at no cost
+FORGOTTEN_M = 5.0  # the place of a collision is forgotten once the car is this far from it
+N_STRETCHES = 4  # slowness is charged for each quarter of the route
+LAST_STRETCH_FROM = 0.95  # the last quarter is charged at the episode's end, if this much of the route is completed
 
 
 class Event(NamedTuple):
@@ -25,85 +24,136 @@ class Event(NamedTuple):
     actor: int = 0  # the `hit_id` of a collision
 
 
+class Gain(NamedTuple):
+    """Each car's progress along its route; all (n,)."""
+
+    step_m: np.ndarray  # gained in the last step
+    total_m: np.ndarray
+    length_m: np.ndarray  # of the whole route
+
+
 class Sums(NamedTuple):
     """Running totals of each episode; all (n,)."""
 
     outside_m: np.ndarray  # route progress made outside the lanes
-    own_speeds: np.ndarray  # the ego car's speed, summed over the steps with other vehicles nearby
-    their_speeds: np.ndarray  # the mean speed of those vehicles, summed likewise
-
-
-def is_outside(lane: LanePosition) -> np.ndarray:
-    return lane.is_wrong_way | (lane.offset_m > lane.width_m / 2 + LANE_MARGIN_M)
+    own_speeds: np.ndarray  # the ego car's speed, summed over those steps of this quarter that had traffic
+    their_speeds: np.ndarray  # the mean speed of the traffic, summed likewise
+    stretch_start_m: np.ndarray  # the progress at which this quarter began
+    last_speed_mps: np.ndarray
 
 
 class InfractionLog:
     def __init__(self, n_envs: int, rules: str) -> None:
-        self.rules = rules
+        self.rules, self._rules = rules, RULES[rules]
         self.events: list[list[Event]] = [[] for _ in range(n_envs)]
-        self._sums = Sums(*np.zeros((3, n_envs)))
+        self._speed_shares: list[list[float]] = [[] for _ in range(n_envs)]  # of the finished quarters
+        self._places: list[list[list[float]]] = [[] for _ in range(n_envs)]  # x and y of the remembered collisions
+        self._sums = Sums(*np.zeros((len(Sums._fields), n_envs)))
 
     def start(self, index: int) -> None:
-        self.events[index] = []
+        self.events[index], self._speed_shares[index], self._places[index] = [], [], []
         for array in self._sums:
             array[index] = 0
 
     def record(
-        self, world: World, signals: SignalStatus, lane: LanePosition, gained_m: np.ndarray, steps: np.ndarray
+        self, world: World, signals: SignalStatus, is_outside: np.ndarray, gain: Gain, steps: np.ndarray
     ) -> None:
-        state = world.state
-        self._sums.outside_m[:] += gained_m * is_outside(lane)
-        if self.rules in ("2.0", "2.1"):
-            self._compare_speeds(world)
+        state, sums = world.state, self._sums
+        speeds = np.hypot(*state.velocity.T)
+        sums.outside_m[:] += gain.step_m * is_outside
+        if self._rules.slowness_cost:
+            self._compare_speeds(speeds, world.traffic_speeds(), gain)
+        if any(self._places):
+            self._forget_far_places(state.position)
         for index in np.flatnonzero(state.collided | signals.ran_light | signals.ran_sign):
             x, y = state.position[index, :2].tolist()
-            events, when = self.events[index], (int(steps[index]), x, y)
+            when = int(steps[index]), x, y
             if signals.ran_light[index] or signals.ran_sign[index]:
                 violation = Infraction.RED_LIGHT if signals.ran_light[index] else Infraction.STOP_SIGN
-                events.append(Event(int(violation), *when))
-            if state.collided[index]:
+                self.events[index].append(Event(int(violation), *when))
+            # On a server, the impact may have stopped the car by the end of the step.
+            if state.collided[index] and max(speeds[index], sums.last_speed_mps[index]) >= self._rules.blameless_mps:
                 kind = np.argmax([state.hit_walker[index], state.hit_vehicle[index], True])
-                collision = Event(int(kind), *when, int(state.hit_id[index]))
-                if not any(_is_repeat(collision, earlier) for earlier in events):
-                    events.append(collision)
+                self._collide(int(index), Event(int(kind), *when, int(state.hit_id[index])))
+        sums.last_speed_mps[:] = speeds
 
-    def _compare_speeds(self, world: World) -> None:
-        actors = world.actors
-        distances = np.linalg.norm(actors.position[:, 1:] - actors.position[:, :1], axis=2)
-        around = actors.is_vehicle[:, 1:] & (distances < SURROUNDINGS_M)
-        count = around.sum(axis=1)
-        self._sums.own_speeds[:] += np.abs(actors.speed[:, 0]) * (count > 0)
-        self._sums.their_speeds[:] += np.abs(actors.speed[:, 1:] * around).sum(axis=1) / np.maximum(count, 1)
+    def _collide(self, index: int, collision: Event) -> None:
+        place = [collision.x, collision.y]
+        is_same_place = any(math.dist(place, earlier) <= self._rules.same_place_m for earlier in self._places[index])
+        if not is_same_place and not _is_same_actor(collision, self.events[index]):
+            self.events[index].append(collision)
+            self._places[index].append(place)
+
+    def _forget_far_places(self, positions: np.ndarray) -> None:
+        for places, position in zip(self._places, positions[:, :2].tolist()):
+            if places:
+                places[:] = [place for place in places if math.dist(place, position) <= FORGOTTEN_M]
+
+    def _compare_speeds(self, own_mps: np.ndarray, traffic_mps: np.ndarray, gain: Gain) -> None:
+        sums = self._sums
+        for index in np.flatnonzero(gain.total_m - sums.stretch_start_m > gain.length_m / N_STRETCHES):
+            self._speed_shares[index].append(self._speed_share(int(index)))
+            sums.stretch_start_m[index] = gain.total_m[index]
+            sums.own_speeds[index] = sums.their_speeds[index] = 0
+        has_traffic = ~np.isnan(traffic_mps)
+        np.add(sums.own_speeds, own_mps, out=sums.own_speeds, where=has_traffic)
+        np.add(sums.their_speeds, traffic_mps, out=sums.their_speeds, where=has_traffic)
+
+    def _speed_share(self, index: int) -> float:
+        """Return the car's mean speed over the traffic's in this quarter, rounded as the leaderboard rounds it."""
+        own, theirs = float(self._sums.own_speeds[index]), float(self._sums.their_speeds[index])
+        return round(own / theirs, 4) if theirs else 1.0
 
     def counts(self, index: int) -> list[int]:
         return [sum(event.infraction == kind for event in self.events[index]) for kind in Infraction]
 
-    def has_collided(self, index: int) -> bool:
+    def spoil_success(self, index: int) -> bool:
+        """Return whether the episode's infractions keep a completed route from being a success."""
+        if self._rules.success_is_flawless:
+            return bool(self.events[index] or self._sums.outside_m[index])
         return any(self.counts(index)[COLLISIONS])
 
-    def measures(self, index: int, completion: float, length_m: float) -> dict[str, Any]:
+    def measures(self, index: int, completion: float, progress_m: float, length_m: float) -> dict[str, Any]:
         """Return an episode's scores. As on the leaderboard, rates are per kilometre of completed route."""
-        outside_m, own, theirs = (float(array[index]) for array in self._sums)
-        counts, outside, km = self.counts(index), min(outside_m / length_m, 1.0), completion * length_m / 1000
-        factor = penalty(self.rules, counts, outside, own / theirs if theirs else 1.0)
-        rates = {f"{kind.name.lower()}s_per_km": count / max(km, 1e-3) for kind, count in zip(Infraction, counts)}
+        outside = min(float(self._sums.outside_m[index]) / progress_m, 1.0) if progress_m else 0.0
+        speed_shares = self._speed_shares[index].copy()
+        if self._rules.slowness_cost and completion > LAST_STRETCH_FROM:
+            speed_shares.append(self._speed_share(index))
+        counts, km = self.counts(index), max(completion * length_m / 1000, 1e-3)
+        factor = penalty(self.rules, counts, outside, *speed_shares)
+        rates = {f"{kind.name.lower()}s_per_km": count / km for kind, count in zip(Infraction, counts)}
         listed = [
             {"kind": Infraction(e.infraction).name.lower(), "seconds": round(e.step * STEP_S, 1), "x": e.x, "y": e.y}
             for e in self.events[index]
         ]
-        totals = {"driving_score": 100 * completion * factor, "penalty": factor, "km": max(km, 1e-3)}
-        return totals | rates | {"outside_lanes": outside, "rules": self.rules, "infractions": listed}
+        totals = {"driving_score": 100 * completion * factor, "penalty": factor, "km": km}
+        details = {"outside_lanes": outside, "rules": self.rules, "infractions": listed, "speed_shares": speed_shares}
+        return totals | rates | details
 
     def state_dict(self) -> dict[str, Any]:
-        return {"events": [list(map(list, events)) for events in self.events], "sums": copy_arrays(self._sums)}
+        return {
+            "events": [list(map(list, events)) for events in self.events],
+            "speed_shares": list(map(list, self._speed_shares)),
+            "places": list(map(list, self._places)),
+            "sums": copy_arrays(self._sums),
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.events = [[Event(*event) for event in events] for events in state["events"]]
+        self._speed_shares, self._places = (
+            list(map(list, state.get(key, [[]] * len(self.events)))) for key in ("speed_shares", "places")
+        )
         restore_arrays(self._sums, state["sums"])
 
 
-def _is_repeat(collision: Event, earlier: Event) -> bool:
-    if earlier.infraction > Infraction.STATIC_COLLISION:
-        return False
-    is_soon = collision.actor == earlier.actor != 0 and (collision.step - earlier.step) * STEP_S <= SAME_ACTOR_S
-    return is_soon or math.hypot(collision.x - earlier.x, collision.y - earlier.y) <= SAME_PLACE_M
+def _is_same_actor(collision: Event, earlier: list[Event]) -> bool:
+    """Return whether this actor is the one that was hit last, with no pause of over 5 s between collisions since."""
+    step = collision.step
+    for event in reversed(earlier):
+        if event.infraction <= Infraction.STATIC_COLLISION:
+            if step - event.step > SAME_ACTOR_STEPS:
+                return False
+            if event.actor:
+                return event.actor == collision.actor
+            step = event.step
+    return False

@@ -1,15 +1,20 @@
-"""The penalties and time limits of the CARLA leaderboards 1.0, 2.0 and 2.1."""
+"""The rules of the CARLA leaderboards 1.0, 2.0 and 2.1, and of Bench2Drive.
+
+The values are those of scenario_runner's `atomic_criteria.py` and `timer.py`, and of `statistics_manager.py`.
+"""
 
 import math
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from ..world import SPEED_LIMIT_MPS
+from .signals import LineRule
 
-DEVIATION_M = 30.0
-BLOCKED_S = 180.0
+DEVIATION_M = 30.0  # a route ends this far from it
+ASTRAY_M, ASTRAY_SHARE = 15.0, 0.3  # and once this share of its length has been gained from farther than this
+BASE_TIME_S, LIMIT_SHARE = 300.0, 0.1  # 2.x allows this time, plus the progress timed at this share of the speed limit
 
 
 class Infraction(IntEnum):
@@ -21,25 +26,60 @@ class Infraction(IntEnum):
 
 
 COLLISIONS = slice(Infraction.STATIC_COLLISION + 1)
-FACTORS = (0.5, 0.6, 0.65, 0.7, 0.8)  # for each `Infraction`, in 1.0 and 2.0
+FACTORS = (0.5, 0.6, 0.65, 0.7, 0.8)  # for each `Infraction`, in 1.0, 2.0 and Bench2Drive
 WEIGHTS = (1.0, 0.7, 0.6, 0.4, 0.25)  # for each `Infraction`, in 2.1
 
 
-def penalty(rules: str, counts: Sequence[int], outside_share: float, speed_share: float) -> float:
+class Rules(NamedTuple):
+    lines: LineRule
+    lane_margin_m: float  # the car's centre may be this far beyond the edge of a lane
+    same_place_m: float  # a collision this near to a remembered one is not counted
+    blameless_mps: float  # nor is one while the car is slower than this
+    slowness_cost: float  # of standing still for a quarter of the route: lost from a factor of 1, or in 2.1 a weight
+    blocked_s: float = 180.0
+    longest_s: float = math.inf
+    success_is_flawless: bool = False  # if not, only a collision spoils the success of a completed route
+
+
+_VERSION_2 = Rules(
+    lines=LineRule(reach_widths=0.6, stop_m=4.0, stop_widths=0.45, run_widths=0.09),
+    lane_margin_m=0.5,
+    same_place_m=5.0,
+    blameless_mps=0.1,
+    slowness_cost=0.3,
+)
+RULES = {
+    "1.0": Rules(
+        lines=LineRule(run_widths=0.0, queue_m=20.0),
+        lane_margin_m=1.3,
+        same_place_m=3.0,
+        blameless_mps=0.0,
+        slowness_cost=0.0,
+    ),
+    "2.0": _VERSION_2,
+    "2.1": _VERSION_2._replace(slowness_cost=0.4),
+    "bench2drive": _VERSION_2._replace(slowness_cost=0.0, blocked_s=60.0, longest_s=200.0, success_is_flawless=True),
+}
+
+
+def penalty(rules: str, counts: Sequence[int], outside_share: float, *speed_shares: float) -> float:
     """Return the infraction penalty, from 0 to 1, by which route completion is multiplied.
 
     :param counts: the number of each `Infraction`.
-    :param outside_share: the fraction of the route that was driven outside its lanes.
-    :param speed_share: the car's mean speed over that of the traffic around it. The 1.0 rules ignore it.
+    :param outside_share: the fraction of the completed part of the route that was driven outside its lanes.
+    :param speed_shares: for each finished quarter of the route, the car's mean speed over that of the traffic.
     """
-    slowness = max(1 - speed_share, 0.0)
+    slowness = [RULES[rules].slowness_cost * max(1 - share, 0.0) for share in speed_shares]
     if rules == "2.1":
-        score = 1 / (1 + sum(weight * count for weight, count in zip(WEIGHTS, counts)) + 0.4 * slowness)
+        score = 1 / (1 + sum(weight * count for weight, count in zip(WEIGHTS, counts)) + sum(slowness))
     else:
         score = math.prod(factor**count for factor, count in zip(FACTORS, counts))
-        score *= 1 - 0.3 * slowness if rules == "2.0" else 1
+        score *= math.prod(1 - cost for cost in slowness)
     return float(score * (1 - outside_share))
 
 
-def allowed_seconds(rules: str, length_m: np.ndarray, progress_m: np.ndarray) -> np.ndarray:
-    return np.floor(0.8 * length_m + 5) if rules == "1.0" else 180 + progress_m / (0.25 * SPEED_LIMIT_MPS)
+def allowed_seconds(rules: str, length_m: np.ndarray, at_limit_s: np.ndarray) -> np.ndarray:
+    """Return the time limit. `at_limit_s` is how long the progress so far would have taken at the speed limits."""
+    if rules == "1.0":
+        return np.floor(0.8 * length_m + 5)
+    return np.minimum(BASE_TIME_S + at_limit_s / LIMIT_SHARE, RULES[rules].longest_s)

@@ -49,7 +49,7 @@ class StepLimits(NamedTuple):
     speed_mps: np.ndarray
     fault: np.ndarray  # the `Ending` that an infraction in this step causes, or 0
     max_steps: np.ndarray
-    off_route_m: float
+    off_route_m: float  # Roach's limit on the offset from the route; infinity where the leaderboard's rule holds
     stall_steps: int
 
 
@@ -73,7 +73,8 @@ def step_reward(
     speed_mps: float, target_mps: float, offset_m: float, heading_error: float, steer_change: float
 ) -> float:
     """Return the Valeo reward of a step that does not fail. `heading_error` is in rad."""
-    speed_term = 1.0 - abs(speed_mps - target_mps) / MAX_SPEED_MPS
+    # Above Roach's speed the scale is the desired speed, so that standing on a free road never earns anything.
+    speed_term = 1.0 - abs(speed_mps - target_mps) / max(target_mps, MAX_SPEED_MPS)
     position_term = -abs(offset_m) / HALF_LANE_M
     heading_term = -abs(heading_error)
     action_term = -0.1 if abs(steer_change) > SMOOTH_STEER else 0.0
@@ -83,8 +84,20 @@ def step_reward(
 @compiled
 def is_off_route(offset_m: float, last_offset_m: float, limit_m: float) -> bool:
     """Return whether the car has left its route. One that is beyond the limit but coming back has not."""
-    is_jump = offset_m - last_offset_m > JUMP_M and limit_m == OFF_ROUTE_M  # only Roach's narrow limit excuses jumps
+    is_jump = offset_m - last_offset_m > JUMP_M
     return not is_jump and offset_m > max(limit_m, last_offset_m) + 0.01
+
+
+@compiled
+def distances_from_route(points: np.ndarray, progress: Progress, position: np.ndarray) -> np.ndarray:
+    """Return each car's distance from what is left of its route. Unlike the offset, it grows when a car turns back."""
+    distances = np.empty(len(position))
+    for i in range(len(position)):
+        point, last = progress.point[i], progress.last_point[i]
+        dx, dy = position[i, 0] - points[i, point, 0], position[i, 1] - points[i, point, 1]
+        ahead_m = dx * math.cos(points[i, point, 2]) + dy * math.sin(points[i, point, 2])
+        distances[i] = math.hypot(progress.offset_m[i], max(-ahead_m, ahead_m - (last - point), 0.0))
+    return distances
 
 
 @compiled
@@ -128,6 +141,6 @@ def score_step(
         steer_change = steer - stats.last_steer[i]
         reward = step_reward(speed, limits.speed_mps[i], offset_m, progress.heading_error[i], steer_change)
         if failed:
-            reward -= 1.0 + (speed if limits.fault[i] else 0.0)
+            reward -= 1.0 + (speed if limits.fault[i] and ending != Ending.OFF_ROUTE.value else 0.0)
         out.rewards[i], out.terminated[i], out.truncated[i] = reward, failed, ending > 0 and not failed
         stats.ending[i], stats.last_offset_m[i], stats.last_steer[i] = ending, offset_m, steer
