@@ -7,6 +7,8 @@ import numpy as np
 from ...common.arrays import copy_structs, restore_structs
 from ...common.raster import heights_under
 from ..actors import find_collisions
+from ..car.dynamics import Cars, drive
+from ..car.parameters import load_car
 from ..map.surfaces import SurfaceKind
 from ..map.towns import load_towns
 from ..route import Route
@@ -14,7 +16,6 @@ from ..settings import DrivingSettings, max_count
 from ..world import CARRIAGEWAY, STEP_S, World
 from .cameras.rig import CameraRig
 from .traffic.traffic import Traffic
-from .vehicle import Cars, drive
 
 SAME_LEVEL_M = 2.0  # a road farther above or below is an overpass
 # A car that drives farther in a step could jump a median, so the ground is also checked at these shares of its way.
@@ -39,7 +40,7 @@ class EmbeddedWorld(World):
     def __init__(self, settings: DrivingSettings, n_envs: int) -> None:
         n_others = max_count(settings.vehicles) + max_count(settings.walkers)
         super().__init__(load_towns(settings.town), n_envs, n_others, settings.has_signals)
-        self.cars = Cars.empty(n_envs)
+        self.physics, self.cars = load_car(settings.car).physics, Cars.empty(n_envs)
         self.traffic = Traffic(self, settings) if settings.has_traffic else None
         self.rig = CameraRig(self) if settings.has_cameras else None
         self._rebound = Rebound(np.zeros((n_envs, 3)), np.zeros(n_envs), np.zeros(n_envs, np.bool_))
@@ -67,9 +68,10 @@ class EmbeddedWorld(World):
     def advance(self, controls: np.ndarray) -> None:
         state, rebound = self.state, self._rebound
         if (due := rebound.is_due).any():
-            state.position[due], state.yaw[due], self.cars.speed[due] = rebound.position[due], rebound.yaw[due], 0
+            state.position[due], state.yaw[due] = rebound.position[due], rebound.yaw[due]
+            self.cars.stop(due)
         rebound.position[:], rebound.yaw[:], state.control[:] = state.position, state.yaw, controls
-        drive(self.cars, state.control, STEP_S, state.position, state.yaw, state.velocity, state.gear)
+        drive(self.physics, self.cars, state.control, STEP_S, state.position, state.yaw, state.velocity, state.gear)
         self._follow_ground()
         self._copy_ego_to_actors()
         if self.traffic is not None:
