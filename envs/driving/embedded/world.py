@@ -6,7 +6,7 @@ import numpy as np
 
 from ...common.arrays import copy_structs, restore_structs
 from ...common.raster import heights_under
-from ..actors import find_collisions
+from ..actors import find_hits
 from ..car.dynamics import Cars, drive
 from ..car.parameters import load_car
 from ..map.surfaces import SurfaceKind
@@ -93,7 +93,7 @@ class EmbeddedWorld(World):
 
     def _collide(self) -> None:
         state, actors = self.state, self.actors
-        state.hit_id[:] = find_collisions(actors, 0.0, False)
+        state.hit_id[:] = find_hits(actors, STEP_S)
         hit = np.arange(len(state.hit_id)), state.hit_id
         state.hit_vehicle[:], state.hit_walker[:] = actors.is_vehicle[hit] & (state.hit_id > 0), actors.is_walker[hit]
         state.collided[:] |= state.hit_id > 0

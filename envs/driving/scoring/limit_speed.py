@@ -7,29 +7,24 @@ import numpy as np
 from ...common.compiling import compiled
 from ..actors import Actors
 from ..routing.tracker import Progress, RouteTracker
-from ..world import SPEED_LIMIT_MPS, World
+from ..world import World
 from .desired_speed import LINE_MARGIN_M, SLOWING_M, VEHICLE_MARGIN_M, WALKER_MARGIN_M, room_before_near_actors
 from .reward import MAX_SPEED_MPS
 from .signals import SignalStatus
 
-LIMIT_SHARE = MAX_SPEED_MPS / SPEED_LIMIT_MPS  # Roach's 6 m/s is 72% of 30 km/h
 BRAKING_MPS2 = 3.0
 HEADWAY_S = 1.0  # the margin behind a moving vehicle grows by what it covers in this time
-SIDEWAYS_MPS2 = 3.0
-SLOWEST_BEND_MPS = 4.5  # the car takes the tightest turn at this speed
-BEND_POINTS = 4  # curvature is measured over this many route points to each side
 PATH_M = 1.35  # an actor is in the way if it comes this near to the route
 SAME_LEVEL_M, STEEPEST = 3.0, 0.15  # an actor farther above or below than both allow is on an overpass
 
 
 def desired_speeds_at_limit(world: World, routes: RouteTracker, signals: SignalStatus) -> np.ndarray:
-    """Return 72% of each car's speed limit, or the speed from which it can still brake for what lies ahead."""
-    top_mps = LIMIT_SHARE * world.speed_limit_mps
-    sight_m = SLOWING_M + VEHICLE_MARGIN_M + top_mps**2 / (2 * BRAKING_MPS2)
-    speeds = np.minimum(top_mps, _speeds_for_bends(routes.points, routes.progress, sight_m))
+    """Return the route's cruising speed at each car, or the speed from which it can still brake for a hazard."""
+    speeds = routes.cruise_mps()
     room_m = np.minimum(signals.light_m, signals.sign_m) - LINE_MARGIN_M
     if world.actors.speed.shape[1] > 1:
         room_m = np.minimum(room_m, room_before_near_actors(world))
+        sight_m = SLOWING_M + VEHICLE_MARGIN_M + HEADWAY_S * speeds + speeds**2 / (2 * BRAKING_MPS2)
         ahead_m, its_mps, is_walker = _first_in_the_way(routes.points, routes.progress, world.actors, sight_m)
         margin_m = np.where(is_walker, WALKER_MARGIN_M, VEHICLE_MARGIN_M) + HEADWAY_S * its_mps
         following_mps = its_mps * np.minimum(ahead_m / margin_m, 1)
@@ -41,22 +36,6 @@ def _stopping_speeds(room_m: np.ndarray) -> np.ndarray:
     """Return the speed with this much room left: Roach's ramp over the last 5 m, and steady braking before it."""
     ramp_mps = MAX_SPEED_MPS * np.clip(room_m / SLOWING_M, 0, 1)
     return np.sqrt(ramp_mps**2 + 2 * BRAKING_MPS2 * np.maximum(room_m - SLOWING_M, 0))
-
-
-@compiled
-def _speeds_for_bends(points: np.ndarray, progress: Progress, sight_m: np.ndarray) -> np.ndarray:
-    """Return the speed from which each car can brake for every bend in sight."""
-    speeds = np.empty(len(sight_m))
-    for i in range(len(sight_m)):
-        here, last, squared = progress.point[i], progress.last_point[i], np.inf
-        for point in range(here, min(here + int(sight_m[i]), last) + 1):
-            before, after = max(point - BEND_POINTS, 0), min(point + BEND_POINTS, last)
-            turn = abs(points[i, after, 2] - points[i, before, 2])
-            curvature = min(turn, abs(math.tau - turn)) / (after - before)
-            in_bend = max(SIDEWAYS_MPS2 / (curvature + 1e-9), SLOWEST_BEND_MPS**2)
-            squared = min(squared, in_bend + 2 * BRAKING_MPS2 * max(point - progress.along_m[i], 0.0))
-        speeds[i] = math.sqrt(squared)
-    return speeds
 
 
 @compiled
