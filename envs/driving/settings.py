@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, field_validator, model_validator
 
 from ..common.words import as_list, word
+from .car.parameters import CAR_NAMES
 from .server_settings import check_weather, identity, parse_address
 
 MAX_ACTORS = 2000  # vehicles, and as many walkers
@@ -43,6 +44,13 @@ def sample_count(count: Count, rng: np.random.Generator) -> int:
 def _rules(value: Any) -> Any:
     """Return the name of a set of rules as text: YAML reads 2.0 as a number."""
     return f"{value:.1f}" if type(value) in (int, float) else word(value)
+
+
+def _car(value: Any) -> Any:
+    """Return a shipped car's name in lower case, or a path as text."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return word(value) if word(value) in CAR_NAMES else value
 
 
 def _observations(value: Any) -> list[str]:
@@ -98,14 +106,23 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     time_limit: float | None = Field(
         None, ge=0.1, le=1e9, description="Episode time limit in seconds; null is 1200, or a leaderboard's own."
     )
-    car: Annotated[Literal["mkz_2017", "mkz_2020"], BeforeValidator(word)] = Field(
-        "mkz_2017", description="The Lincoln MKZ to drive. Leaderboard 1.0 has mkz_2017, and 2.x has mkz_2020."
+    car: Annotated[str, BeforeValidator(_car)] = Field(
+        "mkz_2017",
+        min_length=1,
+        description="The Lincoln MKZ to drive: mkz_2017 as in Leaderboard 1.0, mkz_2020 as in 2.x, or the JSON file of "
+        "a car that you refitted.",
     )
     vary_dynamics: bool = Field(True, description="Randomise the embedded car's dynamics and delay in each episode.")
     steer_noise: float = Field(0.0, ge=0, le=1, description="Scale of the noise on the steering; 1 is full lock.")
     pedal_noise: float = Field(0.0, ge=0, le=2, description="Scale of the noise on the pedals; 1 is a full pedal.")
     pedal_lapses: float = Field(0.0, ge=0, le=0.9, description="Fraction of the time for which the pedals are stuck.")
-    expert_speed: float = Field(6.0, ge=0.5, le=9, description="The expert's cruising speed, in m/s.")
+    expert_speed: float = Field(
+        6.0,
+        ge=0.5,
+        le=9,
+        description="The expert's cruising speed, in m/s. With speed_limits, 6 stands for 90% of the limit, and "
+        "other values scale that, up to 95%.",
+    )
 
     vehicles: Annotated[Count, BeforeValidator(_count)] = Field(
         0, description="Number of other vehicles in the whole town, or [min, max] to draw it for each episode."
@@ -122,10 +139,10 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     reward: Annotated[Literal["valeo", "carl"], BeforeValidator(word)] = Field(
         "valeo", description="The reward: Roach's valeo pays for speed on the route's centre, CaRL's carl for progress."
     )
-    rules: Annotated[Literal["auto", "training", "1.0", "2.0", "2.1"], BeforeValidator(_rules)] = Field(
+    rules: Annotated[Literal["auto", "training", "1.0", "2.0", "2.1", "bench2drive"], BeforeValidator(_rules)] = Field(
         "auto",
-        description="With training, the first infraction ends an episode. With a leaderboard's version, it only lowers "
-        "the score. auto is training, or the version of the route file's format.",
+        description="With training, the first infraction ends an episode. With a leaderboard's version or bench2drive, "
+        "it only lowers the score. auto is training, or the version of the route file's format.",
     )
 
     server: Annotated[list[str], BeforeValidator(_servers)] = Field(
@@ -166,6 +183,10 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     @property
     def has_cameras(self) -> bool:
         return "cameras" in self.observations
+
+    @property
+    def has_leaderboard_rules(self) -> bool:
+        return bool(self.routes) if self.rules == "auto" else self.rules != "training"
 
     @property
     def has_signals(self) -> bool:

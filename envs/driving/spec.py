@@ -8,6 +8,7 @@ from typing import Any
 from ..common.batch import BatchSimulator, SimulatorGone
 from ..common.words import as_list, word
 from ..spec import EpisodeTable, Keys, TaskSpec
+from .car.parameters import CAR_NAMES
 from .server_settings import identity
 from .settings import DrivingSettings
 
@@ -45,10 +46,20 @@ class DrivingSpec(TaskSpec):
         return any(name.lower().partition("-")[0] == "test" for name in as_list(keys.get("town") or []))
 
     def is_builtin_file(self, name: str) -> bool:
-        return _GENERATED_TOWN.fullmatch(name) is not None
+        return _GENERATED_TOWN.fullmatch(name) is not None or word(name) in CAR_NAMES
 
     def is_reproducible(self, keys: Keys) -> bool:
-        return all(map(self.is_builtin_file, as_list(keys["town"]))) and not (keys["routes"] or self.servers(keys))
+        files = [*as_list(keys["town"]), keys["car"]]
+        return all(map(self.is_builtin_file, files)) and not (keys["routes"] or self.servers(keys))
+
+    def adopted_keys(self, keys: Keys) -> tuple[str, ...]:
+        return ("lane_marks",) if "birdview" in keys["observations"] else ()
+
+    def failure(self, episode: Mapping[str, Any]) -> str | None:
+        """Only a fault terminates a drive. Under a leaderboard's rules, it goes on after an infraction."""
+        if episode.get("terminated"):
+            return episode.get("ending", "ended by a fault")
+        return next((infraction["kind"] for infraction in episode.get("infractions", ())), None)
 
     def has_fixed_episodes(self, keys: Keys) -> bool:
         return bool(keys.get("routes"))
@@ -102,7 +113,7 @@ CARLA = DrivingSpec(
     validation=_UNDISTURBED_ROUTE | {"town": "validation", "routes": None, "server": []},
     test=_UNDISTURBED_ROUTE | {"town": "test", "routes": None},
     demonstration={"endless": False, "steer_noise": 0.4, "pedal_noise": 0.4},
-    file_keys=("town", "routes"),
+    file_keys=("town", "routes", "car"),
     machine_keys=("server", "server_timeout", "server_patience", "server_restart"),
     observation_keys=(
         *("observations", "camera_width", "camera_height", "birdview_size", "birdview_channels"),
@@ -113,6 +124,6 @@ CARLA = DrivingSpec(
     title_keys=("town",),
     caption_measures=("town",),
     max_eval_envs=100,
-    choice_keys=("observations", "lane_marks", "car", "reward", "rules", "weather"),
+    choice_keys=("observations", "lane_marks", "reward", "rules", "weather"),
     command_keys=("server_restart",),
 )

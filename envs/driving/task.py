@@ -1,5 +1,6 @@
 """The driving task: follow a route through a town."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ..common.batch import BatchSimulator, Outcome
 from ..common.rngs import Rngs
 from .controls import action_space, to_controls
-from .expert.driver import expert_actions
+from .expert.driver import ScriptedExpert
 from .expert.noise import ControlNoise
 from .observation.observer import Observer
 from .observation.video_frame import render_frame
@@ -113,9 +114,12 @@ class DrivingTask(BatchSimulator):
             info["exploration_prior"] = EXPLORATION_PRIORS[ending]
         return info
 
+    @cached_property
+    def _expert(self) -> ScriptedExpert:
+        return ScriptedExpert(self.settings, self.world, self.routes, self.scorer.signals)
+
     def expert_action(self) -> np.ndarray:
-        signals = self.scorer.signals if self.settings.has_traffic else None
-        actions = expert_actions(self.world, self.routes, signals, self.settings.expert_speed)
+        actions = self._expert.actions()
         return actions if self.settings.acc_as_action else to_controls(actions).astype(np.float32)
 
     def render(self, index: int) -> np.ndarray:

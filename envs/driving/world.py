@@ -8,6 +8,7 @@ import numpy as np
 
 from ..common.batch import SimulatorLost
 from .actors import Actors
+from .car.parameters import Car
 from .map.lanes import Lanes, build_lanes
 from .map.speed_limits import node_limits
 from .map.stop_lines import build_stop_lines, governed_segments
@@ -16,8 +17,7 @@ from .map.towns import Town
 from .route import Route
 
 STEP_S = 0.1
-CAR_LENGTH_M = 4.902  # CARLA's Lincoln MKZ
-CAR_WIDTH_M = 2.128
+CAR_LENGTH_M = 4.9  # of either Lincoln MKZ
 SPEED_LIMIT_MPS = 30 / 3.6  # CARLA's default, which holds everywhere without `env.speed_limits`
 CLEAR_OF_CAR_M = 10.0  # no actor is spawned nearer than this to the ego car
 WALKING_MPS = (1.0, 2.0)
@@ -72,8 +72,8 @@ class StartOccupied(SimulatorLost):
 class World(ABC):
     episodes_per_town = 1  # higher in a world where loading a town is slow
 
-    def __init__(self, towns: list[Town], n_envs: int, n_others: int, with_signals: bool) -> None:
-        self.towns = towns
+    def __init__(self, towns: list[Town], car: Car, n_envs: int, n_others: int, with_signals: bool) -> None:
+        self.towns, self.car = towns, car
         self.ground = index_towns([town.surfaces for town in towns])
         self.town_signals = [governed_segments(town) if with_signals else {} for town in towns]
         self.stop_lines = build_stop_lines(towns, self.town_signals)
@@ -81,7 +81,8 @@ class World(ABC):
         self.speed_limit_mps = np.full(n_envs, SPEED_LIMIT_MPS)  # the limit that holds for each ego car
         self.lights = Lights(*np.zeros((2, n_envs, max(map(len, self.town_signals))), np.bool_))
         self.actors = Actors.empty(n_envs, 1 + n_others)
-        self.actors.is_vehicle[:, 0], self.actors.extent[:, 0] = True, (CAR_LENGTH_M / 2, CAR_WIDTH_M / 2)
+        self.actors.is_vehicle[:, 0], self.actors.extent[:, 0] = True, (car.length_m / 2, car.width_m / 2)
+        self.is_parked = np.zeros_like(self.actors.is_vehicle)  # slots that hold a parked car of a server's map
 
     @cached_property
     def lanes(self) -> Lanes:
@@ -110,6 +111,12 @@ class World(ABC):
     @abstractmethod
     def render_cameras(self, indices: np.ndarray, out: np.ndarray) -> None:
         """Write the three camera images into these rows of `out`. `env.observations` must include cameras."""
+
+    def traffic_speeds(self) -> np.ndarray:
+        """Return the mean speed of all other vehicles in each environment's traffic, or NaN where it has none."""
+        is_vehicle = self.actors.is_vehicle[:, 1:]
+        with np.errstate(invalid="ignore"):
+            return np.abs(self.actors.speed[:, 1:]).sum(axis=1, where=is_vehicle) / is_vehicle.sum(axis=1)
 
     def camera_image(self) -> np.ndarray | None:
         """Return the front camera's image for videos, uint8 (height, width, 3), or None without `env.camera`."""

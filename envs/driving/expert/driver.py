@@ -1,6 +1,7 @@
 """The scripted expert: it steers for a point ahead on the route, and brakes for obstacles and signals.
 
-It has no memory and does not know its car's dynamics. All that it uses is observable, so a policy can imitate it.
+It has no memory. It knows the fitted car, but not how the dynamics of an episode differ from the fit. All else that it
+uses can be perceived, so a policy can imitate it.
 """
 
 import math
@@ -9,96 +10,129 @@ import numpy as np
 
 from ...common.compiling import compiled
 from ..actors import free_distances
+from ..car.dynamics import curvature, holding_throttle
 from ..routing.tracker import Progress, RouteTracker
 from ..scoring.signals import SignalStatus
+from ..settings import DrivingSettings
 from ..world import CAR_LENGTH_M, World, WorldState
 
+USUAL_SPEED_MPS = 6.0  # the `env.expert_speed` that stands for the route's cruising speed, with speed limits
+MOST_HASTE = 1.05  # times the cruising speed, which is still under the limit
+PREVIEW_S = 0.8  # the speed lags its target by about this
 TURN_SPEED_SHARE = 0.75
 TURN_SIGHT_M = 12
 FULL_TURN_RAD = 0.6  # a turn this sharp within `TURN_SIGHT_M` lowers the speed to `TURN_SPEED_SHARE`
-AIM_M = 2.5  # the aim point lies this far along the route, plus the distance driven in `AIM_S`
-AIM_S = 0.35
-STEER_PER_RAD = 1.6
-MAX_THROTTLE = 0.75
-CRUISE_THROTTLE = 0.3
 
-CALM_STEER_PER_RAD = 1.1  # used in traffic: with the higher gain a sluggish car weaves, and there is no room for that
-SIGHT_POINTS = 24
+# The aim point lies this far along the route. At speed it must be far, or the steering's lag makes the car weave.
+AIM_M, AIM_S, AIM_S_PER_MPS = 2.5, 0.35, 0.02
+PURSUIT_GAIN = 1.7  # pure pursuit has 2, which cuts corners, since the car's centre slips towards the inside of a turn
+
+MAX_THROTTLE = 0.75
+PEDAL_PER_MPS = (0.16, 0.4)  # for each m/s of error, at these speeds. In high gears, the throttle does less.
+PEDAL_SPEEDS_MPS = (8.0, 25.0)
+TABLE_MPS = np.arange(0.0, 31.0)  # the speeds at which the fitted car's response is tabulated
+
+SIGHT_POINTS, FAR_SIGHT_POINTS = 24, 110  # the second is for `env.speed_limits`
 FORESIGHT_S = (0.8, 3.0)  # avoid the ground that a vehicle, and a walker, would cover in this time
 GAP_M = CAR_LENGTH_M / 2 + 3.0  # from the car's centre to an obstacle, once stopped
-LINE_GAP_M = 4.5
+LINE_GAP_M = 4.0  # likewise to a stop line
 CLOSING_PER_S = 0.6  # the allowed speed, in m/s for each metre left before the stopping point
+GENTLE_BRAKE_MPS2 = 3.0  # farther back, the allowed speed needs no more than this
 CRAWL_MPS = 0.4  # if the allowed speed is below this, stop
 YELLOW_BRAKE_MPS2 = 4.5  # if stopping needs more than this, drive through a yellow light
-BRAKE_PER_MPS = 0.45
+FULL_BRAKE_MPS2 = 7.0  # if stopping needs this, the brake is pressed fully
 HOLDING_BRAKE = 0.3
 
 
-def expert_actions(world: World, routes: RouteTracker, signals: SignalStatus | None, cruise_mps: float) -> np.ndarray:
-    """Return (n, 2) acceleration and steer. `signals` is None in empty streets, where nothing needs avoiding."""
-    gain = STEER_PER_RAD if signals is None else CALM_STEER_PER_RAD
-    actions = _follow(world.state, routes.points, routes.progress, cruise_mps, gain)
-    if signals is not None:
-        speeds = np.hypot(*world.state.velocity.T)
-        _brake_in_time(actions[:, 0], speeds, _room_m(world, routes, signals, speeds))
-    return actions
+class ScriptedExpert:
+    def __init__(self, settings: DrivingSettings, world: World, routes: RouteTracker, signals: SignalStatus) -> None:
+        self.settings, self.world, self.routes, self.signals = settings, world, routes, signals
+        physics = world.car.physics
+        self._holding_throttle = np.array([holding_throttle(physics, speed, 0) for speed in TABLE_MPS])
+        self._curvature_per_steer = np.array([curvature(physics, speed, 0.25) / 0.25 for speed in TABLE_MPS])
 
-
-def _room_m(world: World, routes: RouteTracker, signals: SignalStatus, speeds: np.ndarray) -> np.ndarray:
-    """Return how far each car may go before it has to stop."""
-    actors, progress = world.actors, routes.progress
-    ahead = np.minimum(progress.point[:, None] + np.arange(2, SIGHT_POINTS), progress.last_point[:, None])
-    paths = routes.points[np.arange(len(ahead))[:, None], ahead]
-    paths[:, :, 2] = ahead - progress.along_m[:, None]
-    n_points, obstacles = np.full((len(paths), 1), float(SIGHT_POINTS)), actors.is_vehicle | actors.is_walker
-    free_m = free_distances(paths[:, None], n_points, 0, actors, obstacles, *FORESIGHT_S)[:, 0]
-    is_too_late = (speeds**2 > 2 * YELLOW_BRAKE_MPS2 * (signals.light_m - CAR_LENGTH_M / 2)) & (speeds > 2)
-    light_m = np.where(signals.is_yellow & is_too_late, np.inf, signals.light_m)
-    return np.minimum(free_m - GAP_M, np.minimum(light_m, signals.sign_m) - LINE_GAP_M)
-
-
-@compiled
-def _pedal(shortfall_mps: float) -> float:
-    """Return the acceleration action for a speed error. A car that is slightly too fast only eases the throttle."""
-    if shortfall_mps > 0:
-        return min(CRUISE_THROTTLE + 0.3 * shortfall_mps, MAX_THROTTLE)
-    if shortfall_mps > -0.5:
-        return CRUISE_THROTTLE * (1 + shortfall_mps / 0.5)
-    return max(0.2 * (shortfall_mps + 0.5), -1.0)
-
-
-@compiled
-def _brake_in_time(pedals: np.ndarray, speeds: np.ndarray, room_m: np.ndarray) -> None:
-    """Lower `pedals` in place, so that each car can stop within its `room_m`."""
-    for i in range(len(pedals)):
-        allowed_mps = CLOSING_PER_S * room_m[i]
-        if allowed_mps < CRAWL_MPS:
-            pedal = -HOLDING_BRAKE - BRAKE_PER_MPS * speeds[i]
-        elif allowed_mps < speeds[i]:
-            pedal = BRAKE_PER_MPS * (allowed_mps - speeds[i])
+    def actions(self) -> np.ndarray:
+        """Return float32 (n, 2) acceleration and steer."""
+        state, routes = self.world.state, self.routes
+        speeds = np.hypot(*state.velocity.T)
+        target_mps = self._cruise_mps(speeds)
+        if self.settings.has_traffic:
+            room_m = np.maximum(self._room_m(speeds), 0.0)
+            pedals = self._pedals(np.minimum(target_mps, _allowed_mps(room_m)), speeds)
+            pedals = np.minimum(pedals, _braking(room_m, speeds))
         else:
-            pedal = _pedal(allowed_mps - speeds[i])
-        pedals[i] = max(min(pedals[i], pedal), -1.0)
+            pedals = self._pedals(target_mps, speeds)
+        bends = _pursuit_curvatures(state, routes.points, routes.progress)
+        steers = bends / np.interp(speeds, TABLE_MPS, self._curvature_per_steer)
+        return np.column_stack([pedals, steers]).clip(-1, 1).astype(np.float32)
+
+    def _cruise_mps(self, speeds: np.ndarray) -> np.ndarray:
+        """Return the speed at which to drive on a free road."""
+        routes, progress = self.routes, self.routes.progress
+        if routes.speeds is None:
+            turn = np.minimum(_turns_ahead(routes.points, progress) / FULL_TURN_RAD, 1.0)
+            return self.settings.expert_speed * (1 - (1 - TURN_SPEED_SHARE) * turn)
+        soon = np.minimum(progress.point + (PREVIEW_S * speeds).astype(np.int64), progress.last_point)
+        cruise_mps = np.minimum(routes.cruise_mps(), routes.speeds.cruise_mps[np.arange(len(soon)), soon])
+        return cruise_mps * min(self.settings.expert_speed / USUAL_SPEED_MPS, MOST_HASTE)
+
+    def _pedals(self, target_mps: np.ndarray, speeds: np.ndarray) -> np.ndarray:
+        """Return the throttle that holds the target, corrected for the error. Below 0, it is the brake."""
+        correction = np.interp(speeds, PEDAL_SPEEDS_MPS, PEDAL_PER_MPS) * (target_mps - speeds)
+        return np.minimum(np.interp(target_mps, TABLE_MPS, self._holding_throttle) + correction, MAX_THROTTLE)
+
+    def _room_m(self, speeds: np.ndarray) -> np.ndarray:
+        """Return how far each car may go before it has to stop."""
+        actors, progress, signals = self.world.actors, self.routes.progress, self.signals
+        sight = FAR_SIGHT_POINTS if self.settings.speed_limits else SIGHT_POINTS
+        ahead = np.minimum(progress.point[:, None] + np.arange(2, sight), progress.last_point[:, None])
+        paths = self.routes.points[np.arange(len(ahead))[:, None], ahead]
+        paths[:, :, 2] = ahead - progress.along_m[:, None]
+        n_points, obstacles = np.full((len(paths), 1), float(sight)), actors.is_vehicle | actors.is_walker
+        free_m = free_distances(paths[:, None], n_points, 0, actors, obstacles, *FORESIGHT_S)[:, 0]
+        is_too_late = (speeds**2 > 2 * YELLOW_BRAKE_MPS2 * (signals.light_m - CAR_LENGTH_M / 2)) & (speeds > 2)
+        light_m = np.where(signals.is_yellow & is_too_late, np.inf, signals.light_m)
+        return np.minimum(free_m - GAP_M, np.minimum(light_m, signals.sign_m) - LINE_GAP_M)
+
+
+def _allowed_mps(room_m: np.ndarray) -> np.ndarray:
+    """Return the speed from which the car stops gently within `room_m`: a line near the end, a parabola before it."""
+    knee_mps = GENTLE_BRAKE_MPS2 / CLOSING_PER_S
+    braking_mps = np.sqrt(np.maximum(2 * GENTLE_BRAKE_MPS2 * room_m - knee_mps**2, knee_mps**2))
+    return np.minimum(CLOSING_PER_S * room_m, braking_mps)
+
+
+def _braking(room_m: np.ndarray, speeds: np.ndarray) -> np.ndarray:
+    """Return the highest pedal that is safe. It is below 0 if a stop is overdue, or if the car has arrived."""
+    needed_mps2 = speeds**2 / (2 * room_m + 1.0)
+    overdue = (needed_mps2 - GENTLE_BRAKE_MPS2) / (FULL_BRAKE_MPS2 - GENTLE_BRAKE_MPS2)
+    pedals = MAX_THROTTLE - (1 + MAX_THROTTLE) * overdue
+    return np.where(CLOSING_PER_S * room_m < CRAWL_MPS, np.minimum(pedals, -HOLDING_BRAKE - 0.3 * speeds), pedals)
 
 
 @compiled
-def _follow(state: WorldState, points: np.ndarray, progress: Progress, cruise_mps: float, gain: float) -> np.ndarray:
-    """Return the actions that steer for the aim point and slow down for turns."""
-    actions = np.empty((len(state.yaw), 2), np.float32)
-    for i in range(len(state.yaw)):
-        speed = math.hypot(state.velocity[i, 0], state.velocity[i, 1])
-        here, last = progress.point[i], progress.last_point[i]
-        turn = 0.0
-        for point in range(here, min(here + TURN_SIGHT_M, last) + 1):
-            turn = max(turn, abs((points[i, point, 2] - points[i, here, 2] + math.pi) % math.tau - math.pi))
-        target_mps = cruise_mps * (1 - (1 - TURN_SPEED_SHARE) * min(turn / FULL_TURN_RAD, 1.0))
+def _turns_ahead(points: np.ndarray, progress: Progress) -> np.ndarray:
+    """Return the largest change of the route's heading within `TURN_SIGHT_M`, in rad."""
+    turns = np.zeros(len(points))
+    for i in range(len(points)):
+        here = progress.point[i]
+        for point in range(here, min(here + TURN_SIGHT_M, progress.last_point[i]) + 1):
+            turns[i] = max(turns[i], abs((points[i, point, 2] - points[i, here, 2] + math.pi) % math.tau - math.pi))
+    return turns
 
-        aim_m = progress.along_m[i] + AIM_M + AIM_S * speed
-        point = min(int(aim_m), last)
+
+@compiled
+def _pursuit_curvatures(state: WorldState, points: np.ndarray, progress: Progress) -> np.ndarray:
+    """Return the curvature, in 1/m to the right, of the arc that leads each car to its aim point."""
+    bends = np.empty(len(points))
+    for i in range(len(points)):
+        speed = math.hypot(state.velocity[i, 0], state.velocity[i, 1])
+        reach_m = AIM_M + (AIM_S + AIM_S_PER_MPS * speed) * speed
+        aim_m = progress.along_m[i] + reach_m
+        point = min(int(aim_m), progress.last_point[i])
         heading, beyond_m = points[i, point, 2], aim_m - point
         x = points[i, point, 0] + beyond_m * math.cos(heading) - state.position[i, 0]
         y = points[i, point, 1] + beyond_m * math.sin(heading) - state.position[i, 1]
         bearing = (math.atan2(y, x) - state.yaw[i] + math.pi) % math.tau - math.pi
-        actions[i, 0] = _pedal(target_mps - speed)
-        actions[i, 1] = min(max(gain * bearing, -1.0), 1.0)
-    return actions
+        bends[i] = PURSUIT_GAIN * bearing / reach_m
+    return bends

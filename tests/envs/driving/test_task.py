@@ -15,7 +15,7 @@ def until_the_end(env, act):
 
 
 def test_the_birdview_has_hgails_geometry(on_a_straight):
-    env = on_a_straight(birdview_size=192)
+    env = on_a_straight(lane_marks="painted", birdview_size=192)
     for _ in range(60):
         birdview = env.step(env.expert_action())[0]["birdview"]
     road, route, marks = birdview
