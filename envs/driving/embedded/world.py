@@ -39,8 +39,8 @@ class EmbeddedWorld(World):
 
     def __init__(self, settings: DrivingSettings, n_envs: int) -> None:
         n_others = max_count(settings.vehicles) + max_count(settings.walkers)
-        super().__init__(load_towns(settings.town), n_envs, n_others, settings.has_signals)
-        self.physics, self.cars = load_car(settings.car).physics, Cars.empty(n_envs)
+        super().__init__(load_towns(settings.town), load_car(settings.car), n_envs, n_others, settings.has_signals)
+        self.physics, self.cars = self.car.physics, Cars.empty(n_envs)
         self.traffic = Traffic(self, settings) if settings.has_traffic else None
         self.rig = CameraRig(self) if settings.has_cameras else None
         self._rebound = Rebound(np.zeros((n_envs, 3)), np.zeros(n_envs), np.zeros(n_envs, np.bool_))

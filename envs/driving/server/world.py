@@ -10,6 +10,7 @@ import carla
 import numpy as np
 
 from ...common.batch import SimulatorLost
+from ..car.parameters import load_car
 from ..map.errors import error_prefix
 from ..map.towns import build_town, expand_groups, is_local_town, town_opendrive
 from ..observation.camera_mounts import CENTRE, MOUNTS
@@ -60,7 +61,7 @@ class CarlaWorld(World):
         for name in self._names:
             with error_prefix(f"Town {name}:"):
                 towns.append(build_town(Path(name).name, texts[name]))
-        super().__init__(towns, 1, N_OTHERS, settings.has_signals)
+        super().__init__(towns, load_car(settings.car), 1, N_OTHERS, settings.has_signals)
         self._texts = texts
         self._background: BackgroundTraffic | None = None
         self.car: Any = None
