@@ -46,9 +46,7 @@ class EmbeddedWorld(World):
         self._rebound = Rebound(np.zeros((n_envs, 3)), np.zeros(n_envs), np.zeros(n_envs, np.bool_))
         self._vary_dynamics = settings.vary_dynamics
         self._drivable = CARRIAGEWAY.copy()
-        self._drivable[SurfaceKind.RAISED] = (
-            bool(settings.routes) if settings.rules == "auto" else settings.rules != "training"
-        )
+        self._drivable[SurfaceKind.RAISED] = settings.has_leaderboard_rules
 
     def place(self, index: int, town: int, route: Route, rng: np.random.Generator) -> None:
         self.state.clear(index)

@@ -30,6 +30,7 @@ def room_before_near_actors(world: World) -> np.ndarray:
     ground = heights_under(actors.position[envs, slots], world.state.town[envs], world.ground, CARRIAGEWAY)
     is_walker = actors.is_walker[envs, slots]
     on_road = ~is_walker | (np.abs(ground - actors.position[envs, slots, 2]) < SAME_LEVEL_M)
+    on_road &= ~world.is_parked[envs, slots]
     room_m = np.full(len(actors.speed), np.inf)
     np.minimum.at(room_m, envs[on_road], (distances - np.where(is_walker, WALKER_MARGIN_M, VEHICLE_MARGIN_M))[on_road])
     return room_m

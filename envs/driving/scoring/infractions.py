@@ -62,7 +62,7 @@ class InfractionLog:
         speeds = np.hypot(*state.velocity.T)
         sums.outside_m[:] += gain.step_m * is_outside
         if self._rules.slowness_cost:
-            self._compare_speeds(speeds, _traffic_speeds(world), gain)
+            self._compare_speeds(speeds, world.traffic_speeds(), gain)
         if any(self._places):
             self._forget_far_places(state.position)
         for index in np.flatnonzero(state.collided | signals.ran_light | signals.ran_sign):
@@ -157,9 +157,3 @@ def _is_same_actor(collision: Event, earlier: list[Event]) -> bool:
                 return event.actor == collision.actor
             step = event.step
     return False
-
-
-def _traffic_speeds(world: World) -> np.ndarray:
-    is_vehicle = world.actors.is_vehicle[:, 1:]
-    with np.errstate(invalid="ignore"):
-        return np.abs(world.actors.speed[:, 1:]).sum(axis=1, where=is_vehicle) / is_vehicle.sum(axis=1)
