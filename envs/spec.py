@@ -124,6 +124,20 @@ class TaskSpec:
         """The keys that also change when `changes` are set over those of a stored run or a preset."""
         return {}
 
+    def adopted_keys(self, keys: Keys) -> tuple[str, ...]:
+        """The observation keys that change what a policy with these `keys` sees, but not its observation space.
+
+        A run takes them from its demonstrations or from `--init-from`, unless the user sets them.
+        """
+        return ()
+
+    def failure(self, episode: Mapping[str, Any]) -> str | None:
+        """The cause, in a word or two, if an episode failed so that it must not be a demonstration.
+
+        `episode` has "length", "return" and, where they are known, "terminated", "success" and the task's measures.
+        """
+        return None
+
     def check_policy(self, algo: Keys) -> None:
         """Refuse the `algo.*` keys with which a built-in algorithm cannot learn this task."""
 

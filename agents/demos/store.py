@@ -15,7 +15,8 @@ import os
 import secrets
 import shutil
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from types import TracebackType
@@ -34,6 +35,8 @@ FORMAT = 1
 INDEX, DATA = "demos.json", "data.mdb"
 ROWS_AT_ONCE = 256  # in a pass over all steps; this bounds the memory that images take
 MAX_INDEX_MB = 256  # some millions of episodes
+
+Failure = Callable[[Mapping[str, Any]], str | None]  # gives the cause if an episode failed, as `TaskSpec.failure` does
 
 
 class DemonstrationError(ValueError):
@@ -64,9 +67,7 @@ class Demonstrations:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         try:
-            if (self.path / INDEX).stat().st_size > MAX_INDEX_MB << 20:
-                raise ValueError(f"{INDEX} is over {MAX_INDEX_MB} MB")
-            index = json.loads((self.path / INDEX).read_bytes())
+            index = read_index(self.path)
             is_newer = index["format"] > FORMAT
             if not is_newer:
                 self._open(index)
@@ -134,16 +135,25 @@ class Demonstrations:
 
 
 class DemonstrationWriter:
-    """A context manager that writes demonstrations. The folder appears only if the block raises no exception."""
+    """A context manager that writes demonstrations. The folder appears only if the block raises no exception.
+
+    :param failure: episodes for which it gives a cause are left out, and counted in `failures`.
+    """
 
     def __init__(
-        self, path: str | Path, observation_space: spaces.Space, action_space: spaces.Space, source: dict[str, Any]
+        self,
+        path: str | Path,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        source: dict[str, Any],
+        failure: Failure = lambda episode: None,
     ) -> None:
         self.path = Path(path).resolve()
         if self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
             raise DemonstrationError(f"{path} is not empty. Record into a new folder.")
         self.observation_space, self.action_space = observation_space, action_space
         self.episodes: list[dict[str, Any]] = []
+        self.failure, self.failures = failure, Counter[str]()
         self._index = {
             "format": FORMAT,
             "observation_space": describe_space(observation_space),
@@ -172,8 +182,18 @@ class DemonstrationWriter:
         episode_return: float | None,
         terminated: bool | None = None,
         success: bool | None = None,
+        measures: Mapping[str, Any] | None = None,
     ) -> None:
-        """`terminated` is False for a time-out, and `success` is the task's own report. None is unknown."""
+        """`terminated` is False for a time-out, and `success` is the task's own report. None is unknown.
+
+        The task's `measures` serve only to tell whether the episode failed.
+        """
+        flags = {"terminated": terminated, "success": success}
+        ending = {name: bool(flag) for name, flag in flags.items() if flag is not None}
+        row = {"length": len(steps), "return": episode_return, **ending}
+        if cause := self.failure({**(measures or {}), **row}):
+            self.failures[str(cause)] += 1
+            return
         items = [(_key(b"s", self.n_steps + offset), step) for offset, step in enumerate(steps)]
         items.append((_key(b"f", len(self.episodes)), self.pack(final_observation)))
         while True:
@@ -183,10 +203,14 @@ class DemonstrationWriter:
                 break
             except lmdb.MapFullError:
                 self._lmdb.set_mapsize(2 * self._lmdb.info()["map_size"])
-        flags = {"terminated": terminated, "success": success}
-        ending = {name: bool(flag) for name, flag in flags.items() if flag is not None}
-        self.episodes.append({"length": len(steps), "return": episode_return, **ending})
+        self.episodes.append(row)
         self.n_steps += len(steps)
+
+    def describe_failures(self) -> str:
+        """Such as "3 of 20 episodes failed (collision: 2, blocked: 1)"."""
+        n_failed = self.failures.total()
+        causes = ", ".join(f"{cause}: {count:,}" for cause, count in self.failures.most_common())
+        return f"{n_failed:,} of {n_failed + len(self.episodes):,} episodes failed ({causes})"
 
     def __enter__(self) -> "DemonstrationWriter":
         return self
@@ -198,6 +222,11 @@ class DemonstrationWriter:
                     return
                 with self._as_os_error():
                     self._lmdb.sync(True)
+            if self.failures and not self.episodes:
+                raise DemonstrationError(
+                    f"In the demonstrations, {self.describe_failures()}, and failed episodes are never taught. "
+                    "Give ones in which the expert succeeds."
+                )
             if not self.n_steps:
                 raise DemonstrationError("The demonstrations hold no step. Give at least one episode.")
             (self._draft / INDEX).write_text(json.dumps(self._index | {"sha256": checksum(self._draft / DATA)}))
@@ -223,6 +252,13 @@ class DemonstrationWriter:
                 with (self._draft / DATA).open("ab") as file:
                     file.write(bytes(1 << 16))
             raise OSError(number, os.strerror(number) if number else str(error), str(self.path)) from error
+
+
+def read_index(folder: Path) -> Any:
+    """The unchecked content of a store's `demos.json`."""
+    if (folder / INDEX).stat().st_size > MAX_INDEX_MB << 20:
+        raise ValueError(f"{INDEX} is over {MAX_INDEX_MB} MB")
+    return json.loads((folder / INDEX).read_bytes())
 
 
 def _key(kind: bytes, number: int) -> bytes:

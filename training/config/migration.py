@@ -49,6 +49,16 @@ def _with_automatic_driving_keys(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | sections
 
 
+def migrated_env_keys(source: dict[str, Any], task_name: str) -> dict[str, Any]:
+    """Return the `env.*` keys of a recording for this task, from the "source" in its store. They may be incomplete.
+
+    Earlier releases noted neither the task nor the keys when they recorded `algo.expert`, but only the policy.
+    """
+    if "policy" not in source or source.get("env", task_name) != task_name:
+        return {}
+    return _with_added_keys(task_name, source.get("env_settings", {}))
+
+
 def migrated_recording(recorded: dict[str, Any], expected: dict[str, Any]) -> dict[str, Any]:
     """The `env.*` keys in a store of demonstrations, less the defaults that release 0.1 wrote out and we do not."""
     old_defaults = {"time_limit": (OLD_TIME_LIMIT_S, None), "signals": (False, None)}

@@ -49,6 +49,7 @@ def play_episodes(
     max_steps: int = MAX_STEPS,
     log_progress: bool = False,
     replay_crashed: bool = True,
+    n_replacements: Callable[[], int] = lambda: 0,
 ) -> list[Episode]:
     """Play episodes, and return their measures.
 
@@ -57,18 +58,19 @@ def play_episodes(
 
     :param replay_crashed: play a batch again if a simulator crashed in it, since a crash says nothing about the policy.
         Turn it off for callbacks that cannot discard the steps of that batch.
+    :param n_replacements: how many episodes to play beyond `n_episodes`. It is asked again after each batch.
     """
     episodes: list[Episode] = []
     last_logged = time.monotonic()
     with preserved_rng_state(first_seed):
-        while len(episodes) < n_episodes:
+        while len(episodes) < (n_wanted := n_episodes + n_replacements()):
             venv.seed(first_seed + len(episodes))
-            count = min(venv.num_envs, n_episodes - len(episodes))
+            count = min(venv.num_envs, n_wanted - len(episodes))
             played = _play_batch(policy, venv, count, deterministic, callbacks, max_steps)
             if not (replay_crashed and any(episode.get("worker_restarted") for episode in played)):
                 episodes += played
             if log_progress and time.monotonic() - last_logged > PROGRESS_INTERVAL_S:
-                log.info(f"Played {len(episodes)} of {n_episodes} episodes.")
+                log.info(f"Played {len(episodes)} of {n_wanted} episodes.")
                 last_logged = time.monotonic()
     return episodes
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from ..trust.check import Untrusted, trust_context
 from .episodes import play_episodes
 from .eval_config import EvalConfig, Opponent
 from .eval_setup import make_eval_configs
-from .recording import Recorder
+from .recording import record_episodes
 from .summary import success_by, summarise
 from .video import check_video_name, record_video
 
@@ -96,6 +95,7 @@ def run_evaluation(
     :param episodes: by default 100, or each episode of a benchmark once.
     :param video: a file for a video of the first episode. That episode is played again, so sampled actions differ.
     :param record: a new folder for the episodes as demonstrations. These are played in the training environment.
+        Failed ones are left out and replaced; the result lists all that were played.
     :param opponent: the policy in the other seat of a two-player game. The two swap seats after each episode.
     :param trust: allow the code, servers and files that someone else's run names.
     """
@@ -143,18 +143,20 @@ def evaluate(
             header["opponent"] = config.opponent.name if config.opponent else "random"
             start -= start % 2  # so that the policy starts in the first seat
         stack.enter_context(torch_threads(thread_count(0, venv.observation_space)))
-        predictor, callbacks = config.predictor(policy, venv, start), []
+        predictor = config.predictor(policy, venv, start)
         if video is not None:
             check_video_name(user_path(video))
             video_venv = config.open_for_video(venv, stack)
-        with ExitStack() as recording:
-            if record is not None:
-                with as_input_error(DemonstrationError):
-                    writer = DemonstrationWriter(user_path(record), venv.observation_space, venv.action_space, header)
-                callbacks.append(Recorder(recording.enter_context(writer)))
-            is_slow = bool(config.servers) or config.batch_size == 1
-            play = partial(play_episodes, callbacks=callbacks, log_progress=is_slow, replay_crashed=record is None)
-            episodes = play(predictor, venv, n_episodes, start, deterministic=deterministic)
+        is_slow = bool(config.servers) or config.batch_size == 1
+        options: dict[str, Any] = {"deterministic": deterministic, "log_progress": is_slow}
+        if record is None:
+            episodes = play_episodes(predictor, venv, n_episodes, start, **options)
+        else:
+            spaces = venv.observation_space, venv.action_space
+            with as_input_error(DemonstrationError):
+                writer = DemonstrationWriter(user_path(record), *spaces, header, task.failure)
+            with writer:
+                episodes = record_episodes(predictor, venv, writer, n_episodes, start, **options)
         if video is not None:
             who = _name(policy)
             who += f" in the first seat, against {header['opponent'][-50:]}" if "opponent" in header else ""

@@ -1,15 +1,49 @@
 """Record played episodes as demonstrations."""
 
+import logging
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.demos.foreign.bounds import are_far_outside, bounds_of, range_of
 from ...agents.demos.store import DemonstrationWriter, Steps
 from ...wrappers.task_score import success_of
 from ..common.errors import InputError
-from .episodes import Step
+from .episodes import Episode, Step, play_episodes
+from .predictors import Predictor
+
+log = logging.getLogger(__name__)
+
+# A recording is given up once this many episodes have failed, if they are more than this share of those played.
+HOPELESS_COUNT, HOPELESS_SHARE = 20, 0.9
+
+
+def record_episodes(
+    expert: Predictor, venv: VecEnv, writer: DemonstrationWriter, n_episodes: int, first_seed: int, **options: Any
+) -> list[Episode]:
+    """Play until the writer has kept `n_episodes`, and return the measures of all episodes, failed ones included.
+
+    Each failed episode is replaced by the one with the next unused seed. `options` are those of `play_episodes`.
+    """
+
+    def n_replacements() -> int:
+        n_failed, n_kept = writer.failures.total(), len(writer.episodes)
+        if n_kept < n_episodes and n_failed >= HOPELESS_COUNT and n_failed > HOPELESS_SHARE * (n_failed + n_kept):
+            raise InputError(
+                f"The expert nearly always fails here: {writer.describe_failures()}, and failed episodes are never "
+                "taught. See why with evaluate.py and --video. Then choose env.* keys under which it succeeds, "
+                "such as less noise or a shorter episode, or another expert."
+            )
+        return n_failed
+
+    options |= {"callbacks": [Recorder(writer)], "replay_crashed": False, "n_replacements": n_replacements}
+    episodes = play_episodes(expert, venv, n_episodes, first_seed, **options)
+    if writer.failures:
+        log.warning(f"While recording, {writer.describe_failures()}. Those are left out, and others take their place.")
+    return episodes
 
 
 class Recorder:
@@ -36,7 +70,7 @@ class Recorder:
             self._returns[env] += float(step.rewards[env])
         for env, observation in step.final_observations.items():
             check_action_range(np.array(self._actions.pop(env)), space, "The recorded expert gave")
-            ending = bool(step.terminated[env]), success_of(step.infos[env])
+            ending = bool(step.terminated[env]), success_of(step.infos[env]), step.infos[env].get("measures")
             self.writer.add_episode(self._steps.pop(env), observation, self._returns.pop(env), *ending)
 
 

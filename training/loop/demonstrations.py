@@ -4,13 +4,15 @@ import json
 import logging
 import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.demos.foreign.convert import Source, detect_format, merge, minari_folder
+from ...agents.demos.foreign.hgail import HGAIL_ENV_KEYS, HGAIL_FORMAT
 from ...agents.demos.store import (
     DATA,
     INDEX,
@@ -18,6 +20,7 @@ from ...agents.demos.store import (
     DemonstrationMismatch,
     Demonstrations,
     DemonstrationWriter,
+    read_index,
 )
 from ...envs.common.cache import MAX_ENTRY_MB, Cache
 from ...envs.spec import MakesBatch
@@ -25,13 +28,12 @@ from ..common.errors import InputError, as_input_error
 from ..common.plugins import require_extra
 from ..common.seeds import first_seed
 from ..common.signals import immediate_signals
-from ..config.evaluating import recipe_env_keys
-from ..config.migration import migrated_recording
+from ..config.evaluating import env_keys_for, recipe_env_keys
+from ..config.migration import migrated_env_keys, migrated_recording
 from ..config.plan import Plan
-from ..evaluation.episodes import play_episodes
 from ..evaluation.eval_config import EvalConfig
 from ..evaluation.evaluate import evaluate
-from ..evaluation.recording import Recorder, check_action_range
+from ..evaluation.recording import check_action_range, record_episodes
 from ..registry import COMBINATIONS
 from ..runs.files import copy_folder, write_folder
 from ..runs.folder import RunFolder
@@ -76,20 +78,36 @@ def provide_demonstrations(plan: Plan, folder: RunFolder, venv: VecEnv, expert: 
     if not plan.needs_demonstrations:
         return None
     if not folder.demos.exists():
-        match _sources(plan):
+        match [each if isinstance(each, Source) else _open(each, plan, venv) for each in _sources(plan)]:
             case [] if isinstance(expert, TrainedExpert):
                 _record_policy(expert, folder)
             case []:
                 _record_task_expert(plan, folder)
-            case [Path() as store]:
-                copy_folder(store, folder.demos, names=(INDEX, DATA))
+            case [Demonstrations() as store] if not any(map(plan.task.failure, store.episodes)):
+                copy_folder(store.path, folder.demos, names=(INDEX, DATA))
             case sources:
-                opened = [each if isinstance(each, Source) else _open(each, plan, venv) for each in sources]
                 with _refusals(plan):
-                    merge(opened, folder.demos, venv.observation_space, venv.action_space)
+                    merge(sources, folder.demos, venv.observation_space, venv.action_space, plan.task.failure)
     demonstrations = _open(folder.demos, plan, venv)
     log.info(f"Demonstrations: {len(demonstrations):,} steps in {len(demonstrations.episodes):,} episodes.")
     return demonstrations
+
+
+def recorded_keys(name: str, task_name: str) -> list[dict[str, Any]]:
+    """The `env.*` keys with which these demonstrations were made, as far as they tell: a dict for each source in them.
+
+    Demonstrations that cannot be read tell nothing here; `check_demonstrations` reports them.
+    """
+
+    def keys_of(source: dict[str, Any]) -> list[dict[str, Any]]:
+        if "merged" in source:
+            return [keys for part in source["merged"] for keys in keys_of(part)]
+        return [HGAIL_ENV_KEYS if source.get("format") == HGAIL_FORMAT else migrated_env_keys(source, task_name)]
+
+    with suppress(InputError, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        found = _find(name)
+        return keys_of({"format": found.format} if isinstance(found, Source) else read_index(found)["source"])
+    return []
 
 
 def _log_different_settings(demonstrations: Demonstrations, plan: Plan) -> None:
@@ -160,16 +178,16 @@ def _open(path: Path, plan: Plan, venv: VecEnv) -> Demonstrations:
 
 def _record_policy(expert: TrainedExpert, folder: RunFolder) -> None:
     """The episodes hold the learner's observations, whatever the expert itself observes."""
-    run = expert.plan.run
+    run, task = expert.plan.run, expert.plan.task
     config = EvalConfig.for_run(expert.env_plan(folder, "recording"), folder, "recording")
     log.info(f"No --demos given: recording {run.demo_episodes} episodes of {expert.name} in {folder.demos}.")
     with ExitStack() as stack:
         if config.servers:  # it may take hours
             stack.enter_context(immediate_signals())
         venv = stack.enter_context(config.open(min(run.demo_episodes, config.batch_size)))
-        writer = DemonstrationWriter(folder.demos, venv.observation_space, venv.action_space, {"policy": expert.name})
-        seed, recorder = first_seed(run.seed, "demonstration"), Recorder(stack.enter_context(writer))
-        play_episodes(expert.predictor(venv), venv, run.demo_episodes, seed, callbacks=[recorder], replay_crashed=False)
+        source = {"policy": expert.name, "env": task.name, "env_settings": env_keys_for(expert.plan, "recording")}
+        with DemonstrationWriter(folder.demos, venv.observation_space, venv.action_space, source, task.failure) as out:
+            record_episodes(expert.predictor(venv), venv, out, run.demo_episodes, first_seed(run.seed, "demonstration"))
 
 
 def _record_task_expert(plan: Plan, folder: RunFolder) -> None:

@@ -14,6 +14,7 @@ from ..config.source_run import inherit_policy_settings, source_observation_keys
 from ..runs.locate import Located
 from ..tracking.locate import locate
 from ..trust.new_run import check_inherited, settings_to_inherit
+from .adopted_keys import with_adopted_keys
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def new_plan(
     else:
         plan = resolve(algo, env, preset, config, changes)
         if not (run := plan.run.init_from):
-            return plan
+            return with_adopted_keys(plan, changes, config)
         source = _source_plan(locate(run), changes)
     amended = amend(plan, changes, config, settings=inherit_policy_settings(source, plan))
     env_keys = plan.env | {key: amended.env[key] for key in source_observation_keys(source, plan)}
@@ -41,7 +42,7 @@ def new_plan(
     plan = replace(amended, settings=plan.settings.model_copy(update={"algo": amended.settings.algo, "env": env_keys}))
     if taken := [key for key, value in plan.settings.flat().items() if value != before.get(key)]:
         log.info(f"To start by acting as {run} does, this run takes from it: {', '.join(taken)}.")
-    return plan
+    return with_adopted_keys(plan, changes, config, source.settings)
 
 
 def _source_plan(located: Located, changes: Mapping[str, Any]) -> Plan:

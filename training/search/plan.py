@@ -14,7 +14,9 @@ from ..config.checking import check, usual_spelling
 from ..config.resolve import resolve
 from ..config.run import Settings
 from ..config.text import read_yaml
+from ..loop.adopted_keys import with_adopted_keys
 from ..registry import builtin_methods
+from ..tracking.locate import locate
 
 MAX_PARAMETERS = 1000
 _MACHINE_KEYS = ("run.device", "run.threads", "run.worker", "run.wandb", "env.server", "eval_env.server")
@@ -131,7 +133,12 @@ class SearchPlan(Section):
     def settings(self, drawn: Mapping[str, Any], number: int) -> Settings:
         changes = {"run.seed": self.seed + number, "run.wandb": "off", "run.threads": 1, "run.video_every": 0}
         kept = {key: value for key, value in changes.items() if key not in self.changes(drawn)}
-        return resolve(self.algorithm, self.environment, self.preset, changes=kept | self.changes(drawn)).settings
+        plan = resolve(self.algorithm, self.environment, self.preset, changes=(own := kept | self.changes(drawn)))
+        # The trial gets its settings in a file, where every key counts as set by the user.
+        source_run = None
+        if plan.run.init_from and plan.task.adopted_keys(plan.env):
+            source_run = locate(plan.run.init_from).policy_checkpoint().settings
+        return with_adopted_keys(plan, own, source_run=source_run).settings
 
     def example(self) -> Settings:
         """Return the settings of some valid trial, or raise InputError."""

@@ -1,5 +1,6 @@
 """Detecting the format of demonstrations, and converting them to ours."""
 
+import logging
 import os
 import zipfile
 import zlib
@@ -11,12 +12,14 @@ import numpy as np
 from gymnasium import spaces
 
 from ...common.spaces import as_parts, from_parts
-from ..store import DemonstrationError, DemonstrationMismatch, Demonstrations, DemonstrationWriter
+from ..store import DemonstrationError, DemonstrationMismatch, Demonstrations, DemonstrationWriter, Failure
 from .episode import Episode, EpisodeMismatch, InvalidEpisode, conform
-from .hgail import episode_folders, hgail_episodes
+from .hgail import HGAIL_FORMAT, episode_folders, hgail_episodes
 from .imitation import arrow_episodes, npz_episodes
 from .minari import hdf5_episodes, table_episodes
 from .repairs import Repairs
+
+log = logging.getLogger(__name__)
 
 _PICKLE_CURE = (
     "If you trust the file, convert it where imitation is installed, and pass the folder that this makes: "
@@ -81,11 +84,12 @@ def merge(
     target: Path,
     observation_space: spaces.Space,
     action_space: spaces.Space,
+    failure: Failure = lambda episode: None,
 ) -> None:
-    """Write the episodes of all sources, in order, into one new store."""
+    """Write the episodes of all sources, in order, into one new store. Those that failed are left out."""
     origins = [{"format": each.format} if isinstance(each, Source) else each.source for each in sources]
     origin = origins[0] if len(origins) == 1 else {"merged": origins}
-    with DemonstrationWriter(target, observation_space, action_space, origin) as writer:
+    with DemonstrationWriter(target, observation_space, action_space, origin, failure) as writer:
         for index, source in enumerate(sources):
             first = len(writer.episodes)
             source.copy_to(writer)
@@ -93,6 +97,8 @@ def merge(
             if len(sources) > 1 and not all("terminated" in episode for episode in added):
                 for episode in added:  # their endings are inferred from their lengths, by that source's own time limit
                     episode["source"] = index
+    if writer.failures:
+        log.warning(f"In the demonstrations, {writer.describe_failures()}. Those are left out.")
 
 
 def minari_folder(name: str) -> Path | None:
@@ -119,7 +125,7 @@ def detect_format(path: Path) -> Source:
             return detect_format(data / "main_data.hdf5")
         return Source(path, "a Minari data set", "pyarrow", lambda *both: table_episodes(data, *both))
     elif episode_folders(path):
-        return Source(path, "hGAIL's folders", None, lambda *both: hgail_episodes(path, *both))
+        return Source(path, HGAIL_FORMAT, None, lambda *both: hgail_episodes(path, *both))
     raise DemonstrationError(
         f"{path} holds no demonstrations in a known format. Give a folder that --record wrote, imitation's .npz file "
         "or Arrow folder, a Minari data set, or hGAIL's gail_experts folder."

@@ -11,8 +11,10 @@ from PIL import Image
 from ...common.spaces import members
 from .episode import Episode, check_size
 
+HGAIL_FORMAT = "hGAIL's folders"
+HGAIL_ENV_KEYS = {"lane_marks": "borders"}  # with which our driving task observes as hGAIL's does
 MAX_JSON_MB = 256
-MARKS = 2  # the channel of the lane marks, whose lines are one pixel wide
+MARKS = 2  # the channel of the lane marks, whose lines are two pixels wide
 CAMERAS = ("central_rgb", "left_rgb", "right_rgb")
 SIDE, CAR_ROW, DISC_RADIUS, PIXELS_PER_UNIT = 192, 152, 10, 500  # hGAIL's route plot; `traj` is in 100 m
 
@@ -42,12 +44,23 @@ def hgail_episodes(path: Path, observation_space: spaces.Space, action_space: sp
         for key in ("state", "cmd", "traj"):
             if key in columns:
                 observations[key] = np.array([columns[key][step] for step in steps], float)
+        if "state" in observations:
+            observations["state"][:, :3] = _last_controls(actions)
         if "traj_plot" in shapes and "traj" in observations:
             observations["traj_plot"] = np.stack([_plot(traj, size) for traj in observations["traj"]])
         if "cameras" in shapes and (folder / CAMERAS[0]).is_dir():
             check_size((len(steps), *shapes["cameras"]), np.dtype(np.uint8))
             observations["cameras"] = np.stack([_cameras(folder, int(step), *shapes["cameras"][-2:]) for step in steps])
         yield Episode(f"episode {folder.parent.name}/{folder.name}", observations, actions, None)
+
+
+def _last_controls(actions: np.ndarray) -> np.ndarray:
+    """The throttle, steer and brake of the action before each of the T + 1 observations, as our `state` holds them.
+
+    hGAIL asks the server for them, which is one tick behind, so its own `state` has those of two steps before.
+    """
+    pedal, steer = np.pad(actions[:, :2], ((1, 0), (0, 0))).T
+    return np.column_stack([pedal.clip(0, 1), steer.clip(-1, 1), (-pedal).clip(0, 1)])
 
 
 def _cameras(folder: Path, step: int, height: int, width: int) -> np.ndarray:
