@@ -1,8 +1,10 @@
-"""A tightrope with keys, and wrappers, that could make an expert's labels wrong."""
+"""Tightropes with keys, and wrappers, that could make an expert's labels or demonstrations wrong."""
 
 import gymnasium as gym
 import numpy as np
 from taught_toys import Tightrope
+
+import manege
 
 
 class KeyedRope(Tightrope):
@@ -19,6 +21,31 @@ class KeyedRope(Tightrope):
     def _observation(self):
         observation = super()._observation()
         return -observation[::-1] if self.mirrored else observation
+
+
+class Slippery(Tightrope):
+    """Whatever the actions, this share of the episodes end in a fall at the fifth step."""
+
+    def __init__(self, chance=0.4):
+        super().__init__()
+        self.chance = chance
+
+    def reset(self, *, seed=None, options=None):
+        result = super().reset(seed=seed)
+        self.steps, self.will_fall = 0, self.np_random.random() < self.chance
+        return result
+
+    def step(self, action):
+        self.steps += 1
+        return self._observation(), self.wind, self.will_fall and self.steps == 5, self.steps == 10, {}
+
+
+class FallsFail(manege.TaskSpec):
+    def failure(self, episode):
+        return "fell" if episode.get("terminated") else None
+
+
+SLIPPERY = FallsFail(entry_point=Slippery)
 
 
 class Negated(gym.Wrapper):
@@ -39,3 +66,4 @@ class Shaky(gym.Wrapper):
 
 
 gym.register("KeyedRope-v0", KeyedRope, max_episode_steps=40)
+gym.register("Slippery-v0", Slippery)
