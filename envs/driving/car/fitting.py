@@ -12,9 +12,10 @@ from .replay import predict
 # How far each fitted constant may be from where it starts, as a standard deviation of its logarithm. A constant about
 # which the logs say nothing therefore stays put. Those not listed are never changed.
 UNCERTAINTY = {
-    "mass_kg": 0.3,
+    "mass_kg": 0.1,
     "torque_nm": 0.3,
     "engine_inertia_kgm2": 0.2,
+    "damping_full_throttle": 0.5,
     "damping_no_throttle": 0.2,
     "clutch_strength": 0.2,
     "gear_ratios": 0.05,
@@ -36,9 +37,9 @@ MAX_DEVIATIONS = 4.0
 HORIZONS_S = (0.25, 1.0, 3.0)
 # The errors of x, y, yaw and speed that count alike, at each horizon. Larger ones count linearly, not squared, so that
 # a slope or a bump in a log does not bend the fit.
-TOLERANCES = np.array([[0.05, 0.05, 0.002, 0.1], [0.1, 0.1, 0.005, 0.2], [0.3, 0.3, 0.02, 0.4]])
+TOLERANCES = np.array([[0.2, 0.2, 0.002, 0.2], [0.3, 0.3, 0.005, 0.4], [0.15, 0.15, 0.02, 1.0]])
 LOG_WEIGHT = 30.0  # against the pull of `UNCERTAINTY`, a log counts as this many independent replays
-STARTS_PER_LOG = 300
+STARTS_PER_LOG = 150
 PROBES = (0.3, 0.1, 0.03)  # the steps of the finite differences, in deviations: a small one cannot see a shift move
 
 

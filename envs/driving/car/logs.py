@@ -25,7 +25,7 @@ COLUMNS = {
     "x": (-1e7, 1e7, "Give the position in metres."),
     "y": (-1e7, 1e7, "Give the position in metres."),
     "yaw": (-1e6, 1e6, "Give the yaw in radians."),
-    "speed": (0, 150, "Give the speed in m/s, of a drive that never reverses."),
+    "speed": (-0.5, 150, "Give the speed in m/s, of a drive that never reverses."),
     "throttle": (0, 1, "Give it as CARLA's VehicleControl has it."),
     "steer": (-1, 1, "Give it as CARLA's VehicleControl has it."),
     "brake": (0, 1, "Give it as CARLA's VehicleControl has it."),
@@ -53,7 +53,7 @@ class Log(NamedTuple):
         """Each row has the values of `COLUMNS`."""
         table = np.array(rows, float)
         t, x, y, yaw, speed, *_, gear = table.T.copy()
-        return cls(name, t - t[0], x, y, np.unwrap(yaw), speed, table[:, 5:8].copy(), gear)
+        return cls(name, t - t[0], x, y, np.unwrap(yaw), np.maximum(speed, 0), table[:, 5:8].copy(), gear)
 
 
 def write_log(path: Path, log: Log) -> None:
@@ -84,7 +84,7 @@ def _read_lines(path: Path) -> list[str]:
         raise LogError(f"it cannot be opened ({error.strerror}). Check the path.") from None
     if len(content) > MAX_FILE_MB << 20:
         raise LogError(f"it is larger than {MAX_FILE_MB} MB. Split it into several logs.")
-    return re.split(r"\r*\n|\r", UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or "")
+    return re.split(r"\r*\n|\r", UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or "")
 
 
 def _split(line: str, delimiter: str, number: int) -> list[str]:
@@ -95,15 +95,14 @@ def _split(line: str, delimiter: str, number: int) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _column_names(cells: list[str]) -> list[str]:
-    """NumPy starts a header with "#"."""
-    return [cell.lstrip("# ").lower() for cell in cells]
+def _column_names(line: str, delimiter: str, number: int) -> list[str]:
+    return _split(line.lstrip("# ").lower(), delimiter, number)  # NumPy starts a header with "# "
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
     """Return the header's line number, its delimiter and its names. A title or notes may stand above it."""
     candidates = [
-        (number, delimiter, _column_names(_split(line, delimiter, number)))
+        (number, delimiter, _column_names(line, delimiter, number))
         for number, line in enumerate(lines[:100], 1)
         for delimiter in DELIMITERS
     ]
@@ -123,7 +122,7 @@ def _read_cells(lines: list[str]) -> tuple[list[int], list[list[str]]]:
     line_numbers, rows = [], []
     for number, line in enumerate(lines[header:], header + 1):
         cells = _split(line.rstrip("\x1a"), delimiter, number)
-        if not any(cells) or cells[0].startswith("#") or _column_names(cells) == names:
+        if not any(cells) or cells[0].startswith("#") or line == lines[header - 1]:
             continue
         if len(cells) < n_needed or any(cells[len(names) :]):
             raise LogError(f"line {number} has {len(cells)} values, and the header {len(names)}. Mend or remove it.")

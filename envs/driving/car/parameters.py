@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 CAR_NAMES = ("mkz_2017", "mkz_2020")
 MAX_FILE_BYTES = 100_000
 
-Positive = Annotated[float, Field(gt=0, le=1e6, allow_inf_nan=False)]
+Positive = Annotated[float, Field(ge=1e-6, le=1e6, allow_inf_nan=False)]
 Four = tuple[Positive, Positive, Positive, Positive]
 Six = tuple[Positive, Positive, Positive, Positive, Positive, Positive]
 
 
 class Physics(NamedTuple):
-    """The constants of the model in `dynamics.py`. The defaults are published ones, where every fit of ours started."""
+    """The constants of the model in `dynamics.py`. Both cars' fits start from the defaults; see docs/car.md."""
 
     mass_kg: Positive = 1696.0
     torque_rpm: Six = (1.0, 1000.0, 1500.0, 2000.0, 2800.0, 6500.0)  # the last is the engine's limit
