@@ -24,21 +24,25 @@ import msgpack
 
 HOST, EPISODE_STREAM, ZERO = "127.0.0.1", 1, (0.0, 0.0, 0.0)
 CAR, WALKER, LIGHT = "vehicle.lincoln.mkz_2017", "walker.pedestrian.0001", "traffic.traffic_light"
+CAR_2020, VAN, STOP = "vehicle.lincoln.mkz_2020", "vehicle.ford.ambulance", "traffic.stop"
 CAMERA, BUMPER = "sensor.camera.rgb", "sensor.other.collision"
-EXTENTS = {CAR: (2.45, 1.06, 0.75), WALKER: (0.19, 0.19, 0.93)}
+EXTENTS = {CAR: (2.45, 1.06, 0.75), CAR_2020: (2.45, 0.92, 0.75), VAN: (3.2, 1.2, 1.2), WALKER: (0.19, 0.19, 0.93)}
+BOX_CENTRES = {VAN: (-0.5, 0.1, 1.2)}  # from the actor's origin
 BLUEPRINTS = {
-    CAR: [("role_name", 4, "none")],
-    WALKER: [("speed", 3, "0")],
+    **{kind: [("role_name", 4, "none")] for kind in (VAN, CAR_2020, CAR)},
+    # With has_ai, as under CARLA's AI controller, a walker reports no velocity and nothing collides with it.
+    WALKER: [("speed", 3, "0"), ("has_ai", 1, "false")],
     CAMERA: [("image_size_x", 2, "800"), ("image_size_y", 2, "600"), ("fov", 3, "90")],
     BUMPER: [],
 }
 SETTINGS = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
-BATCH = {0: "batch_spawn", 1: "batch_destroy", 2: "batch_control"}  # each answers with the id of its actor
+BATCH = {0: "spawn", 1: "destroy", 2: "control", 4: "walk", 6: "move"}  # each answers with the id of its actor
+CAR_LABEL = 14
 COLLISION_DATA, IMAGE_DATA, EPISODE_DATA = 0, 13, 17
 STREET_LIGHTS_CHANGED = 2
 
-# Unlike the embedded car, it turns about its rear axle, pulls at any throttle, and has drag in proportion to speed.
-WHEELBASE_M, LOCK_RAD, PULL_MPS2, BRAKE_MPS2, DRAG_PER_S = 2.9, math.radians(35), 4.0, 8.0, 0.1
+# Unlike the embedded car, it turns about its rear axle, and pulls and brakes with its engine alike in every gear.
+WHEELBASE_M, LOCK_RAD, PULL_MPS2, BRAKE_MPS2, DRAG_PER_S = 2.9, math.radians(50), 4.0, 8.0, 0.7
 NEUTRAL_S = 2.0  # as in CARLA, a new car ignores its throttle for this long unless it is put in gear
 KERB_M = 1.0  # beyond the edge of the nearest driving lane, a car's centre hits a pole
 
@@ -54,6 +58,14 @@ class Faults:
     freeze_after: int = 0
     abort_after: int = 0  # crash just after telling the client that street lights changed, which aborts its process
     mirrored_steering: bool = False
+    episode_data: int = EPISODE_DATA  # with another number, as other builds have, the client crashes
+    no_blueprints: tuple = ()
+    kerb: str = "static.pole"  # what a car hits beside the road; it drives on over a sidewalk
+    slow_tick: tuple = (0, 0.0)  # which tick takes how many seconds, as one that loads a tile does
+    # What the maps hold besides their OpenDRIVE.
+    stop_signs: tuple = ()  # x, y and yaw of the sign; then its trigger volume's offset ahead, and its two half sizes
+    parked: tuple = ()  # x, y, yaw and label
+    fences: tuple = ()  # x, y and radius; they stop walkers
 
 
 class LoopbackServer:
@@ -96,20 +108,27 @@ class Actor:
     def velocity(self):
         return self.speed * math.cos(math.radians(self.pose[4])), self.speed * math.sin(math.radians(self.pose[4]))
 
+    @property
+    def is_car(self):
+        return self.kind.startswith("vehicle.")
+
+    @property
+    def has_ai(self):
+        return self.kind == WALKER and self.attribute("has_ai") == "true"
+
     def touches(self, other):
         """A car is taken for a disc."""
-        reach = sum(1.7 if actor.kind == CAR else 0.2 for actor in (self, other))
-        return other is not self and other.kind in EXTENTS and math.dist(self.pose[:2], other.pose[:2]) < reach
+        reach = sum(1.7 if actor.is_car else 0.2 for actor in (self, other))
+        is_solid = other is not self and other.kind in EXTENTS and not other.has_ai
+        return is_solid and math.dist(self.pose[:2], other.pose[:2]) < reach
 
     def move(self, dt, steering):
         throttle, steer, brake, _, _, by_hand, gear = self.control
         self.age += dt
-        if self.kind == WALKER:
-            self.speed = float(self.attribute("speed"))
-        else:
+        if self.is_car:
             self.gear = gear if by_hand else 1 + int(self.speed / 5) if self.gear or self.age > NEUTRAL_S else 0
-            pull = PULL_MPS2 * throttle * bool(self.gear) - DRAG_PER_S * self.speed - BRAKE_MPS2 * brake
-            self.speed = max(self.speed + pull * dt, 0.0)
+            pull = PULL_MPS2 * throttle * bool(self.gear) - DRAG_PER_S * (1 - throttle) * self.speed
+            self.speed = max(self.speed + (pull - BRAKE_MPS2 * brake) * dt, 0.0)
         (x, y, z, _, yaw, _), (vx, vy) = self.pose, self.velocity()
         yaw += math.degrees(self.speed * dt * math.tan(steering * steer * LOCK_RAD) / WHEELBASE_M)
         self.pose = [x + vx * dt, y + vy * dt, z, 0, math.remainder(yaw, 360), 0]
@@ -117,13 +136,13 @@ class Actor:
     def record(self, elapsed):
         """Its 119 bytes in the episode stream. Lights take turns in threes, by their ids."""
         tail = b""
-        if self.kind == CAR:
+        if self.is_car:
             tail = struct.pack("<3f3?ifB", *self.control[:6], self.gear, 30, 2)
         elif self.kind == LIGHT:
             signal_id = self.attribute("sign_id")
             seconds = (elapsed + 15 * int(signal_id)) % 45
             tail = struct.pack("<32s21xB", signal_id.encode(), 2 if seconds < 10 else 1 if seconds < 13 else 0)
-        return struct.pack("<IB8f28x54s", self.id, 1, *self.pose, *self.velocity(), tail)
+        return struct.pack("<IB8f28x54s", self.id, 1, *self.pose, *(ZERO[:2] if self.has_ai else self.velocity()), tail)
 
 
 def on_the_wire(transform):
@@ -177,21 +196,38 @@ class Simulation:
         self.episode, self.elapsed = self.episode + 1, 0.0
         for mark in {mark.id: mark for mark in self.map.get_all_landmarks_of_type("1000001")}.values():
             self.rpc_spawn_actor([1, LIGHT, [["sign_id", 4, mark.id]]], on_the_wire(mark.transform))
+        for x, y, yaw, *volume in self.faults.stop_signs:
+            self.rpc_spawn_actor([1, STOP, [["volume", 4, json.dumps(volume)]]], [[x, y, 0.0], [0.0, yaw, 0.0]])
 
     def rpc_get_map_info(self):
-        return [f"Carla/Maps/{self.map.name}", []]
+        return [f"Carla/Maps/{self.map.name}", [on_the_wire(w.transform) for w in self.map.generate_waypoints(50.0)]]
 
     def rpc_get_map_data(self):
         return self.map.to_opendrive()
 
     def rpc_get_actor_definitions(self):
-        return [[1, kind, kind, [[*a, [a[2]], True, False] for a in attrs]] for kind, attrs in BLUEPRINTS.items()]
+        kinds = [kind for kind in BLUEPRINTS if kind not in self.faults.no_blueprints]
+        return [[1, kind, kind, [[*a, [a[2]], True, False] for a in BLUEPRINTS[kind]]] for kind in kinds]
+
+    def rpc_get_all_level_BBs(self, label):
+        """As in CARLA, it lists actors too, and on a large map only what is streamed in around the hero."""
+        cars = [actor for actor in self.actors.values() if actor.is_car]
+        heroes = [car.pose[:2] for car in cars if car.attribute("role_name") == "hero"]
+        is_tiled = max(w.transform.location.x for w in self.map.generate_waypoints(50.0)) > 2000
+        boxes = [(*car.pose[:2], car.pose[4], CAR_LABEL) for car in cars] + [
+            box
+            for box in self.faults.parked
+            if not is_tiled or any(math.dist(box[:2], hero) < self.settings[8] for hero in heroes)
+        ]
+        return [[[x, y, 0.7], (2.0, 0.9, 0.7), [0.0, yaw, 0.0], 0] for x, y, yaw, its in boxes if its == label]
 
     def rpc_spawn_actor(self, description, place, parent=0, *_):
         actor = Actor(self.last_id + 1, description[1], description[2], place[0] + place[1], parent, place[1][1])
-        self.faults.refused_spawns -= actor.kind == CAR
-        if actor.kind == CAR and (self.faults.refused_spawns >= 0 or any(map(actor.touches, self.actors.values()))):
+        self.faults.refused_spawns -= actor.is_car
+        is_taken = actor.is_car and (self.faults.refused_spawns >= 0 or any(map(actor.touches, self.actors.values())))
+        if is_taken or self.is_in_a_fence(actor):
             raise RuntimeError("Spawn failed because of collision at spawn position")
+        actor.speed = float(actor.attribute("speed")) if actor.kind == WALKER else 0.0
         self.actors[actor.id], self.last_id = actor, actor.id
         return self.describe(actor.id)
 
@@ -216,6 +252,15 @@ class Simulation:
         self.actors[actor].control = control
         return actor
 
+    def rpc_batch_walk(self, actor, control):
+        (x, y, _), speed, _ = control
+        self.actors[actor].pose[4], self.actors[actor].speed = math.degrees(math.atan2(y, x)), speed
+        return actor
+
+    def rpc_batch_move(self, actor, place):
+        self.actors[actor].pose = place[0] + place[1]
+        return actor
+
     def rpc_get_weather_parameters(self):
         return self.weather
 
@@ -224,6 +269,8 @@ class Simulation:
 
     def rpc_tick_cue(self):
         self.cues += 1
+        if self.cues == self.faults.slow_tick[0]:
+            time.sleep(self.faults.slow_tick[1])
         if self.cues == self.faults.freeze_after:
             os.kill(os.getpid(), signal.SIGSTOP)
         if self.cues == self.faults.abort_after:
@@ -235,7 +282,10 @@ class Simulation:
     def describe(self, actor_id):
         actor = self.actors[actor_id]
         token = self.token(actor_id) if actor.kind.startswith("sensor.") else b""
-        box = [ZERO, EXTENTS.get(actor.kind, ZERO), ZERO, actor_id]
+        box = [BOX_CENTRES.get(actor.kind, ZERO), EXTENTS.get(actor.kind, ZERO), ZERO, actor_id]
+        if actor.kind == STOP:
+            ahead, *extent = json.loads(actor.attribute("volume"))
+            box[:2] = (ahead, 0.0, 1.0), (*extent, 1.0)
         return [actor_id, actor.parent, [1, actor.kind, actor.attributes], box, b"", token]
 
     def token(self, stream):
@@ -250,6 +300,9 @@ class Simulation:
         message = struct.pack("<IQQd6f", 48 + len(body), data_type, self.frame, self.elapsed, *pose) + body
         asyncio.get_running_loop().call_later(delay, deliver) if delay else deliver()
 
+    def is_in_a_fence(self, actor):
+        return actor.kind == WALKER and any(math.dist(actor.pose[:2], at) < r for *at, r in self.faults.fences)
+
     def obstacle(self, car):
         """The description of what a car touches, if anything."""
         if other := next(filter(car.touches, self.actors.values()), None):
@@ -257,7 +310,7 @@ class Simulation:
         lane = self.map.get_waypoint(carla.Location(*car.pose[:3]))
         centre = lane.transform.location
         if math.dist((centre.x, centre.y), car.pose[:2]) > lane.lane_width / 2 + KERB_M:
-            return [0, 0, [0, "static.pole", []], [ZERO, ZERO, ZERO, 0], b"", b""]
+            return [0, 0, [0, self.faults.kerb, []], [ZERO, ZERO, ZERO, 0], b"", b""]
         car.pose[2] = centre.z
         return None
 
@@ -268,8 +321,10 @@ class Simulation:
             if actor.kind in EXTENTS:
                 before = actor.pose
                 actor.move(dt, -1 if self.faults.mirrored_steering else 1)
-                if actor.kind == CAR and actor.speed and (obstacle := self.obstacle(actor)):
-                    hits[actor.id], actor.pose, actor.speed = obstacle, before, 0.0
+                if actor.is_car and actor.speed and (obstacle := self.obstacle(actor)):
+                    hits[actor.id] = obstacle
+                if (actor.id in hits and hits[actor.id][2][1] != "static.sidewalk") or self.is_in_a_fence(actor):
+                    actor.pose, actor.speed = before, 0.0
         for sensor in self.actors.values():
             sensor.pose = self.actors.get(sensor.parent, sensor).pose
             if sensor.kind == BUMPER and sensor.parent in hits:
@@ -284,12 +339,12 @@ class Simulation:
                 self.send(sensor.id, IMAGE_DATA, sensor.pose, head + pixels, self.faults.image_delay)
         head = struct.pack("<Qdf12xI", self.episode, time.monotonic(), dt, flags)
         records = b"".join(actor.record(self.elapsed) for actor in self.actors.values())
-        self.send(EPISODE_STREAM, EPISODE_DATA, [0.0] * 6, head + records)
+        self.send(EPISODE_STREAM, self.faults.episode_data, [0.0] * 6, head + records)
         return self.frame
 
     def answer(self, name, arguments):
         if name == "apply_batch":  # the one reply that is a bare list
-            return [self.answer(BATCH[index], fields) for ((index, fields),) in arguments[0]]
+            return [self.answer(f"batch_{BATCH[index]}", fields) for ((index, fields),) in arguments[0]]
         try:
             value = getattr(self, f"rpc_{name}")(*arguments)
         except (RuntimeError, KeyError, AttributeError) as error:

@@ -16,6 +16,10 @@ WEATHER_GROUPS = {  # Roach's
 DYNAMIC_WEATHER = re.compile(r"dynamic(?:_([0-9]{1,4}(?:\.[0-9]+)?))?")
 
 
+class ServerError(ValueError):
+    """A server cannot be used. The message names it, the cause and the cure."""
+
+
 class Address(NamedTuple):
     host: str
     port: int

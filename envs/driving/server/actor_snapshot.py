@@ -1,9 +1,10 @@
-"""Reading a server's vehicles, walkers and lights into the world state."""
+"""Reading a server's vehicles, walkers, parked cars and lights into the world state."""
 
 import math
 from typing import Any, NamedTuple
 
 import carla
+import numpy as np
 
 from ..actors import Actors
 from ..map.opendrive.roads import Signal
@@ -11,11 +12,26 @@ from ..world import Lights
 
 RANGE_M = 100.0
 MOVING_MPS = 0.2  # above this, a walker's heading is that of its motion
+TELEPORT_MPS = 15.0  # a walker who seems faster than this was moved to another place
+SAME_BOX_M = 1.0  # a box of the map whose centre is this near a vehicle's is that vehicle's own
+PARKED_LABELS = ("Car", "Truck", "Bus", "Motorcycle", "Bicycle")
 
 
-class _Body(NamedTuple):
+class Body(NamedTuple):
     is_walker: bool
+    extent: tuple[float, float]  # half the length and half the width, m
+    offset: tuple[float, float]  # from the actor's origin to the centre of its box: forwards and to the right, m
+
+
+class Box(NamedTuple):
+    """A vehicle or a walker in one frame."""
+
+    actor: int  # 0 for a parked car that is part of the map
+    centre: tuple[float, float, float]
+    yaw: float
+    speed: float  # m/s along `yaw`
     extent: tuple[float, float]
+    is_walker: bool
 
 
 class ActorSnapshot:
@@ -23,7 +39,11 @@ class ActorSnapshot:
 
     def __init__(self, world: Any, signals: list[Signal]) -> None:
         self.world = world
-        self._bodies: dict[int, _Body | None] = {}  # cached, since reading a bounding box is a round trip
+        self.boxes: dict[int, Box] = {}  # every vehicle and walker of the last frame, by its id
+        self.parked: list[Box] = []
+        self._parked_centres = np.empty((0, 3))
+        self._seconds = -math.inf
+        self._bodies: dict[int, Body | None] = {}  # cached, since reading a bounding box is a round trip
         wanted = {line: signal.id for line, signal in enumerate(signals) if signal.is_light}
         found = world.get_actors().filter("traffic.traffic_light") if wanted else []
         by_id = {light.get_opendrive_id(): light for light in found}
@@ -37,30 +57,63 @@ class ActorSnapshot:
             lights.is_red[0, line] = state == carla.TrafficLightState.Red
             lights.is_yellow[0, line] = state == carla.TrafficLightState.Yellow
 
-    def read_actors(self, snapshot: Any, ego_id: int, actors: Actors) -> None:
-        """Fill the slots of `actors` with the vehicles and walkers nearest to the ego car."""
+    def update(self, snapshot: Any) -> None:
+        """Read `boxes` from a frame. Call it for every frame, since walkers' speeds come from successive ones."""
         seen = {actor.id: actor for actor in snapshot}
         if new := [actor_id for actor_id in seen if actor_id not in self._bodies]:
             self._bodies = {known: body for known, body in self._bodies.items() if known in seen}
             self._bodies |= dict.fromkeys(new) | {actor.id: _body(actor) for actor in self.world.get_actors(new)}
-        centre, near = seen[ego_id].get_transform().location, []
-        for actor_id, actor in seen.items():
-            if (body := self._bodies[actor_id]) is not None and actor_id != ego_id:
-                transform = actor.get_transform()
-                if (distance := transform.location.distance(centre)) < RANGE_M:
-                    near.append((distance, actor_id, body, transform, actor.get_velocity()))
-        actors.is_vehicle[0, 1:] = actors.is_walker[0, 1:] = False
-        for slot, (_, _, body, transform, velocity) in zip(range(1, actors.speed.shape[1]), sorted(near)):
-            faces_its_motion = body.is_walker and math.hypot(velocity.x, velocity.y) > MOVING_MPS
-            yaw = math.atan2(velocity.y, velocity.x) if faces_its_motion else math.radians(transform.rotation.yaw)
-            actors.position[0, slot] = transform.location.x, transform.location.y, transform.location.z
-            actors.heading[0, slot], actors.extent[0, slot] = (math.cos(yaw), math.sin(yaw)), body.extent
-            actors.speed[0, slot] = velocity.x * math.cos(yaw) + velocity.y * math.sin(yaw)
-            actors.is_vehicle[0, slot], actors.is_walker[0, slot] = not body.is_walker, body.is_walker
+        now_s, before = snapshot.timestamp.elapsed_seconds, self.boxes
+        self.boxes = {
+            actor_id: _box(actor, body, before.get(actor_id), now_s - self._seconds)
+            for actor_id, actor in seen.items()
+            if (body := self._bodies[actor_id]) is not None
+        }
+        self._seconds = now_s
+
+    def read_parked(self) -> None:
+        """Read the parked cars that are part of the map. CARLA lists them with the vehicles that are actors."""
+        vehicles = [box.centre[:2] for box in self.boxes.values() if not box.is_walker]
+        self.parked = []
+        for label in PARKED_LABELS:
+            for box in self.world.get_level_bbs(getattr(carla.CityObjectLabel, label)):
+                centre, extent = (box.location.x, box.location.y, box.location.z), (box.extent.x, box.extent.y)
+                if all(math.dist(centre[:2], vehicle) > SAME_BOX_M for vehicle in vehicles):
+                    self.parked.append(Box(0, centre, math.radians(box.rotation.yaw), 0.0, extent, False))
+        self._parked_centres = np.array([box.centre for box in self.parked]).reshape(-1, 3)
+
+    def fill(self, actors: Actors, ego_id: int) -> np.ndarray:
+        """Put the ego car and the boxes nearest to it in `actors`. Return each slot's actor id, or 0 if it has none."""
+        ego, n_slots = self.boxes[ego_id], actors.speed.shape[1]
+        parked = np.flatnonzero(np.linalg.norm(self._parked_centres - ego.centre, axis=1) < RANGE_M)
+        near = [box for box in self.boxes.values() if box is not ego and math.dist(box.centre, ego.centre) < RANGE_M]
+        near += [self.parked[index] for index in parked]
+        near.sort(key=lambda box: math.dist(box.centre, ego.centre))
+        ids = np.zeros(n_slots, np.int64)
+        actors.is_vehicle[0] = actors.is_walker[0] = False
+        for slot, box in enumerate([ego, *near][:n_slots]):
+            ids[slot], actors.position[0, slot], actors.speed[0, slot] = box.actor, box.centre, box.speed
+            actors.heading[0, slot], actors.extent[0, slot] = (math.cos(box.yaw), math.sin(box.yaw)), box.extent
+            actors.is_vehicle[0, slot], actors.is_walker[0, slot] = not box.is_walker, box.is_walker
+        return ids
 
 
-def _body(actor: Any) -> _Body | None:
+def _body(actor: Any) -> Body | None:
     if not actor.type_id.startswith(("vehicle.", "walker.")):
         return None
-    extent = actor.bounding_box.extent
-    return _Body(actor.type_id.startswith("walker."), (extent.x, extent.y))
+    box = actor.bounding_box
+    return Body(actor.type_id.startswith("walker."), (box.extent.x, box.extent.y), (box.location.x, box.location.y))
+
+
+def _box(actor: Any, body: Body, before: Box | None, elapsed_s: float) -> Box:
+    transform, velocity = actor.get_transform(), actor.get_velocity()
+    origin, yaw, (ahead, right) = transform.location, math.radians(transform.rotation.yaw), body.offset
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    centre = origin.x + ahead * cos - right * sin, origin.y + ahead * sin + right * cos, origin.z
+    speed = velocity.x * cos + velocity.y * sin
+    if body.is_walker and before is not None and elapsed_s > 0:
+        # A walker that one of CARLA's AI controllers moves reports no velocity.
+        dx, dy = centre[0] - before.centre[0], centre[1] - before.centre[1]
+        speed = math.hypot(dx, dy) / elapsed_s
+        yaw, speed = (math.atan2(dy, dx), speed) if MOVING_MPS < speed < TELEPORT_MPS else (yaw, 0.0)
+    return Box(actor.id, centre, yaw, speed, body.extent, body.is_walker)

@@ -1,84 +1,101 @@
-"""Other vehicles and walkers on a server. This is the only code that touches CARLA's Traffic Manager.
+"""Other vehicles on a server. This is the only code that touches CARLA's Traffic Manager.
 
 A Traffic Manager listens on every network interface, and sends a packet to an outside address as it starts.
-So tests put a stand-in in the place of `carla` here, or in the place of this class.
+So tests put a stand-in in its place.
 """
 
+import logging
+import math
 import socket
 from typing import Any
 
 import carla
 import numpy as np
+from scipy.spatial import KDTree
 
-from ..world import CLEAR_OF_CAR_M, WALKING_MPS
+from ..embedded.traffic.traffic import BRISK_CRUISE_MPS
+from ..world import CLEAR_OF_CAR_M, SPEED_LIMIT_MPS, World
+from .actor_snapshot import RANGE_M, Box
 
-CROSSING_SHARE = 0.1  # the fraction of walkers who may cross a street anywhere
-PLACES_PER_WALKER = 3  # spawn points drawn for each walker, since some are too near the ego car
+log = logging.getLogger(__name__)
+
+HEADING_WEIGHT_M = 4.0  # a lane that runs the other way counts as twice this much farther away
+KMH_PER_MPS = 3.6
+
+
+class SpeedLimits:
+    """Looks up a town's speed limit at any pose."""
+
+    def __init__(self, world: World, town: int) -> None:
+        nodes = slice(*world.lanes.segment_starts(town)[[0, -1]])
+        self._poses = KDTree(np.hstack([world.lanes.position[nodes], HEADING_WEIGHT_M * world.lanes.heading[nodes]]))
+        self._limits_mps = world.node_limits_mps[nodes]
+
+    def at(self, boxes: list[Box]) -> np.ndarray:
+        poses = np.array([(*box.centre, math.cos(box.yaw), math.sin(box.yaw)) for box in boxes]).reshape(-1, 5)
+        poses[:, 3:] *= HEADING_WEIGHT_M
+        return self._limits_mps[self._poses.query(poses)[1]]
 
 
 class BackgroundTraffic:
-    """The traffic of one loaded map. The Traffic Manager is started only once a vehicle is needed."""
+    """The vehicles of one loaded map. The Traffic Manager is started only once a vehicle is needed.
 
-    def __init__(self, client: Any, world: Any) -> None:
-        self.client, self.world = client, world
+    :param reach_m: vehicles are kept this near the ego car; infinity except on a large map.
+    :param limits: with None, the Traffic Manager chooses the speeds.
+    """
+
+    def __init__(self, client: Any, world: Any, reach_m: float, limits: SpeedLimits | None) -> None:
+        self.client, self.world, self.reach_m, self.limits = client, world, reach_m, limits
+        self.ids: list[int] = []
         self._manager: Any = None
-        self._controllers: list[Any] = []
-        self._ids: list[int] = []
+        self._drivers: dict[int, tuple[Any, float]] = {}  # by id: the actor, and the share of the limit that it drives
+        self._told_mps: dict[int, float] = {}  # by id: the limit that the Traffic Manager has
+        self._has_warned = False
 
-    def populate(self, n_vehicles: int, n_walkers: int, car: Any, rng: np.random.Generator) -> None:
-        """Spawn traffic away from `car`, the ego car's location. An occupied spawn point is skipped."""
-        if n_vehicles:
-            self._add_vehicles(n_vehicles, car, rng)
-        if n_walkers:
-            self._add_walkers(n_walkers, car, rng)
-
-    def _add_vehicles(self, count: int, car: Any, rng: np.random.Generator) -> None:
+    def populate(self, count: int, car: np.ndarray, rng: np.random.Generator) -> None:
+        """Spawn vehicles away from `car`, the ego car's position. An occupied spawn point is skipped."""
         if self._manager is None:
-            self._manager = self.client.get_trafficmanager(_free_port())
-            self._manager.set_synchronous_mode(True)
+            self._start_manager()
         self._manager.set_random_device_seed(int(rng.integers(2**31)))
-        blueprints = list(self.world.get_blueprint_library().filter("vehicle.*"))
-        places = [p for p in self.world.get_map().get_spawn_points() if p.location.distance(car) > CLEAR_OF_CAR_M]
+        blueprints, centre = list(self.world.get_blueprint_library().filter("vehicle.*")), carla.Location(*car.tolist())
+        places = self.world.get_map().get_spawn_points()
+        places = [place for place in places if CLEAR_OF_CAR_M < place.location.distance(centre) < self.reach_m]
         command, port = carla.command, self._manager.get_port()
-        self._spawn(
-            [
-                command.SpawnActor(blueprints[rng.integers(len(blueprints))], places[place]).then(
-                    command.SetAutopilot(command.FutureActor, True, port)
-                )
-                for place in rng.permutation(len(places))[:count]
-            ]
-        )
+        batch = [
+            command.SpawnActor(blueprints[rng.integers(len(blueprints))], places[place]).then(
+                command.SetAutopilot(command.FutureActor, True, port)
+            )
+            for place in rng.permutation(len(places))[:count]
+        ]
+        self.ids += [reply.actor_id for reply in self.client.apply_batch_sync(batch) if not reply.error]
+        if len(places) < count and not self._has_warned:
+            log.warning(f"The server has spawn points for only {len(places)} of {count} vehicles. Lower env.vehicles.")
+            self._has_warned = True
+        if self.limits is not None:
+            shares = rng.uniform(*BRISK_CRUISE_MPS, len(self.ids)) / SPEED_LIMIT_MPS
+            self._drivers = {actor.id: (actor, share) for actor, share in zip(self.world.get_actors(self.ids), shares)}
 
-    def _add_walkers(self, count: int, car: Any, rng: np.random.Generator) -> None:
-        world, library, spawn = self.world, self.world.get_blueprint_library(), carla.command.SpawnActor
-        world.set_pedestrians_seed(int(rng.integers(2**31)))
-        world.set_pedestrians_cross_factor(CROSSING_SHARE)
-        blueprints = list(library.filter("walker.pedestrian.*"))
-        for blueprint in blueprints:
-            if blueprint.has_attribute("is_invincible"):
-                blueprint.set_attribute("is_invincible", "false")
-        drawn = (world.get_random_location_from_navigation() for _ in range(PLACES_PER_WALKER * count))
-        places = [place for place in drawn if place is not None and place.distance(car) > CLEAR_OF_CAR_M][:count]
-        walkers = self._spawn([spawn(blueprints[rng.integers(len(blueprints))], carla.Transform(p)) for p in places])
-        controller_blueprint = library.find("controller.ai.walker")
-        controllers = self._spawn([spawn(controller_blueprint, carla.Transform(), walker) for walker in walkers])
-        world.tick()  # a controller starts from where its walker was last seen
-        self._controllers = list(world.get_actors(controllers))
-        for controller in self._controllers:
-            controller.start()
-            controller.go_to_location(world.get_random_location_from_navigation() or places[0])
-            controller.set_max_speed(float(rng.uniform(*WALKING_MPS)))
+    def _start_manager(self) -> None:
+        self._manager = self.client.get_trafficmanager(_free_port())
+        self._manager.set_synchronous_mode(True)
+        if math.isfinite(self.reach_m):  # a vehicle that is left behind goes dormant; bring it back, out of sight
+            self._manager.set_respawn_dormant_vehicles(True)
+            self._manager.set_boundaries_respawn_dormant_vehicles(RANGE_M, self.reach_m)
 
-    def _spawn(self, commands: list[Any]) -> list[int]:
-        spawned = [reply.actor_id for reply in self.client.apply_batch_sync(commands) if not reply.error]
-        self._ids += spawned
-        return spawned
+    def keep_limits(self, boxes: dict[int, Box]) -> None:
+        """Give the Traffic Manager each vehicle's speed where its limit changes. By itself it knows only some signs."""
+        if self.limits is None:
+            return
+        vehicles = [boxes[actor_id] for actor_id in self._drivers if actor_id in boxes]
+        for box, limit_mps in zip(vehicles, self.limits.at(vehicles).tolist()):
+            if self._told_mps.get(box.actor) != limit_mps:
+                actor, share = self._drivers[box.actor]
+                self._manager.set_desired_speed(actor, float(KMH_PER_MPS * share * limit_mps))
+                self._told_mps[box.actor] = limit_mps
 
     def dismiss(self) -> list[int]:
-        """Stop the walkers' controllers, and return the ids of the actors to destroy."""
-        for controller in self._controllers:
-            controller.stop()
-        ids, self._ids, self._controllers = self._ids[::-1], [], []
+        """Return the ids of the actors to destroy."""
+        ids, self.ids, self._drivers, self._told_mps = self.ids, [], {}, {}
         return ids
 
     def close(self) -> None:

@@ -1,29 +1,36 @@
-"""Check that a CARLA server behaves as manege expects, and measure how far its car is from the embedded one.
+"""Check that a CARLA server behaves as manege expects, and log its car to compare it with the embedded one.
 
 python -m manege.envs.driving.server.conformance localhost:2000 --town Town02
 """
 
 import argparse
 import math
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import carla
 import numpy as np
 
 from ...common.batch import Outcome, SimulatorLost
-from ..embedded.vehicle import HIGH_TRAITS, LOW_TRAITS, POWER, STEERING, Cars, drive
+from ..car.logs import write_log
+from ..car.parameters import load_car
+from ..car.replay import Prediction, mean_errors, predict
 from ..server_settings import parse_address
 from ..settings import DrivingSettings
 from ..task import DrivingTask
 from ..world import STEP_S
 from .connection import Connection
+from .manoeuvres import record_manoeuvres
 from .world import CarlaWorld
 
-HORIZON_STEPS = 10
 LIGHT_CYCLE_STEPS = 700
+N_ACTORS = 20
+MOVING_STEPS = {"walkers": 30, "vehicles": LIGHT_CYCLE_STEPS}  # a vehicle may start at a red light
 
 
 class Mismatch(Exception):
@@ -113,7 +120,7 @@ def collision_is_reported(keys: dict[str, Any]) -> str:
         server, (x, y, yaw) = trial.world.connection.world, trial.task.routes.points[0, 25].tolist()
         location = carla.Location(x, y, trial.state.position[0, 2] + 0.5)
         place = carla.Transform(location, carla.Rotation(yaw=math.degrees(yaw)))
-        parked = server.spawn_actor(server.get_blueprint_library().find(trial.world.car.type_id), place)
+        parked = server.spawn_actor(server.get_blueprint_library().find(trial.world.vehicle.type_id), place)
         try:
             while not trial.step():  # with no traffic configured, the expert ignores obstacles
                 pass
@@ -134,15 +141,35 @@ def camera_keeps_up(keys: dict[str, Any]) -> str:
     return "20 frames of 20"
 
 
-def traffic_moves(keys: dict[str, Any]) -> str:
-    with started(keys, vehicles=30, walkers=30, signals=True) as trial:
-        actors, fastest = trial.world.actors, np.zeros(2)
-        for _ in range(300):
+def stop_signs_are_on_lanes(keys: dict[str, Any]) -> str:
+    with started(keys, signals=True) as trial:
+        world = trial.world
+        n_lines = np.count_nonzero(~world.stop_lines.is_light)
+        n_actors = len(world.connection.world.get_actors().filter("traffic.stop"))
+        require(n_lines or not n_actors, f"none of the server's {n_actors} stop signs covers a lane")
+        return f"{n_actors} signs give {n_lines} stop lines; the map also has {len(world.snapshot.parked)} parked cars"
+
+
+def _moving(keys: dict[str, Any], kind: str, **more: Any) -> str:
+    """Spawn `kind`, which is walkers or vehicles, and require that at least half of them get going."""
+    with started(keys, **{kind: N_ACTORS}, **more) as trial:
+        world, fastest = trial.world, dict[int, float]()
+        for _ in range(MOVING_STEPS[kind]):
             trial.step((-1, 0))
-            speeds = [actors.speed[0, 1:][kind[0, 1:]].max(initial=0) for kind in (actors.is_vehicle, actors.is_walker)]
-            fastest = np.maximum(fastest, speeds)
-        require(fastest.min() > 0.5, f"the fastest vehicle and walker in sight made {fastest.round(1).tolist()} m/s")
-    return f"vehicles up to {fastest[0]:.1f} m/s, walkers {fastest[1]:.1f}"
+            for actor, box in world.snapshot.boxes.items():
+                if actor != world.vehicle.id and box.is_walker == (kind == "walkers"):
+                    fastest[actor] = max(fastest.get(actor, 0.0), box.speed)
+    n_moved = sum(speed > 0.5 for speed in fastest.values())
+    require(n_moved >= N_ACTORS / 2, f"of {N_ACTORS} {kind}, {len(fastest)} appeared and {n_moved} moved")
+    return f"{n_moved} of {N_ACTORS}, at up to {max(fastest.values()):.1f} m/s"
+
+
+def walkers_walk(keys: dict[str, Any]) -> str:
+    return _moving(keys, "walkers")
+
+
+def vehicles_drive(keys: dict[str, Any]) -> str:
+    return _moving(keys, "vehicles", speed_limits=True)
 
 
 def is_left_as_found(keys: dict[str, Any]) -> str:
@@ -161,67 +188,76 @@ def is_left_as_found(keys: dict[str, Any]) -> str:
     return "settings, weather and actors"
 
 
-def compare_cars(keys: dict[str, Any]) -> str:
-    """Let the expert drive with control noise, and replay each second of its controls on the embedded car."""
-    with started(keys, steer_noise=0.3, pedal_noise=0.4, rules="1.0", time_limit=60) as trial:
-        state, rows = trial.state, []
-        while not (trial.step() or state.collided[0]):
-            rows.append([*state.position[0, :2], state.yaw[0], np.hypot(*state.velocity[0]), *state.control[0]])
-    require(len(rows) > 5 * HORIZON_STEPS, "the car did not drive for five seconds")
-    track = np.array(rows)
-    track[:, 2] = np.unwrap(track[:, 2])
-    starts, ends = track[:-HORIZON_STEPS], track[HORIZON_STEPS:]
-    cars, position, yaw = Cars.empty(len(starts)), np.pad(starts[:, :2], ((0, 0), (0, 1))), starts[:, 2].copy()
-    cars.speed[:] = starts[:, 3]
-    for step in range(1, HORIZON_STEPS + 1):
-        controls = track[step : step + len(starts), 4:].copy()
-        drive(cars, controls, STEP_S, position, yaw, np.zeros((len(starts), 2)), np.zeros(len(starts)))
-    apart_m = np.linalg.norm(position[:, :2] - ends[:, :2], axis=1)
-    speed_mps, yaw_deg = np.abs(cars.speed - ends[:, 3]).mean(), np.degrees(np.abs(yaw - ends[:, 2]).mean())
-    lines = [
-        f"after 1 s of the same controls, {apart_m.mean():.2f} m apart (at most {apart_m.max():.2f}), "
-        f"{speed_mps:.2f} m/s and {yaw_deg:.1f} degrees"
-    ]
-    for name, trait, column, fitted in (("turns", STEERING, 2, yaw), ("changes speed", POWER, 3, cars.speed)):
-        ratio = np.abs(ends[:, column] - starts[:, column]).sum() / np.abs(fitted - starts[:, column]).sum()
-        lines.append(
-            f"it {name} {ratio:.2f} times as much; training draws from {LOW_TRAITS[trait]} to {HIGH_TRAITS[trait]}"
-        )
-    return "\n        ".join(lines)
+def compare_cars(keys: dict[str, Any], folder: Path) -> str:
+    """Log the server's car through the manoeuvres, and replay each log's controls on the embedded car."""
+    name = keys["car"]
+    physics, lines, predictions = load_car(name).physics, [], []
+    for log in record_manoeuvres(keys):
+        path = folder / f"{Path(name).stem}-{log.name}"
+        write_log(path, log)
+        predictions.append(predict(physics, log))
+        lines.append(f"{path}: {_errors(predictions[-1:])}")
+    pattern = shlex.quote(str(folder / Path(name).stem)) + "-*.csv"
+    refit = f"python -m manege.envs.driving.car.fit {pattern} --car {shlex.quote(name)} --out my_car.json"
+    return "\n        ".join([_errors(predictions), *lines, f"To refit the embedded car: {refit}"])
 
 
-CHECKS: dict[str, Callable[[dict[str, Any]], str]] = {
-    "A step is synchronous": steps_are_synchronous,
-    "Throttle, steering and brake act": controls_act,
-    "The expert completes a route": expert_arrives,
-    "The map's lights are there, and change": lights_change,
-    "A collision is reported": collision_is_reported,
-    "The camera gives each step its own frame": camera_keeps_up,
-    "The server is left as it was found": is_left_as_found,
-    "The server's car, compared with the embedded one": compare_cars,
-}
+def _errors(predictions: list[Prediction]) -> str:
+    errors = mean_errors(*predictions)
+    return f"{errors['error_1s_m']:.2f} m apart after 1 s, and {errors['error_3s_m']:.2f} m after 3 s"
+
+
+def checks(log_folder: Path, with_vehicles: bool) -> dict[str, Callable[[dict[str, Any]], str]]:
+    return {
+        "A step is synchronous": steps_are_synchronous,
+        "Throttle, steering and brake act": controls_act,
+        "The expert completes a route": expert_arrives,
+        "The map's lights are there, and change": lights_change,
+        "The map's stop signs are on its lanes": stop_signs_are_on_lanes,
+        "A collision is reported": collision_is_reported,
+        "The camera gives each step its own frame": camera_keeps_up,
+        "Walkers walk": walkers_walk,
+        **({"Other vehicles drive": vehicles_drive} if with_vehicles else {}),
+        "The server's car, compared with the embedded one": partial(compare_cars, folder=log_folder),
+        "The server is left as it was found": is_left_as_found,
+    }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("server", metavar="HOST:PORT")
     parser.add_argument("--town", default="Town02", help="one of its maps, or an .xodr file; default: %(default)s")
+    parser.add_argument("--car", default="mkz_2017", help="a value of env.car; default: %(default)s")
+    parser.add_argument(
+        "--logs", type=Path, default="drive_logs", metavar="DIR", help="where to log the drives; default: %(default)s"
+    )
     parser.add_argument("--traffic", action="store_true", help="also start a Traffic Manager, and check what it moves")
     arguments = parser.parse_args(argv)
-    keys, n_failed = {"server": arguments.server, "town": arguments.town}, 0
+    keys, n_failed = {"server": arguments.server, "town": arguments.town, "car": arguments.car}, 0
+    folder = arguments.logs.expanduser()
     try:
         parse_address(arguments.server)
+        load_car(arguments.car)
+        keys["car"] = DrivingSettings(car=arguments.car).car
         Trial(keys).task.close()  # a server that cannot be used at all is one error, not a failure of each check
+        _make_folder(folder)
     except ValueError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    for claim, check in (CHECKS | ({"Background traffic moves": traffic_moves} if arguments.traffic else {})).items():
+    for claim, check in checks(folder, arguments.traffic).items():
         try:
             print(f"ok      {claim}: {check(keys)}", flush=True)
-        except (Mismatch, SimulatorLost, RuntimeError, ValueError) as error:
+        except (Mismatch, SimulatorLost, RuntimeError, ValueError, OSError) as error:
             print(f"FAILED  {claim}: {error}", flush=True)
             n_failed += 1
     return 1 if n_failed else 0
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ValueError(f"The folder {folder} cannot be made ({error.strerror}). Give another with --logs.") from None
 
 
 if __name__ == "__main__":

@@ -13,9 +13,10 @@ import carla
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from ...common.batch import SimulatorLost
-from ..server_settings import Address, parse_address
+from ..server_settings import Address, ServerError, parse_address
 from ..settings import DrivingSettings
 from ..world import STEP_S
+from .versions import check_versions
 
 log = logging.getLogger(__name__)
 
@@ -23,10 +24,7 @@ FIRST_ANSWER_S = 15.0
 RETRY_S = 0.5
 BUSY_WAIT_S = 3.0
 SUBSTEP_S, N_SUBSTEPS = 0.01, 10  # CARLA needs their product to be at least `STEP_S`
-
-
-class ServerError(ValueError):
-    """A server cannot be used. The message names it, the cause and the cure."""
+STREAMED_M = 650.0  # as on the leaderboard: how far around the ego car a large map is loaded, and its actors are awake
 
 
 def connect(address: Address, timeout_s: float) -> Any:
@@ -42,11 +40,7 @@ def connect(address: Address, timeout_s: float) -> Any:
             f"The CARLA server at {address} does not answer ({cause}). Start it, wait until it has loaded, "
             "and check the address."
         ) from None
-    if version != client.get_client_version():  # the client would only warn, and may then crash on the first frame
-        raise ServerError(
-            f"The CARLA server at {address} has version {version[:40]}, and the client {client.get_client_version()}. "
-            "Start a server of the client's version."
-        )
+    check_versions(address, version, client.get_client_version(), timeout_s)
     return client
 
 
@@ -85,7 +79,8 @@ class Connection:
     def __init__(self, settings: DrivingSettings) -> None:
         self.settings, self.address = settings, parse_address(settings.server[0])
         self.client = connect(self.address, min(settings.server_timeout, FIRST_ANSWER_S))
-        self.client.set_timeout(settings.server_timeout)
+        self.timeout_s = settings.server_timeout
+        self.client.set_timeout(self.timeout_s)
         self.world: Any = None  # set between `acquire` and `release`
         self.is_lost = False
         self._original: tuple[Any, Any] | None = None  # the server's settings and weather, to restore on release
@@ -134,8 +129,13 @@ class Connection:
         if self.client.get_world().get_map().to_opendrive().split() != text.split():
             self._call_with_long_timeout(self.client.generate_opendrive_world, text)
 
-    def acquire(self) -> None:
-        """Put the server in synchronous mode, so that it advances only when this client ticks."""
+    def acquire(self, is_large_map: bool) -> None:
+        """Put the server in synchronous mode, so that it advances only when this client ticks.
+
+        On a large map any step may load a tile, so it may take as long as loading a map.
+        """
+        self.timeout_s = max(self.settings.server_timeout, self.settings.server_patience * is_large_map)
+        self.client.set_timeout(self.timeout_s)
         world = self.client.get_world()
         if world.get_settings().synchronous_mode:
             log.warning(f"The server at {self.address} was left waiting by an earlier client. Loading its map anew.")
@@ -145,6 +145,9 @@ class Connection:
         wanted.synchronous_mode, wanted.fixed_delta_seconds = True, STEP_S
         wanted.substepping, wanted.max_substep_delta_time, wanted.max_substeps = True, SUBSTEP_S, N_SUBSTEPS
         wanted.no_rendering_mode = not (self.settings.camera or self.settings.has_cameras)
+        wanted.tile_stream_distance = wanted.actor_active_distance = STREAMED_M
+        if hasattr(wanted, "spectator_as_ego"):  # new in 0.9.15
+            wanted.spectator_as_ego = False  # or the tiles around the spectator are loaded too
         world.apply_settings(wanted)
         world.tick()  # the client sees no actor before the first tick
 
@@ -172,7 +175,7 @@ class Connection:
         try:
             return load(*arguments)
         finally:
-            self.client.set_timeout(self.settings.server_timeout)
+            self.client.set_timeout(self.timeout_s)
 
 
 def _is_timeout(error: RuntimeError) -> bool:

@@ -10,28 +10,35 @@ import carla
 import numpy as np
 
 from ...common.batch import SimulatorLost
+from ..actors import find_hits
 from ..car.parameters import load_car
-from ..map.errors import error_prefix
-from ..map.towns import build_town, expand_groups, is_local_town, town_opendrive
+from ..embedded.traffic.sidewalks import build_sidewalks
+from ..map.errors import TownError, error_prefix
+from ..map.towns import Town, build_town, expand_groups, is_local_town, town_opendrive
 from ..observation.camera_mounts import CENTRE, MOUNTS
 from ..route import Route
-from ..settings import DrivingSettings, sample_count
+from ..server_settings import ServerError
+from ..settings import DrivingSettings, max_count, sample_count
 from ..world import STEP_S, StartOccupied, World
 from .actor_snapshot import ActorSnapshot
-from .background import BackgroundTraffic
-from .connection import Connection, ServerError, check_restart_command
-from .sensors import VIDEO_SIZE, Camera, CollisionSensor, Sensor
+from .background import BackgroundTraffic, SpeedLimits
+from .connection import STREAMED_M, Connection, check_restart_command
+from .sensors import VIDEO_SIZE, Camera, CollisionSensor, Hit, Sensor
+from .stop_signs import move_lines_to_volumes, read_trigger_volumes, with_stop_signs
+from .walkers import Walkers
 from .weather import Weather
 
 log = logging.getLogger(__name__)
 
-CARS = ("vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz*", "vehicle.tesla.model3", "vehicle.*")  # by preference
 N_OTHERS = 255  # slots for the nearest vehicles and walkers
 # Spawn attempts: metres along the route, and above the road. The car is dropped, or the ground would count as a hit.
 SPAWN_TRIES = ((0, 0.3), (0, 1.0), (3, 0.5), (6, 0.5), (9, 0.5), (12, 0.5), (15, 1.0), (18, 2.0))
 SETTLING_STEPS = 6
 WARM_UP_STEPS = 50  # a camera may take this long to send its first image
 WARM_UP_WAIT_S = 0.25
+TILE_M = 2000.0  # CARLA loads a map that is larger than this in tiles, around the ego car
+LARGE_MAP_REACH_M = STREAMED_M - 50  # there, traffic is kept this near, where it has ground to stand on
+REREAD_PARKED_M = 200.0  # and parked cars are read again after this distance, since they come with their tiles
 
 
 class CarlaWorld(World):
@@ -46,7 +53,7 @@ class CarlaWorld(World):
             )
         check_restart_command(settings)
         self.settings, self._names = settings, list(expand_groups(settings.town))
-        texts = {}
+        car, texts, stop_signs = load_car(settings.car), {}, {}
         for name in filter(is_local_town, self._names):
             with error_prefix(f"Town {name}:"):
                 texts[name] = town_opendrive(name)
@@ -54,21 +61,45 @@ class CarlaWorld(World):
         try:
             with self.connection.guarded():
                 self.connection.refuse_if_busy()
-                texts |= {name: self.connection.load_map(name).encode() for name in self._names if name not in texts}
+                self._blueprint = self._find_blueprint(car.blueprint)
+                for name in [name for name in self._names if name not in texts]:
+                    texts[name] = self.connection.load_map(name).encode()
+                    if settings.has_signals:
+                        stop_signs[name] = read_trigger_volumes(self.connection.client.get_world())
         except SimulatorLost as loss:
             raise ServerError(f"{loss} Restart it, or raise env.server_patience if it is slow to load maps.") from None
-        towns = []
+        towns, self._sidewalks = [], []
         for name in self._names:
             with error_prefix(f"Town {name}:"):
-                towns.append(build_town(Path(name).name, texts[name]))
-        super().__init__(towns, load_car(settings.car), 1, N_OTHERS, settings.has_signals)
+                town = build_town(Path(name).name, texts[name])
+                towns.append(with_stop_signs(town, stop_signs[name]) if name in stop_signs else town)
+                self._sidewalks.append(build_sidewalks([town] if max_count(settings.walkers) else []))
+                if max_count(settings.walkers) and not len(self._sidewalks[-1].position):
+                    raise TownError("it has no sidewalks. Set env.walkers=0, or give another town.")
+        super().__init__(towns, car, 1, N_OTHERS, settings.has_signals)
+        for index, name in enumerate(self._names):
+            first, volumes = self.stop_lines.first[index], stop_signs.get(name, {})
+            move_lines_to_volumes(self.stop_lines, first, towns[index], self.town_signals[index], volumes)
         self._texts = texts
         self._background: BackgroundTraffic | None = None
-        self.car: Any = None
+        self._is_large_map, self._parked_read_at = False, np.zeros(3)
+        self.vehicle: Any = None  # the ego car's actor
         self.frame = self._first_frame = 0
         self._sensors: list[Sensor] = []
         self._cameras: list[Camera] = []
         self._images: list[np.ndarray] = []
+
+    def _find_blueprint(self, name: str) -> Any:
+        """Return the blueprint of the car that `env.car` names. Older content spells mkz_2017 as mkz2017."""
+        found = self.connection.client.get_world().get_blueprint_library().filter(name.replace("_", "*"))
+        if not len(found):
+            raise ServerError(
+                f"The CARLA server at {self.connection.address} has no {name}, which env.car={self.settings.car} "
+                "names. Choose another car, or use a release of CARLA 0.9."
+            )
+        blueprint = found[0]
+        blueprint.set_attribute("role_name", "hero")  # a large map is loaded around the hero
+        return blueprint
 
     def place(self, index: int, town: int, route: Route, rng: np.random.Generator) -> None:
         with self.connection.guarded():
@@ -79,13 +110,16 @@ class CarlaWorld(World):
             self.state.town[0], world = town, self.connection.world
             self._weather = Weather(self.settings.weather, rng)
             self._set_weather(0.0)
-            self.car, location = self._spawn_car(route)
-            self._collision_sensor = CollisionSensor(world, self.car)
+            self.vehicle, position = self._spawn_car(route)
+            self._collision_sensor = CollisionSensor(world, self.vehicle)
             self._sensors.append(self._collision_sensor)
             self._mount_cameras()
-            counts = sample_count(self.settings.vehicles, rng), sample_count(self.settings.walkers, rng)
+            if self._is_large_map:
+                world.tick()  # loads the tiles around the car
             assert self._background is not None
-            self._background.populate(*counts, location, rng)
+            for crowd, count in ((self._background, self.settings.vehicles), (self._walkers, self.settings.walkers)):
+                if drawn := sample_count(count, rng):
+                    crowd.populate(drawn, position, rng)
             self._settle()
             self._first_frame = self.frame
             self._read_state()
@@ -105,24 +139,31 @@ class CarlaWorld(World):
             connection.load_opendrive(self._texts[name].decode("utf-8-sig", errors="replace").lstrip())
         else:
             connection.load_map(name)
-        connection.acquire()
-        self._background = BackgroundTraffic(connection.client, connection.world)
-        self.snapshot = ActorSnapshot(connection.world, list(self.town_signals[town].values()))
+        self._is_large_map = not is_local_town(name) and _span_m(self.towns[town]) > TILE_M
+        connection.acquire(self._is_large_map)
+        client, world, reach_m = (
+            connection.client,
+            connection.world,
+            LARGE_MAP_REACH_M if self._is_large_map else np.inf,
+        )
+        limits = SpeedLimits(self, town) if self.settings.speed_limits and max_count(self.settings.vehicles) else None
+        self._background = BackgroundTraffic(client, world, reach_m, limits)
+        self._walkers = Walkers(client, world, self._sidewalks[town], reach_m)
+        self.snapshot = ActorSnapshot(world, list(self.town_signals[town].values()))
+        self.snapshot.update(world.get_snapshot())
+        self.snapshot.read_parked()
+        self._parked_read_at = np.full(3, np.inf)
         if missing := self.snapshot.missing_lights:
             address = connection.address
             log.warning(f"{len(missing)} lights of {name} are not on the server at {address}, and count as green.")
 
-    def _spawn_car(self, route: Route) -> tuple[Any, Any]:
-        world = self.connection.world
-        library = world.get_blueprint_library()
-        blueprint = next(found[0] for pattern in CARS if len(found := library.filter(pattern)))
-        blueprint.set_attribute("role_name", "hero")
+    def _spawn_car(self, route: Route) -> tuple[Any, np.ndarray]:
         for along_m, height_m in SPAWN_TRIES:
             x, y, yaw = route.points[min(along_m, len(route.points) - 1)].tolist()
-            location = carla.Location(x, y, route.start_height + height_m)
-            place = carla.Transform(location, carla.Rotation(yaw=math.degrees(yaw)))
+            position = x, y, route.start_height + height_m
+            place = carla.Transform(carla.Location(*position), carla.Rotation(yaw=math.degrees(yaw)))
             try:  # `try_spawn_actor` would give the same None for a dead server
-                return world.spawn_actor(blueprint, place), location
+                return self.connection.world.spawn_actor(self._blueprint, place), np.array(position)
             except RuntimeError as error:
                 if "collision" not in str(error):
                     raise
@@ -135,7 +176,7 @@ class CarlaWorld(World):
         else:
             mounts, size = [MOUNTS[CENTRE]] if settings.camera else [], VIDEO_SIZE
         for mount in mounts:
-            self._cameras.append(Camera(self.connection.world, self.car, mount, size))
+            self._cameras.append(Camera(self.connection.world, self.vehicle, mount, size))
             self._sensors.append(self._cameras[-1])
 
     def _settle(self) -> None:
@@ -152,31 +193,43 @@ class CarlaWorld(World):
         )
 
     def _tick(self, control: Any) -> None:
+        """Send the ego car's control and the traffic's, advance one frame, and read its actors."""
+        world, boxes = self.connection.world, self.snapshot.boxes
+        assert self._background is not None
+        self._background.keep_limits(boxes)
         # A batch reports errors, and `apply_control` would skip a control that it takes for a repeat.
-        (reply,) = self.connection.client.apply_batch_sync([carla.command.ApplyVehicleControl(self.car.id, control)])
-        if reply.error:
-            raise RuntimeError(reply.error)
-        self.frame = self.connection.world.tick()
+        batch = [
+            carla.command.ApplyVehicleControl(self.vehicle.id, control),
+            *self._walkers.commands(boxes, self.actors),
+        ]
+        if error := self.connection.client.apply_batch_sync(batch)[0].error:
+            raise RuntimeError(error)
+        self.frame, snapshot = world.tick(), world.get_snapshot()
+        self._ego = snapshot.find(self.vehicle.id)
+        if self._ego is None or snapshot.frame != self.frame:
+            raise RuntimeError("the car is gone" if self._ego is None else "another client ticks it too")
+        self.snapshot.update(snapshot)
+        centre = np.array(self.snapshot.boxes[self.vehicle.id].centre)
+        if self._is_large_map and math.dist(centre, self._parked_read_at) > REREAD_PARKED_M:
+            self.snapshot.read_parked()
+            self._parked_read_at = centre
+        self._slot_ids = self.snapshot.fill(self.actors, self.vehicle.id)
+        self.is_parked[0] = self.actors.is_vehicle[0] & (self._slot_ids == 0)
 
     def _read_state(self) -> None:
-        snapshot, state = self.connection.world.get_snapshot(), self.state
-        ego = snapshot.find(self.car.id)
-        if ego is None or snapshot.frame != self.frame:
-            raise RuntimeError("the car is gone" if ego is None else "another client ticks it too")
+        ego, state = self._ego, self.state
         transform, velocity = ego.get_transform(), ego.get_velocity()
         state.position[0] = transform.location.x, transform.location.y, transform.location.z
         state.yaw[0] = yaw = math.radians(transform.rotation.yaw)
         cos, sin = math.cos(yaw), math.sin(yaw)
         state.velocity[0] = velocity.x * cos + velocity.y * sin, velocity.y * cos - velocity.x * sin
-        state.gear[0] = self.car.get_control().gear
-        self._copy_ego_to_actors()
-        self.snapshot.read_actors(snapshot, self.car.id, self.actors)
+        state.gear[0] = self.vehicle.get_control().gear
         self.snapshot.read_lights(self.lights)
         self._read_collisions()
         self._images = [self._image_of(camera) for camera in self._cameras]
 
     def _image_of(self, camera: Camera) -> np.ndarray:
-        image = camera.image(self.frame, self.settings.server_timeout)
+        image = camera.image(self.frame, self.connection.timeout_s)
         if image is None:
             raise RuntimeError(f"its camera sent no image of frame {self.frame}")
         return image
@@ -184,10 +237,20 @@ class CarlaWorld(World):
     def _read_collisions(self) -> None:
         """Read this step's collisions. Of several, a walker counts before a vehicle, and that before an object."""
         state, hits = self.state, self._collision_sensor.hits(self._first_frame, self.frame)
+        if self.settings.has_leaderboard_rules:
+            hits = [hit for hit in hits if "sidewalk" not in hit.type_id]
+        hits += self._walker_hits()
         walkers, vehicles = ([hit for hit in hits if hit.type_id.startswith(kind)] for kind in ("walker.", "vehicle."))
         state.collided[0] = bool(hits)
         state.hit_walker[0], state.hit_vehicle[0] = bool(walkers), bool(vehicles and not walkers)
         state.hit_id[0] = next((hit.actor for hit in walkers + vehicles), 0)
+
+    def _walker_hits(self) -> list[Hit]:
+        """Test the boxes too: the sensor misses a walker that another client has given an AI controller."""
+        if not self.actors.is_walker.any():
+            return []
+        slot = find_hits(self.actors._replace(is_vehicle=np.zeros_like(self.actors.is_vehicle)), STEP_S)[0]
+        return [Hit(self.frame, "walker.", int(self._slot_ids[slot]))] if slot else []
 
     def _set_weather(self, seconds: float) -> None:
         preset = getattr(carla.WeatherParameters, self._weather.preset)
@@ -197,8 +260,8 @@ class CarlaWorld(World):
     def _destroy_actors(self) -> None:
         """Destroy what the episode spawned."""
         ids = self._stop_sensors()
-        if self.car is not None and self._background is not None:
-            ids, self.car = [*ids, *self._background.dismiss(), self.car.id], None
+        if self.vehicle is not None and self._background is not None:
+            ids, self.vehicle = [*ids, *self._background.dismiss(), *self._walkers.dismiss(), self.vehicle.id], None
             self.connection.client.apply_batch_sync([carla.command.DestroyActor(actor) for actor in ids])
             self.connection.world.tick()
 
@@ -213,6 +276,11 @@ class CarlaWorld(World):
             self._background.close()
         self._background = None
         self.connection.release()
+
+    def traffic_speeds(self) -> np.ndarray:
+        """Count every vehicle of the town, where `actors` has only the near ones, and the map's parked cars too."""
+        others = [box for box in self.snapshot.boxes.values() if not box.is_walker and box.actor != self.vehicle.id]
+        return np.array([np.mean([abs(box.speed) for box in others]) if others else np.nan])
 
     def render_cameras(self, indices: np.ndarray, out: np.ndarray) -> None:
         out[indices] = np.concatenate(self._images, axis=2).transpose(2, 0, 1)
@@ -233,7 +301,13 @@ class CarlaWorld(World):
             self._release_town()
         self._stop_sensors()
         # Any of these may keep the client's threads alive, and those can abort the process when the server dies.
-        self.car = self._background = None
-        for name in ("snapshot", "_collision_sensor"):
+        self.vehicle = self._background = None
+        for name in ("snapshot", "_collision_sensor", "_walkers"):
             vars(self).pop(name, None)
         self.connection.close()
+
+
+def _span_m(town: Town) -> float:
+    """Return the longer side of the rectangle around a town's lanes."""
+    starts = np.array([segment.points[0, :2] for segment in town.network.segments])
+    return float(np.ptp(starts, axis=0).max())

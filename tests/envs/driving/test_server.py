@@ -1,24 +1,30 @@
 """The CARLA world, through the real client, against the loopback server. No Traffic Manager is ever started."""
 
+import re
 import socket
 import subprocess
 import sys
 from contextlib import closing
-from unittest.mock import MagicMock, call
+from pathlib import Path
+from unittest.mock import patch
 
+import maps
 import numpy as np
 import pytest
 
 import manege
 from manege.envs.common.batch import SimulatorLost
+from manege.envs.driving.car.logs import read_log, write_log
+from manege.envs.driving.car.parameters import load_car
+from manege.envs.driving.car.replay import mean_errors, predict
+from manege.envs.driving.embedded.world import EmbeddedWorld
 from manege.envs.driving.server.weather import Weather
 from manege.envs.driving.server_settings import WEATHER_GROUPS
 
 carla = pytest.importorskip("carla")
-from carla_server import CAR, WALKER, LoopbackServer  # noqa: E402
+from carla_server import LoopbackServer  # noqa: E402
 
-from manege.envs.driving.server import background, conformance  # noqa: E402
-from manege.envs.driving.server import world as carla_world  # noqa: E402
+from manege.envs.driving.server import conformance, manoeuvres  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -45,11 +51,53 @@ def opened(server, **keys):
 
 @pytest.mark.slow
 def test_the_loopback_server_conforms_and_its_car_is_not_the_embedded_one(server, capsys):
-    assert conformance.main([server.address]) == 0
+    assert conformance.main([server.address, "--car", "MKZ_2020"]) == 0
     printed = capsys.readouterr().out
-    assert printed.count("ok  ") == len(conformance.CHECKS) and "24 of 24 stop lines" in printed
-    # Its curvature is tan(35 degrees * steer) / 2.9 m, and the fitted car's about 0.278 * steer.
-    assert float(printed.partition("it turns ")[2].split()[0]) == pytest.approx(0.61 / 2.9 / 0.278, abs=0.08)
+    assert printed.count("ok  ") == 10 and "24 of 24 stop lines" in printed and "Walkers walk: 20 of 20" in printed
+    logs = [read_log(path) for path in Path("drive_logs").glob("mkz_2020-*.csv")]
+    error_m = mean_errors(*(predict(load_car("mkz_2020").physics, log) for log in logs))["error_3s_m"]
+    assert len(logs) == 8 and error_m > 1
+    assert float(re.search(r"embedded one: .* ([.0-9]+) m after 3 s", printed)[1]) == pytest.approx(error_m, abs=0.02)
+
+
+def test_a_log_pairs_each_state_with_the_control_that_follows_it():
+    Path("street.xodr").write_text(maps.STRAIGHT)
+    with LoopbackServer("street.xodr") as server:
+        logs = {log.name: log for log in manoeuvres.record_manoeuvres({"server": server.address})}
+    for log in logs.values():
+        write_log(Path(log.name), log)
+        (throttle, steer, brake), speed = read_log(Path(log.name)).controls[:-1].T, log.speed[:-1]
+        # The loopback car's own equations.
+        expected = np.maximum(speed + 0.1 * (4 * throttle - 0.7 * (1 - throttle) * speed - 8 * brake), 0)
+        np.testing.assert_allclose(log.speed[1:], expected, atol=1e-3)
+        np.testing.assert_allclose(np.diff(log.yaw), 0.1 * expected * np.tan(steer * np.radians(50)) / 2.9, atol=1e-3)
+    assert logs["coasting.csv"].speed.max() >= 25 and logs["coasting.csv"].speed[-1] < 0.1
+    steering = logs["steering-15.csv"]
+    assert np.abs(steering.speed[steering.controls[:, 1] != 0] - 15).max() < 1.5
+
+
+@pytest.mark.parametrize("car", ["mkz_2017", "mkz_2020"])
+def test_a_server_with_the_fitted_car_would_pass_and_its_logs_would_replay(car):
+    """The manoeuvres and the check of the controls must suit the real cars, which the loopback car is not."""
+    Path("pad.xodr").write_text(manoeuvres._pad())
+    keys = {"town": "pad.xodr", "car": car, "vary_dynamics": False, "route_junctions": 0}
+    world = manege.make_env("carla", **keys).simulator.world
+    logs = {name: manoeuvres._record(world, name) for name in manoeuvres.MANOEUVRES}
+    assert mean_errors(*(predict(load_car(car).physics, log) for log in logs.values()))["error_3s_m"] < 0.1
+    assert logs["coasting"].speed.max() >= 25 and len(set(logs["coasting"].gear)) >= 4
+    for speed in manoeuvres.STEER_AT_SPEED:
+        log = logs[f"steering-{speed}"]
+        sideways_mps2 = np.abs(np.diff(log.yaw) / 0.1 * log.speed[1:]).max()
+        assert 2 < sideways_mps2 < 6 and log.speed[-50:].mean() == pytest.approx(speed, abs=1.5)
+    with patch.object(conformance, "CarlaWorld", lambda settings: EmbeddedWorld(settings, 1)):
+        assert conformance.controls_act(keys)
+
+
+@pytest.mark.parametrize(("flags", "words"), [("--car mkz", "no car 'mkz'"), ("--logs file/logs", "cannot be made")])
+def test_conformance_refuses_bad_flags_before_it_drives(flags, words, server, capsys):
+    Path("file").touch()
+    assert conformance.main([server.address, *flags.split()]) == 2
+    assert words in capsys.readouterr().err and not Path("drive_logs").exists()
 
 
 def test_the_conformance_test_can_fail(town02):
@@ -74,55 +122,6 @@ def test_a_town_is_kept_for_many_episodes(server):
         assert len(set(visits)) == 1
         names = [(env.reset(seed=k), env.simulator.world.connection.world.get_map().name)[1] for k in range(18, 22)]
     assert names == ["Carla/Maps/Town01"] * 2 + ["Carla/Maps/Town02"] * 2
-
-
-def test_the_birdview_and_the_expert_see_background_traffic(server, monkeypatch):
-    class StandIn(background.BackgroundTraffic):
-        def populate(self, n_vehicles, n_walkers, car, rng):
-            counts.append((n_vehicles, n_walkers))
-            places = [carla.Transform(carla.Location(*env.simulator.routes.points[0, k, :2], 0)) for k in (25, 15)]
-            places[1].location += carla.Location(4, 4, 0)
-            find = self.world.get_blueprint_library().find
-            self._spawn([carla.command.SpawnActor(find(kind), place) for kind, place in zip((CAR, WALKER), places)])
-
-    counts = []
-    monkeypatch.setattr(carla_world, "BackgroundTraffic", StandIn)
-    with opened(server, vehicles=7, walkers=[3, 3], birdview_channels=15) as env:
-        birdview = env.reset(seed=0)[0]["birdview"]
-        assert counts == [(7, 3)] and birdview[6].any() and birdview[10].any()
-        for _ in range(200):
-            observation, _, terminated, _, _ = env.step(env.expert_action())
-            assert not terminated
-        assert observation["state"][4] == 0 and 15 < env.simulator.routes.covered_m()[0] < 20
-        env.reset()
-        kinds = [actor.type_id for actor in env.simulator.world.connection.world.get_actors()]
-    assert (kinds.count(CAR), kinds.count(WALKER)) == (2, 1)
-
-
-def test_background_traffic_asks_carla_for_what_the_manual_says(monkeypatch):
-    api, client, world = MagicMock(), MagicMock(), MagicMock()
-    monkeypatch.setattr(background, "carla", api)
-    places = [carla.Transform(carla.Location(x, 0, 0)) for x in (5, 20, 30, 40)]
-    world.get_map().get_spawn_points.return_value = places
-    world.get_blueprint_library().filter.return_value = [MagicMock()]
-    world.get_random_location_from_navigation.side_effect = [None, *(place.location for place in places)] * 9
-    world.get_actors.side_effect = lambda ids: controllers[: len(ids)]
-    controllers, ids = [MagicMock(), MagicMock()], iter(range(100))
-    client.apply_batch_sync.side_effect = lambda batch: [MagicMock(actor_id=next(ids), error="") for _ in batch]
-
-    traffic, rng = background.BackgroundTraffic(client, world), np.random.default_rng(0)
-    traffic.populate(0, 0, carla.Location(), rng)
-    assert not client.method_calls
-    traffic.populate(9, 2, carla.Location(), rng)
-    manager = client.get_trafficmanager.return_value
-    assert sorted(c.args[1].location.x for c in api.command.SpawnActor.call_args_list[:3]) == [20, 30, 40]
-    assert api.command.SetAutopilot.call_args_list == [call(api.command.FutureActor, True, manager.get_port())] * 3
-    manager.set_synchronous_mode.assert_called_once_with(True)
-    manager.set_random_device_seed.assert_called_once()
-    assert all(1 <= controller.set_max_speed.call_args.args[0] <= 2 for controller in controllers)
-    assert traffic.dismiss() == [6, 5, 4, 3, 2, 1, 0] and all(controller.stop.called for controller in controllers)
-    traffic.close()
-    assert manager.method_calls[-2:] == [call.set_synchronous_mode(False), call.shut_down()]
 
 
 def test_lost_and_late_images_never_give_a_step_another_frame(town02):
@@ -219,13 +218,13 @@ def test_a_server_that_cannot_be_used_is_refused_by_its_address(server, town02):
     with (
         socket.create_server(("127.0.0.1", 0)) as mute,
         socket.socket() as closed,
-        LoopbackServer(town02, version="0.9.15") as old,
+        LoopbackServer(town02, version="0.10.0") as other,
     ):
         closed.bind(("127.0.0.1", 0))
         for address, keys, words in (
             (f"127.0.0.1:{closed.getsockname()[1]}", {}, "does not answer .Connection refused"),
             (f"127.0.0.1:{mute.getsockname()[1]}", {"server_timeout": 0.3}, "no CARLA answered in 0.3 s"),
-            (old.address, {}, "version 0.9.15, and the client 0.9.16"),
+            (other.address, {}, "version 0.10.0, and the client 0.9.16. CARLA 0.10 cannot import OpenDRIVE"),
             (server.address, {"town": "Town99"}, "cannot load the map 'Town99'.*Town01, Town02"),
             (server.address, {"server_restart": ["docker restart carla"]}, "each argument by itself"),
         ):
