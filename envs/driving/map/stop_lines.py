@@ -9,6 +9,10 @@ import numpy as np
 from .network import RoadNetwork
 from .opendrive.roads import LaneKey, Signal
 from .towns import Town
+from .unusable import warn_of_signals
+
+MAX_PHASES = 5  # with more, a red light lasts so long that a waiting car counts as blocked
+PARALLEL = 0.7  # two directions cross unless the absolute value of their cosine is above this
 
 
 class StopLines(NamedTuple):
@@ -30,6 +34,7 @@ class StopLines(NamedTuple):
 
 def governed_segments(town: Town) -> dict[int, Signal]:
     """Return the signal of each segment that ends at a stop line, by segment. A light overrides a stop sign."""
+    warn_of_signals(town.name, town.road_map)
     network = town.network
     lanes: dict[LaneKey, list[int]] = defaultdict(list)
     for index, segment in enumerate(network.segments):
@@ -45,17 +50,18 @@ def governed_segments(town: Town) -> dict[int, Signal]:
 def build_stop_lines(towns: Sequence[Town], governed: Sequence[dict[int, Signal]]) -> StopLines:
     rows = []
     for town, signals in zip(towns, governed):
-        junctions = {
-            index: _junction_after(town.network, index) or signal.phase[1] for index, signal in signals.items()
+        groups: dict[tuple[str, str], dict[int, Signal]] = defaultdict(dict)
+        for index, signal in signals.items():
+            groups[_group_of(town.network, index, signal)][index] = signal
+        timings = {
+            index: (group, *timing)
+            for group, members in enumerate(groups.values())
+            for index, timing in _timings(town.network, members).items()
         }
-        groups = list(dict.fromkeys(junctions.values()))
         for index, signal in signals.items():
             segment = town.network.segments[index]
-            lights = (other for at, other in signals.items() if junctions[at] == junctions[index] and other.is_light)
-            phases = sorted({signal.phase, *(other.phase for other in lights)})
-            timing = groups.index(junctions[index]), phases.index(signal.phase), len(phases)
             pose = *segment.points[-1], *segment.headings()[-1]
-            rows.append((*pose, segment.width_m, signal.is_light, index, *timing))
+            rows.append((*pose, segment.width_m, signal.is_light, index, *timings[index]))
     table = np.array(rows, float).reshape(-1, 11)
     first = np.cumsum([0, *map(len, governed)])
     position, heading, width_m = table[:, :3].copy(), table[:, 3:5].copy(), table[:, 5].copy()
@@ -74,5 +80,28 @@ def _entries(network: RoadNetwork, segment: int) -> list[int]:
     return [index for index in seen if network.segments[index].junction != junction]
 
 
-def _junction_after(network: RoadNetwork, segment: int) -> str | None:
-    return next((network.segments[after].junction for after in network.following(segment)), None)
+def _group_of(network: RoadNetwork, segment: int, signal: Signal) -> tuple[str, str]:
+    """Return a name that the stop lines with a common cycle share."""
+    if junction := next((network.segments[after].junction for after in network.following(segment)), None):
+        return "junction", junction
+    return ("controller", signal.phase[1]) if signal.phase else ("road", network.segments[segment].lane.road)
+
+
+def _timings(network: RoadNetwork, signals: dict[int, Signal]) -> dict[int, tuple[int, int]]:
+    """Return the phase and the number of phases of each stop line of one group.
+
+    Controllers take turns. Roads take turns instead where there is no controller, or where one would give green to
+    directions that cross: SUMO writes a single controller for a whole junction.
+    """
+    controlled: dict[tuple[float, str] | None, list[int]] = defaultdict(list)
+    for index, signal in signals.items():
+        if signal.is_light:
+            controlled[signal.phase].append(index)
+    turns = {}
+    for phase, indices in controlled.items():
+        headings = np.array([network.segments[index].headings()[-1] for index in indices])
+        by_road = phase is None or np.abs(headings @ headings.T).min() < PARALLEL
+        turns |= {index: (phase or (0.0, ""), network.segments[index].lane.road if by_road else "") for index in indices}
+    order = sorted(set(turns.values()))
+    n_phases = min(len(order), MAX_PHASES)
+    return {index: (order.index(turns[index]) % n_phases, n_phases) if index in turns else (0, 1) for index in signals}

@@ -12,6 +12,7 @@ from ...common.raster import Shapes, index_shapes
 from .errors import TownError
 from .network import TO_CARLA
 from .opendrive.roads import Lane, Mark, Road, RoadMap, Section
+from .seams import make_convex, seam_corners
 
 OUTLINE_M = 0.5  # hGAIL draws a 5 px line, at 5 px/m, along the border of each driving lane
 SAMPLE_M = 0.25
@@ -46,9 +47,10 @@ def build_surfaces(road_map: RoadMap) -> Surfaces:
     ]
     if not strips:
         raise TownError("none of its lanes has a width. Export the map again.")
-    shapes, kinds = zip(*strips)
+    shapes, kinds = zip(*strips, (seam_corners(road_map, OUTLINE_M), SurfaceKind.DRIVING))
     corners = np.concatenate(shapes) * TO_CARLA
     kind_of_each = np.repeat(np.array(kinds, np.uint8), list(map(len, shapes)))
+    make_convex(corners[:, :, :2])
     return Surfaces(corners[:, :, :2].copy(), corners[:, :, 2].mean(axis=1), kind_of_each)
 
 
@@ -78,7 +80,7 @@ def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndar
     spread = np.abs([outer for _, outer in slices.borders.values()]).max()
     if not (spread < WIDEST_M and np.abs(slices.origins).max() < FARTHEST_M):
         raise TownError(
-            f"road {road.id} has a lane over {WIDEST_M:g} m from its reference line, or lies over "
+            f"line {road.line}: road {road.id} has a lane over {WIDEST_M:g} m from its reference line, or lies over "
             f"{FARTHEST_M / 1000:,.0f} km from the origin. Check its widths, offsets and geometry."
         )
     for lane in section.lanes.values():

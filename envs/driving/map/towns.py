@@ -17,6 +17,7 @@ from .network import RoadNetwork, build_network
 from .opendrive.reader import read_opendrive
 from .opendrive.roads import RoadMap
 from .surfaces import Surfaces, build_surfaces
+from .unusable import warn_of_lanes
 from .xml_files import read_bytes
 
 # The number of towns in each group. A group's position in this dict is part of its towns' seeds.
@@ -101,4 +102,6 @@ def build_town(name: str, content: bytes) -> Town:
     road_map = read_opendrive(content)
     with np.errstate(all="ignore"):  # absurd numbers overflow on their way to `build_surfaces`, which refuses them
         surfaces = build_surfaces(road_map)
-    return Town(name, build_network(road_map), surfaces, road_map)
+    network, unusable = build_network(road_map)
+    warn_of_lanes(name, road_map, network, unusable)
+    return Town(name, network, surfaces, road_map)

@@ -2,21 +2,32 @@
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from ...common.compiling import compiled
 from ..map.errors import TownError
-from ..map.network import NARROW_M, RoadNetwork, distances_along
+from ..map.network import FAR_M, MANY_JUNCTIONS, RoadNetwork, Segment, distances_along
+from ..map.turns import first_miss
 from ..route import Command, Route
 
 LEG_M = (60.0, 400.0)  # a random route chains shortest paths to goals this far away
 ATTEMPTS = 200
-MAX_LEGS = 2000
+SPARE_LEGS = 30  # beyond those that a route needs; after them, it is taken to be going round in circles
 SHORTEST_ROUTE_M = 2.0
 STRAIGHT_RAD = math.radians(35)  # a path through a junction that turns less than this gets the command STRAIGHT
+
+
+class _Leg(NamedTuple):
+    """One shortest path of a random route, with the totals from the route's start to the leg's goal."""
+
+    edges: list[int]
+    goal: int
+    total_m: float
+    total_junctions: int
 
 
 def shortest_costs(network: RoadNetwork, start: int) -> np.ndarray:
@@ -44,39 +55,66 @@ def route_between(network: RoadNetwork, stops: Sequence[int], start_m: float, en
 
 
 def random_route(network: RoadNetwork, rng: np.random.Generator, min_length_m: float, min_junctions: int) -> Route:
-    starts = np.flatnonzero(network.can_stop)
+    starts = np.flatnonzero(network.can_stop & _can_reach(network, slice(None), min_length_m, min_junctions))
     for _ in range(ATTEMPTS if len(starts) else 0):
         route = onward_route(network, int(rng.choice(starts)), rng, min_length_m, min_junctions)
         if route is not None:
             return route
+    longest_m, most = (reach[network.can_stop].max(initial=0) for reach in (network.reach_m, network.reach_junctions))
+    limits = [f"is longer than {longest_m:.0f} m"] if longest_m < min_length_m else []
+    limits += [f"crosses more than {most:.0f}"] if most < min_junctions else []
     raise TownError(
-        f"it has no route of {min_length_m:g} m that crosses {min_junctions} junctions, on lanes of {NARROW_M} m "
-        "or more. Lower env.route_length or env.route_junctions, or give a larger town."
+        f"it has no route of {min_length_m:g} m that crosses {min_junctions} junctions, on lanes that the car can drive"
+        f"{': none ' + ' or '.join(limits) if limits else ''}. "
+        "Lower env.route_length or env.route_junctions, or give a larger town."
     )
 
 
 def onward_route(
     network: RoadNetwork, start: int, rng: np.random.Generator, min_length_m: float, min_junctions: int
 ) -> Route | None:
-    """Return a random route that starts at this segment, or None if it meets a dead end too soon."""
-    edges: list[int] = []
-    for legs in range(MAX_LEGS):
-        costs, arrivals = _search(network, start, LEG_M[1])
-        reached = network.can_stop & (arrivals >= 0)
-        goals = np.flatnonzero(reached & (costs >= LEG_M[0]))
-        if not len(goals):
-            goals = np.flatnonzero(reached)
-        if not len(goals):
+    """Return a random route that starts at this segment, or None if it finds none that the car can drive."""
+    legs: list[_Leg] = [_Leg([], start, 0.0, 0)]
+    for _ in range(SPARE_LEGS + int(min_length_m / LEG_M[0]) + 5 * min_junctions):
+        leg = _next_leg(network, legs[-1], rng, min_length_m, min_junctions)
+        if leg is None:
             break
-        start = int(rng.choice(goals))
-        edges += _edges_to(network, arrivals, start)
-        if sum(network.segments[via].length_m for via in network.vias[edges]) >= min_length_m:
-            route = _route(network, edges)
-            if len(route.points) > min_length_m and route.n_junctions >= min_junctions:
+        legs.append(leg)
+        if leg.total_m >= min_length_m and leg.total_junctions >= min_junctions:
+            route = _route(network, [edge for leg in legs for edge in leg.edges])
+            if (miss_m := first_miss(route.points)) >= 0:  # turns that are possible one by one, but not in a row
+                legs = legs[:1] + [leg for leg in legs[1:-1] if leg.total_m < miss_m]
+            elif len(route.points) > min_length_m:
                 return route
-            if legs > 20 + min_length_m / LEG_M[0] + 5 * min_junctions:  # the route is circling a loop with no junction
-                break
     return None
+
+
+def _next_leg(
+    network: RoadNetwork, last: _Leg, rng: np.random.Generator, min_length_m: float, min_junctions: int
+) -> _Leg | None:
+    """Return the shortest path to a random goal from which the route can still be finished, or None."""
+    costs, arrivals = _search(network, last.goal, LEG_M[1])
+    reached, is_far = network.can_stop & (arrivals >= 0), costs >= LEG_M[0]
+    for goals in (np.flatnonzero(reached & is_far), np.flatnonzero(reached & ~is_far)):
+        while len(goals):
+            goal = int(rng.choice(goals))
+            edges = _edges_to(network, arrivals, goal)
+            segments = [network.segments[via] for via in network.vias[edges]]
+            total_m = last.total_m + sum(segment.length_m for segment in segments)
+            total_junctions = last.total_junctions + _count_junctions(segments)
+            if _can_reach(network, goal, min_length_m - total_m, min_junctions - total_junctions):
+                return _Leg(edges, goal, total_m, total_junctions)
+            goals = goals[goals != goal]
+    return None
+
+
+def _can_reach(network: RoadNetwork, segments: int | slice, length_m: float, n_junctions: int) -> np.ndarray:
+    is_long_enough = network.reach_m[segments] >= min(length_m, FAR_M)
+    return is_long_enough & (network.reach_junctions[segments] >= min(n_junctions, MANY_JUNCTIONS))
+
+
+def _count_junctions(segments: Iterable[Segment]) -> int:
+    return sum(junction is not None for junction, _ in groupby(segment.junction for segment in segments))
 
 
 def _search(network: RoadNetwork, start: int, limit_m: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
@@ -157,7 +195,7 @@ def _each_metre(values: np.ndarray, along_m: np.ndarray, count: int) -> np.ndarr
 
 def _pieces(network: RoadNetwork, edges: Sequence[int]) -> tuple[list[np.ndarray], int]:
     """Return the points of each edge, and the number of junctions that the edges cross."""
-    pieces, junctions = [], []
+    pieces = []
     for edge in edges:
         source, via = network.segments[network.sources[edge]], network.segments[network.vias[edge]]
         points = source.points
@@ -165,8 +203,7 @@ def _pieces(network: RoadNetwork, edges: Sequence[int]) -> tuple[list[np.ndarray
             along = np.linspace(0, 1, len(points))[:, None]
             points = points + (via.points - points) * along**2 * (3 - 2 * along)
         pieces.append(points)
-        junctions.append(via.junction)
-    return pieces, sum(junction is not None for junction, _ in groupby(junctions))
+    return pieces, _count_junctions(network.segments[network.vias[edge]] for edge in edges)
 
 
 def _resample(line: np.ndarray) -> np.ndarray:

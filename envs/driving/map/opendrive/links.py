@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .roads import LaneKey, Road, RoadMap
+from .roads import Lane, LaneKey, RoadMap
 
 LaneEnd = tuple[LaneKey, bool]  # the flag is true for the end with the larger s
 
@@ -28,8 +28,24 @@ def lane_successors(road_map: RoadMap) -> dict[LaneKey, list[LaneKey]]:
     return {key: sorted(following) for key, following in successors.items()}
 
 
-def _road_end(road: Road, lane: int, at_end: bool) -> LaneEnd:
-    return LaneKey(road.id, len(road.sections) - 1 if at_end else 0, lane), at_end
+def missing_links(road_map: RoadMap) -> list[str]:
+    """Return the road of each link from a driving lane to a road or a lane that does not exist."""
+
+    def lane_at(end: LaneEnd) -> Lane | None:
+        key, road = end[0], road_map.roads.get(end[0].road)
+        return road.sections[key.section].lanes.get(key.lane) if road else None
+
+    found = []
+    for ends in dict.fromkeys((*_lane_contacts(road_map), *_junction_contacts(road_map))):
+        lane = lane_at(ends[0])
+        if lane and lane.is_driving and lane_at(ends[1]) is None:
+            found.append(ends[0][0].road)
+    return found
+
+
+def _road_end(road_map: RoadMap, road: str, lane: int, at_end: bool) -> LaneEnd:
+    section = len(road_map.roads[road].sections) - 1 if at_end and road in road_map.roads else 0
+    return LaneKey(road, section, lane), at_end
 
 
 def _lane_contacts(road_map: RoadMap) -> Iterator[tuple[LaneEnd, LaneEnd]]:
@@ -41,17 +57,18 @@ def _lane_contacts(road_map: RoadMap) -> Iterator[tuple[LaneEnd, LaneEnd]]:
                     for other in lane.successors if at_end else lane.predecessors:
                         if 0 <= beyond < len(road.sections):
                             yield here, (LaneKey(road.id, beyond, other), not at_end)
-                        elif link and not link.is_junction and link.id in road_map.roads:
-                            yield here, _road_end(road_map.roads[link.id], other, link.at_end)
+                        elif link and not link.is_junction:
+                            yield here, _road_end(road_map, link.id, other, link.at_end)
 
 
 def _junction_contacts(road_map: RoadMap) -> Iterator[tuple[LaneEnd, LaneEnd]]:
     for connection in road_map.connections:
-        incoming, connecting = road_map.roads.get(connection.incoming), road_map.roads.get(connection.connecting)
-        if incoming is None or connecting is None:
+        incoming = road_map.roads.get(connection.incoming)
+        if incoming is None:
             continue
         for source, target in connection.lanes:
             at_end = incoming.runs_along_s(source)
             link = incoming.successor if at_end else incoming.predecessor
             if link and link.is_junction and link.id == connection.junction:
-                yield _road_end(incoming, source, at_end), _road_end(connecting, target, connection.at_end)
+                leaving = _road_end(road_map, incoming.id, source, at_end)
+                yield leaving, _road_end(road_map, connection.connecting, target, connection.at_end)

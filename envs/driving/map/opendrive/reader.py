@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element
 
 from ..errors import TownError, error_prefix
-from ..xml_files import identifier, number, parse_xml, word
+from ..xml_files import element_error, identifier, integer, line_of, number, parse_xml, required, word
 from .geometry import Arc, Cubics, ParametricCubic, Piece, Spiral
 from .roads import Connection, Lane, Link, Mark, Road, RoadMap, Section
 from .signals import read_signals
@@ -16,12 +16,12 @@ MAX_LANES_KM = 20_000  # of all lanes together; Town04 has about 100
 def read_opendrive(content: bytes) -> RoadMap:
     root = parse_xml(content)
     if root.tag != "opendrive":
-        raise TownError(f"its root element is <{root.tag}>, not <OpenDRIVE>. Give an OpenDRIVE map.")
+        raise element_error(root, f"the root element is <{root.tag}>, not <OpenDRIVE>. Give an OpenDRIVE map.")
     roads: dict[str, Road] = {}
     for element in root.iterfind("road"):
-        road_id = identifier(element, "id")
+        road_id = required(element, "id")
         if road_id in roads:
-            raise TownError(f"two roads have the id {road_id!r}. Give each its own.")
+            raise element_error(element, f"two roads have the id {road_id!r}. Give each its own.")
         with error_prefix(f"in road {road_id},"):
             roads[road_id] = _road(element)
     sections = [section for road in roads.values() for section in road.sections]
@@ -34,17 +34,17 @@ def read_opendrive(content: bytes) -> RoadMap:
         for junction in root.iterfind("junction")
         for connection in junction.iterfind("connection")
     ]
-    return RoadMap(roads, connections, read_signals(root, roads), read_speed_signs(root, roads))
+    return RoadMap(roads, connections, *read_signals(root, roads), read_speed_signs(root, roads))
 
 
 def _road(element: Element) -> Road:
     length = number(element, "length")
     if not 0 <= length <= MAX_ROAD_KM * 1000:
-        raise TownError(f"the length is {length:g} m. Make it between 0 and {MAX_ROAD_KM} km.")
+        raise element_error(element, f"the length is {length:g} m. Make it between 0 and {MAX_ROAD_KM} km.")
     pieces = sorted(map(_piece, element.iterfind("planview/geometry")), key=lambda piece: piece.s)
     sections = sorted(element.iterfind("lanes/lanesection"), key=lambda section: number(section, "s"))
     if not pieces or not sections:
-        raise TownError(f"there is no <{'laneSection' if pieces else 'geometry'}>. Export the map again.")
+        raise element_error(element, f"there is no <{'laneSection' if pieces else 'geometry'}>. Give every road one.")
     bounds = [min(max(number(section, "s"), 0), length) for section in sections] + [length]
     junction = identifier(element, "junction", "-1")
     return Road(
@@ -57,11 +57,14 @@ def _road(element: Element) -> Road:
         elevation=_cubics(element, "elevationprofile/elevation", "s"),
         lane_offset=_cubics(element, "lanes/laneoffset", "s"),
         sections=[_section(*arguments) for arguments in zip(sections, bounds, bounds[1:])],
+        line=line_of(element),
     )
 
 
 def _piece(element: Element) -> Piece:
     s, x, y, heading, length = (number(element, name) for name in ("s", "x", "y", "hdg", "length"))
+    if length < 0:
+        raise element_error(element, f"a <geometry> has the length {length:g} m. Make it 0 or more.")
     return Piece(s, x, y, heading, _curve(element, length))
 
 
@@ -84,7 +87,7 @@ def _curve(geometry: Element, length: float) -> Arc | Spiral | ParametricCubic:
             }
             # pRange defaults to normalized, but exporters omit it for both kinds: take the one whose length fits.
             return curves.get(word(shape, "prange")) or min(curves.values(), key=lambda c: abs(c.own_length - length))
-    raise TownError("a <geometry> is of no known kind. Use line, arc, spiral, poly3 or paramPoly3.")
+    raise element_error(geometry, "a <geometry> is of no known kind. Use line, arc, spiral, poly3 or paramPoly3.")
 
 
 def _coefficients(element: Element, suffix: str = "") -> tuple[float, ...]:
@@ -97,21 +100,25 @@ def _cubics(parent: Element, path: str, start_name: str, origin: float = 0.0) ->
 
 
 def _section(element: Element, start: float, end: float) -> Section:
-    lanes = (_lane(lane, start) for lane in element.iterfind("*/lane"))
-    return Section(start, end, {lane.id: lane for lane in lanes})
+    lanes: dict[int, Lane] = {}
+    for child in element.iterfind("*/lane"):
+        lane = _lane(child, start)
+        if lanes.setdefault(lane.id, lane) is not lane:
+            raise element_error(child, f"two lanes of a section have the id {lane.id}. Give each its own.")
+    return Section(start, end, lanes)
 
 
 def _lane(element: Element, start: float) -> Lane:
     if element.find("border") is not None and element.find("width") is None:
-        raise TownError("a lane has <border> records, which CARLA does not read either. Export it with <width>.")
+        raise element_error(element, "a lane has <border> records, which CARLA does not read either. Use <width>.")
     marks = [_mark(mark, start) for mark in element.iterfind("roadmark")]
     return Lane(
-        id=int(number(element, "id")),
+        id=integer(element, "id"),
         type=word(element, "type", "none"),
         width=_cubics(element, "width", "soffset", start),
         marks=sorted(marks, key=lambda mark: mark.s),
-        predecessors=[int(number(link, "id")) for link in element.iterfind("link/predecessor")],
-        successors=[int(number(link, "id")) for link in element.iterfind("link/successor")],
+        predecessors=[integer(link, "id") for link in element.iterfind("link/predecessor")],
+        successors=[integer(link, "id") for link in element.iterfind("link/successor")],
     )
 
 
@@ -133,5 +140,5 @@ def _connection(junction: str, element: Element) -> Connection:
         incoming=identifier(element, "incomingroad"),
         connecting=identifier(element, "connectingroad") or identifier(element, "linkedroad"),
         at_end=word(element, "contactpoint") == "end",
-        lanes=[(int(number(link, "from")), int(number(link, "to"))) for link in element.iterfind("lanelink")],
+        lanes=[(integer(link, "from"), integer(link, "to")) for link in element.iterfind("lanelink")],
     )

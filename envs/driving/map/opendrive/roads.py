@@ -74,9 +74,14 @@ class Signal(NamedTuple):
 
     id: str
     is_light: bool
-    phase: tuple[float, str]  # its controller's sequence number and id; lights of one phase are green together
+    phase: tuple[float, str] | None  # the sequence number and id of its controller, if it has one
     lane: LaneKey
     share: float  # its position as a fraction of the lane's length, in driving order
+
+
+class IgnoredSignal(NamedTuple):
+    road: str
+    reason: str  # follows the word "signals", as in "of type '7'"
 
 
 class SpeedSign(NamedTuple):
@@ -127,6 +132,7 @@ class Road:
     elevation: Cubics
     lane_offset: Cubics
     sections: list[Section]
+    line: int  # of the file
 
     def runs_along_s(self, lane: int) -> bool:
         return (lane < 0) != self.left_hand_traffic
@@ -151,4 +157,5 @@ class RoadMap:
     roads: dict[str, Road]
     connections: list[Connection]
     signals: list[Signal]
+    ignored_signals: list[IgnoredSignal]
     speed_signs: list[SpeedSign]
