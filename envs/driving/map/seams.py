@@ -19,7 +19,8 @@ def seam_corners(road_map: RoadMap, outline_m: float) -> np.ndarray:
                 if lane.is_driving:
                     right, left = np.sort(slices.borders[lane.id], axis=0)
                     corners = np.stack([slices.points(left + outline_m), slices.points(right - outline_m)], axis=1)
-                    ends[LaneKey(road.id, index, lane.id)] = corners if road.runs_along_s(lane.id) else corners[::-1, ::-1]
+                    step = 1 if road.runs_along_s(lane.id) else -1
+                    ends[LaneKey(road.id, index, lane.id)] = corners[::step, ::step]
     links = [(ends[lane][1], ends[after][0]) for lane, onward in lane_successors(road_map).items() for after in onward]
     exits, entries = np.array(links).reshape(-1, 2, 2, 3).transpose(1, 0, 2, 3)
     across, gaps = exits[:, :1] - exits[:, 1:], entries - exits

@@ -13,6 +13,7 @@ import numpy as np
 from ...common.cache import Cache
 from .errors import TownError, error_prefix
 from .generator import generate_town
+from .lane_borders import build_lane_borders
 from .network import RoadNetwork, build_network
 from .opendrive.reader import read_opendrive
 from .opendrive.roads import RoadMap
@@ -31,6 +32,7 @@ class Town:
     name: str
     network: RoadNetwork
     surfaces: Surfaces
+    lane_borders: Surfaces
     _road_map: RoadMap | None = None
 
     @cached_property
@@ -91,9 +93,11 @@ def _generated(group: int, index: int) -> bytes:
 @lru_cache(maxsize=64)
 def _generated_town(name: str) -> Town:
     if cached := _CACHE.load(name):
-        return Town(name, RoadNetwork.from_arrays(cached), Surfaces(*(cached[field] for field in Surfaces._fields)))
+        shapes = (Surfaces(*(cached[prefix + field] for field in Surfaces._fields)) for prefix in ("", "border_"))
+        return Town(name, RoadNetwork.from_arrays(cached), *shapes)
     town = build_town(name, town_opendrive(name))
-    _CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict())
+    borders = {f"border_{field}": array for field, array in town.lane_borders._asdict().items()}
+    _CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict() | borders)
     return town
 
 
@@ -104,4 +108,4 @@ def build_town(name: str, content: bytes) -> Town:
         surfaces = build_surfaces(road_map)
     network, unusable = build_network(road_map)
     warn_of_lanes(name, road_map, network, unusable)
-    return Town(name, network, surfaces, road_map)
+    return Town(name, network, surfaces, build_lane_borders(road_map), road_map)

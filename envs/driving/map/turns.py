@@ -66,8 +66,8 @@ def is_too_tight(line: np.ndarray) -> bool:
     first, last = RUN_UP_M, RUN_UP_M + count - 1
     for metres in range(1, RUN_UP_M + 1):
         for axis in range(2):
-            points[first - metres, axis] = points[first, axis] + metres * (points[first, axis] - points[first + 1, axis])
-            points[last + metres, axis] = points[last, axis] + metres * (points[last, axis] - points[last - 1, axis])
+            points[first - metres, axis] = (1 + metres) * points[first, axis] - metres * points[first + 1, axis]
+            points[last + metres, axis] = (1 + metres) * points[last, axis] - metres * points[last - 1, axis]
     return first_miss(points[: last + RUN_UP_M + 1]) >= 0
 
 

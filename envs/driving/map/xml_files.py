@@ -14,7 +14,7 @@ MAX_DEPTH = 64  # OpenDRIVE nests about 10 deep
 MAX_ELEMENTS = 5_000_000
 MAX_MAGNITUDE = 1e12  # of any number; the cubics of millimetre-long sections have huge coefficients
 
-
+_CUT_SHORT = "The file is cut short: copy or export it again."
 _CURES = {
     expat.errors.XML_ERROR_MISPLACED_XML_PI: "Make <?xml ...?> the very first line, above any comment.",
     expat.errors.XML_ERROR_TAG_MISMATCH: "Close each element with its own name, the innermost first.",
@@ -22,10 +22,9 @@ _CURES = {
     expat.errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT: "Put everything inside one root element.",
     expat.errors.XML_ERROR_INVALID_TOKEN: "Give an XML file in UTF-8, with values in quotes and & written as &amp;.",
     expat.errors.XML_ERROR_UNDEFINED_ENTITY: "Write the character itself, and & as &amp;.",
-    **dict.fromkeys(
-        (expat.errors.XML_ERROR_NO_ELEMENTS, expat.errors.XML_ERROR_UNCLOSED_TOKEN, expat.errors.XML_ERROR_PARTIAL_CHAR),
-        "The file is cut short: copy or export it again.",
-    ),
+    expat.errors.XML_ERROR_NO_ELEMENTS: _CUT_SHORT,
+    expat.errors.XML_ERROR_UNCLOSED_TOKEN: _CUT_SHORT,
+    expat.errors.XML_ERROR_PARTIAL_CHAR: _CUT_SHORT,
 }
 
 
@@ -57,8 +56,8 @@ def parse_xml(content: bytes) -> Element:
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth, count
         depth, count = depth + 1, count + 1
-        element = cast(_Located, builder.start(tag.lower(), {name.lower(): value for name, value in attributes.items()}))
-        element.line = blank_lines + parser.CurrentLineNumber
+        element = builder.start(tag.lower(), {name.lower(): value for name, value in attributes.items()})
+        cast(_Located, element).line = blank_lines + parser.CurrentLineNumber
         if depth > MAX_DEPTH:
             raise element_error(element, f"elements are nested more than {MAX_DEPTH} deep. Export the file again.")
         if count > MAX_ELEMENTS:
@@ -78,8 +77,9 @@ def parse_xml(content: bytes) -> Element:
     try:
         parser.Parse(text, True)
     except expat.ExpatError as error:
-        reason, place = expat.errors.messages[error.code], f"line {blank_lines + error.lineno}, column {error.offset + 1}"
-        raise TownError(f"{place}: {reason}. {_CURES.get(reason, 'Correct it there, or give an XML file.')}") from None
+        reason = expat.errors.messages[error.code]
+        cure = _CURES.get(reason, "Correct it there, or give an XML file.")
+        raise TownError(f"line {blank_lines + error.lineno}, column {error.offset + 1}: {reason}. {cure}") from None
     except TownError:
         raise
     except (ValueError, LookupError) as error:
@@ -93,7 +93,7 @@ def line_of(element: Element) -> int:
 
 
 def element_error(element: Element, message: str) -> TownError:
-    """Return the error for a fault in this element. `message` gives the cause and the cure, and starts in lower case."""
+    """Return the error for a fault in this element. `message` gives the cause and the cure."""
     return TownError(f"line {line_of(element)}: {message}")
 
 

@@ -77,6 +77,7 @@ class Signal(NamedTuple):
     phase: tuple[float, str] | None  # the sequence number and id of its controller, if it has one
     lane: LaneKey
     share: float  # its position as a fraction of the lane's length, in driving order
+    is_painted: bool = False  # a stop sign that is only the word on the road
 
 
 class IgnoredSignal(NamedTuple):

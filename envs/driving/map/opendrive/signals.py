@@ -29,7 +29,8 @@ def read_signals(root: Element, roads: dict[str, Road]) -> tuple[list[Signal], l
         road = roads[identifier(element, "id")]
         for stencil in element.iterfind("objects/object"):
             if STOP_STENCIL in word(stencil, "name"):
-                signals += [Signal(identifier(stencil, "id"), False, None, *at) for at in _painted_on(stencil, road)]
+                for lane, share in _painted_on(stencil, road):
+                    signals.append(Signal(identifier(stencil, "id"), False, None, lane, share, is_painted=True))
         for signal in element.iterfind("signals/*"):
             name, is_reference = identifier(signal, "id"), signal.tag == "signalreference"
             kind = types.get(name) if is_reference else _type_of(signal)  # some producers repeat ids
@@ -83,7 +84,7 @@ def _governed(signal: Element, road: Road) -> list[tuple[LaneKey, float]]:
 
 
 def _painted_on(stencil: Element, road: Road) -> list[tuple[LaneKey, float]]:
-    """CARLA makes a stop sign of a stencil, for the positive lanes if its orientation is "+", and the negative if "-"."""
+    """CARLA reads a stencil as a stop sign: for the positive lanes if its orientation is +, and the negative if -."""
     orientation = identifier(stencil, "orientation")
     return [(key, share) for key, share in _places(stencil, road) if orientation != ("-" if key.lane > 0 else "+")]
 
