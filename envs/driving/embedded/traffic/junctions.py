@@ -20,6 +20,7 @@ from ...world import Lights
 
 CONFLICT_M = 3.0  # cars on two centre lines this near each other could touch
 APPROACH_M = 12.0  # traffic gives way to the ego car once it is this near a junction
+PATIENCE_STEPS = 40  # of standing, after which a vehicle may choose another way
 
 
 class Junctions(NamedTuple):
@@ -72,7 +73,8 @@ def _passages(network: RoadNetwork) -> list[list[list[int]]]:
     taken: set[int] = set()
     for index, segment in enumerate(network.segments):
         name = segment.junction
-        if name is not None and all(network.segments[before].junction != name for before in network.preceding(index)):
+        sources = network.preceding(index) if name is not None else []  # none leads into a turn that is too tight
+        if name is not None and sources and all(network.segments[before].junction != name for before in sources):
             chain = [index]
             for link in chain:
                 onward = [s for s in network.following(link) if network.segments[s].junction == name]
@@ -115,3 +117,16 @@ def track_ego_entry(
                 line = junctions.line_at[gate]
                 ego_entry[i] = -1 if past_m < 0 and line >= 0 and lights.is_red[i, line] else passage
                 break
+
+
+@compiled
+def reconsider_turns(dice: np.ndarray, seen_from: np.ndarray, claims: np.ndarray, standing_steps: np.ndarray) -> None:
+    """Let each vehicle that has waited for a while draw its next turn again. All arrays are (n_envs, n_vehicles).
+
+    On a full roundabout, or round a small block, every vehicle may be waiting for room that the next one holds. One of
+    them has to leave by another way.
+    """
+    for i in range(len(dice)):
+        for v in range(dice.shape[1]):
+            if claims[i, v] < 0 and standing_steps[i, v] % PATIENCE_STEPS == PATIENCE_STEPS - 1:
+                dice[i, v], seen_from[i, v] = (dice[i, v] * 69069 + 1) & 0x7FFFFFFF, -1
