@@ -8,9 +8,10 @@ import manege
 
 
 class KeyedRope(Tightrope):
-    def __init__(self, mirrored=False, wage=1.0, label=None):
+    def __init__(self, mirrored=False, wage=1.0, label=None, handle=False):
         super().__init__()
         self.mirrored, self.wage = mirrored, wage
+        self.simulator = object() if handle else None  # which could hide any state
         if label is not None:
             self.expert_action = lambda: np.float32(label)
 
@@ -21,6 +22,23 @@ class KeyedRope(Tightrope):
     def _observation(self):
         observation = super()._observation()
         return -observation[::-1] if self.mirrored else observation
+
+
+class Sled(gym.Env):
+    """Push a sled to 0. `grip` changes the physics, and no reward or ending shows it."""
+
+    def __init__(self, grip=1.0):
+        self.observation_space, self.action_space = gym.spaces.Box(-99, 99, (1,)), gym.spaces.Box(-1, 1, (1,))
+        self.grip = grip
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position = self.np_random.uniform(-1, 1, 1).astype(np.float32)
+        return self.position, {}
+
+    def step(self, action):
+        self.position = self.position + np.float32(self.grip) * action
+        return self.position, 0.0, False, False, {}
 
 
 class Slippery(Tightrope):
@@ -66,4 +84,5 @@ class Shaky(gym.Wrapper):
 
 
 gym.register("KeyedRope-v0", KeyedRope, max_episode_steps=40)
+gym.register("Sled-v0", Sled, max_episode_steps=20)
 gym.register("Slippery-v0", Slippery)

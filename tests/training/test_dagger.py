@@ -73,6 +73,32 @@ def test_keys_that_change_the_world_are_named(teacher, capsys):
     assert "".join(capsys.readouterr()).count("another env.wage") == 1
 
 
+def test_a_key_that_changes_the_physics_and_no_reward_is_not_taken_for_an_observation_key(capsys):
+    assert train(f"--algo ppo --env misleading_toys:Sled-v0 {TINY_PPO} --run-dir teacher") == 0
+    flags = f"--algo dagger -n 2048 --env misleading_toys:Sled-v0 --set {SMALL} env.grip=3 algo.expert=teacher"
+    assert train(f"{flags} --run-dir run") == 2 and not Path("run").exists()
+    assert "algo.expert_observation_keys=[grip], or []" in capsys.readouterr().err
+    assert train(f"{flags} algo.expert_observation_keys=grips") == 2 and "among: grip." in capsys.readouterr().err
+
+    assert train(f"{flags} algo.dagger_labels=32 algo.expert_observation_keys=[] --run-dir run") == 0
+    steps = labels_of("run", expert := manege.load_policy("teacher"))
+    wanted, _ = expert.predict(steps.observations, deterministic=True)
+    np.testing.assert_allclose(steps.actions, wanted, atol=1e-6)
+    assert np.ptp(wanted) > 1e-4
+
+
+def test_the_expert_keeps_an_observation_key_but_not_a_world_key_that_differs_too(teacher):
+    assert train(f"{LEARN} {KEYED} env.mirrored=true env.wage=2 algo.expert=teacher --run-dir run") == 0
+    assert mean_return("run") == 2 * 40
+
+
+def test_where_the_state_cannot_be_compared_the_user_names_the_observation_keys(teacher, capsys):
+    flags = f"{LEARN} {KEYED} env.mirrored=true env.handle=true algo.expert=teacher --run-dir run"
+    assert train(flags) == 2 and "algo.expert_observation_keys=[mirrored]" in capsys.readouterr().err
+    assert train(f"{flags} --set algo.expert_observation_keys=env.mirrored") == 0
+    assert mean_return("run") == 40
+
+
 def test_a_continued_student_keeps_its_own_copy_of_the_teacher(stranger):
     assert train(f"--algo ppo --env Pendulum-v1 {TINY_PPO} --run-dir plain") == 0
     flags = f"--algo dagger --env Pendulum-v1 -n 1024 --set {SMALL} run.demo_episodes=1 algo.dagger_labels=8"
@@ -216,7 +242,8 @@ def test_the_expert_is_not_recorded_through_a_plain_wrapper_that_changes_actions
 
 def test_a_twin_that_goes_its_own_way_is_refused(capsys):
     assert train(f"--algo ppo --env toys:Cue-v0 {TINY_PPO} env.paid=false --run-dir teacher") == 0
-    assert train(f"--algo dagger --env toys:Cue-v0 --set {SMALL} env.shown=image algo.expert=teacher") == 2
+    flags = f"--algo dagger --env toys:Cue-v0 --set {SMALL} env.shown=image algo.expert=teacher"
+    assert train(f"{flags} algo.expert_observation_keys=[shown,paid]") == 2
     assert "give another episode" in capsys.readouterr().err
 
 

@@ -3,9 +3,8 @@
 import logging
 from collections.abc import Sequence
 from contextlib import closing
-from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 from operator import eq
 from types import SimpleNamespace
@@ -14,7 +13,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...agents.common.spaces import as_parts, from_parts, members, mismatch
@@ -38,10 +36,11 @@ from ..runs.files import write_folder
 from ..runs.folder import RunFolder
 from ..tracking.locate import locate
 from ..trust.check import trust_context
+from .expert_keys import shapes_observations, with_values_of
 
 log = logging.getLogger(__name__)
 
-PROBE_STEPS, COMPARED_STEPS = 50, 200
+PROBE_STEPS = 50
 _VIEW = f"{ExpertView.__module__}:{ExpertView.__name__}"
 _Wrapper = tuple[type, dict[str, Any]]  # a class and its keywords
 
@@ -106,14 +105,16 @@ class TrainedExpert(TaskExpert):
         """If the expert needs more than the learner observes, an `ExpertView` joins the learner's wrappers."""
         plan, task = self.plan, self.plan.task
         keys = folder.with_inputs(task, env_keys_for(plan, purpose))
-        own_keys, both, view = self._own_keys(keys, purpose), {}, dict[str, Any]()
+        own_keys, both, view = self._own_keys(keys), {}, dict[str, Any]()
         if key := task.observation_parts_key:
             parts, own_parts = set(keys[key]), set(own_keys[key])
             both = {key: sorted(parts | own_parts)}
             view = {"expert_only": own_parts - parts, "learner_only": parts - own_parts}
+        # A key that only the expert's observations depend on can have its value in the learner's environment too.
+        both |= {name: own_keys[name] for name in task.adopted_keys(own_keys) if name not in task.adopted_keys(keys)}
         if own_keys | both != keys | both:
             if task.servers(keys) or plan.stages:
-                changed = [name for name in keys | own_keys if keys.get(name) != own_keys.get(name) and name != key]
+                changed = [k for k in keys | own_keys if keys.get(k) != own_keys.get(k) and k not in both]
                 raise InputError(
                     f"algo.{self.key} observes with other env.* keys, which takes a second copy of the task, and a run "
                     f"on servers or with stages has none. Give this run the expert's env.{', env.'.join(changed)}."
@@ -153,33 +154,49 @@ class TrainedExpert(TaskExpert):
         wrap = partial(replace(own, env_wrappers=observing).apply, task_name=self.plan.task.name)
         return [*entries[:n_shared], {_VIEW: view | {"wrap": wrap}}, *entries[n_shared:]]
 
-    def _own_keys(self, keys: dict[str, Any], purpose: Purpose) -> dict[str, Any]:
+    def _own_keys(self, keys: dict[str, Any]) -> dict[str, Any]:
         """The `env.*` keys with which the expert observes, when the learner has `keys`."""
-        task, stored = self.plan.task, self.policy.settings.env
+        if not (kept := self._observation_keys):
+            return keys
+        own = self.policy.env_keys("training", {key: value for key, value in keys.items() if key not in kept})
+        return with_values_of(keys, own, kept)
+
+    @cached_property
+    def _observation_keys(self) -> Sequence[str]:
+        """The keys whose values the expert keeps: those that the user or the task names, or else those that we find."""
+        task, stored, setting = self.plan.task, self.policy.settings.env, f"{self.key}_observation_keys"
+        if (named := getattr(self.plan.algo, setting, None)) is not None:
+            if unknown := [name for name in named if name not in stored | self.plan.env]:
+                raise InputError(
+                    f"algo.{setting} names {unknown[0]}, which is no env.* key of this run or of algo.{self.key}. "
+                    f"Choose among: {', '.join(stored | self.plan.env) or 'none'}."
+                )
+            return named
         if not self._is_same_task or stored == self.plan.env:
-            return keys
+            return ()
         if task.observation_keys:
-            return self.policy.env_keys("training", {k: v for k, v in keys.items() if k not in task.observation_keys})
-        # The task does not say which keys shape observations, so compare the task under both sets of keys.
-        own = self.policy.env_keys("training", {key: value for key, value in keys.items() if stored.get(key) == value})
-        if own == keys:
-            return keys
+            return task.observation_keys
+        # Only what differs needs the user's trust, so the rest is passed as given.
+        same = [key for key, value in self.plan.env.items() if stored.get(key, ...) == value]
+        ours = self.folder.with_inputs(task, self.plan.env)
+        theirs = self.policy.env_keys("training", {key: ours[key] for key in same})
         make = partial(_twin, task, mask_key=WrapperConfig.of(self.plan).mask_key)
-        with preserved_rng_state(), closing(make(keys)) as ours, closing(make(own)) as theirs:
-            if ours.observation_space != theirs.observation_space:
-                return own
-            if ours.action_space != theirs.action_space:  # `check` refuses this, unless a wrapper makes up for it
-                return keys
-            (observations, outcomes), (own_observations, own_outcomes) = _play(ours, task), _play(theirs, task)
-        if outcomes == own_outcomes:
-            return keys if data_equivalence(observations, own_observations) else own
-        if purpose == "training":
-            changed = ", env.".join(name for name in keys | own if keys.get(name) != own.get(name))
-            log.warning(
-                f"algo.{self.key} was trained with another env.{changed}, which changes the rewards or endings. So it "
-                "gets the learner's observations, and its labels are wrong if those keys change what they mean."
+        changed = [key for key in ours | theirs if ours.get(key, ...) != theirs.get(key, ...)]
+        verdicts = {key: shapes_observations(key, ours, theirs, task, make) for key in changed}
+        found, unclear, others = ([key for key in changed if verdicts[key] is kind] for kind in (True, None, False))
+        if unclear:
+            raise InputError(
+                f"algo.{self.key} was trained with another env.{', env.'.join(unclear)}. Playing the task does not "
+                "show whether that changes only what is observed or the world itself, and a wrong guess gives wrong "
+                f"labels. Name the keys that change only observations: algo.{setting}=[{','.join(found + unclear)}], "
+                f"or [{','.join(found)}] if it changes the world. Or give this run the expert's value."
             )
-        return keys
+        if others:
+            log.warning(
+                f"algo.{self.key} was trained with another env.{', env.'.join(others)}, which seems not to change what "
+                f"observations mean, so it acts under this run's value. If it does, name it in algo.{setting}."
+            )
+        return found
 
     def check(self, venv: VecEnv) -> None:
         predictor, lead = self.predictor(venv), f"algo.{self.key}={self.name} does not fit {self.plan.task.name}"
@@ -254,22 +271,6 @@ def _check_labels(env: gym.Env, lead: str) -> None:
         if any(env.step(action[()])[2:4]):
             env.reset()
     check_action_range(np.array(labels), space, lead)
-
-
-def _play(env: gym.Env, task: TaskSpec) -> tuple[list, list]:
-    """Return the observations, and the rewards and endings, of random actions. The seeds are always the same."""
-    space, legal_key, outcomes = deepcopy(env.action_space), task.legal_actions_key, []
-    space.seed(0)
-    with preserved_rng_state(0):
-        observations = [deepcopy(env.reset(seed=0)[0])]
-        for step in range(COMPARED_STEPS):
-            action = observations[-1][legal_key][0] if legal_key else space.sample()
-            observation, reward, terminated, truncated, _ = env.step(action)
-            observations.append(deepcopy(observation))
-            outcomes.append((np.asarray(reward).tolist(), terminated, truncated))
-            if terminated or truncated:
-                observations.append(deepcopy(env.reset(seed=step + 1)[0]))
-    return observations, outcomes
 
 
 def _twin(task: TaskSpec, keys: Keys, mask_key: str) -> gym.Env:

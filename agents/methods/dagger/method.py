@@ -18,11 +18,22 @@ def _run_name(value: Any) -> Any:
     return None if value == "expert" else str(value) if type(value) is int else value
 
 
+def _key_names(value: Any) -> Any:
+    """One name may stand for a list of one, and a name may be written with its section."""
+    names = [value] if isinstance(value, str) else value
+    return [str(name).strip().removeprefix("env.") for name in names] if isinstance(names, list | tuple) else names
+
+
 class DAggerSettings(Section):
     expert: Annotated[str | None, BeforeValidator(_run_name)] = Field(
         None,
         min_length=1,
         description="A RUN whose policy labels the states, from its own observations; null is the task's expert.",
+    )
+    expert_observation_keys: Annotated[list[str] | None, BeforeValidator(_key_names)] = Field(
+        None,
+        description="The env.* keys that change only what is observed, so that algo.expert keeps its own values of "
+        "them. With null, the task declares them, or else they are found by playing it.",
     )
     dagger_labels: int = Field(
         512,
