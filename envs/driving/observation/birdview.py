@@ -6,7 +6,6 @@ The first three channels, hGAIL's, are road, route and lane marks. Four each of 
 import numpy as np
 
 from ...common.raster import Pen, draw_boxes, draw_ribbons, draw_shapes
-from ..map.lane_borders import build_lane_borders
 from ..map.surfaces import SurfaceKind, Surfaces, index_towns
 from ..map.towns import Town
 from ..routing.tracker import RouteTracker
@@ -87,5 +86,5 @@ class BirdviewPainter:
 
 def _road_and_borders(town: Town) -> Surfaces:
     is_road = town.surfaces.kinds == SurfaceKind.DRIVING
-    borders = build_lane_borders(town.road_map)
-    return Surfaces(*(np.concatenate([ground[is_road], lines]) for ground, lines in zip(town.surfaces, borders)))
+    fields = zip(town.surfaces, town.lane_borders)
+    return Surfaces(*(np.concatenate([ground[is_road], lines]) for ground, lines in fields))
