@@ -20,8 +20,8 @@ LOCK_BLEND_MPS = 0.5  # the wheels lock one after another, over this range of sp
 
 # The columns of `Cars.factors`, each of which multiplies some of the `Physics`, and their ranges in training.
 MASS, TORQUE, ENGINE_BRAKING, BRAKING, SHIFT_POINTS, STEERING, CONTROL_RATES = range(7)
-LOW_FACTORS = np.array([0.8, 0.9, 0.9, 0.7, 0.92, 0.8, 0.6])
-HIGH_FACTORS = np.array([1.2, 1.1, 1.1, 1.3, 1.08, 1.2, 1.4])
+LOW_FACTORS = np.array([0.8, 0.88, 0.88, 0.7, 0.92, 0.8, 0.6])
+HIGH_FACTORS = np.array([1.2, 1.12, 1.12, 1.3, 1.08, 1.2, 1.4])
 
 # The columns of `Cars.internals`. The first three are the controls as far as they have moved. `GEAR` is the one that is
 # engaged or being shifted into, and is 0 only in a car that has stood in neutral since it was spawned.

@@ -122,7 +122,7 @@ def _read_cells(lines: list[str]) -> tuple[list[int], list[list[str]]]:
     line_numbers, rows = [], []
     for number, line in enumerate(lines[header:], header + 1):
         cells = _split(line.rstrip("\x1a"), delimiter, number)
-        if not any(cells) or cells[0].startswith("#") or line == lines[header - 1]:
+        if not any(cells) or line.startswith("# ") or line == lines[header - 1]:  # "#N/A" is no comment
             continue
         if len(cells) < n_needed or any(cells[len(names) :]):
             raise LogError(f"line {number} has {len(cells)} values, and the header {len(names)}. Mend or remove it.")
