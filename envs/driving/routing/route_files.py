@@ -9,10 +9,11 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ..map.errors import TownError, error_prefix
-from ..map.xml_files import identifier, number, parse_xml, read_bytes
+from ..map.xml_files import element_error, identifier, line_of, number, parse_xml, read_bytes
 from ..route import Route
 from ..world import World
-from .map_matching import match_route
+from .carla_planner import CarlaPlanner
+from .map_matching import PointError, match_route
 
 MAX_KEY_POINTS = 100_000  # in a file; the leaderboard's largest has about 6,000
 
@@ -24,6 +25,8 @@ class RouteConfig(NamedTuple):
     town: str  # empty in Roach's files
     key_points: np.ndarray  # (n, 4): x, y, z, and the yaw in rad or NaN
     rules: str  # the leaderboard version that goes with its format
+    line: int  # of the file
+    point_lines: list[int]
 
 
 class FileRoute(NamedTuple):
@@ -43,7 +46,10 @@ def load_route_file(name: str, world: World) -> RouteFile:
     with error_prefix(f"Route file {name}:"):
         configs = read_route_file(name)
         towns = [_town_of(config, world) for config in configs]
-        routes = [_match(config, town, world) for config, town in zip(configs, towns) if town is not None]
+        planners = {town: CarlaPlanner(world.towns[town]) for town in set(towns) if town is not None}
+        routes = [
+            _match(config, town, world, planners[town]) for config, town in zip(configs, towns) if town is not None
+        ]
         others = list(dict.fromkeys(config.town for config, town in zip(configs, towns) if town is None))
         if not routes:
             raise TownError(
@@ -59,16 +65,16 @@ def load_route_file(name: str, world: World) -> RouteFile:
 def read_route_file(name: str) -> list[RouteConfig]:
     root = parse_xml(read_bytes(Path(os.path.expanduser(name))))
     if root.tag != "routes":
-        raise TownError(f"its root element is <{root.tag}>, not <routes>. Give a leaderboard route file.")
+        raise element_error(root, f"its root element is <{root.tag}>, not <routes>. Give a leaderboard route file.")
     configs: dict[str, RouteConfig] = {}
     for index, element in enumerate(root.iterfind("route")):
         route_id = identifier(element, "id") or str(index)
         if route_id in configs:
-            raise TownError(f"two routes have the id {route_id!r}. Give each its own.")
+            raise element_error(element, f"two routes have the id {route_id!r}. Give each its own.")
         with error_prefix(f"in route {route_id},"):
             configs[route_id] = _read_route(route_id, element)
     if not configs:
-        raise TownError("it has no <route>. Give a leaderboard route file.")
+        raise element_error(root, "it has no <route>. Give a leaderboard route file.")
     if sum(len(config.key_points) for config in configs.values()) > MAX_KEY_POINTS:
         raise TownError(f"it has more than {MAX_KEY_POINTS:,} points. Split it.")
     return list(configs.values())
@@ -79,17 +85,18 @@ def _read_route(route_id: str, element: Element) -> RouteConfig:
     hero = next((ego for ego in egos if identifier(ego, "id") == "hero"), egos[0] if egos else element)
     points = positions or hero.findall("waypoint")
     if len(points) < 2:
-        raise TownError("there are fewer than two points. Give it a start and an end, as <waypoint> or <position>.")
+        raise element_error(element, "there are fewer than two points. Give it a start and an end, as <waypoint> or <position>.")
     key_points = [
         (number(p, "x"), number(p, "y"), number(p, "z", 0.0), math.radians(number(p, "yaw", math.nan))) for p in points
     ]
-    return RouteConfig(route_id, identifier(element, "town"), np.array(key_points), "2.1" if positions else "1.0")
+    town, rules = identifier(element, "town"), "2.1" if positions else "1.0"
+    return RouteConfig(route_id, town, np.array(key_points), rules, line_of(element), list(map(line_of, points)))
 
 
 def _town_of(config: RouteConfig, world: World) -> int | None:
     """Return the index of the route's town, or None if the world lacks that town."""
     if not config.town and len(world.towns) > 1:
-        raise TownError(f"route {config.id} names no town. Give the one that it is in, as in --town Town01.xodr.")
+        raise TownError(f"line {config.line}: route {config.id} names no town. " "Give the one that it is in, as in --town Town01.xodr.")
     names = [_base_name(town.name) for town in world.towns]
     wanted = _base_name(config.town) if config.town else names[0]
     return names.index(wanted) if wanted in names else None
@@ -99,6 +106,11 @@ def _base_name(town: str) -> str:
     return Path(town).name.lower().removesuffix(".xodr").removesuffix("_opt")  # Town01_Opt has the streets of Town01
 
 
-def _match(config: RouteConfig, town: int, world: World) -> FileRoute:
-    with error_prefix(f"route {config.id} cannot be driven in {world.towns[town].name}:"):
-        return FileRoute(config.id, town, match_route(config.key_points, world.towns[town].network, world.lanes, town))
+def _match(config: RouteConfig, town: int, world: World, planner: CarlaPlanner) -> FileRoute:
+    try:
+        route = match_route(config.key_points, world.towns[town].network, world.lanes, town, planner)
+    except TownError as error:
+        line = config.point_lines[error.point] if isinstance(error, PointError) else config.line
+        where = f"line {line}: route {config.id} cannot be driven in {world.towns[town].name}"
+        raise TownError(f"{where}: {error}") from None
+    return FileRoute(config.id, town, route)
