@@ -85,7 +85,9 @@ def _read_route(route_id: str, element: Element) -> RouteConfig:
     hero = next((ego for ego in egos if identifier(ego, "id") == "hero"), egos[0] if egos else element)
     points = positions or hero.findall("waypoint")
     if len(points) < 2:
-        raise element_error(element, "there are fewer than two points. Give it a start and an end, as <waypoint> or <position>.")
+        raise element_error(
+            element, "there are fewer than two points. Give it a start and an end, as <waypoint> or <position>."
+        )
     key_points = [
         (number(p, "x"), number(p, "y"), number(p, "z", 0.0), math.radians(number(p, "yaw", math.nan))) for p in points
     ]
@@ -96,7 +98,10 @@ def _read_route(route_id: str, element: Element) -> RouteConfig:
 def _town_of(config: RouteConfig, world: World) -> int | None:
     """Return the index of the route's town, or None if the world lacks that town."""
     if not config.town and len(world.towns) > 1:
-        raise TownError(f"line {config.line}: route {config.id} names no town. " "Give the one that it is in, as in --town Town01.xodr.")
+        raise TownError(
+            f"line {config.line}: route {config.id} names no town. "
+            "Give the one that it is in, as in --town Town01.xodr."
+        )
     names = [_base_name(town.name) for town in world.towns]
     wanted = _base_name(config.town) if config.town else names[0]
     return names.index(wanted) if wanted in names else None

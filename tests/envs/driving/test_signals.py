@@ -22,7 +22,8 @@ def test_the_governed_lanes_are_those_that_carla_finds(name, data):
         for lane in range(min(ends), max(ends) + 1)
         if (str(mark.road_id), lane) in driving
     }
-    assert theirs and {(s.id, s.is_light, s.lane.road, s.lane.lane) for s in town.road_map.signals} == theirs
+    signs = [signal for signal in town.road_map.signals if not signal.is_painted]  # paint is no landmark
+    assert theirs and {(s.id, s.is_light, s.lane.road, s.lane.lane) for s in signs} == theirs
 
 
 def test_town02_has_a_line_at_each_of_its_24_junction_entries(data):
