@@ -15,10 +15,11 @@ from ..routing.tracker import Progress, RouteTracker
 from ..scoring.signals import SignalStatus
 from ..settings import DrivingSettings
 from ..world import CAR_LENGTH_M, World, WorldState
+from .merging import merging_room_m
 
 USUAL_SPEED_MPS = 6.0  # the `env.expert_speed` that stands for the route's cruising speed, with speed limits
 MOST_HASTE = 1.05  # times the cruising speed, which is still under the limit
-PREVIEW_S = 0.8  # the speed lags its target by about this
+PREVIEW_S = 1.3  # the speed lags its target by about this
 TURN_SPEED_SHARE = 0.75
 TURN_SIGHT_M = 12
 FULL_TURN_RAD = 0.6  # a turn this sharp within `TURN_SIGHT_M` lowers the speed to `TURN_SPEED_SHARE`
@@ -92,7 +93,8 @@ class ScriptedExpert:
         free_m = free_distances(paths[:, None], n_points, 0, actors, obstacles, *FORESIGHT_S)[:, 0]
         is_too_late = (speeds**2 > 2 * YELLOW_BRAKE_MPS2 * (signals.light_m - CAR_LENGTH_M / 2)) & (speeds > 2)
         light_m = np.where(signals.is_yellow & is_too_late, np.inf, signals.light_m)
-        return np.minimum(free_m - GAP_M, np.minimum(light_m, signals.sign_m) - LINE_GAP_M)
+        line_m = np.minimum(light_m, signals.sign_m)
+        return np.minimum.reduce([free_m - GAP_M, line_m - LINE_GAP_M, merging_room_m(self.world, paths)])
 
 
 def _allowed_mps(room_m: np.ndarray) -> np.ndarray:

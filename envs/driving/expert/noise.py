@@ -8,6 +8,7 @@ PUSH_CHANCE = 0.03  # the probability that a push starts in a step
 PUSH_FADE = 0.85  # a push decays by this factor each step
 JITTER = 0.25  # the scale of the white noise, relative to that of a push
 LAPSE_STEPS = 15  # the mean length of a lapse
+URGENT_BRAKE = 0.7  # asking for this much ends a lapse, while the drive can still be saved
 
 
 class ControlNoise:
@@ -24,10 +25,12 @@ class ControlNoise:
         self.pushes[index], self.is_lapsing[index] = 0, False
 
     def apply(self, controls: np.ndarray, last_controls: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
+        is_urgent = controls[:, 2] >= URGENT_BRAKE
         controls = self._pushed(controls, rngs)
         if self.lapse_share:
             start_chance = self.lapse_share / (1 - self.lapse_share) / LAPSE_STEPS
             self.is_lapsing ^= [rng.random() for rng in rngs] < np.where(self.is_lapsing, 1 / LAPSE_STEPS, start_chance)
+            self.is_lapsing &= ~is_urgent
             controls[self.is_lapsing, ::2] = last_controls[self.is_lapsing, ::2]
         return controls
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...common.compiling import compiled
-from ..map.lanes import Lanes
+from ..map.lane_lookup import nodes_under
 from ..world import World
 
 CRUISE_SHARE = 0.9  # of the limit
@@ -13,8 +13,6 @@ SIDEWAYS_MPS2 = 3.0  # the acceleration that a bend may cause
 SLOWING_MPS2 = 2.0  # ahead of a bend or a lower limit
 BEND_M = 12  # curvature is averaged over this length, as a driver rounds off the kinks of a lane change
 SLOWEST_BEND_MPS = 4.5
-NEAR_M = 4.0  # a route point is this near a lane's centre, even in a lane change
-HEADING_M = 5.0  # in a junction, a lane at right angles counts as this much farther away
 
 
 class RouteSpeeds:
@@ -30,7 +28,7 @@ class RouteSpeeds:
         if count > self.limit_mps.shape[1]:
             padding = ((0, 0), (0, 2 * count - self.limit_mps.shape[1]))
             self.limit_mps, self.cruise_mps = np.pad(self.limit_mps, padding), np.pad(self.cruise_mps, padding)
-        limits = world.node_limits_mps[_nodes_under(points, world.lanes, world.state.town[index])]
+        limits = world.node_limits_mps[nodes_under(points, np.full(count, world.state.town[index]), world.lanes)]
         self.limit_mps[index, :count], self.cruise_mps[index, :count] = limits, cruise_speeds(points, limits)
 
 
@@ -47,24 +45,3 @@ def _slowed_in_time(speeds: np.ndarray) -> np.ndarray:
     for point in range(len(speeds) - 2, -1, -1):
         speeds[point] = min(speeds[point], math.sqrt(speeds[point + 1] ** 2 + 2 * SLOWING_MPS2))
     return speeds
-
-
-@compiled
-def _nodes_under(points: np.ndarray, lanes: Lanes, town: int) -> np.ndarray:
-    """Return, for each route point, the nearest lane node that has the route's heading."""
-    nodes, headings, starts, first_node = lanes.position, lanes.heading, lanes.segment_position, lanes.first_node
-    segments = range(lanes.first_segment[town], lanes.first_segment[town + 1])
-    found, nearest = np.empty(len(points), np.int64), first_node[segments.start]
-    for point in range(len(points)):
-        x, y, cos, sin = points[point, 0], points[point, 1], math.cos(points[point, 2]), math.sin(points[point, 2])
-        least = np.inf
-        for segment in segments:
-            reach = NEAR_M + lanes.step_m[first_node[segment]] * (first_node[segment + 1] - first_node[segment])
-            if (starts[segment, 0] - x) ** 2 + (starts[segment, 1] - y) ** 2 < reach**2:
-                for node in range(first_node[segment], first_node[segment + 1]):
-                    turned = HEADING_M * (1 - cos * headings[node, 0] - sin * headings[node, 1])
-                    cost = math.hypot(nodes[node, 0] - x, nodes[node, 1] - y) + turned
-                    if cost < least:
-                        nearest, least = node, cost
-        found[point] = nearest
-    return found

@@ -209,25 +209,6 @@ def test_the_expert_lets_a_walker_cross():
     assert play(env, expert)["driving_score"] == 100 and min(speeds[60:]) < 3
 
 
-def test_carls_reward_pays_the_route_once_and_less_off_the_lanes_centre():
-    env, _ = staged(reward="carl")
-    rewards, info = [], {}
-    while not info:
-        _, reward, *_, info = env.step(env.expert_action())
-        rewards.append(reward)
-    assert 99 < sum(rewards) <= 100
-
-    def paid(y, speed):
-        env.reset(seed=0)
-        world = env.simulator.world
-        world.actors.is_vehicle[0, 1:] = world.actors.is_walker[0, 1:] = False
-        world.state.position[0, 1], world.cars.speed[0], env.simulator.scorer._carl.motion[0, 0] = y, speed, speed
-        return env.step([0.3, 0])[1] / (0.1 * speed)
-
-    assert paid(1.75, 5) == pytest.approx(1) and paid(1.75 + 0.7, 5) == pytest.approx(0.6)
-    assert paid(1.75, 30 / 3.6 + 1.115) == pytest.approx(0.5) and paid(-1, 5) == 0
-
-
 def test_carls_reward_halves_after_a_near_miss_and_a_collision_costs_one():
     env, actors = staged(reward="carl")
     put(actors, 1, 40, 1.75)

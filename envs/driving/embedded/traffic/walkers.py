@@ -42,7 +42,7 @@ def _is_blocked(actors: Actors, i: int, walker: int, n_vehicle_slots: int, step_
     for slot in range(n_vehicle_slots):
         dx, dy = position[i, walker, 0] - position[i, slot, 0], position[i, walker, 1] - position[i, slot, 1]
         cos, sin = heading[i, slot, 0], heading[i, slot, 1]
-        reach_m = extent[i, slot, 0] + (BERTH_M if speed[i, slot] > 0.1 else extent[i, walker, 0])
+        reach_m = extent[i, slot, 0] + (BERTH_M if speed[i, slot] > 0.1 else 2 * extent[i, walker, 0])
         if is_vehicle[i, slot] and abs(dx * cos + dy * sin) < reach_m:
             aside, closer = abs(dy * cos - dx * sin), abs((dy + step_y) * cos - (dx + step_x) * sin)
             if extent[i, slot, 1] < aside and closer < min(aside - 0.01, extent[i, slot, 1] + BERTH_M):
