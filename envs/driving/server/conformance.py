@@ -20,6 +20,7 @@ from ...common.batch import Outcome, SimulatorLost
 from ..car.logs import write_log
 from ..car.parameters import load_car
 from ..car.replay import Prediction, mean_errors, predict
+from ..map.errors import TownError
 from ..server_settings import parse_address
 from ..settings import DrivingSettings
 from ..task import DrivingTask
@@ -165,7 +166,10 @@ def _moving(keys: dict[str, Any], kind: str, **more: Any) -> str:
 
 
 def walkers_walk(keys: dict[str, Any]) -> str:
-    return _moving(keys, "walkers")
+    try:
+        return _moving(keys, "walkers")
+    except TownError:  # the town's lack, and no fault of the server
+        return "not tried, since this town has no sidewalks"
 
 
 def vehicles_drive(keys: dict[str, Any]) -> str:
@@ -238,7 +242,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         parse_address(arguments.server)
         load_car(arguments.car)
-        keys["car"] = DrivingSettings(car=arguments.car).car
+        keys["car"] = DrivingSettings.model_validate({"car": arguments.car}).car
         Trial(keys).task.close()  # a server that cannot be used at all is one error, not a failure of each check
         _make_folder(folder)
     except ValueError as error:

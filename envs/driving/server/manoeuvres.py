@@ -83,7 +83,7 @@ def record_manoeuvres(keys: dict[str, Any]) -> list[Log]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "pad.xodr")
         path.write_text(_pad())
-        world = CarlaWorld(DrivingSettings(**keys | {"town": str(path)}))
+        world = CarlaWorld(DrivingSettings.model_validate(keys | {"town": path}))
     with closing(world):
         return [_record(world, name) for name in MANOEUVRES]
 

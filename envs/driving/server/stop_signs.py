@@ -11,13 +11,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..actors import SAME_LEVEL_M
-from ..map.network import RoadNetwork
+from ..map.network import RoadNetwork, distances_along
 from ..map.opendrive.roads import Signal
-from ..map.stop_lines import StopLines
 from ..map.towns import Town
 
 WIDENING = 1.2  # the leaderboard enlarges a trigger volume by this, and ignores its rotation
-LINE_PAST_CENTRE = 0.45  # in lane widths: the scoring takes the volume for a square that ends at the stop line
 
 
 class TriggerVolume(NamedTuple):
@@ -41,38 +39,36 @@ def read_trigger_volumes(world: Any) -> dict[str, TriggerVolume]:
 
 def with_stop_signs(town: Town, volumes: dict[str, TriggerVolume]) -> Town:
     """Return the town with these stop signs in place of its file's, each for the lanes that lead through its volume."""
-    network, segments = town.network, town.network.segments
+    segments = town.network.segments
     points = np.concatenate([segment.points for segment in segments])
     owners = np.repeat(np.arange(len(segments)), [len(segment.points) for segment in segments])
-    tree, lanes = KDTree(points[:, :2]), defaultdict(list)
-    for index, segment in enumerate(segments):
-        lanes[segment.lane].append(index)
+    tree, lane_points = KDTree(points[:, :2]), defaultdict(list)
+    for segment in segments:
+        lane_points[segment.lane].append(segment.points)
     signals = [signal for signal in town.road_map.signals if signal.is_light]
     for name, volume in volumes.items():
         reach = np.append(WIDENING * volume.extent, SAME_LEVEL_M)
         near = tree.query_ball_point(volume.centre[:2], np.hypot(*reach[:2]))
         is_inside = (np.abs(points[near] - volume.centre) < reach).all(axis=1)
-        for index in _first_entered(network, set(owners[near][is_inside].tolist())):
-            lane = lanes[segments[index].lane]
-            share = (lane.index(index) + 0.5) / len(lane)
-            signals.append(Signal(name, False, (0.0, name), segments[index].lane, share))
+        for index in _one_for_each_way(town.network, set(owners[near][is_inside].tolist()), volume.centre):
+            lane = segments[index].lane
+            share = _share_nearest(np.concatenate(lane_points[lane]), volume.centre)
+            signals.append(Signal(name, False, None, lane, share, is_painted=True))  # its line is at the volume
     return replace(town, _road_map=replace(town.road_map, signals=signals))
 
 
-def _first_entered(network: RoadNetwork, covered: set[int]) -> list[int]:
-    """Return the segments by which a car enters a volume. Those in a junction count only if it covers no other."""
+def _one_for_each_way(network: RoadNetwork, covered: set[int], centre: np.ndarray) -> list[int]:
+    """Of the segments that follow each other through a volume, keep the one nearest to its centre.
+
+    Those in a junction count only if the volume covers no other.
+    """
     covered = {index for index in covered if network.segments[index].junction is None} or covered
-    return sorted(covered - {after for index in covered for after in network.following(index)})
+    rank = {index: (np.linalg.norm(network.segments[index].points - centre, axis=1).min(), index) for index in covered}
+    pairs = [(index, after) for index in covered for after in network.following(index) if after in covered]
+    return sorted(covered - {max(pair, key=rank.__getitem__) for pair in pairs})
 
 
-def move_lines_to_volumes(
-    lines: StopLines, first: int, town: Town, signals: dict[int, Signal], volumes: dict[str, TriggerVolume]
-) -> None:
-    """Move a town's stop lines, which begin at row `first`, from the ends of their segments to their volumes."""
-    for line, (index, signal) in enumerate(signals.items(), first):
-        if signal.id in volumes:
-            segment, centre = town.network.segments[index], volumes[signal.id].centre
-            nearest = np.linalg.norm(segment.points - centre, axis=1).argmin()
-            point, heading = segment.points[nearest], segment.headings()[nearest]
-            ahead_m = (centre - point)[:2] @ heading + LINE_PAST_CENTRE * segment.width_m
-            lines.position[line], lines.heading[line] = (*(point[:2] + ahead_m * heading), point[2]), heading
+def _share_nearest(points: np.ndarray, place: np.ndarray) -> float:
+    """Return the fraction of a polyline's length at which it is nearest to a place."""
+    along_m = distances_along(points)
+    return float(along_m[np.linalg.norm(points - place, axis=1).argmin()] / max(along_m[-1], 1e-9))

@@ -51,7 +51,8 @@ class Walkers:
         for blueprint in blueprints:
             if blueprint.has_attribute("is_invincible"):
                 blueprint.set_attribute("is_invincible", "false")
-        free, nodes = self._rng.permutation(self._nodes_around(car, CLEAR_OF_CAR_M)).tolist(), []
+        free = self._rng.permutation(self._nodes_around(car, CLEAR_OF_CAR_M)).tolist()
+        nodes: list[int] = []
         for _ in range(SPAWN_ROUNDS):
             tried, free = free[: count - len(nodes)], free[count - len(nodes) :]
             if not tried:

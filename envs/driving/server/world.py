@@ -24,7 +24,7 @@ from .actor_snapshot import ActorSnapshot
 from .background import BackgroundTraffic, SpeedLimits
 from .connection import STREAMED_M, Connection, check_restart_command
 from .sensors import VIDEO_SIZE, Camera, CollisionSensor, Hit, Sensor
-from .stop_signs import move_lines_to_volumes, read_trigger_volumes, with_stop_signs
+from .stop_signs import read_trigger_volumes, with_stop_signs
 from .walkers import Walkers
 from .weather import Weather
 
@@ -77,9 +77,6 @@ class CarlaWorld(World):
                 if max_count(settings.walkers) and not len(self._sidewalks[-1].position):
                     raise TownError("it has no sidewalks. Set env.walkers=0, or give another town.")
         super().__init__(towns, car, 1, N_OTHERS, settings.has_signals)
-        for index, name in enumerate(self._names):
-            first, volumes = self.stop_lines.first[index], stop_signs.get(name, {})
-            move_lines_to_volumes(self.stop_lines, first, towns[index], self.town_signals[index], volumes)
         self._texts = texts
         self._background: BackgroundTraffic | None = None
         self._is_large_map, self._parked_read_at = False, np.zeros(3)

@@ -60,6 +60,7 @@ def test_the_loopback_server_conforms_and_its_car_is_not_the_embedded_one(server
     assert float(re.search(r"embedded one: .* ([.0-9]+) m after 3 s", printed)[1]) == pytest.approx(error_m, abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_log_pairs_each_state_with_the_control_that_follows_it():
     Path("street.xodr").write_text(maps.STRAIGHT)
     with LoopbackServer("street.xodr") as server:
@@ -114,6 +115,14 @@ def test_a_seed_starts_the_same_episode_in_both_worlds(name, server, town02):
         assert env.observation_space == embedded.observation_space and env.state_dict() is None
     assert np.mean(theirs["birdview"] != ours["birdview"]) < 3e-3  # the server rounds places to 32 bits
     np.testing.assert_allclose(theirs["state"], ours["state"], atol=1e-6)
+
+
+def test_walkers_walk_in_one_generated_town_after_another(server):
+    for town in ("test-1", "test-2"):
+        assert conformance.walkers_walk({"server": server.address, "town": town}).startswith("20 of 20")
+    Path("bare.xodr").write_text(maps.document(maps.road(1, 400)))
+    keys = {"server": server.address, "town": "bare.xodr", "route_junctions": 0}
+    assert "no sidewalks" in conformance.walkers_walk(keys)
 
 
 def test_a_town_is_kept_for_many_episodes(server):
