@@ -18,7 +18,9 @@ REAR_GAP_M = 8.0  # between the centres, when the ego car enters a lane ahead of
 REAR_BRAKE_MPS2 = 3.0  # a faster one must not have to brake harder than this
 FORECAST_S = 3.0
 SAME_LANE_M = 2.4  # two cars whose centres are this near sideways touch, with a margin
-COMMITTED_M = 3.5  # a car that is this near the other's lane does better to go on
+WAITING_M = 6.0  # it waits this far before the point at which its route meets the other's lane
+STARTING_MPS = 3.0  # the mean speed at which it covers that from rest
+COMMITTED_M = 2.5  # a car that is this near the other's lane does better to go on
 
 
 def merging_room_m(world: World, paths: np.ndarray) -> np.ndarray:
@@ -94,11 +96,11 @@ def _give_way(
     lanes: Lanes,
 ) -> None:
     for row, i in enumerate(envs):
-        speed, its_speed = max(actors.speed[i, 0], 2 * MOVING_MPS), actors.speed[i, slots[row]]
+        speed, its_speed = max(actors.speed[i, 0], STARTING_MPS), actors.speed[i, slots[row]]
         n_points = int(REAR_GAP_M + FORECAST_S * speed)
         n_nodes = n_points + int(_safe_gap_m(speed, its_speed) + FORECAST_S * its_speed)
         ours_m, theirs_m = _meeting(paths[i, :n_points], nodes[row], n_nodes, lanes)
         if COMMITTED_M < ours_m < np.inf:
             behind_m = theirs_m - its_speed * ours_m / speed  # when the ego car gets there
-            if -REAR_GAP_M < behind_m < _safe_gap_m(speed, its_speed):
-                room_m[i] = min(room_m[i], ours_m - COMMITTED_M)
+            if behind_m < _safe_gap_m(speed, its_speed):
+                room_m[i] = min(room_m[i], ours_m - WAITING_M)

@@ -11,7 +11,7 @@ from ...map.errors import TownError, error_prefix
 from ...map.opendrive.speed_signs import TOP_LIMIT_MPS
 from ...settings import DrivingSettings, max_count, min_count, sample_count
 from ...world import CLEAR_OF_CAR_M, SPEED_LIMIT_MPS, STEP_S, WALKING_MPS, World
-from .junctions import build_junctions, track_ego_entry
+from .junctions import build_junctions, reconsider_turns, track_ego_entry
 from .lights import LightTimers
 from .sidewalks import build_sidewalks
 from .vehicles import (
@@ -132,6 +132,7 @@ class Traffic:
         self.timers.advance()
         self.timers.show(lights)
         move_walkers(self.crowd, actors, self.sidewalks, STEP_S)
+        reconsider_turns(fleet.dice, lookahead.node, fleet.claim, fleet.standing_steps)
         look_ahead(fleet, actors, lanes, junctions, self._limit_scale, lookahead)
         is_obstacle = actors.is_vehicle.copy()
         is_obstacle[:, self._first_walker :] = self.crowd.is_crossing

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from ..errors import TownError, error_prefix
-from ..xml_files import identifier, number, word
+from ..errors import error_prefix
+from ..xml_files import element_error, identifier, number, word
 from .roads import LaneKey, Road, SpeedSign
 
 KMH = 1 / 3.6
@@ -107,5 +107,5 @@ def _speed_mps(element: Element, name: str, default_unit: str) -> float | None:
     if text in ("", "undefined") or number(element, name) <= 0:
         return None
     if unit not in UNITS_MPS:
-        raise TownError(f"a <{element.tag}> gives a speed in {unit[:20]!r}. Use m/s, km/h or mph.")
+        raise element_error(element, f"a <{element.tag}> gives a speed in {unit[:20]!r}. Use m/s, km/h or mph.")
     return number(element, name) * UNITS_MPS[unit]
