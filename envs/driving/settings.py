@@ -120,8 +120,8 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         6.0,
         ge=0.5,
         le=9,
-        description="The expert's cruising speed, in m/s. With speed_limits, 6 stands for 90% of the limit, and "
-        "other values scale that, up to 95%.",
+        description="The expert's cruising speed, in m/s. With speed_limits, 6 stands for 85% of the limit, and "
+        "other values scale that, up to 89%.",
     )
 
     vehicles: Annotated[Count, BeforeValidator(_count)] = Field(

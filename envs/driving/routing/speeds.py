@@ -8,7 +8,7 @@ from ...common.compiling import compiled
 from ..map.lane_lookup import nodes_under
 from ..world import World
 
-CRUISE_SHARE = 0.9  # of the limit
+CRUISE_SHARE = 0.85  # of the limit, so that a car that overshoots as it accelerates stays under it
 SIDEWAYS_MPS2 = 3.0  # the acceleration that a bend may cause
 SLOWING_MPS2 = 2.0  # ahead of a bend or a lower limit
 BEND_M = 12  # curvature is averaged over this length, as a driver rounds off the kinks of a lane change

@@ -98,7 +98,7 @@ def test_generated_towns_have_limits_from_30_to_90():
 def test_the_cruising_speed_falls_in_time_for_a_lower_limit_and_for_a_bend():
     points = np.zeros((400, 3))
     speeds = cruise_speeds(points, np.where(np.arange(400) < 300, 25.0, 10.0))
-    assert speeds[[0, 275, 300]] == pytest.approx([22.5, np.sqrt(9**2 + 2 * 2 * 25), 9])
+    assert speeds[[0, 275, 300]] == pytest.approx([21.25, np.sqrt(8.5**2 + 2 * 2 * 25), 8.5])
     points[:, 2] = (np.arange(400) / 48 + np.pi) % (2 * np.pi) - np.pi  # a circle of 48 m
     assert cruise_speeds(points, np.full(400, 25.0))[:300] == pytest.approx(np.sqrt(3 * 48))
 
@@ -161,7 +161,7 @@ def test_the_expert_drives_near_the_limit_and_has_slowed_down_at_a_lower_one(car
         return np.transpose(rows)
 
     x, speed, reward = drive(speed_limits=True)
-    assert 21 < speed.max() < 25 and 7 < speed[x > 500].max() < 30 / 3.6
+    assert 20.5 < speed.max() < 25 and 6.5 < speed[x > 500].max() < 30 / 3.6
     assert reward[(x > 300) & (x < 360)].min() > 0.8 and reward[x > 550].min() > 0.8
     assert drive()[1].max() < 6.5
 
