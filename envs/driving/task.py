@@ -10,6 +10,8 @@ from ..common.rngs import Rngs
 from .controls import action_space, to_controls
 from .expert.driver import ScriptedExpert
 from .expert.noise import ControlNoise
+from .map.towns import are_generated
+from .migration import migrated
 from .observation.observer import Observer
 from .observation.video_frame import render_frame
 from .routing.planner import onward_route
@@ -140,6 +142,7 @@ class DrivingTask(BatchSimulator):
         return self.scorer.state_dict() | self.observer.state_dict() | state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        state = migrated(state, self.world.car.physics, are_generated(self.settings.town))
         self.world.load_state_dict(state["world"])
         self.routes.load_state_dict(state["routes"])
         self._read_speed_limits()

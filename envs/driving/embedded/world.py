@@ -107,8 +107,11 @@ class EmbeddedWorld(World):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         restore_structs(self._parts(), state)
         self._copy_ego_to_actors()
-        if self.traffic is not None:
+        if self.traffic is not None and "traffic" in state:
             self.traffic.load_state_dict(state["traffic"])
+        elif self.traffic is not None:  # a migration left it out
+            for index in range(len(self.state.town)):
+                self.traffic.populate(index, np.random.default_rng(index))
 
     def _parts(self) -> dict[str, Any]:
         looks = {} if self.rig is None else {"looks": self.rig.looks}

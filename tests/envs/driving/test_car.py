@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 
 import manege
-from manege.envs.driving.car.dynamics import ENGINE_BRAKING, HIGH_FACTORS, LOW_FACTORS, MASS, TORQUE, Cars, coasting_mps2, drive, holding_throttle
+from manege.envs.driving.car.dynamics import (
+    ENGINE_BRAKING,
+    HIGH_FACTORS,
+    LOW_FACTORS,
+    MASS,
+    TORQUE,
+    Cars,
+    coasting_mps2,
+    drive,
+    holding_throttle,
+)
 from manege.envs.driving.car.logs import Log, read_log
 from manege.envs.driving.car.parameters import CAR_NAMES, load_car
 from manege.envs.driving.car.replay import mean_errors, predict
