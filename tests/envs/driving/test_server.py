@@ -117,6 +117,7 @@ def test_a_seed_starts_the_same_episode_in_both_worlds(name, server, town02):
     np.testing.assert_allclose(theirs["state"], ours["state"], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_walkers_walk_in_one_generated_town_after_another(server):
     for town in ("test-1", "test-2"):
         assert conformance.walkers_walk({"server": server.address, "town": town}).startswith("20 of 20")

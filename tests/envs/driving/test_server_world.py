@@ -312,6 +312,7 @@ def test_on_a_large_map_everything_stays_within_the_streamed_tiles(street, manag
     assert world.actors.position[0, world.is_parked[0], 0].tolist() == [1530]
 
 
+@pytest.mark.slow
 def test_on_a_small_map_the_same_slow_step_loses_the_server(street):
     with pytest.raises(SimulatorLost, match="no longer answers"):
         street(faults={"slow_tick": (6, 1.5)}, server_timeout=1)
