@@ -1,8 +1,14 @@
 """Small OpenDRIVE documents with the features that the public towns lack."""
 
+import cmath
+import itertools
+import math
+import re
 from pathlib import Path
 
 import manege
+from manege.envs.driving.map.opendrive.roads import Link
+from manege.envs.driving.map.opendrive.writer import LaneSpec, MapWriter, Pose
 from manege.envs.driving.routing.planner import route_between, shortest_costs
 
 
@@ -114,3 +120,68 @@ def plan_route(network, start, goal):
     """Return the shortest route between the starts of two lane segments, or None if there is none."""
     is_reachable = shortest_costs(network, start)[goal] < float("inf")
     return route_between(network, [start, goal], 0.0, 0.0) if is_reachable else None
+
+
+def bend(radius, angle, lane_width=3.5, lanes=(-1,)):
+    """One road: 60 m along x, a turn of `angle` rad (positive is left) at this radius, and 60 m more."""
+    arc, curvature = radius * abs(angle), math.copysign(1 / radius, angle)
+    x, y = 60 + math.sin(angle) / curvature, (1 - math.cos(angle)) / curvature
+    plan = geometry("<line/>", 60) + geometry(f'<arc curvature="{curvature}"/>', arc, s=60, x=60)
+    plan += geometry("<line/>", 60, s=60 + arc, x=x, y=y, hdg=angle)
+    return document(road(1, 120 + arc, plan, section(0, *(lane(id, width(lane_width)) for id in lanes))))
+
+
+class OneWayMap(MapWriter):
+    """A map of one-way roads with a single lane, as SUMO and osm2odr write them. A pose is (x + iy, heading)."""
+
+    def __init__(self):
+        super().__init__("one-way")
+        self.ends = {}
+
+    def street(self, name, start, end, before=None, after=None):
+        """`before` and `after` name the junctions at its ends."""
+        self.ends[name] = tuple(Pose(complex(position), cmath.rect(1, heading)) for position, heading in (start, end))
+        links = [Link(True, junction or "none", False) for junction in (before, after)]
+        self.add_road(name, self.ends[name], links, [LaneSpec(0, "none"), LaneSpec(-1, "driving", 3.2)])
+
+    def join(self, junction, incoming, outgoing):
+        name, links = f"{incoming}-{outgoing}", (Link(False, incoming, True), Link(False, outgoing, False))
+        lanes = [LaneSpec(0, "none"), LaneSpec(-1, "driving", 3.2, predecessor=-1, successor=-1)]
+        self.add_road(name, (self.ends[incoming][1], self.ends[outgoing][0]), links, lanes, junction)
+        self.add_connection(junction, incoming, name, -1)
+
+
+def crossroads(n_arms=4, setback=9.0):
+    """Arm k has the roads `ink` and `outk`. Every turn is connected, the turnaround `ink-outk` too."""
+    town, angles = OneWayMap(), [math.tau * k / n_arms for k in range(n_arms)]
+    for k, angle in enumerate(angles):
+        near, far = (cmath.rect(metres, angle) for metres in (setback, 80))
+        aside = cmath.rect(0.05, angle + math.pi / 2)
+        town.street(f"in{k}", (far + aside, angle + math.pi), (near + aside, angle + math.pi), after="j")
+        town.street(f"out{k}", (near - aside, angle), (far - aside, angle), before="j")
+    for one, other in itertools.product(range(n_arms), repeat=2):
+        town.join("j", f"in{one}", f"out{other}")
+    return town.text()
+
+
+def roundabout(radius=9.0):
+    """Four arms, with room for only one car on the ring between two of them."""
+    town = OneWayMap()
+    for k in range(4):
+        angle, here, onward = k * math.pi / 2, f"j{k}", f"j{(k + 1) % 4}"
+        ring = [(cmath.rect(radius, at), at + math.pi / 2) for at in (angle + 0.55, angle + math.pi / 2 - 0.55)]
+        near, far = (cmath.rect(metres, angle) for metres in (radius + 7, radius + 67))
+        town.street(f"ring{k}", *ring, before=here, after=onward)
+        town.street(f"in{k}", (far, angle + math.pi), (near, angle + math.pi), after=here)
+        town.street(f"out{k}", (near, angle), (far, angle), before=here)
+    for k in range(4):
+        town.join(f"j{k}", f"in{k}", f"ring{k}")
+        for outgoing in (f"ring{k}", f"out{k}"):
+            town.join(f"j{k}", f"ring{(k - 1) % 4}", outgoing)
+    return town.text()
+
+
+def with_children(text, road_id, children):
+    """Return the document with these elements added to one road."""
+    end = text.index("</road>", re.search(f'<road [^>]*id="{road_id}"', text).end())
+    return text[:end] + children + text[end:]

@@ -3,16 +3,30 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
 
 from .network import LONGEST_GAP_M, NARROW_M, RoadNetwork, Unusable
 from .opendrive.links import missing_links
 from .opendrive.roads import RoadMap
 
-log = logging.getLogger(__name__)
-
 MOST_NAMED = 6
 UNDRIVEN_TYPES = ("bidirectional",)  # cars may use these lanes, but they have no direction to route in
+
+
+class _Once(logging.Filter):
+    """Every environment loads its towns, but the user needs to hear of each only once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self.seen
+        self.seen.add(record.getMessage())
+        return is_new
+
+
+log = logging.getLogger(__name__)
+log.addFilter(_Once())
 
 
 def warn_of_lanes(town: str, road_map: RoadMap, network: RoadNetwork, unusable: Unusable) -> None:
@@ -49,13 +63,13 @@ def warn_of_lanes(town: str, road_map: RoadMap, network: RoadNetwork, unusable: 
         if roads:
             parts.append(f"{_counted(len(roads), 'lane link')} {reason}, on {_named('road', roads)}")
     if parts:
-        _warn_once(f"Town {town}: routes and traffic avoid {'; and '.join(parts)}.")
+        log.warning(f"Town {town}: routes and traffic avoid {'; and '.join(parts)}.")
 
 
 def warn_of_signals(town: str, road_map: RoadMap) -> None:
     if ignored := road_map.ignored_signals:
         reasons = [f"{count} {reason}" for reason, count in Counter(signal.reason for signal in ignored).most_common()]
-        _warn_once(
+        log.warning(
             f"Town {town}: ignoring {_counted(len(ignored), 'signal')} that cannot be understood "
             f"({_first_few(reasons)}), on {_named('road', (signal.road for signal in ignored))}."
         )
@@ -73,9 +87,3 @@ def _named(noun: str, names: Iterable[str]) -> str:
 def _first_few(names: list[str]) -> str:
     more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
     return ", ".join(names[:MOST_NAMED]) + more
-
-
-@cache
-def _warn_once(message: str) -> None:
-    """Every environment loads its towns, but the user needs to hear of each only once."""
-    log.warning(message)

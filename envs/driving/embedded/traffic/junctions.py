@@ -16,9 +16,11 @@ from ...map.lanes import Lanes
 from ...map.network import RoadNetwork
 from ...map.stop_lines import StopLines
 from ...map.towns import Town
+from ...map.turns import TIGHTEST_TURN_M
 from ...world import Lights
 
 CONFLICT_M = 3.0  # cars on two centre lines this near each other could touch
+SWING_M = 0.7  # and this much farther in a turn so tight that a car's corners swing out of its lane
 APPROACH_M = 12.0  # traffic gives way to the ego car once it is this near a junction
 PATIENCE_STEPS = 40  # of standing, after which a vehicle may choose another way
 
@@ -87,12 +89,22 @@ def _passages(network: RoadNetwork) -> list[list[list[int]]]:
 def _conflicts(passages: list[np.ndarray]) -> np.ndarray:
     """Return `conflicts` and `crosses_entry` of one junction, (2, p, p). Passages from one entry never conflict."""
     points, starts = np.concatenate(passages), np.cumsum([0, *map(len, passages[:-1])])
-    near = np.array(
-        [np.minimum.reduceat(np.linalg.norm(points - own[:, None], axis=2).min(axis=0), starts) for own in passages]
-    )
+    swings_m = [SWING_M * _is_tight(own) for own in passages]
+    near = np.empty((len(passages), len(passages)))
+    for row, (own, swing_m) in enumerate(zip(passages, swings_m)):
+        gaps_m = np.linalg.norm(points - own[:, None], axis=2) - np.maximum(swing_m[:, None], np.concatenate(swings_m))
+        near[row] = np.minimum.reduceat(gaps_m.min(axis=0), starts)
     same_entry = np.linalg.norm(points[starts] - points[starts][:, None], axis=2) < 1
     conflicts = (near < CONFLICT_M) & ~same_entry
     return np.stack([conflicts, conflicts @ same_entry])
+
+
+def _is_tight(points: np.ndarray) -> np.ndarray:
+    """Return whether the line through the points bends more tightly than a car can turn, at each of them."""
+    steps = np.diff(points[:, 0] + 1j * points[:, 1])
+    is_tight = np.zeros(len(points), np.bool_)
+    is_tight[1:-1] = np.abs(np.angle(steps[1:] * steps[:-1].conj())) * TIGHTEST_TURN_M > np.abs(steps[1:])
+    return is_tight
 
 
 @compiled
