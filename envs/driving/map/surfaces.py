@@ -16,6 +16,7 @@ from .seams import make_convex, seam_corners
 
 OUTLINE_M = 0.5  # hGAIL draws a 5 px line, at 5 px/m, along the border of each driving lane
 SAMPLE_M = 0.25
+SHARP_RAD, SHARP_SAMPLES = 0.2, 32  # where a road turns more between samples, its outer lanes need more of them
 TOLERANCE_M = 0.03  # how far a shape's side may stray from the true border
 LONGEST_M = 12.0  # of one shape
 STEP_M = 0.5  # the largest climb within one shape, which has a single height
@@ -77,6 +78,9 @@ def _borders(road: Road, section: Section) -> Iterator[tuple[np.ndarray, np.ndar
     """Yield the points of the two sides of each lane and each painted line, and its kind of surface."""
     s = samples_of(section)
     slices = road.slices(section, s)
+    if len(sharp := np.flatnonzero((slices.leftwards[:-1] * slices.leftwards[1:]).sum(axis=1) < math.cos(SHARP_RAD))):
+        s = np.union1d(s, np.linspace(s[sharp], s[sharp + 1], SHARP_SAMPLES))
+        slices = road.slices(section, s)
     spread = np.abs([outer for _, outer in slices.borders.values()]).max()
     if not (spread < WIDEST_M and np.abs(slices.origins).max() < FARTHEST_M):
         raise TownError(

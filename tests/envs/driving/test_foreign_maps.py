@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import ConvexHull
 
 import manege
 from manege.envs.common.raster import heights_under
+from manege.envs.driving.car import dynamics, parameters
 from manege.envs.driving.map.errors import TownError
 from manege.envs.driving.map.seams import make_convex
 from manege.envs.driving.map.stop_lines import MAX_PHASES, build_stop_lines, governed_segments
@@ -72,16 +74,15 @@ def two_roads(x=100, y=0, hdg=0, z=0, to=2):
 
 @given(st.floats(0.05, 8), st.floats(-2.5, 2.5).filter(lambda angle: abs(angle) > 0.05), st.floats(2.5, 7))
 def test_the_centre_of_a_lane_is_on_the_carriageway_in_any_bend(radius, angle, lane_width):
-    town = town_of(maps.bend(radius, angle, lane_width))
-    line = np.concatenate([segment.points for segment in town.network.segments])
-    assert is_paved(town, np.linspace(line[:-1], line[1:], 5).reshape(-1, 3)).all()
+    town = town_of(maps.bend(radius, angle, lane_width, lanes=(-1, -2)))
+    lines = [np.linspace(segment.points[:-1], segment.points[1:], 5) for segment in town.network.segments]
+    assert is_paved(town, np.concatenate(lines, axis=1).reshape(-1, 3)).all()
 
 
 @given(st.lists(st.tuples(st.integers(-9, 9), st.integers(-9, 9)), min_size=4, max_size=4))
 def test_a_twisted_shape_becomes_its_convex_hull(corners):
-    spatial = pytest.importorskip("scipy.spatial")
     corners = np.array([corners], float) + np.random.default_rng(0).uniform(-0.3, 0.3, (4, 2))
-    area = spatial.ConvexHull(corners[0]).volume
+    area = ConvexHull(corners[0]).volume
     make_convex(corners)
     x, y = corners[0].T
     assert abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 == pytest.approx(area)
@@ -113,8 +114,12 @@ def test_neither_routes_nor_traffic_take_a_turnaround_and_the_warning_names_it(c
     world = env.simulator.world
     network = world.towns[0].network
     turns = {f"in{one}-out{other}" for one in range(4) for other in range(4) if one != other}
-    assert {network.segments[target].lane.road for target in network.targets if network.segments[target].junction} == turns
-    entered = np.searchsorted(world.lanes.first_node, world.lanes.ways[np.isin(world.lanes.ways, world.lanes.first_node)])
+    assert {
+        network.segments[target].lane.road for target in network.targets if network.segments[target].junction
+    } == turns
+    entered = np.searchsorted(
+        world.lanes.first_node, world.lanes.ways[np.isin(world.lanes.ways, world.lanes.first_node)]
+    )
     assert {network.segments[index].lane.road for index in entered if network.segments[index].junction} == turns
     (warning,) = caplog.messages
     assert "too sharp for the car, on roads in0, in1, in2, in3" in warning
@@ -154,9 +159,7 @@ def test_carlas_towns_and_generated_ones_are_used_whole(name, data, caplog):
 
 @pytest.mark.parametrize("car", ["mkz_2017", "mkz_2020"])
 def test_every_car_can_turn_as_tightly_as_routes_assume(car):
-    from manege.envs.driving.car import dynamics, parameters
-
-    weakest = dynamics.LOW_FACTORS[dynamics.STEERING] * dynamics.curvature(parameters.load_car(car), 6.0, 1.0)
+    weakest = dynamics.LOW_FACTORS[dynamics.STEERING] * dynamics.curvature(parameters.load_car(car).physics, 6.0, 1.0)
     assert 1 / weakest < TIGHTEST_TURN_M
 
 
@@ -168,7 +171,9 @@ def test_every_car_can_turn_as_tightly_as_routes_assume(car):
         (two_roads(hdg=2.6), "1 lane link at a corner that is too sharp for the car, on road 1"),
         (two_roads(to=7), "1 lane link to a road or lane that the file lacks, on road 1"),
         (
-            maps.document(maps.road(5, 50, sections=maps.section(0, maps.lane(1, type="bidirectional"), maps.lane(-1)))),
+            maps.document(
+                maps.road(5, 50, sections=maps.section(0, maps.lane(1, type="bidirectional"), maps.lane(-1)))
+            ),
             "50 of its 100 m of lanes (50.0%) of type bidirectional, on road 5",
         ),
         (
@@ -182,7 +187,9 @@ def test_the_part_that_cannot_be_used_is_named(text, said, caplog):
     town = town_of(text)
     assert caplog.messages == [f"Town {town.name}: routes and traffic avoid {said}."]
     segments = town.network.segments
-    assert all(segments[one].lane == segments[other].lane for one, other in zip(town.network.vias, town.network.targets))
+    assert all(
+        segments[one].lane == segments[other].lane for one, other in zip(town.network.vias, town.network.targets)
+    )
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -231,7 +238,11 @@ def with_signals(*signals, road="in0"):
 
 @pytest.mark.parametrize(
     ("kind", "is_light"),
-    [*((kind, True) for kind in (1000001, 1000008, 1000011, 1000012, 1000020, "1.000.001")), (206, False), ("R1-1", False)],
+    [
+        *((kind, True) for kind in (1000001, 1000008, 1000011, 1000012, 1000020, "1.000.001")),
+        (206, False),
+        ("R1-1", False),
+    ],
 )
 def test_each_kind_of_light_and_stop_sign_gives_one_line(kind, is_light, caplog):
     assert lines_of(town_of(with_signals(signal(kind)))).is_light.tolist() == [is_light]
