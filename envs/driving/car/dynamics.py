@@ -65,7 +65,7 @@ class Cars(NamedTuple):
         self.stop(index)
         internals, gear = self.internals[index], cruising_gear(physics, speed)
         internals[GEAR], internals[THROTTLE] = gear, holding_throttle(physics, speed, gear)
-        internals[ENGINE_RAD_S] = _rad_per_m(physics, gear) * speed
+        internals[ENGINE_RAD_S] = _steady_engine(physics, speed, gear)[0]
         self.speed[index], self.recent_controls[index] = speed, (internals[THROTTLE], 0, 0)
 
 
@@ -90,10 +90,18 @@ def _road_load_mps2(physics: Physics, speed: float) -> float:
 
 
 @compiled
+def _steady_engine(physics: Physics, speed: float, gear: int) -> tuple[float, float]:
+    """The engine's speed in rad/s, and the torque through the clutch in Nm, that keep a car at this speed."""
+    rad_per_m = _rad_per_m(physics, gear)
+    load_nm = physics.mass_kg * _road_load_mps2(physics, speed) / rad_per_m
+    return rad_per_m * speed + load_nm / physics.clutch_strength, load_nm
+
+
+@compiled
 def cruising_gear(physics: Physics, speed: float) -> int:
     """The gear in which a car arrives at this speed, if it accelerates gently."""
-    gear = 1
-    while gear < len(physics.gear_ratios) and _rad_per_m(physics, gear) * speed > physics.upshift_rpm * RAD_S_PER_RPM:
+    gear, upshift_rad_s = 1, physics.upshift_rpm * RAD_S_PER_RPM
+    while gear < len(physics.gear_ratios) and _steady_engine(physics, speed, gear)[0] > upshift_rad_s:
         gear += 1
     return gear
 
@@ -101,9 +109,7 @@ def cruising_gear(physics: Physics, speed: float) -> int:
 @compiled
 def holding_throttle(physics: Physics, speed: float, gear: int) -> float:
     """The throttle at which the fitted car keeps its speed. With `gear` 0, it is in its `cruising_gear`."""
-    rad_per_m = _rad_per_m(physics, gear if gear > 0 else cruising_gear(physics, speed))
-    load_nm = physics.mass_kg * _road_load_mps2(physics, speed) / rad_per_m
-    engine = rad_per_m * speed + load_nm / physics.clutch_strength
+    engine, load_nm = _steady_engine(physics, speed, gear if gear > 0 else cruising_gear(physics, speed))
     torque_nm = _interpolate(engine / RAD_S_PER_RPM, physics.torque_rpm, physics.torque_nm)
     relief_nm = (physics.damping_no_throttle - physics.damping_full_throttle) * engine
     return min((load_nm + physics.damping_no_throttle * engine) / (torque_nm + relief_nm), 1.0)

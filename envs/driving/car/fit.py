@@ -27,7 +27,8 @@ def _fit(arguments: argparse.Namespace) -> None:
     check_output(arguments.out, arguments.logs + arguments.check)
     start = Physics() if arguments.from_scratch else car.physics
     fitted = fit_physics(start, logs)
-    save_car(Car(**dict(car) | {"physics": fitted, "fitted_to": [log.name for log in logs]}), arguments.out)
+    changes = {"physics": fitted, "fitted_to": [log.name for log in logs]}
+    save_car(Car.model_validate(dict(car) | changes), arguments.out)
     print("Mean position error after 3 s, before and after the fit:")
     for role, group in (("fitted", logs), ("left out", left_out)):
         for log in group:

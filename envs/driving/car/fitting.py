@@ -29,6 +29,7 @@ UNCERTAINTY = {
     "brake_mps2": 0.3,
     "lock_speed_mps": 0.1,
     "max_steer_deg": 0.05,
+    "steering_share": 0.05,
     "rear_axle_m": 0.1,
     "cornering_mps2": 0.3,
     "yaw_response_mps2": 0.3,

@@ -1,6 +1,7 @@
 """The cars that `env.car` names, and the JSON file that describes one. Nothing heavy is imported here."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -70,7 +71,7 @@ class Car(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
             "downshift_rpm must be below upshift_rpm": (physics.downshift_rpm, physics.upshift_rpm),
         }
         for rule, values in rising.items():
-            if any(low >= high for low, high in zip(values, values[1:])):
+            if any(low >= high for low, high in pairwise(values)):
                 raise ValueError(rule)
         return physics
 

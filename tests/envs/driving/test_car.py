@@ -60,10 +60,10 @@ def test_the_engine_brakes_a_coasting_car_as_measured():
 
 
 @both_cars
-@pytest.mark.parametrize("speed", [1.0, 4.0, 8.0, 14.0, 25.0, 30.0])
-def test_the_holding_throttle_holds_the_speed(name, speed):
-    throttle = holding_throttle(load_car(name).physics, speed, 0)
-    assert run(name, (throttle, 0, 0), 3, speed)[-1, 0, SPEED] == pytest.approx(speed, abs=0.1)
+def test_the_holding_throttle_holds_any_speed(name):
+    for speed in np.arange(0.5, 40, 0.5):
+        throttle = holding_throttle(load_car(name).physics, speed, 0)
+        assert run(name, (throttle, 0, 0), 3, speed)[-1, 0, SPEED] == pytest.approx(speed, abs=0.01)
 
 
 def test_the_gearbox_shifts_through_neutral_at_the_logged_speeds():
@@ -193,7 +193,6 @@ def test_the_variation_in_training_covers_the_real_car(data, pattern):
         # The margin in yaw is for the small corrections of steering that the logs round away or omit.
         for (real, *ours), margin in ((distance_m, 0.0), (ends[..., YAW], 0.03)):
             is_covered = (np.min(ours, axis=0) - margin <= real) & (real <= np.max(ours, axis=0) + margin)
-            print(log.name, is_covered.mean())
             assert is_covered.mean() >= 0.85, log.name
 
 

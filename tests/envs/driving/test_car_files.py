@@ -8,7 +8,7 @@ import pytest
 
 import manege
 from manege.envs.driving.car import fit, fitting, logs
-from manege.envs.driving.car.dynamics import Cars, drive
+from manege.envs.driving.car.dynamics import Cars, curvature, drive
 from manege.envs.driving.car.logs import Log, LogError, read_log, write_log
 from manege.envs.driving.car.parameters import load_car, save_car
 
@@ -163,7 +163,7 @@ def test_the_fit_finds_another_car_which_the_world_then_drives(tmp_path, capsys,
     assert before > 1 and after < 0.3
     assert json.loads((tmp_path / "mine.json").read_text())["fitted_to"] == ["0.csv"]
     fitted = manege.make_env("carla", car="mine.json").unwrapped.simulator.world.physics
-    assert fitted.max_steer_deg == pytest.approx(63, abs=1)
+    assert curvature(fitted, 6.0, 0.2) == pytest.approx(curvature(theirs, 6.0, 0.2), rel=0.02)
     assert fitted.gear_ratios[-1] == start.gear_ratios[-1]  # the drive never reached the top gear
 
 
