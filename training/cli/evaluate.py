@@ -33,7 +33,7 @@ def parser() -> Parser:
     add("--seed", type=count, metavar="N", help="chooses the episodes; by default 0, and with --play a new deal")
     add("--town", metavar="T", help="a built-in town, an .xodr file or a server's map; by default the test towns")
     add("--routes", metavar="FILE", help="a leaderboard route file; its routes in --town are driven")
-    add("--rules", metavar="R", help="the leaderboard's rules to score by: 1.0, 2.0 or 2.1; by default the file's")
+    add("--rules", metavar="R", help="the rules to score by: 1.0, 2.0, 2.1 or bench2drive; by default the file's")
     parser.add_servers("--server", "play on these CARLA servers")
     add("--opponent", metavar="POLICY", help="play a two-player game against this policy, from each seat in turn")
     add(

@@ -106,8 +106,10 @@ def _vias(path: list[LaneKey], network: RoadNetwork, carla: CarlaPlanner) -> lis
 
 
 def _candidates(point: np.ndarray, lanes: Lanes, starts: np.ndarray) -> list[_Candidate]:
-    town_nodes = slice(starts[0], starts[-1])
-    offsets, headings = point[:3] - lanes.position[town_nodes], lanes.heading[town_nodes]
+    town_nodes = lanes.position[starts[0] : starts[-1]]
+    rough_m = np.maximum(np.abs(town_nodes[:, 0] - point[0]), np.abs(town_nodes[:, 1] - point[1]))
+    nodes = starts[0] + np.flatnonzero(rough_m < rough_m.min() + FARTHEST_M + NEIGHBOURS_M)
+    offsets, headings = point[:3] - lanes.position[nodes], lanes.heading[nodes]
     distances = np.linalg.norm(offsets * (1, 1, 0.5), axis=1)  # heights in route files are imprecise
     facing = headings @ (np.cos(point[3]), np.sin(point[3])) > ALIGNED
     if not (facing & (distances < FARTHEST_M)).any():  # the point has no yaw, or no lane nearby fits it
@@ -115,7 +117,7 @@ def _candidates(point: np.ndarray, lanes: Lanes, starts: np.ndarray) -> list[_Ca
     near = np.flatnonzero(facing & (distances < distances[facing].min() + NEIGHBOURS_M))
     candidates = {}
     for index in near[np.argsort(-distances[near])]:  # the nearest of each segment comes last
-        node = starts[0] + index
+        node = nodes[index]
         segment = int(np.searchsorted(starts, node, side="right")) - 1
         ahead_m = float(np.clip(offsets[index, :2] @ headings[index], 0, lanes.step_m[node]))
         beside_m = float(np.linalg.norm(offsets[index, :2] - ahead_m * headings[index]))
