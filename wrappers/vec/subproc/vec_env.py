@@ -93,16 +93,19 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
     def _connect_workers(self) -> tuple[int, gym.Space, gym.Space]:
         for worker in self._workers:
             worker.handle.send("describe")
-        n_envs, found = 0, []
+        n_envs, found, warnings = 0, [], []
         for number, worker in enumerate(self._workers):
             try:
-                count, *spaces = worker.handle.receive(max(self.timeout_s, START_S))
+                count, *spaces, held = worker.handle.receive(max(self.timeout_s, START_S))
                 worker.envs, n_envs = range(n_envs, n_envs + count), n_envs + count
                 self._attach(worker, spaces[0])
             except WorkerLost as loss:
                 hint = 'A script must make its workers under `if __name__ == "__main__":`.'
                 raise WorkerError(f"Worker {number} {loss} while it started. {hint}") from None
             found.append(spaces)
+            warnings += held
+        for name, message in dict.fromkeys(warnings):
+            logging.getLogger(name).warning(message)
         if any(spaces != found[0] for spaces in found):
             raise ValueError(f"The workers' environments have different spaces: {found}. Make them alike.")
         return n_envs, found[0][0], found[0][1]

@@ -1,5 +1,6 @@
 """The worker process: it runs a VecEnv of its own and executes the parent's commands."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -8,6 +9,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -34,13 +36,20 @@ class _Commands:
     """The worker's VecEnv. Each public method is a command that the parent can send."""
 
     def __init__(self, env_fns: list[Any]) -> None:
-        made = [make() for make in env_fns]
+        package_log, held = logging.getLogger(__name__.partition(".")[0]), BufferingHandler(capacity=10_000)
+        package_log.addHandler(held)
+        try:
+            made = [make() for make in env_fns]
+        finally:
+            package_log.removeHandler(held)
+        # Every worker would repeat these, so the parent logs them, once.
+        self.warnings = [(each.name, each.getMessage()) for each in held.buffer if each.levelno >= logging.WARNING]
         is_batch = len(made) == 1 and isinstance(made[0], VecEnv)
         self.venv: Any = made[0] if is_batch else _InPlaceVecEnv([lambda env=env: env for env in made])  # type: ignore[misc]
         self.shared: dict[Any, np.ndarray] = {}
 
     def describe(self) -> tuple:
-        return self.venv.num_envs, self.venv.observation_space, self.venv.action_space
+        return self.venv.num_envs, self.venv.observation_space, self.venv.action_space, self.warnings
 
     def attach(self, path: str, layout: Layout) -> None:
         self.shared = map_arrays(path, layout)
