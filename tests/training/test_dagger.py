@@ -86,6 +86,10 @@ def test_a_key_that_changes_the_physics_and_no_reward_is_not_taken_for_an_observ
     np.testing.assert_allclose(steps.actions, wanted, atol=1e-6)
     assert np.ptp(wanted) > 1e-4
 
+    # A run that was started with the wrong guess can go on with the right keys.
+    assert train(f"{flags} algo.dagger_labels=8 algo.expert_observation_keys=grip --run-dir guessed") == 0
+    assert train("--resume guessed -n 3072 --set algo.expert_observation_keys=[]") == 0
+
 
 def test_the_expert_keeps_an_observation_key_but_not_a_world_key_that_differs_too(teacher):
     assert train(f"{LEARN} {KEYED} env.mirrored=true env.wage=2 algo.expert=teacher --run-dir run") == 0

@@ -90,7 +90,7 @@ CHANGEABLE = frozenset(
     f"run.{key}"
     for key in RunSettings.model_fields
     if key not in ("seed", "n_envs", "demos", "demo_episodes", "init_from", "eval_episodes", "best_by")
-) | {"algo.callback"}
+) | {"algo.callback", "algo.expert_observation_keys"}
 SECTIONS = ("algo", *ENV_SECTIONS, "run")
 
 
