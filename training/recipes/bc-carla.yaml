@@ -28,7 +28,7 @@ presets:
     eval_env: {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
     # Many short drives cover more than a few that wait in queues. Lapses show what to do when braking is overdue.
     demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
-    run: {steps: 1_500_000, demo_episodes: 2000, eval_every: 1_500_000, eval_episodes: 48, checkpoint_every: 500_000, video_every: 1_500_000}
+    run: {steps: 1_500_000, demo_episodes: 1600, eval_every: 1_500_000, eval_episodes: 48, checkpoint_every: 500_000, video_every: 1_500_000}
     algo:
       batch_size: 128
       bc_spread: 0.25

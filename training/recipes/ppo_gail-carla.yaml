@@ -51,7 +51,7 @@ presets:
     eval_env: &traffic_eval_env {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
     # Many short drives cover more than a few that wait in queues. Lapses show what to do when braking is overdue.
     demo_env: &traffic_demo_env {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
-    run: &traffic_run {steps: 1_000_000, demo_episodes: 2000, eval_every: 500_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 1_000_000}
+    run: &traffic_run {steps: 1_000_000, demo_episodes: 1600, eval_every: 500_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 1_000_000}
     algo: &traffic
       gamma: 0.97
       lr_decay: 0.996
