@@ -42,7 +42,8 @@ class DrivingTask(BatchSimulator):
         without `acc_as_action`, (throttle, steer, brake).
     Reward: up to 1 a step for driving on the route's centre at 6 m/s, or slower near a hazard; see `scoring/reward.py`.
     Terminates on a collision, on running a red light or stop sign, 3.5 m off the route, or after standing for 90 s.
-        Under a leaderboard's rules: only 30 m off the route, or after standing for 180 s.
+        Under a leaderboard's rules: only far off the route, or after standing for 180 s (60 s under bench2drive).
+        With the reward `carl`, 3.5 m off the route ends nothing.
     Truncates when the route is completed, and at the time limit.
     """
 

@@ -77,7 +77,7 @@ def test_a_sign_holds_on_the_next_road():
 
 def test_an_unknown_unit_is_refused(tmp_path):
     (tmp_path / "knots.xodr").write_text(street(road_type(speed='max="20" unit="knots"')))
-    with pytest.raises(manege.InputError, match="road 1.*knots.*km/h"):
+    with pytest.raises(manege.InputError, match=r"road 1.*knots.*km/h"):
         manege.make_env("carla", town="knots.xodr", speed_limits=True)
 
 

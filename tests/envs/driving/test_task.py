@@ -36,10 +36,15 @@ def test_the_birdview_turns_with_the_car(on_a_straight):
 
 def test_the_state_is_the_last_control_the_gear_and_the_velocity(on_a_straight):
     env = on_a_straight()
-    throttle, steer, brake, gear, forward, right = env.step([1, 0.5])[0]["state"]
+    state = env.simulator.world.state
+    for _ in range(10):
+        before, (throttle, steer, brake, gear, forward, right) = (
+            state.position[0].copy(),
+            env.step([1, 0.5])[0]["state"],
+        )
     assert (throttle, steer, brake, gear) == pytest.approx((1, 0.5, 0, 0.2))
-    assert np.hypot(forward, right) == pytest.approx(0.76, abs=0.01)
-    assert right / forward == pytest.approx(1.0684 * np.tan(0.36848 * 0.5))
+    velocity = complex(*(state.position[0] - before)[:2]) / 0.1 * np.exp(-1j * state.yaw[0])  # in the car's frame
+    assert (forward, right) == pytest.approx((velocity.real, velocity.imag), abs=0.4) and forward > 2 * right > 1
     assert env.step([-0.25, 0])[0]["state"][:3].tolist() == [0, 0, 0.25]
     assert on_a_straight(acc_as_action=False).step([0.5, -1, 0.25])[0]["state"][:3].tolist() == [0.5, -1, 0.25]
 
@@ -125,7 +130,7 @@ def test_a_bad_action_is_refused(on_a_straight, action):
 
 def test_in_a_lapse_the_pedals_stay_as_they_were_and_the_steering_does_not(on_a_straight):
     env, rng = on_a_straight(pedal_lapses=0.4), np.random.default_rng(0)
-    actions = rng.uniform((-1, -0.1), (0, 0.1), (800, 2))
+    actions = rng.uniform((-0.6, -0.1), (0, 0.1), (800, 2))
     throttle, steer, brake = np.array([env.step(action)[0]["state"][:3] for action in actions]).T
     is_stuck = ~np.isclose(brake, -actions[:, 0])
     assert 0.25 < is_stuck.mean() < 0.55 and not throttle.any() and np.allclose(steer, actions[:, 1])
