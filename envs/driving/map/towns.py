@@ -93,8 +93,9 @@ def _generated(group: int, index: int) -> bytes:
 @lru_cache(maxsize=64)
 def _generated_town(name: str) -> Town:
     if cached := _CACHE.load(name):
-        shapes = (Surfaces(*(cached[prefix + field] for field in Surfaces._fields)) for prefix in ("", "border_"))
-        return Town(name, RoadNetwork.from_arrays(cached), *shapes)
+        surfaces = Surfaces(*(cached[field] for field in Surfaces._fields))
+        lane_borders = Surfaces(*(cached[f"border_{field}"] for field in Surfaces._fields))
+        return Town(name, RoadNetwork.from_arrays(cached), surfaces, lane_borders)
     town = build_town(name, town_opendrive(name))
     borders = {f"border_{field}": array for field, array in town.lane_borders._asdict().items()}
     _CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict() | borders)

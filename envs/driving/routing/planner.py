@@ -62,10 +62,12 @@ def random_route(network: RoadNetwork, rng: np.random.Generator, min_length_m: f
             return route
     longest_m, most = (reach[network.can_stop].max(initial=0) for reach in (network.reach_m, network.reach_junctions))
     limits = [f"is longer than {longest_m:.0f} m"] if longest_m < min_length_m else []
-    limits += [f"crosses more than {most:.0f}"] if most < min_junctions else []
+    if most < min_junctions:
+        limits.append(f"crosses more than {most:.0f}" if most else "crosses any")
+    junctions = "1 junction" if min_junctions == 1 else f"{min_junctions} junctions"
+    cause = f": none {' or '.join(limits)}" if limits else ""
     raise TownError(
-        f"it has no route of {min_length_m:g} m that crosses {min_junctions} junctions, on lanes that the car can drive"
-        f"{': none ' + ' or '.join(limits) if limits else ''}. "
+        f"it has no route of {min_length_m:g} m that crosses {junctions}, on lanes that the car can drive{cause}. "
         "Lower env.route_length or env.route_junctions, or give a larger town."
     )
 

@@ -16,6 +16,7 @@ from scipy.spatial import ConvexHull
 import manege
 from manege.envs.common.raster import heights_under
 from manege.envs.driving.car import dynamics, parameters
+from manege.envs.driving.embedded.traffic.junctions import track_ego_entry
 from manege.envs.driving.map.errors import TownError
 from manege.envs.driving.map.seams import make_convex
 from manege.envs.driving.map.stop_lines import MAX_PHASES, build_stop_lines, governed_segments
@@ -211,7 +212,7 @@ def test_a_town_with_no_such_route_is_refused_before_any_is_tried(monkeypatch):
     ring = town_of(maps.document(maps.road(1, 2000, plan, maps.section(0, maps.lane(-1, before=-1, after=-1)), links)))
     assert len(planner.random_route(ring.network, np.random.default_rng(0), 5000, 0).points) > 5000
     monkeypatch.setattr(planner, "onward_route", None)
-    with pytest.raises(TownError, match="none crosses more than 0"):
+    with pytest.raises(TownError, match="none crosses any"):
         planner.random_route(ring.network, np.random.default_rng(0), 300, 2)
     with pytest.raises(TownError, match="none is longer than 186 m"):  # 200 m, less the segment at whose start it ends
         planner.random_route(town_of(two_roads()).network, np.random.default_rng(0), 300, 0)
@@ -303,6 +304,18 @@ def test_town04_has_a_stop_line_wherever_a_server_charged_one(data):
 
 def test_a_full_roundabout_does_not_block():
     assert expert_endings(maps.roundabout(), 24, vehicles=16, route_length=50, route_junctions=1) == {"completed"}
+
+
+@pytest.mark.parametrize(("back_m", "speed", "gives_way"), [(11, 3.0, True), (5, 0.0, True), (11, 0.0, False)])
+def test_traffic_does_not_give_way_to_an_ego_car_that_stands_in_a_queue(back_m, speed, gives_way):
+    env = manege.make_env("carla", town=saved(maps.crossroads()), signals=True, route_length=50, route_junctions=1)
+    world = env.simulator.world
+    lanes, actors, junctions, entry = world.lanes, world.actors, world.traffic.junctions, np.array([-1])
+    gate = junctions.gate[0]
+    actors.heading[0, 0], actors.speed[0, 0] = lanes.heading[gate], speed
+    actors.position[0, 0, :2] = lanes.position[gate, :2] - back_m * lanes.heading[gate]
+    track_ego_entry(entry, world.state.town, actors, world.lights, lanes, junctions)
+    assert (entry[0] >= 0) == gives_way
 
 
 def test_two_cars_do_not_share_a_turn_that_is_too_tight_for_their_corners():

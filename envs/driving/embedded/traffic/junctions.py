@@ -22,6 +22,8 @@ from ...world import Lights
 CONFLICT_M = 3.0  # cars on two centre lines this near each other could touch
 SWING_M = 0.7  # and this much farther in a turn so tight that a car's corners swing out of its lane
 APPROACH_M = 12.0  # traffic gives way to the ego car once it is this near a junction
+QUEUEING_M = 8.0  # but not if it stands farther back than this: it may be waiting for the vehicle that would give way
+STANDING_MPS = 0.1
 PATIENCE_STEPS = 40  # of standing, after which a vehicle may choose another way
 
 
@@ -120,6 +122,7 @@ def track_ego_entry(
         (x, y, _), (cos, sin), entry = actors.position[i, 0], actors.heading[i, 0], ego_entry[i]
         if entry >= 0 and (x - circle[entry, 0]) ** 2 + (y - circle[entry, 1]) ** 2 > circle[entry, 2] ** 2:
             ego_entry[i] = -1
+        is_standing = abs(actors.speed[i, 0]) < STANDING_MPS
         for passage in range(junctions.first[towns[i]], junctions.first[towns[i] + 1]):
             gate = gates[passage]
             dx, dy, ahead_x, ahead_y = x - nodes[gate, 0], y - nodes[gate, 1], headings[gate, 0], headings[gate, 1]
@@ -127,7 +130,8 @@ def track_ego_entry(
             is_at_gate = -APPROACH_M < past_m < 2 and abs(dy * ahead_x - dx * ahead_y) < 2
             if is_at_gate and cos * ahead_x + sin * ahead_y > 0.5:
                 line = junctions.line_at[gate]
-                ego_entry[i] = -1 if past_m < 0 and line >= 0 and lights.is_red[i, line] else passage
+                is_at_red = past_m < 0 and line >= 0 and lights.is_red[i, line]
+                ego_entry[i] = -1 if is_at_red or (is_standing and past_m < -QUEUEING_M) else passage
                 break
 
 
