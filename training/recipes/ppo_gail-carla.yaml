@@ -25,9 +25,9 @@ algo:
   distribution: beta
   explore_coef: 0.05
 
-  # Cloning gets the car moving; by the middle of the run, the discriminator does nearly all the teaching.
+  # Cloning gets the car moving, and teaches it to hold its speed. By the end, the discriminator does most of the teaching.
   bc_weight: 0.5
-  bc_decay: 0.96
+  bc_decay: 0.985
   bc_batch_size: 128
 
   # The Wasserstein form's tanh is flat for a policy that stands still, and at this size it stays there.
