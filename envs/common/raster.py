@@ -169,6 +169,8 @@ def _widened(left: float, right: float, y: float, start: Point, end: Point) -> t
 def _fill(canvases: np.ndarray, layer: Layer, a: Point, b: Point, c: Point, d: Point, value: int) -> None:
     """Fill a convex quadrilateral."""
     height, width = canvases.shape[2:]
+    if max(a[0], b[0], c[0], d[0]) < 0 or min(a[0], b[0], c[0], d[0]) > width:
+        return
     for row in range(*_pixels(min(a[1], b[1], c[1], d[1]), max(a[1], b[1], c[1], d[1]), height)):
         left, right = _widened(1e9, -1e9, row + 0.5, a, b)
         left, right = _widened(left, right, row + 0.5, b, c)
@@ -207,6 +209,8 @@ def _stroke(
         return
     slope = (y1 - y0) / (x1 - x0)
     half = area_px / abs(x1 - x0) / 2 + margin_px * (1 + abs(slope))
+    if max(y0, y1) + half < -1 or min(y0, y1) - half > height + 1:
+        return
     # Half a pixel more at each end closes the joint with the next line of a curve.
     for along in range(*_pixels(min(x0, x1) - 0.5, max(x0, x1) + 0.5, width)):
         middle = y0 + (along + 0.5 - x0) * slope
@@ -231,6 +235,7 @@ def draw_shapes(
     """For each i in `indices`, clear `canvases[i]` (channels, height, width) and draw scene `scenes[i]` on it."""
     height, width = canvases.shape[2:]
     corners, circles, _, kinds, keys, reach = shapes
+    channels, values, is_line, brush_m, margin_px = pen
     for i in indices:
         canvases[i] = 0
         transform, scale = _transform(views[i]), views[i, 3]
@@ -242,25 +247,25 @@ def draw_shapes(
             first, last = _span(keys, scenes[i], cell_row, x, radius)
             for shape in range(first, last):
                 kind = kinds[shape]
-                if pen.channel[kind] < 0:
+                if channels[kind] < 0:
                     continue
                 column, row = _project(transform, circles[shape, 0], circles[shape, 1])
-                margin = (circles[shape, 2] + pen.brush_m) * scale + 1
+                margin = (circles[shape, 2] + brush_m) * scale + 1
                 if not (-margin < column < width + margin and -margin < row < height + margin):
                     continue
-                layer = i, pen.channel[kind]
+                layer = i, channels[kind]
                 a = _project(transform, corners[shape, 0, 0], corners[shape, 0, 1])
                 b = _project(transform, corners[shape, 1, 0], corners[shape, 1, 1])
-                if pen.is_line[kind] and pen.brush_m > 0:
+                if is_line[kind] and brush_m > 0:
                     dx, dy = corners[shape, 1, 0] - corners[shape, 0, 0], corners[shape, 1, 1] - corners[shape, 0, 1]
-                    area_px = pen.brush_m * (abs(dx) + abs(dy)) * scale**2
-                    _stroke(canvases, layer, a, b, area_px, pen.margin_px, pen.value[kind])
-                elif pen.is_line[kind]:
-                    _line(canvases, layer, a, b, pen.value[kind])
+                    area_px = brush_m * (abs(dx) + abs(dy)) * scale**2
+                    _stroke(canvases, layer, a, b, area_px, margin_px, values[kind])
+                elif is_line[kind]:
+                    _line(canvases, layer, a, b, values[kind])
                 else:
                     c = _project(transform, corners[shape, 2, 0], corners[shape, 2, 1])
                     d = _project(transform, corners[shape, 3, 0], corners[shape, 3, 1])
-                    _fill(canvases, layer, a, b, c, d, pen.value[kind])
+                    _fill(canvases, layer, a, b, c, d, values[kind])
 
 
 @compiled
@@ -364,9 +369,9 @@ def heights_under(positions: np.ndarray, scenes: np.ndarray, shapes: Shapes, wan
             first, last = _span(keys, scenes[i], cell_row, x, reach)
             for shape in range(first, last):
                 if (
-                    wanted[kinds[shape]]
+                    (circles[shape, 0] - x) ** 2 + (circles[shape, 1] - y) ** 2 <= circles[shape, 2] ** 2  # the rarest
+                    and wanted[kinds[shape]]
                     and abs(heights[shape] - z) < abs(found[i] - z)
-                    and (circles[shape, 0] - x) ** 2 + (circles[shape, 1] - y) ** 2 <= circles[shape, 2] ** 2
                     and _contains(corners[shape], x, y)
                 ):
                     found[i] = heights[shape]

@@ -29,8 +29,8 @@ AIM_M, AIM_S, AIM_S_PER_MPS = 2.5, 0.35, 0.02
 PURSUIT_GAIN = 1.7  # pure pursuit has 2, which cuts corners, since the car's centre slips towards the inside of a turn
 
 MAX_THROTTLE = 0.75
-PEDAL_PER_MPS = (0.16, 0.4)  # for each m/s of error, at these speeds. In high gears, the throttle does less.
-PEDAL_SPEEDS_MPS = (8.0, 25.0)
+PEDAL_PER_MPS = 0.16  # for each m/s of error
+LOW_GEARS_MPS, PEDAL_PER_MPS_GROWTH = 8.0, 0.014  # for each m/s above this, as the throttle does less in high gears
 TABLE_MPS = np.arange(0.0, 31.0)  # the speeds at which the fitted car's response is tabulated
 
 SIGHT_POINTS, FAR_SIGHT_POINTS = 24, 110  # the second is for `env.speed_limits`
@@ -48,7 +48,7 @@ HOLDING_BRAKE = 0.3
 class ScriptedExpert:
     def __init__(self, settings: DrivingSettings, world: World, routes: RouteTracker, signals: SignalStatus) -> None:
         self.settings, self.world, self.routes, self.signals = settings, world, routes, signals
-        physics = world.car.physics
+        physics, self._free_road_m = world.car.physics, np.full(len(world.state.town), np.inf)
         self._holding_throttle = np.array([holding_throttle(physics, speed, 0) for speed in TABLE_MPS])
         self._curvature_per_steer = np.array([curvature(physics, speed, 0.25) / 0.25 for speed in TABLE_MPS])
 
@@ -56,39 +56,26 @@ class ScriptedExpert:
         """Return float32 (n, 2) acceleration and steer."""
         state, routes = self.world.state, self.routes
         speeds = np.hypot(*state.velocity.T)
-        target_mps = self._cruise_mps(speeds)
-        if self.settings.has_traffic:
-            room_m = np.maximum(self._room_m(speeds), 0.0)
-            pedals = self._pedals(np.minimum(target_mps, _allowed_mps(room_m)), speeds)
-            pedals = np.minimum(pedals, _braking(room_m, speeds))
-        else:
-            pedals = self._pedals(target_mps, speeds)
+        room_m = self._room_m(speeds) if self.settings.has_traffic else self._free_road_m
         bends = _pursuit_curvatures(state, routes.points, routes.progress)
-        steers = bends / np.interp(speeds, TABLE_MPS, self._curvature_per_steer)
-        return np.column_stack([pedals, steers]).clip(-1, 1).astype(np.float32)
+        return _actions(
+            speeds, self._cruise_mps(speeds), room_m, bends, self._holding_throttle, self._curvature_per_steer
+        )
 
     def _cruise_mps(self, speeds: np.ndarray) -> np.ndarray:
         """Return the speed at which to drive on a free road."""
         routes, progress = self.routes, self.routes.progress
         if routes.speeds is None:
-            turn = np.minimum(_turns_ahead(routes.points, progress) / FULL_TURN_RAD, 1.0)
-            return self.settings.expert_speed * (1 - (1 - TURN_SPEED_SHARE) * turn)
+            return self.settings.expert_speed * _turn_shares(routes.points, progress)
         soon = np.minimum(progress.point + (PREVIEW_S * speeds).astype(np.int64), progress.last_point)
         cruise_mps = np.minimum(routes.cruise_mps(), routes.speeds.cruise_mps[np.arange(len(soon)), soon])
         return cruise_mps * min(self.settings.expert_speed / USUAL_SPEED_MPS, MOST_HASTE)
-
-    def _pedals(self, target_mps: np.ndarray, speeds: np.ndarray) -> np.ndarray:
-        """Return the throttle that holds the target, corrected for the error. Below 0, it is the brake."""
-        correction = np.interp(speeds, PEDAL_SPEEDS_MPS, PEDAL_PER_MPS) * (target_mps - speeds)
-        return np.minimum(np.interp(target_mps, TABLE_MPS, self._holding_throttle) + correction, MAX_THROTTLE)
 
     def _room_m(self, speeds: np.ndarray) -> np.ndarray:
         """Return how far each car may go before it has to stop."""
         actors, progress, signals = self.world.actors, self.routes.progress, self.signals
         sight = FAR_SIGHT_POINTS if self.settings.speed_limits else SIGHT_POINTS
-        ahead = np.minimum(progress.point[:, None] + np.arange(2, sight), progress.last_point[:, None])
-        paths = self.routes.points[np.arange(len(ahead))[:, None], ahead]
-        paths[:, :, 2] = ahead - progress.along_m[:, None]
+        paths = _paths_ahead(self.routes.points, progress, sight)
         n_points, obstacles = np.full((len(paths), 1), float(sight)), actors.is_vehicle | actors.is_walker
         free_m = free_distances(paths[:, None], n_points, 0, actors, obstacles, *FORESIGHT_S)[:, 0]
         is_too_late = (speeds**2 > 2 * YELLOW_BRAKE_MPS2 * (signals.light_m - CAR_LENGTH_M / 2)) & (speeds > 2)
@@ -97,30 +84,75 @@ class ScriptedExpert:
         return np.minimum.reduce([free_m - GAP_M, line_m - LINE_GAP_M, merging_room_m(self.world, paths)])
 
 
-def _allowed_mps(room_m: np.ndarray) -> np.ndarray:
-    """Return the speed from which the car stops gently within `room_m`: a line near the end, a parabola before it."""
-    knee_mps = GENTLE_BRAKE_MPS2 / CLOSING_PER_S
-    braking_mps = np.sqrt(np.maximum(2 * GENTLE_BRAKE_MPS2 * room_m - knee_mps**2, knee_mps**2))
-    return np.minimum(CLOSING_PER_S * room_m, braking_mps)
-
-
-def _braking(room_m: np.ndarray, speeds: np.ndarray) -> np.ndarray:
-    """Return the highest pedal that is safe. It is below 0 if a stop is overdue, or if the car has arrived."""
-    needed_mps2 = speeds**2 / (2 * room_m + 1.0)
-    overdue = (needed_mps2 - GENTLE_BRAKE_MPS2) / (FULL_BRAKE_MPS2 - GENTLE_BRAKE_MPS2)
-    pedals = MAX_THROTTLE - (1 + MAX_THROTTLE) * overdue
-    return np.where(CLOSING_PER_S * room_m < CRAWL_MPS, np.minimum(pedals, -HOLDING_BRAKE - 0.3 * speeds), pedals)
+@compiled
+def _actions(
+    speeds: np.ndarray,
+    cruise_mps: np.ndarray,
+    room_m: np.ndarray,
+    bends: np.ndarray,
+    holding_throttle: np.ndarray,
+    curvature_per_steer: np.ndarray,
+) -> np.ndarray:
+    """The pedal is the throttle that holds the target speed, corrected for the error. Below 0, it is the brake."""
+    actions = np.empty((len(speeds), 2), np.float32)
+    for i, speed in enumerate(speeds):
+        room = max(room_m[i], 0.0)
+        target = min(cruise_mps[i], _allowed_mps(room))
+        gain = PEDAL_PER_MPS + PEDAL_PER_MPS_GROWTH * max(speed - LOW_GEARS_MPS, 0.0)
+        pedal = min(_look_up(holding_throttle, target) + gain * (target - speed), _highest_pedal(room, speed))
+        actions[i, 0] = min(max(pedal, -1.0), MAX_THROTTLE)
+        actions[i, 1] = min(max(bends[i] / _look_up(curvature_per_steer, speed), -1.0), 1.0)
+    return actions
 
 
 @compiled
-def _turns_ahead(points: np.ndarray, progress: Progress) -> np.ndarray:
-    """Return the largest change of the route's heading within `TURN_SIGHT_M`, in rad."""
+def _look_up(table: np.ndarray, speed: float) -> float:
+    """Interpolate in a table that has a row for each whole m/s."""
+    row = min(int(speed), len(table) - 2)
+    return table[row] + min(speed - row, 1.0) * (table[row + 1] - table[row])
+
+
+@compiled
+def _allowed_mps(room_m: float) -> float:
+    """Return the speed from which the car stops gently within `room_m`: a line near the end, a parabola before it."""
+    knee_mps = GENTLE_BRAKE_MPS2 / CLOSING_PER_S
+    return min(CLOSING_PER_S * room_m, math.sqrt(max(2 * GENTLE_BRAKE_MPS2 * room_m - knee_mps**2, knee_mps**2)))
+
+
+@compiled
+def _highest_pedal(room_m: float, speed: float) -> float:
+    """Return the highest pedal that is safe. It is below 0 if a stop is overdue, or if the car has arrived."""
+    needed_mps2 = speed**2 / (2 * room_m + 1.0)
+    overdue = (needed_mps2 - GENTLE_BRAKE_MPS2) / (FULL_BRAKE_MPS2 - GENTLE_BRAKE_MPS2)
+    pedal = MAX_THROTTLE - (1 + MAX_THROTTLE) * overdue
+    return min(pedal, -HOLDING_BRAKE * (1 + speed)) if CLOSING_PER_S * room_m < CRAWL_MPS else pedal
+
+
+@compiled
+def _paths_ahead(points: np.ndarray, progress: Progress, sight: int) -> np.ndarray:
+    """Return (n, sight - 2, 3): x, y and the distance from the car, of the route's points from its bonnet on."""
+    paths = np.empty((len(points), sight - 2, 3))
+    for i in range(len(points)):
+        first, last, along_m = progress.point[i] + 2, progress.last_point[i], progress.along_m[i]
+        for row in range(sight - 2):
+            point = min(first + row, last)
+            paths[i, row, 0], paths[i, row, 1], paths[i, row, 2] = (
+                points[i, point, 0],
+                points[i, point, 1],
+                point - along_m,
+            )
+    return paths
+
+
+@compiled
+def _turn_shares(points: np.ndarray, progress: Progress) -> np.ndarray:
+    """Return the share of its cruising speed at which each car takes the turn within `TURN_SIGHT_M`."""
     turns = np.zeros(len(points))
     for i in range(len(points)):
         here = progress.point[i]
         for point in range(here, min(here + TURN_SIGHT_M, progress.last_point[i]) + 1):
             turns[i] = max(turns[i], abs((points[i, point, 2] - points[i, here, 2] + math.pi) % math.tau - math.pi))
-    return turns
+    return 1 - (1 - TURN_SPEED_SHARE) * np.minimum(turns / FULL_TURN_RAD, 1.0)
 
 
 @compiled

@@ -86,7 +86,7 @@ def look_ahead(
     nodes, headings, step_m, first_way, ways = lanes.position, lanes.heading, lanes.step_m, lanes.first_way, lanes.ways
     seen_from, paths, gates, gates_m, allowed_mps = lookahead
     is_gate, is_vehicle = junctions.is_gate, actors.is_vehicle
-    lasts, nexts, all_dice = fleet.node, fleet.next_node, fleet.dice
+    lasts, nexts, all_dice, cruise_mps = fleet.node, fleet.next_node, fleet.dice, fleet.cruise_mps
     for i in range(len(gates)):
         for v in range(gates.shape[1]):
             if not is_vehicle[i, v + 1] or seen_from[i, v] == lasts[i, v]:
@@ -94,7 +94,7 @@ def look_ahead(
             seen_from[i, v], last, dice = lasts[i, v], lasts[i, v], all_dice[i, v]
             node = nexts[i, v] if nexts[i, v] >= 0 else last
             distance, gate, gate_m = step_m[last], -1, np.inf
-            cruise, straightness = fleet.cruise_mps[i, v], 1.0
+            cruise, straightness = cruise_mps[i, v], 1.0
             allowed_squared, before = (cruise * limit_scale[last]) ** 2, last
             for point in range(paths.shape[2]):
                 paths[i, v, point, 0], paths[i, v, point, 1] = nodes[node, 0], nodes[node, 1]
@@ -105,9 +105,13 @@ def look_ahead(
                     allowed_squared = min(allowed_squared, SLOWEST_BEND_MPS**2 + 2 * GENTLE_BRAKE_MPS2 * distance)
                 if point == TURN_SIGHT_NODES:
                     straightness = headings[node, 0] * headings[last, 0] + headings[node, 1] * headings[last, 1]
-                bend = abs(headings[before, 0] * headings[node, 1] - headings[before, 1] * headings[node, 0])  # rad/m
-                there = min((cruise * limit_scale[node]) ** 2, max(SIDEWAYS_MPS2 / (bend + 1e-9), SLOWEST_BEND_MPS**2))
-                allowed_squared = min(allowed_squared, there + 2 * GENTLE_BRAKE_MPS2 * max(distance - SLOWED_BY_M, 0.0))
+                braked = 2 * GENTLE_BRAKE_MPS2 * max(distance - SLOWED_BY_M, 0.0)  # the square of the speed it can shed
+                if braked < allowed_squared:
+                    bend = abs(headings[before, 0] * headings[node, 1] - headings[before, 1] * headings[node, 0])
+                    there = (cruise * limit_scale[node]) ** 2
+                    if there * bend > SIDEWAYS_MPS2:  # `bend` is in rad/m
+                        there = min(there, max(SIDEWAYS_MPS2 / bend, SLOWEST_BEND_MPS**2))
+                    allowed_squared = min(allowed_squared, there + braked)
                 before = node
                 if first_way[node + 1] > first_way[node]:
                     way, dice = _choose(first_way[node], first_way[node + 1], dice)
