@@ -22,6 +22,7 @@ from .. import IMPORTED_AT
 
 MAX_MB = 256  # in total; the least recently used entries are deleted first
 MAX_ENTRY_MB = 64
+SOURCE_FILES = ("[!.]*.py", "[!.]*.json")  # code, and the constants that it reads
 
 Arrays = dict[str, np.ndarray]
 
@@ -43,7 +44,8 @@ class Cache:
         machine = sys.version, platform.machine(), platform.libc_ver(), np.show_config("dicts").get("SIMD Extensions")
         versions = [found.version for name in ("numpy", "numba", *packages) for found in distributions(name=name)]
         fingerprint = hashlib.sha256(repr([machine, versions]).encode())
-        self._sources = [path for folder in folders for path in sorted(folder.rglob("[!.]*.py")) if path.is_file()]
+        paths = (path for folder in folders for pattern in SOURCE_FILES for path in sorted(folder.rglob(pattern)))
+        self._sources = [path for path in paths if path.is_file()]
         for path in self._sources:
             fingerprint.update(hashlib.sha256(path.read_bytes()).digest())
         self._fingerprint = fingerprint.hexdigest()

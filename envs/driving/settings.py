@@ -48,9 +48,11 @@ def _rules(value: Any) -> Any:
 
 def _car(value: Any) -> Any:
     """Return a shipped car's name in lower case, or a path as text."""
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return word(value) if word(value) in CAR_NAMES else value
+    if word(value) in CAR_NAMES:
+        return word(value)
+    if not str(value).lower().endswith(".json"):
+        raise ValueError(f"it should be {', '.join(CAR_NAMES)}, or the .json file that a fit wrote")
+    return str(value)
 
 
 def _observations(value: Any) -> list[str]:

@@ -83,7 +83,7 @@ class DrivingTask(BatchSimulator):
 
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:
         self._check_box_actions(actions, "car")
-        self.world.advance(self._noise.apply(to_controls(actions), self.world.state.control, self._rngs))
+        self.world.advance(self._noise.apply(to_controls(actions), self.world.state, self._rngs))
         self.routes.track(self.world.state)
         if self.settings.endless:
             self._extend_routes()

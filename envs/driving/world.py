@@ -17,7 +17,6 @@ from .map.towns import Town
 from .route import Route
 
 STEP_S = 0.1
-CAR_LENGTH_M = 4.9  # of either Lincoln MKZ
 SPEED_LIMIT_MPS = 30 / 3.6  # CARLA's default, which holds everywhere without `env.speed_limits`
 CLEAR_OF_CAR_M = 10.0  # no actor is spawned nearer than this to the ego car
 WALKING_MPS = (1.0, 2.0)

@@ -1,8 +1,12 @@
 """Migrating what an earlier release stored."""
 
+import logging
+from functools import cache
 from typing import Any
 
 from ...agents.common.migration import current_path
+
+log = logging.getLogger(__name__)
 
 OLD_TIME_LIMIT_S = 1200.0
 # By task: the `env.*` keys that earlier releases lacked, each with the value that their runs and demonstrations get.
@@ -24,7 +28,18 @@ def migrated(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_added_keys(task_name: Any, keys: dict[str, Any]) -> dict[str, Any]:
+    if task_name == "carla" and "car" not in keys:
+        _warn_of_the_old_car()
     return keys | {key: value for key, value in _ADDED_ENV_KEYS.get(str(task_name), {}).items() if key not in keys}
+
+
+@cache  # once in a process
+def _warn_of_the_old_car() -> None:
+    log.warning(
+        "A run or demonstrations here were made with the car of an earlier release, which needed less throttle and "
+        "coasted farther. Their actions drive today's car at about half the speed. Record demonstrations again, and "
+        "retrain a policy or fine-tune it with --init-from."
+    )
 
 
 def _with_current_paths(value: Any) -> Any:

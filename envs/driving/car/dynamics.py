@@ -116,16 +116,6 @@ def holding_throttle(physics: Physics, speed: float, gear: int) -> float:
 
 
 @compiled
-def coasting_mps2(physics: Physics, speed: float, gear: int) -> float:
-    """The fitted car's deceleration with no pedal pressed. With `gear` 0, it is in its `cruising_gear`."""
-    rad_per_m = _rad_per_m(physics, gear if gear > 0 else cruising_gear(physics, speed))
-    coupling = physics.clutch_strength / (physics.clutch_strength + physics.damping_no_throttle)
-    force_n = physics.damping_no_throttle * coupling * rad_per_m**2 * speed
-    force_n += physics.mass_kg * _road_load_mps2(physics, speed)
-    return force_n / (physics.mass_kg + physics.engine_inertia_kgm2 * (coupling * rad_per_m) ** 2)
-
-
-@compiled
 def curvature(physics: Physics, speed: float, steer: float) -> float:
     """The curvature in 1/m of the path that a steady `steer` gives, while the tyres grip. Positive is to the right."""
     share = _interpolate(3.6 * speed, physics.steering_kmh, physics.steering_share)

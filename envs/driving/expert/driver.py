@@ -1,7 +1,7 @@
 """The scripted expert: it steers for a point ahead on the route, and brakes for obstacles and signals.
 
 It has no memory. It knows the fitted car, but not how the dynamics of an episode differ from the fit. All else that it
-uses can be perceived, so a policy can imitate it.
+uses can be perceived, so a policy can imitate it; only a speed limit is in no observation.
 """
 
 import math
@@ -14,7 +14,7 @@ from ..car.dynamics import curvature, holding_throttle
 from ..routing.tracker import Progress, RouteTracker
 from ..scoring.signals import SignalStatus
 from ..settings import DrivingSettings
-from ..world import CAR_LENGTH_M, World, WorldState
+from ..world import World, WorldState
 from .merging import merging_room_m
 
 USUAL_SPEED_MPS = 6.0  # the `env.expert_speed` that stands for the route's cruising speed, with speed limits
@@ -35,8 +35,8 @@ TABLE_MPS = np.arange(0.0, 31.0)  # the speeds at which the fitted car's respons
 
 SIGHT_POINTS, FAR_SIGHT_POINTS = 24, 110  # the second is for `env.speed_limits`
 FORESIGHT_S = (0.8, 3.0)  # avoid the ground that a vehicle, and a walker, would cover in this time
-GAP_M = CAR_LENGTH_M / 2 + 3.0  # from the car's centre to an obstacle, once stopped
-LINE_GAP_M = 4.0  # likewise to a stop line
+GAP_M = 3.0  # from the car's nose to an obstacle, once stopped
+LINE_GAP_M = 1.55  # likewise to a stop line
 CLOSING_PER_S = 0.6  # the allowed speed, in m/s for each metre left before the stopping point
 GENTLE_BRAKE_MPS2 = 3.0  # farther back, the allowed speed needs no more than this
 CRAWL_MPS = 0.4  # if the allowed speed is below this, stop
@@ -78,10 +78,13 @@ class ScriptedExpert:
         paths = _paths_ahead(self.routes.points, progress, sight)
         n_points, obstacles = np.full((len(paths), 1), float(sight)), actors.is_vehicle | actors.is_walker
         free_m = free_distances(paths[:, None], n_points, 0, actors, obstacles, *FORESIGHT_S)[:, 0]
-        is_too_late = (speeds**2 > 2 * YELLOW_BRAKE_MPS2 * (signals.light_m - CAR_LENGTH_M / 2)) & (speeds > 2)
+        nose_m = self.world.car.length_m / 2
+        is_too_late = (speeds**2 > 2 * YELLOW_BRAKE_MPS2 * (signals.light_m - nose_m)) & (speeds > 2)
         light_m = np.where(signals.is_yellow & is_too_late, np.inf, signals.light_m)
         line_m = np.minimum(light_m, signals.sign_m)
-        return np.minimum.reduce([free_m - GAP_M, line_m - LINE_GAP_M, merging_room_m(self.world, paths)])
+        return np.minimum.reduce(
+            [free_m - nose_m - GAP_M, line_m - nose_m - LINE_GAP_M, merging_room_m(self.world, paths)]
+        )
 
 
 @compiled

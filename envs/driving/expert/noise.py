@@ -3,10 +3,12 @@
 import numpy as np
 
 from ..controls import to_controls
+from ..world import WorldState
 
 PUSH_CHANCE = 0.03  # the probability that a push starts in a step
 PUSH_FADE = 0.85  # a push decays by this factor each step
 JITTER = 0.25  # the scale of the white noise, relative to that of a push
+FULL_PUSH_MPS = 8.0  # a faster car gets weaker pushes on its steering, which throw it sideways just as hard
 LAPSE_STEPS = 15  # the mean length of a lapse
 URGENT_BRAKE = 0.7  # asking for this much ends a lapse, while the drive can still be saved
 
@@ -24,20 +26,22 @@ class ControlNoise:
     def clear(self, index: int) -> None:
         self.pushes[index], self.is_lapsing[index] = 0, False
 
-    def apply(self, controls: np.ndarray, last_controls: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
+    def apply(self, controls: np.ndarray, state: WorldState, rngs: list[np.random.Generator]) -> np.ndarray:
         is_urgent = controls[:, 2] >= URGENT_BRAKE
-        controls = self._pushed(controls, rngs)
+        controls = self._pushed(controls, state.velocity[:, 0], rngs)
         if self.lapse_share:
             start_chance = self.lapse_share / (1 - self.lapse_share) / LAPSE_STEPS
             self.is_lapsing ^= [rng.random() for rng in rngs] < np.where(self.is_lapsing, 1 / LAPSE_STEPS, start_chance)
             self.is_lapsing &= ~is_urgent
-            controls[self.is_lapsing, ::2] = last_controls[self.is_lapsing, ::2]
+            controls[self.is_lapsing, ::2] = state.control[self.is_lapsing, ::2]
         return controls
 
-    def _pushed(self, controls: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
+    def _pushed(self, controls: np.ndarray, speeds: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
         if not self.strengths.any():
             return controls
         starts, sizes, jitter = np.array([rng.uniform(-1, 1, (3, 2)) for rng in rngs]).transpose(1, 0, 2)
         self.pushes = np.where(np.abs(starts) < PUSH_CHANCE, sizes, PUSH_FADE * self.pushes)
         actions = np.column_stack([controls[:, 0] - controls[:, 2], controls[:, 1]])
-        return to_controls(actions + self.strengths * (self.pushes + JITTER * jitter))
+        noise = self.strengths * (self.pushes + JITTER * jitter)
+        noise[:, 1] *= (FULL_PUSH_MPS / np.maximum(speeds, FULL_PUSH_MPS)) ** 2
+        return to_controls(actions + noise)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .errors import TownError
 from .lanes import Lanes
 from .network import Segment
 from .opendrive.roads import LaneKey
@@ -22,6 +23,8 @@ def node_limits(towns: Sequence[Town], lanes: Lanes) -> np.ndarray:
     """Return the limit at each node of `lanes`, in m/s."""
     limits = np.empty(len(lanes.position))
     for index, town in enumerate(towns):
+        if town.road_map.speed_fault:
+            raise TownError(f"Town {town.name}: {town.road_map.speed_fault} Or set env.speed_limits=false.")
         starts, signs = lanes.segment_starts(index), _signs_by_segment(town)
         limits[starts[0] : starts[-1]] = np.repeat(_entry_limits(town, signs), np.diff(starts))
         for segment, changes in signs.items():

@@ -19,7 +19,7 @@ class RouteSpeeds:
     """Arrays of (n_envs, n_points), in m/s. They follow from the routes, so checkpoints do not store them."""
 
     def __init__(self, world: World) -> None:
-        self.world = world
+        self.world, self._node_limits_mps = world, world.node_limits_mps
         self.limit_mps, self.cruise_mps = np.zeros((2, len(world.state.town), 1024))
 
     def compute(self, index: int, points: np.ndarray) -> None:
@@ -28,7 +28,7 @@ class RouteSpeeds:
         if count > self.limit_mps.shape[1]:
             padding = ((0, 0), (0, 2 * count - self.limit_mps.shape[1]))
             self.limit_mps, self.cruise_mps = np.pad(self.limit_mps, padding), np.pad(self.cruise_mps, padding)
-        limits = world.node_limits_mps[nodes_under(points, np.full(count, world.state.town[index]), world.lanes)]
+        limits = self._node_limits_mps[nodes_under(points, np.full(count, world.state.town[index]), world.lanes)]
         self.limit_mps[index, :count], self.cruise_mps[index, :count] = limits, cruise_speeds(points, limits)
 
 

@@ -10,7 +10,7 @@ from ..actors import find_collisions
 from ..map.lanes import locate_on_lanes
 from ..routing.tracker import RouteTracker
 from ..settings import DEFAULT_TIME_LIMIT_S, DrivingSettings
-from ..world import CAR_LENGTH_M, STEP_S, World
+from ..world import STEP_S, World
 from . import carl, leaderboard, reward
 from .desired_speed import desired_speeds
 from .infractions import Gain, InfractionLog
@@ -88,7 +88,7 @@ class Scorer:
     def _update_signals(self, indices: np.ndarray) -> None:
         world, routes = self.world, self.routes
         inputs = indices, world.state, world.lights, world.stop_lines
-        judge_lines(*inputs, self.signals, self._line_rule, CAR_LENGTH_M / 2, STEP_S)
+        judge_lines(*inputs, self.signals, self._line_rule, self.world.car.length_m / 2, STEP_S)
         sight_m = FAR_M if self.settings.speed_limits else NEAR_M
         sight_lines(*inputs, routes.points, routes.progress, self.signals, sight_m)
 

@@ -14,7 +14,6 @@ from manege.envs.driving.car.dynamics import (
     MASS,
     TORQUE,
     Cars,
-    coasting_mps2,
     drive,
     holding_throttle,
 )
@@ -56,7 +55,6 @@ def test_the_engine_brakes_a_coasting_car_as_measured():
     """The logged car fell from 12.95 to 11.74 m/s in 0.39 s, in third gear."""
     speed = run("mkz_2017", (0, 0, 0), 0.8, speed=13.8)[:, 0, SPEED]
     assert (speed[3] - speed[7]) / 0.4 == pytest.approx(3.1, abs=0.3)
-    assert coasting_mps2(load_car("mkz_2017").physics, 12.35, 3) == pytest.approx(3.1, abs=0.3)
 
 
 @both_cars

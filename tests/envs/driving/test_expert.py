@@ -5,8 +5,10 @@ import pytest
 from maps import STRAIGHT, route_file, scene
 
 import manege
+from manege.envs.driving.car.parameters import load_car, save_car
 from manege.envs.driving.expert import driver
 from manege.envs.driving.expert.noise import ControlNoise
+from manege.envs.driving.world import WorldState
 
 CARS = ["mkz_2017", "mkz_2020"]
 
@@ -61,8 +63,26 @@ def test_the_expert_stops_from_75_kmh_behind_a_standing_vehicle(car, tmp_path):
 def test_hard_braking_ends_a_lapse():
     noise, rngs = ControlNoise(2, 0, 0, 0.9), [np.random.default_rng(0)] * 2
     noise.is_lapsing[:] = True
-    applied = noise.apply(np.array([[0, 0, 0.3], [0, 0, 1.0]]), np.array([[0.5, 0, 0]] * 2), rngs)
-    assert applied.tolist() == [[0.5, 0, 0], [0, 0, 1]]
+    state = WorldState.empty(2)
+    state.control[:] = 0.5, 0, 0
+    assert noise.apply(np.array([[0, 0, 0.3], [0, 0, 1.0]]), state, rngs).tolist() == [[0.5, 0, 0], [0, 0, 1]]
+
+
+def test_a_push_on_the_steering_throws_a_fast_car_no_harder_than_a_slow_one():
+    noise, rngs, state = ControlNoise(3, 0, 0.4, 0), [np.random.default_rng(0) for _ in range(3)], WorldState.empty(3)
+    state.velocity[:, 0] = 2, 8, 24
+    slow, brisk, fast = noise.apply(np.zeros((3, 3)), state, rngs)[:, 1]
+    assert slow == brisk != 0 and fast * 24**2 == pytest.approx(brisk * 8**2)
+
+
+def test_the_expert_stops_a_long_vehicle_behind_another(tmp_path):
+    save_car(load_car("mkz_2017").model_copy(update={"length_m": 12.0}), tmp_path / "bus.json")
+    env = scene(STRAIGHT, vehicles=1, car="bus.json")
+    world = env.simulator.world
+    world.traffic.advance = lambda: None
+    world.actors.position[0, 1], world.actors.heading[0, 1], world.actors.extent[0, 1] = (50, 1.75, 0), (1, 0), (2, 1)
+    assert not any(env.step(env.expert_action())[2] for _ in range(200))
+    assert 2 < 50 - 2 - 6 - world.state.position[0, 0] < 4
 
 
 @pytest.mark.slow
@@ -72,3 +92,4 @@ def test_the_expert_drives_carlas_towns(car, speed_limits, data):
     keys = {"env.town": towns, "env.car": car, "env.speed_limits": speed_limits, "env.signals": True}
     result = manege.run_evaluation("expert", env="carla", changes=keys | {"env.vehicles": 20}, episodes=16)
     assert [episode["ending"] for episode in result["episodes"]] == ["completed"] * 16
+    assert result["summary"]["driving_score"]["mean"] >= 95

@@ -75,10 +75,11 @@ def test_a_sign_holds_on_the_next_road():
     assert kmh_at(text, (100, 1.75), (390, 1.75)) == [50, 60]
 
 
-def test_an_unknown_unit_is_refused(tmp_path):
+def test_an_unknown_unit_is_refused_only_where_the_limits_count(tmp_path):
     (tmp_path / "knots.xodr").write_text(street(road_type(speed='max="20" unit="knots"')))
     with pytest.raises(manege.InputError, match=r"road 1.*knots.*km/h"):
-        manege.make_env("carla", town="knots.xodr", speed_limits=True)
+        manege.make_env("carla", town="knots.xodr", speed_limits=True, route_junctions=0)
+    manege.make_env("carla", town="knots.xodr", route_junctions=0).reset(seed=0)
 
 
 def test_carlas_towns_have_the_limits_of_their_signs(data):

@@ -34,7 +34,7 @@ def read_opendrive(content: bytes) -> RoadMap:
         for junction in root.iterfind("junction")
         for connection in junction.iterfind("connection")
     ]
-    return RoadMap(roads, connections, *read_signals(root, roads), read_speed_signs(root, roads))
+    return RoadMap(roads, connections, *read_signals(root, roads), *read_speed_signs(root, roads))
 
 
 def _road(element: Element) -> Road:

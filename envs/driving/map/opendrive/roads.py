@@ -160,3 +160,4 @@ class RoadMap:
     signals: list[Signal]
     ignored_signals: list[IgnoredSignal]
     speed_signs: list[SpeedSign]
+    speed_fault: str  # why the speed limits cannot be read, if so; the map still serves where they are not used

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from ..errors import error_prefix
+from ..errors import TownError
 from ..xml_files import element_error, identifier, number, word
 from .roads import LaneKey, Road, SpeedSign
 
@@ -27,8 +27,8 @@ class _Change(NamedTuple):
     limit_mps: float
 
 
-def read_speed_signs(root: Element, roads: dict[str, Road]) -> list[SpeedSign]:
-    """Return each place in a driving lane from which a limit holds.
+def read_speed_signs(root: Element, roads: dict[str, Road]) -> tuple[list[SpeedSign], str]:
+    """Return each place in a driving lane from which a limit holds, and the fault if a limit is malformed.
 
     CARLA's towns are exported by RoadRunner, and their road records disagree with their signs. CARLA obeys the signs,
     so in such a file the records are ignored.
@@ -37,9 +37,11 @@ def read_speed_signs(root: Element, roads: dict[str, Road]) -> list[SpeedSign]:
     found: list[SpeedSign] = []
     for element in root.iterfind("road"):
         road = roads[identifier(element, "id")]
-        with error_prefix(f"in road {road.id},"):
+        try:
             found += _signs_of_road(element, road, with_records=not is_carlas)
-    return found
+        except TownError as error:
+            return [], f"in road {road.id}, {error}"
+    return found, ""
 
 
 def _signs_of_road(element: Element, road: Road, with_records: bool) -> Iterator[SpeedSign]:
