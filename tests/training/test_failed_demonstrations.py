@@ -3,8 +3,9 @@
 import shutil
 from pathlib import Path
 
+import maps
 import pytest
-from commands import evaluate, read_json, train
+from commands import ROOT, evaluate, read_json, train
 
 import manege
 from manege.envs.driving.spec import CARLA
@@ -86,6 +87,16 @@ def test_drives_that_the_noise_wrecks_are_replaced_and_those_that_reach_the_time
     clean = [each for each in played if each["ending"] == "timed_out" and not each["infractions"]]
     assert len(clean) == 12 < len(played)
     assert sorted(each["return"] for each in episodes_in("demos")) == pytest.approx(sorted(e["return"] for e in clean))
+
+
+def test_a_failed_route_of_a_file_is_not_replaced_by_a_second_drive_of_another():
+    Path("street.xodr").write_text(maps.SIGNALLED.replace("KIND", "206"))
+    routes = [(0, 1.75, 0), (40, 1.75, 0)], [(0, 1.75, 0), (100, 1.75, 0)]  # only the second meets the stop sign
+    Path("street.xml").write_text(maps.route_file(*routes))
+    flags = "--town street.xodr --routes street.xml --record demos --json out.json"
+    assert evaluate(flags, ROOT / "pretrained" / "ppo_gail-carla") == 0  # it knows no stop signs
+    assert [each["route"] for each in read_json("out.json")["episodes"]] == ["a", "b"]
+    assert len(episodes_in("demos")) == 1
 
 
 def test_a_stored_drive_with_no_measures_failed_if_it_terminated():

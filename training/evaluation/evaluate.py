@@ -156,7 +156,7 @@ def evaluate(
             with as_input_error(DemonstrationError):
                 writer = DemonstrationWriter(user_path(record), *spaces, header, task.failure)
             with writer:
-                episodes = record_episodes(predictor, venv, writer, n_episodes, start, **options)
+                episodes = record_episodes(predictor, venv, writer, n_episodes, start, replace=not n_fixed, **options)
         if video is not None:
             who = _name(policy)
             who += f" in the first seat, against {header['opponent'][-50:]}" if "opponent" in header else ""

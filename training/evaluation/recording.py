@@ -22,11 +22,19 @@ HOPELESS_COUNT, HOPELESS_SHARE = 20, 0.9
 
 
 def record_episodes(
-    expert: Predictor, venv: VecEnv, writer: DemonstrationWriter, n_episodes: int, first_seed: int, **options: Any
+    expert: Predictor,
+    venv: VecEnv,
+    writer: DemonstrationWriter,
+    n_episodes: int,
+    first_seed: int,
+    *,
+    replace: bool = True,
+    **options: Any,
 ) -> list[Episode]:
     """Play until the writer has kept `n_episodes`, and return the measures of all episodes, failed ones included.
 
-    Each failed episode is replaced by the one with the next unused seed. `options` are those of `play_episodes`.
+    Each failed episode is replaced by the one with the next unused seed. A benchmark needs `replace=False`, since its
+    later seeds repeat its episodes. `options` are those of `play_episodes`.
     """
 
     def n_replacements() -> int:
@@ -37,12 +45,13 @@ def record_episodes(
                 "taught. See why with evaluate.py and --video. Then choose env.* keys under which it succeeds, "
                 "such as less noise or a shorter episode, or another expert."
             )
-        return n_failed
+        return n_failed if replace else 0
 
     options |= {"callbacks": [Recorder(writer)], "replay_crashed": False, "n_replacements": n_replacements}
     episodes = play_episodes(expert, venv, n_episodes, first_seed, **options)
     if writer.failures:
-        log.warning(f"While recording, {writer.describe_failures()}. Those are left out, and others take their place.")
+        sequel = ", and others take their place" if replace else ""
+        log.warning(f"While recording, {writer.describe_failures()}. Those are left out{sequel}.")
     return episodes
 
 
