@@ -78,14 +78,15 @@ def provide_demonstrations(plan: Plan, folder: RunFolder, venv: VecEnv, expert: 
     if not plan.needs_demonstrations:
         return None
     if not folder.demos.exists():
-        match [each if isinstance(each, Source) else _open(each, plan, venv) for each in _sources(plan)]:
+        match _sources(plan):
             case [] if isinstance(expert, TrainedExpert):
                 _record_policy(expert, folder)
             case []:
                 _record_task_expert(plan, folder)
-            case [Demonstrations() as store] if not any(map(plan.task.failure, store.episodes)):
-                copy_folder(store.path, folder.demos, names=(INDEX, DATA))
-            case sources:
+            case [Path() as path] if not any(map(plan.task.failure, read_index(path)["episodes"])):
+                copy_folder(path, folder.demos, names=(INDEX, DATA))
+            case found:
+                sources = [each if isinstance(each, Source) else _open(each, plan, venv) for each in found]
                 with _refusals(plan):
                     merge(sources, folder.demos, venv.observation_space, venv.action_space, plan.task.failure)
     demonstrations = _open(folder.demos, plan, venv)

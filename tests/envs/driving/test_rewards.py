@@ -82,9 +82,9 @@ def desired(car, speed=0.0):
     return car.scorer._limits.speed_mps[0]
 
 
-def test_the_valeo_reward_asks_for_90_percent_of_the_limit():
+def test_the_valeo_reward_asks_for_85_percent_of_the_limit():
     car = ScriptedCar(STRAIGHT.replace("<planView>", FAST), speed_limits=True)
-    assert [car.step(1, speed=speed) for speed in (22.5, 11.25, 0, 27)] == pytest.approx([1, 0.5, 0, 0.8])
+    assert [car.step(1, speed=speed) for speed in (21.25, 10.625, 0, 25.5)] == pytest.approx([1, 0.5, 0, 0.8])
     assert ScriptedCar(STRAIGHT.replace("<planView>", FAST)).step(1, speed=6) == 1
 
 
@@ -100,7 +100,7 @@ def test_it_asks_to_brake_for_a_line_at_3_m_s2_and_then_as_roach_does(kind):
     [
         (63, 1.75, 0, False, np.sqrt(6**2 + 2 * 3 * 50)),
         (61, 1.75, 0, True, np.sqrt(6**2 + 2 * 3 * 50)),
-        (63, 5.25, 0, False, 22.5),  # in the next lane
+        (63, 5.25, 0, False, 21.25),  # in the next lane
         (23, 1.75, 15, False, 15),  # 8 m and 1 s ahead
         (11.5, 1.75, 15, False, 7.5),
         (np.sqrt(9**2 - 2**2), 3.75, 0, False, 1.2),  # beside the route, but within Roach's cone
