@@ -24,7 +24,7 @@ def main(towns: list[str]) -> None:
         busy = manege.run_evaluation("expert", env="carla", changes=keys | TRAFFIC, episodes=TRAFFIC_EPISODES)
         score = busy["summary"]["driving_score"]
         cells = [Path(town).stem, car, "on" if has_limits else "off", f"{empty['success']['mean']:.0%}"]
-        cells += [f"{empty['mean_speed']['mean']:.1f}", "{mean:.1f} [{low:.1f}, {high:.1f}]".format(**score)]
+        cells += [f"{empty['mean_speed']['mean']:.1f}", "{mean:.1f} [{ci95[0]:.1f}, {ci95[1]:.1f}]".format(**score)]
         print("|", " | ".join(cells), "|", flush=True)
 
 
