@@ -17,7 +17,15 @@ algo:
       eps: 1.0e-05
       fused: true
   env_wrapper: []
+  vec_env_wrapper: []
+  monitor_kwargs:
+    info_keywords: []
+    reset_keywords: []
+    allow_early_resets: true
+    override_existing: true
   normalize: null
+  callback: []
+  methods: []
   frame_stack: 1
   learning_rate: 0.0006
   lr_decay: 0.996
@@ -30,12 +38,14 @@ algo:
   clip_range: 0.2
   clip_range_vf: 0.2
   normalize_advantage: true
+  normalize_each_minibatch: false
   ent_coef: 0.005
   vf_coef: 0.5
   max_grad_norm: 0.5
   target_kl: null
   use_sde: false
   sde_sample_freq: -1
+  stats_window_size: 100
   distribution: auto
   explore_coef: 0.05
   explore_steps: 20
@@ -43,20 +53,25 @@ algo:
   bc_decay: 1.0
   bc_batch_size: 256
   bc_spread: 0.25
-  gan: null
+  gail: true
+  task_reward_weight: 0.7
   gail_loss: logistic
   gail_penalty: 3.0
   gail_learning_rate: 0.0005
   gail_batch_size: 128
   gail_epochs: 0.25
+  gail_every: 16
+  gail_expert_share: 0.25
   gail_network:
     convolutions: [[16, 4, 4]]
     vector_widths: [64]
     fusion_widths: [64]
     head_widths: []
     observations: null
-  task_reward_weight: 0.7
   constant_reward: false
+  gan: null
+  curriculum: null
+  league: null
 env:
   town: train
   observations: [birdview, state]
@@ -64,6 +79,7 @@ env:
   camera_height: 54
   birdview_size: 32
   birdview_channels: 15
+  lane_marks: borders
   blank_birdview: false
   blank_pedals: true
   acc_as_action: true
@@ -71,7 +87,8 @@ env:
   route_junctions: 2
   routes: null
   endless: false
-  time_limit: 1200.0
+  time_limit: null
+  car: mkz_2017
   vary_dynamics: true
   steer_noise: 0.0
   pedal_noise: 0.0
@@ -80,11 +97,12 @@ env:
   vehicles: [20, 150]
   walkers: [300, 900]
   signals: true
+  speed_limits: false
   reward: valeo
   rules: auto
   server: []
   server_timeout: 20.0
-  server_patience: 120.0
+  server_patience: 300.0
   server_restart: []
   weather: simple
   camera: false
@@ -115,15 +133,16 @@ run:
   device: auto
   threads: 1
   demos: null
-  demo_episodes: 2000
+  demo_episodes: 1600
   init_from: null
   eval_every: 500000
   eval_episodes: 48
+  best_by: auto
   checkpoint_every: 100000
   keep_checkpoints: 3
   log_every: null
   video_every: 1000000
-  wandb: 'off'
+  wandb: auto
   wandb_project: null
   wandb_entity: null
   wandb_timeout: 60.0

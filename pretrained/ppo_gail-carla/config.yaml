@@ -16,7 +16,15 @@ algo:
       eps: 1.0e-05
       fused: true
   env_wrapper: []
+  vec_env_wrapper: []
+  monitor_kwargs:
+    info_keywords: []
+    reset_keywords: []
+    allow_early_resets: true
+    override_existing: true
   normalize: null
+  callback: []
+  methods: []
   frame_stack: 1
   learning_rate: 0.0006
   lr_decay: 0.992
@@ -29,52 +37,86 @@ algo:
   clip_range: 0.2
   clip_range_vf: 0.2
   normalize_advantage: true
+  normalize_each_minibatch: false
   ent_coef: 0.005
   vf_coef: 0.5
   max_grad_norm: 0.5
   target_kl: null
   use_sde: false
   sde_sample_freq: -1
+  stats_window_size: 100
   distribution: beta
   explore_coef: 0.05
   explore_steps: 100
   bc_weight: 0.5
-  bc_decay: 0.96
+  bc_decay: 0.985
   bc_batch_size: 128
+  bc_spread: null
+  gail: true
+  task_reward_weight: 0.0
   gail_loss: logistic
   gail_penalty: 3.0
   gail_learning_rate: 0.0005
   gail_batch_size: 128
   gail_epochs: 0.5
+  gail_every: 16
+  gail_expert_share: 0.25
   gail_network:
     convolutions: [[16, 6, 6]]
     vector_widths: [64]
     fusion_widths: [64]
     head_widths: []
-  task_reward_weight: 0.0
+    observations: null
   constant_reward: false
+  gan: null
+  curriculum: null
+  league: null
 env:
   town: train
+  observations: [birdview, state]
+  camera_width: 96
+  camera_height: 54
   birdview_size: 48
+  birdview_channels: 3
+  lane_marks: borders
   blank_birdview: false
+  blank_pedals: false
   acc_as_action: true
   route_length: 300.0
   route_junctions: 2
+  routes: null
   endless: false
-  time_limit: 1200.0
+  time_limit: null
+  car: mkz_2017
   vary_dynamics: true
   steer_noise: 0.0
   pedal_noise: 0.0
+  pedal_lapses: 0.0
   expert_speed: 6.0
+  vehicles: 0
+  walkers: 0
+  signals: null
+  speed_limits: false
+  reward: valeo
+  rules: auto
+  server: []
+  server_timeout: 20.0
+  server_patience: 300.0
+  server_restart: []
+  weather: simple
+  camera: false
 eval_env:
   endless: false
   steer_noise: 0.0
   pedal_noise: 0.0
+  pedal_lapses: 0.0
   town: validation
+  routes: null
+  server: []
 demo_env:
   endless: false
   steer_noise: 0.4
-  pedal_noise: 0.4
+  pedal_noise: 0.6
 run:
   steps: 300000
   seed: 0
@@ -83,12 +125,13 @@ run:
   worker_timeout: 120.0
   worker_restarts: 10
   device: auto
-  threads: 0
+  threads: 1
   demos: null
   demo_episodes: 64
   init_from: null
   eval_every: 50000
   eval_episodes: 32
+  best_by: auto
   checkpoint_every: 50000
   keep_checkpoints: 3
   log_every: null
