@@ -16,9 +16,16 @@ algo:
       eps: 1.0e-05
       fused: true
   env_wrapper: []
+  vec_env_wrapper: []
+  monitor_kwargs:
+    info_keywords: []
+    reset_keywords: []
+    allow_early_resets: true
+    override_existing: true
   normalize: null
+  callback: []
+  methods: []
   frame_stack: 1
-  curriculum: null
   learning_rate: 0.0006
   lr_decay: 0.992
   lr_floor: 0.1
@@ -30,12 +37,14 @@ algo:
   clip_range: 0.2
   clip_range_vf: 0.2
   normalize_advantage: true
+  normalize_each_minibatch: false
   ent_coef: 0.005
   vf_coef: 0.5
   max_grad_norm: 0.5
   target_kl: null
   use_sde: false
   sde_sample_freq: -1
+  stats_window_size: 100
   distribution: beta
   explore_coef: 0.05
   explore_steps: 100
@@ -43,6 +52,22 @@ algo:
   bc_decay: 0.99
   bc_batch_size: 128
   bc_spread: null
+  gail: true
+  task_reward_weight: 0.0
+  gail_loss: logistic
+  gail_penalty: 3.0
+  gail_learning_rate: 0.0005
+  gail_batch_size: 128
+  gail_epochs: 0.5
+  gail_every: 16
+  gail_expert_share: 0.25
+  gail_network:
+    convolutions: [[16, 6, 6]]
+    vector_widths: [64]
+    fusion_widths: [64]
+    head_widths: []
+    observations: [birdview, state]
+  constant_reward: false
   gan:
     widths: [16, 32, 48, 64]
     projection: ground
@@ -55,19 +80,8 @@ algo:
     pretraining_epochs: 0.8
     epochs: 0.6
     until: 160000
-  gail_loss: logistic
-  gail_penalty: 3.0
-  gail_learning_rate: 0.0005
-  gail_batch_size: 128
-  gail_epochs: 0.5
-  gail_network:
-    convolutions: [[16, 6, 6]]
-    vector_widths: [64]
-    fusion_widths: [64]
-    head_widths: []
-    observations: [birdview, state]
-  task_reward_weight: 0.0
-  constant_reward: false
+  curriculum: null
+  league: null
 env:
   town: train
   observations: [birdview, cameras, cmd, state, traj, traj_plot]
@@ -75,6 +89,7 @@ env:
   camera_height: 54
   birdview_size: 48
   birdview_channels: 3
+  lane_marks: painted
   blank_birdview: false
   blank_pedals: false
   acc_as_action: true
@@ -82,7 +97,8 @@ env:
   route_junctions: 2
   routes: null
   endless: false
-  time_limit: 1200.0
+  time_limit: null
+  car: mkz_2017
   vary_dynamics: true
   steer_noise: 0.0
   pedal_noise: 0.0
@@ -90,12 +106,13 @@ env:
   expert_speed: 6.0
   vehicles: 0
   walkers: 0
-  signals: false
+  signals: null
+  speed_limits: false
   reward: valeo
   rules: auto
   server: []
   server_timeout: 20.0
-  server_patience: 120.0
+  server_patience: 300.0
   server_restart: []
   weather: simple
   camera: false
@@ -111,7 +128,7 @@ eval_env:
 demo_env:
   endless: false
   steer_noise: 0.4
-  pedal_noise: 0.4
+  pedal_noise: 0.6
   time_limit: 30.0
 run:
   steps: 200000
@@ -127,11 +144,12 @@ run:
   init_from: null
   eval_every: 100000
   eval_episodes: 24
+  best_by: auto
   checkpoint_every: 50000
   keep_checkpoints: 3
   log_every: null
   video_every: 100000
-  wandb: 'off'
+  wandb: auto
   wandb_project: null
   wandb_entity: null
   wandb_timeout: 60.0
