@@ -18,6 +18,7 @@ from manege.training.build.models import build_model
 from manege.training.config.resolve import resolve
 from manege.training.evaluation.episodes import play_episodes
 from manege.training.evaluation.likeness import Likeness, energy_coefficient
+from manege.training.loop.callbacks.evaluation import EvaluationCallback
 
 CORRIDOR = "corridor:Corridor-v0"
 
@@ -94,6 +95,15 @@ def test_the_best_checkpoint_copies_an_expert_that_the_task_pays_badly():
 )
 def test_likeness_ranks_the_runs_that_only_imitate(algorithm, task, preset, changes, expected):
     assert resolve(algorithm, task, preset, changes=changes).ranks_by_likeness == expected
+
+
+def test_among_checkpoints_that_are_like_enough_the_tasks_measures_decide():
+    validation = SimpleNamespace(plan=resolve("ppo_gail", "carla"))
+    unsteady, steady, unlike = (
+        EvaluationCallback._score(validation, {"likeness": likeness, "success": 1.0, "return": value})
+        for likeness, value in ((0.986, 520), (0.978, 580), (0.9, 600))
+    )
+    assert steady > unsteady > unlike
 
 
 def test_likeness_is_refused_with_no_demonstrations(capsys):

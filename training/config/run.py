@@ -57,6 +57,13 @@ class RunSettings(Section, coerce_numbers_to_str=True):
         description="What picks the best checkpoint: the task's measures, or likeness to the demonstrations. "
         "auto is likeness if the policy does not learn from the task's reward.",
     )
+    enough_likeness: float = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="Checkpoints whose likeness reaches this count as equally like, and the task's measures decide "
+        "between them. Lower it for demonstrations that were recorded with noise.",
+    )
     checkpoint_every: int | None = Field(
         None, gt=0, description="Steps between checkpoints; null is a tenth of the run."
     )
@@ -89,7 +96,8 @@ ENV_SECTIONS = ("env", "eval_env", "demo_env")
 CHANGEABLE = frozenset(
     f"run.{key}"
     for key in RunSettings.model_fields
-    if key not in ("seed", "n_envs", "demos", "demo_episodes", "init_from", "eval_episodes", "best_by")
+    if key
+    not in ("seed", "n_envs", "demos", "demo_episodes", "init_from", "eval_episodes", "best_by", "enough_likeness")
 ) | {"algo.callback", "algo.expert_observation_keys"}
 SECTIONS = ("algo", *ENV_SECTIONS, "run")
 

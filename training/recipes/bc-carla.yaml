@@ -7,6 +7,7 @@ run:
   eval_every: 100_000
   eval_episodes: 32
   best_by: auto
+  enough_likeness: 0.97      # above this, likeness favours a policy that wavers as the noisy demonstrations do
   checkpoint_every: 100_000
   video_every: 300_000
 

@@ -77,7 +77,8 @@ class EvaluationCallback(BetweenUpdates):
         """With likeness, the task's measures only break ties."""
         ranked_by = dict.fromkeys((*self.plan.task.ranked_by, "return"))
         if self.plan.ranks_by_likeness:
-            return [measures["likeness"], *(measures.get(key, 0.0) for key in ranked_by)]
+            likeness = min(measures["likeness"], self.plan.run.enough_likeness)
+            return [likeness, *(measures.get(key, 0.0) for key in ranked_by)]
         return [measures[key] for key in ranked_by if key in measures]
 
     def _record_video(self, step: int) -> None:
