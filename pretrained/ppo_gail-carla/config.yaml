@@ -132,6 +132,7 @@ run:
   eval_every: 50000
   eval_episodes: 32
   best_by: auto
+  enough_likeness: 0.97
   checkpoint_every: 50000
   keep_checkpoints: 3
   log_every: null
