@@ -86,7 +86,9 @@ def test_an_off_policy_run_does_not_start_by_acting_at_random():
     assert {row["rollout/exploration_rate"] for row in learned("new")} == {0}
 
 
-@pytest.mark.parametrize("stored", sorted((ROOT / "tests" / "stored").iterdir()), ids=lambda run: run.name)
+@pytest.mark.parametrize(
+    "stored", sorted(path.parent for path in (ROOT / "tests" / "stored").glob("*/demos")), ids=lambda run: run.name
+)
 @pytest.mark.slow
 def test_a_run_of_an_earlier_release_serves_as_a_source(stored):
     old = manege.load_policy(stored)

@@ -15,7 +15,7 @@ from manege.training.common.plugins import import_class
 from manege.training.config.migration import migrated
 from manege.training.runs import checkpoint
 
-RUNS = sorted((ROOT / "tests" / "stored").iterdir())
+RUNS = sorted(path.parent for path in (ROOT / "tests" / "stored").glob("*/demos"))
 
 
 def test_the_current_formats_are_among_them():
