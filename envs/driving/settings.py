@@ -13,7 +13,7 @@ from .server_settings import check_weather, identity, parse_address
 MAX_ACTORS = 2000  # vehicles, and as many walkers
 DEFAULT_TIME_LIMIT_S = 1200.0
 Count = int | list[int]  # a number, or [min, max]
-OBSERVATIONS = ("birdview", "cameras", "cmd", "state", "traj", "traj_plot")
+OBSERVATIONS = ("birdview", "cameras", "cmd", "objects", "state", "traj", "traj_plot")
 SPARSE_ROUTE = ("cmd", "traj", "traj_plot")
 
 
@@ -98,6 +98,7 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         "painted draws only paint, which cameras can see. Unless you set it, a run takes it from its demonstrations or "
         "from --init-from.",
     )
+    max_objects: int = Field(16, ge=1, le=256, description="Number of actors that the observation objects can hold.")
     blank_birdview: bool = Field(False, description="Show an empty birdview, to check that a policy relies on it.")
     blank_pedals: bool = Field(False, description="Observe 0 for the last throttle and brake, which BC would copy.")
     acc_as_action: bool = Field(True, description="Actions are (acceleration, steer), not (throttle, steer, brake).")
@@ -126,6 +127,11 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         "other values scale that, up to 89%.",
     )
 
+    traffic: Annotated[Literal["town", "local"], BeforeValidator(word)] = Field(
+        "town",
+        description="With town, env.vehicles cars drive all over the town. With local, cars live only around ours, as "
+        "densely as in Leaderboard 2, whatever env.vehicles is.",
+    )
     vehicles: Annotated[Count, BeforeValidator(_count)] = Field(
         0, description="Number of other vehicles in the whole town, or [min, max] to draw it for each episode."
     )
@@ -145,6 +151,12 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         "auto",
         description="With training, the first infraction ends an episode. With a leaderboard's version or bench2drive, "
         "it only lowers the score. auto is training, or the version of the route file's format.",
+    )
+    threads: int = Field(
+        0,
+        ge=0,
+        le=1024,
+        description="Threads that step the embedded world; 0 is automatic. Results do not depend on it.",
     )
 
     server: Annotated[list[str], BeforeValidator(_servers)] = Field(
@@ -196,5 +208,9 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         return is_benchmark if self.signals is None else self.signals
 
     @property
+    def has_vehicles(self) -> bool:
+        return self.traffic == "local" or max_count(self.vehicles) > 0
+
+    @property
     def has_traffic(self) -> bool:
-        return self.has_signals or max_count(self.vehicles) > 0 or max_count(self.walkers) > 0
+        return self.has_signals or self.has_vehicles or max_count(self.walkers) > 0
