@@ -25,11 +25,15 @@ import msgpack
 HOST, EPISODE_STREAM, ZERO = "127.0.0.1", 1, (0.0, 0.0, 0.0)
 CAR, WALKER, LIGHT = "vehicle.lincoln.mkz_2017", "walker.pedestrian.0001", "traffic.traffic_light"
 CAR_2020, VAN, STOP = "vehicle.lincoln.mkz_2020", "vehicle.ford.ambulance", "traffic.stop"
+BICYCLE, CONE = "vehicle.bh.crossbike", "static.prop.constructioncone"
 CAMERA, BUMPER = "sensor.camera.rgb", "sensor.other.collision"
 EXTENTS = {CAR: (2.45, 1.06, 0.75), CAR_2020: (2.45, 0.92, 0.75), VAN: (3.2, 1.2, 1.2), WALKER: (0.19, 0.19, 0.93)}
+EXTENTS |= {BICYCLE: (0.75, 0.43, 0.9), CONE: (0.17, 0.17, 0.29)}
 BOX_CENTRES = {VAN: (-0.5, 0.1, 1.2)}  # from the actor's origin
 BLUEPRINTS = {
     **{kind: [("role_name", 4, "none")] for kind in (VAN, CAR_2020, CAR)},
+    BICYCLE: [("role_name", 4, "none"), ("number_of_wheels", 2, "2")],
+    CONE: [],
     # With has_ai, as under CARLA's AI controller, a walker reports no velocity and nothing collides with it.
     WALKER: [("speed", 3, "0"), ("has_ai", 1, "false")],
     CAMERA: [("image_size_x", 2, "800"), ("image_size_y", 2, "600"), ("fov", 3, "90")],

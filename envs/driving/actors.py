@@ -13,7 +13,10 @@ MIN_MASK_M = 0.8  # the smallest half-extent that Roach's birdview draws
 
 
 class Actors(NamedTuple):
-    """Arrays of (n_envs, n_slots, ...). Slot 0 is the ego car; a slot with neither vehicle nor walker is empty."""
+    """Arrays of (n_envs, n_slots, ...). Slot 0 is the ego car.
+
+    A slot with neither vehicle nor walker is empty, unless `World.is_static` says that it holds an obstacle.
+    """
 
     position: np.ndarray  # (..., 3) m
     heading: np.ndarray  # (..., 2) unit vectors

@@ -82,6 +82,8 @@ class World(ABC):
         self.actors = Actors.empty(n_envs, 1 + n_others)
         self.actors.is_vehicle[:, 0], self.actors.extent[:, 0] = True, (car.length_m / 2, car.width_m / 2)
         self.is_parked = np.zeros_like(self.actors.is_vehicle)  # slots that hold a parked car of a server's map
+        self.is_cyclist = np.zeros_like(self.is_parked)  # a two-wheeler; its slot also has `is_vehicle`
+        self.is_static = np.zeros_like(self.is_parked)  # an obstacle with a box, which is neither vehicle nor walker
 
     @cached_property
     def lanes(self) -> Lanes:

@@ -1,37 +1,52 @@
-"""Reading a server's vehicles, walkers, parked cars and lights into the world state."""
+"""Reading a server's vehicles, walkers, props, parked cars and lights into the world state."""
 
 import math
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import carla
 import numpy as np
 
-from ..actors import Actors
 from ..map.opendrive.roads import Signal
-from ..world import Lights
+from ..world import Lights, World
 
-RANGE_M = 100.0
+RANGE_M = 150.0  # as far as the observation `objects` reaches
 MOVING_MPS = 0.2  # above this, a walker's heading is that of its motion
 TELEPORT_MPS = 15.0  # a walker who seems faster than this was moved to another place
 SAME_BOX_M = 1.0  # a box of the map whose centre is this near a vehicle's is that vehicle's own
 PARKED_LABELS = ("Car", "Truck", "Bus", "Motorcycle", "Bicycle")
 
 
+class Kind(Enum):
+    CAR = auto()  # or any other vehicle with more than two wheels
+    CYCLIST = auto()
+    WALKER = auto()
+    PROP = auto()  # such as a cone or a barrier
+
+
 class Body(NamedTuple):
-    is_walker: bool
+    kind: Kind
     extent: tuple[float, float]  # half the length and half the width, m
     offset: tuple[float, float]  # from the actor's origin to the centre of its box: forwards and to the right, m
 
 
 class Box(NamedTuple):
-    """A vehicle or a walker in one frame."""
+    """A vehicle, a walker or a prop in one frame."""
 
     actor: int  # 0 for a parked car that is part of the map
     centre: tuple[float, float, float]
     yaw: float
     speed: float  # m/s along `yaw`
     extent: tuple[float, float]
-    is_walker: bool
+    kind: Kind
+
+    @property
+    def is_vehicle(self) -> bool:
+        return self.kind in (Kind.CAR, Kind.CYCLIST)
+
+    @property
+    def is_walker(self) -> bool:
+        return self.kind is Kind.WALKER
 
 
 class ActorSnapshot:
@@ -39,7 +54,7 @@ class ActorSnapshot:
 
     def __init__(self, world: Any, signals: list[Signal]) -> None:
         self.world = world
-        self.boxes: dict[int, Box] = {}  # every vehicle and walker of the last frame, by its id
+        self.boxes: dict[int, Box] = {}  # every vehicle, walker and prop of the last frame, by its id
         self.parked: list[Box] = []
         self._parked_centres = np.empty((0, 3))
         self._seconds = -math.inf
@@ -79,30 +94,39 @@ class ActorSnapshot:
             for box in self.world.get_level_bbs(getattr(carla.CityObjectLabel, label)):
                 centre, extent = (box.location.x, box.location.y, box.location.z), (box.extent.x, box.extent.y)
                 if all(math.dist(centre[:2], vehicle) > SAME_BOX_M for vehicle in vehicles):
-                    self.parked.append(Box(0, centre, math.radians(box.rotation.yaw), 0.0, extent, False))
+                    self.parked.append(Box(0, centre, math.radians(box.rotation.yaw), 0.0, extent, Kind.CAR))
         self._parked_centres = np.array([box.centre for box in self.parked]).reshape(-1, 3)
 
-    def fill(self, actors: Actors, ego_id: int) -> np.ndarray:
-        """Put the ego car and the boxes nearest to it in `actors`. Return each slot's actor id, or 0 if it has none."""
+    def fill(self, world: World, ego_id: int) -> np.ndarray:
+        """Put the ego car and the nearest boxes in the world's slots. Return each slot's actor id, or 0 for none."""
+        actors = world.actors
         ego, n_slots = self.boxes[ego_id], actors.speed.shape[1]
         parked = np.flatnonzero(np.linalg.norm(self._parked_centres - ego.centre, axis=1) < RANGE_M)
         near = [box for box in self.boxes.values() if box is not ego and math.dist(box.centre, ego.centre) < RANGE_M]
         near += [self.parked[index] for index in parked]
         near.sort(key=lambda box: math.dist(box.centre, ego.centre))
         ids = np.zeros(n_slots, np.int64)
-        actors.is_vehicle[0] = actors.is_walker[0] = False
+        actors.is_vehicle[0] = actors.is_walker[0] = world.is_cyclist[0] = world.is_static[0] = False
         for slot, box in enumerate([ego, *near][:n_slots]):
             ids[slot], actors.position[0, slot], actors.speed[0, slot] = box.actor, box.centre, box.speed
             actors.heading[0, slot], actors.extent[0, slot] = (math.cos(box.yaw), math.sin(box.yaw)), box.extent
-            actors.is_vehicle[0, slot], actors.is_walker[0, slot] = not box.is_walker, box.is_walker
+            actors.is_vehicle[0, slot], actors.is_walker[0, slot] = box.is_vehicle, box.is_walker
+            world.is_cyclist[0, slot], world.is_static[0, slot] = box.kind is Kind.CYCLIST, box.kind is Kind.PROP
+        world.is_parked[0] = actors.is_vehicle[0] & (ids == 0)
         return ids
 
 
 def _body(actor: Any) -> Body | None:
-    if not actor.type_id.startswith(("vehicle.", "walker.")):
+    if actor.type_id.startswith("vehicle."):
+        kind = Kind.CYCLIST if actor.attributes.get("number_of_wheels") == "2" else Kind.CAR
+    elif actor.type_id.startswith("walker."):
+        kind = Kind.WALKER
+    elif actor.type_id.startswith("static.prop."):
+        kind = Kind.PROP
+    else:
         return None
     box = actor.bounding_box
-    return Body(actor.type_id.startswith("walker."), (box.extent.x, box.extent.y), (box.location.x, box.location.y))
+    return Body(kind, (box.extent.x, box.extent.y), (box.location.x, box.location.y))
 
 
 def _box(actor: Any, body: Body, before: Box | None, elapsed_s: float) -> Box:
@@ -111,9 +135,9 @@ def _box(actor: Any, body: Body, before: Box | None, elapsed_s: float) -> Box:
     cos, sin = math.cos(yaw), math.sin(yaw)
     centre = origin.x + ahead * cos - right * sin, origin.y + ahead * sin + right * cos, origin.z
     speed = velocity.x * cos + velocity.y * sin
-    if body.is_walker and before is not None and elapsed_s > 0:
+    if body.kind is Kind.WALKER and before is not None and elapsed_s > 0:
         # A walker that one of CARLA's AI controllers moves reports no velocity.
         dx, dy = centre[0] - before.centre[0], centre[1] - before.centre[1]
         speed = math.hypot(dx, dy) / elapsed_s
         yaw, speed = (math.atan2(dy, dx), speed) if MOVING_MPS < speed < TELEPORT_MPS else (yaw, 0.0)
-    return Box(actor.id, centre, yaw, speed, body.extent, body.is_walker)
+    return Box(actor.id, centre, yaw, speed, body.extent, body.kind)

@@ -30,7 +30,7 @@ from .weather import Weather
 
 log = logging.getLogger(__name__)
 
-N_OTHERS = 255  # slots for the nearest vehicles and walkers
+N_OTHERS = 255  # slots for the nearest vehicles, walkers and props
 # Spawn attempts: metres along the route, and above the road. The car is dropped, or the ground would count as a hit.
 SPAWN_TRIES = ((0, 0.3), (0, 1.0), (3, 0.5), (6, 0.5), (9, 0.5), (12, 0.5), (15, 1.0), (18, 2.0))
 SETTLING_STEPS = 6
@@ -210,8 +210,7 @@ class CarlaWorld(World):
         if self._is_large_map and math.dist(centre, self._parked_read_at) > REREAD_PARKED_M:
             self.snapshot.read_parked()
             self._parked_read_at = centre
-        self._slot_ids = self.snapshot.fill(self.actors, self.vehicle.id)
-        self.is_parked[0] = self.actors.is_vehicle[0] & (self._slot_ids == 0)
+        self._slot_ids = self.snapshot.fill(self, self.vehicle.id)
 
     def _read_state(self) -> None:
         ego, state = self._ego, self.state
@@ -276,7 +275,7 @@ class CarlaWorld(World):
 
     def traffic_speeds(self) -> np.ndarray:
         """Count every vehicle of the town, where `actors` has only the near ones, and the map's parked cars too."""
-        others = [box for box in self.snapshot.boxes.values() if not box.is_walker and box.actor != self.vehicle.id]
+        others = [box for box in self.snapshot.boxes.values() if box.is_vehicle and box.actor != self.vehicle.id]
         return np.array([np.mean([abs(box.speed) for box in others]) if others else np.nan])
 
     def render_cameras(self, indices: np.ndarray, out: np.ndarray) -> None:

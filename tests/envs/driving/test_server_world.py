@@ -16,7 +16,7 @@ from manege.envs.common.batch import SimulatorLost
 from manege.envs.driving.server_settings import Address, ServerError
 
 carla = pytest.importorskip("carla")
-from carla_server import CAR, CAR_2020, VAN, WALKER, LoopbackServer  # noqa: E402
+from carla_server import BICYCLE, CAR, CAR_2020, CONE, VAN, WALKER, LoopbackServer  # noqa: E402
 
 from manege.envs.driving.server import connection, versions  # noqa: E402
 
@@ -245,6 +245,19 @@ def test_the_birdview_and_the_expert_see_other_actors(street):
     assert world.state.velocity[0, 0] == 0 and 15 < world.state.position[0, 0] < 20
 
 
+def test_cyclists_and_props_are_told_apart_as_far_as_the_object_list_reaches(street):
+    env, world = street()
+    kinds = BICYCLE, CONE, WALKER, CAR, CAR
+    bicycle, *_ = [spawn(world, kind, x, -1.75) for kind, x in zip(kinds, (20, 30, 40, 149, 154))]
+    env.step(STAND)
+    flags = world.actors.is_vehicle, world.is_cyclist, world.is_static, world.actors.is_walker, world.is_parked
+    assert [np.flatnonzero(flag).tolist() for flag in flags] == [[0, 1, 4], [1], [2], [3], []]
+    assert [*world.actors.position[0, 2, :2], *world.actors.extent[0, 2]] == pytest.approx([30, -1.75, 0.17, 0.17])
+    bicycle.destroy()
+    env.step(STAND)
+    assert [np.flatnonzero(flag).tolist() for flag in flags] == [[0, 3], [], [1], [2], []]
+
+
 def test_a_box_is_where_its_offset_puts_it(street):
     env, world = street()
     spawn(world, VAN, 30, -1.75, yaw=90)  # its box is 0.5 m behind its origin, and 0.1 m to the right
@@ -302,13 +315,13 @@ def test_on_a_large_map_everything_stays_within_the_streamed_tiles(street, manag
     assert settings.tile_stream_distance == settings.actor_active_distance == 650 and not settings.spectator_as_ego
     assert len(world.snapshot.boxes) == 21 and max(box.centre[0] for box in world.snapshot.boxes.values()) < 650
     manager.set_respawn_dormant_vehicles.assert_called_once_with(True)
-    manager.set_boundaries_respawn_dormant_vehicles.assert_called_once_with(100, 600)
+    manager.set_boundaries_respawn_dormant_vehicles.assert_called_once_with(150, 600)
     assert [box.centre[0] for box in world.snapshot.parked] == [30]
 
     move(world, world.vehicle.id, 1500)
     for _ in range(2):
         world.advance(np.array([[0.0, 0.0, 1.0]]))
-    assert all(99 < abs(box.centre[0] - 1500) < 601 for box in walkers(world).values())
+    assert all(149 < abs(box.centre[0] - 1500) < 601 for box in walkers(world).values())
     assert world.actors.position[0, world.is_parked[0], 0].tolist() == [1530]
 
 
