@@ -1,0 +1,110 @@
+"""Sharing a batch's environments among threads. The threads sleep while there is no work, and a fork starts afresh."""
+
+import multiprocessing
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
+
+import numpy as np
+
+MIN_PART_S = 150e-6  # waking a thread costs about half of this, so a shorter part gains nothing
+
+_limit = 0
+
+
+@contextmanager
+def thread_limit(count: int) -> Iterator[None]:
+    """Within this block, an automatic number of threads is at most `count`. 0 sets no limit."""
+    global _limit
+    before, _limit = _limit, count
+    try:
+        yield
+    finally:
+        _limit = before
+
+
+def spare_cores() -> int:
+    """Return how many cores this process may fill. A worker or a rank shares the machine with others, and gets one."""
+    if multiprocessing.parent_process() is not None or os.environ.get("LOCAL_WORLD_SIZE", "1") != "1":
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Splitter:
+    """Runs one kind of work on parts of a batch, each part in a thread. The caller's thread is one of them.
+
+    :param threads: 0 uses as many of the `spare_cores` as the time that the work has been taking is worth.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._threads, self._cores = threads, spare_cores()
+        self._env_s = 0.0  # an estimate of the time that the work takes for one environment
+
+    def run(self, work: Callable[[np.ndarray], None], envs: np.ndarray) -> None:
+        """Call `work` on slices of these indices. It must write only their rows, mostly in compiled code."""
+        n_envs = len(envs)
+        n_parts = min(self._threads or min(_limit or self._cores, self._cores, self._worth(n_envs)), n_envs)
+        others = [_Part(work, envs[k * n_envs // n_parts : (k + 1) * n_envs // n_parts]) for k in range(1, n_parts)]
+        own = envs[: n_envs // n_parts] if others else envs
+        _pool.offer(others)
+        try:
+            began = time.perf_counter()
+            work(own)
+            # The estimate rises slowly, so that a compilation or an interruption does not count.
+            self._env_s = min((time.perf_counter() - began) / max(len(own), 1), 1.2 * self._env_s + 1e-6)
+        finally:
+            for part in others:
+                part.run()
+        for part in others:
+            if part.error is not None:
+                raise part.error
+
+    def _worth(self, n_envs: int) -> int:
+        return max(int(self._env_s * n_envs / MIN_PART_S), 1)
+
+
+class _Part:
+    """Work that is done once, by the first thread to get to it. So a thread that wakes late delays nothing."""
+
+    def __init__(self, work: Callable[[np.ndarray], None], envs: np.ndarray) -> None:
+        self._work: Callable[[np.ndarray], None] | None = work
+        self._envs, self._lock = envs, threading.Lock()
+        self.error: Exception | None = None
+
+    def run(self) -> None:
+        """Return when the work is done."""
+        with self._lock:
+            work, self._work = self._work, None
+            try:
+                if work is not None:
+                    work(self._envs)
+            except Exception as error:
+                self.error = error
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.forget_threads()
+
+    def forget_threads(self) -> None:
+        self._parts: SimpleQueue[_Part] = SimpleQueue()
+        self._n_threads = 0
+
+    def offer(self, parts: list[_Part]) -> None:
+        while self._n_threads < len(parts):
+            self._n_threads += 1
+            threading.Thread(target=self._serve, name="manege-simulator", daemon=True).start()
+        for part in parts:
+            self._parts.put(part)
+
+    def _serve(self) -> None:
+        while True:
+            self._parts.get().run()
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.forget_threads)
