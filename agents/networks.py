@@ -52,6 +52,9 @@ class FusionExtractor(BaseFeaturesExtractor):
     :param layer_norm: add LayerNorm to the fusion layers. After a large image, half of their units may otherwise die.
     """
 
+    # The keys that a subclass reads in a way of its own. A discriminator that sees one is built from that subclass too.
+    own_keys: tuple[str, ...] = ()
+
     def __init__(
         self,
         observation_space: spaces.Space,
@@ -117,6 +120,8 @@ class ByteImagesPolicy(BasePolicy):
     """The last base of a policy. It passes images to a `FusionExtractor` as uint8, which is faster."""
 
     def extract_features(self, obs: Any, features_extractor: Any = None) -> Any:
+        if getattr(features_extractor, "takes_raw_inputs", False):  # it converts only the few pixels that it reads
+            return features_extractor(obs)
         if type(features_extractor) is FusionExtractor and self.normalize_images:
             return features_extractor(features_extractor.prepared(as_parts(obs)))
         return super().extract_features(obs, features_extractor)
