@@ -10,6 +10,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch as th
 from commands import CUE, read_json, train
 from stable_baselines3.common import vec_env as sb3
 from toys import Fragile
@@ -49,6 +50,21 @@ def test_it_gives_what_sb3s_gives_and_never_writes_over_it(make, env):
         venv.set_options({"start": 1})
         outcomes.append([venv.reset(), list(venv.reset_infos), *(venv.step(np.zeros(3, int)) for _ in range(12))])
     np.testing.assert_equal(*outcomes)
+
+
+@pytest.mark.parametrize(
+    "hold", [lambda rows: rows[1:].T[0], th.from_numpy, memoryview], ids=["view", "tensor", "buffer"]
+)
+def test_whatever_shares_an_observations_memory_keeps_it_from_being_written(make, hold):
+    venv = make()
+    held = hold(venv.step(np.zeros(3, int))[0]["count"])
+    addresses = set()
+    for _ in range(12):
+        addresses.add(venv.step(np.zeros(3, int))[0]["count"].ctypes.data)
+        assert (np.asarray(held) == 1).all()
+    assert len(addresses) == 2  # the others are not copied, and take turns
+    venv.close()
+    assert (np.asarray(held) == 1).all()
 
 
 def test_attributes_and_methods_reach_the_right_environments(make):

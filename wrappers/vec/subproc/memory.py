@@ -1,4 +1,4 @@
-"""Arrays shared by two processes through a memory-mapped file, which is unlinked once both have mapped it."""
+"""Arrays shared by processes through a memory-mapped file, which is unlinked once all have mapped it."""
 
 import errno
 import math
@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -44,14 +45,19 @@ def shared_file(layout: Layout) -> Iterator[str]:
     raise OSError(errno.ENOSPC, f"no room for {size:,} bytes of shared observations in /dev/shm or TMPDIR: {problem}")
 
 
-def map_arrays(path: str, layout: Layout) -> dict[Any, np.ndarray]:
+def offsets(layout: Layout) -> dict[Any, int]:
+    """Return where each array starts in the file, in bytes."""
+    return dict(zip(layout, accumulate((_size(*entry) for entry in layout.values()), initial=0)))
+
+
+def map_memory(path: str) -> mmap.mmap:
     with Path(path).open("r+b") as file:
-        memory = mmap.mmap(file.fileno(), 0)
-    arrays, offset = {}, 0
-    for key, (shape, dtype) in layout.items():
-        arrays[key] = np.ndarray(shape, dtype, memory, offset)
-        offset += _size(shape, dtype)
-    return arrays
+        return mmap.mmap(file.fileno(), 0)
+
+
+def map_arrays(path: str, layout: Layout) -> dict[Any, np.ndarray]:
+    memory = map_memory(path)
+    return {key: np.ndarray(*layout[key], memory, offset) for key, offset in offsets(layout).items()}
 
 
 def unlink(path: str) -> None:

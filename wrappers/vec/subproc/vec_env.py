@@ -5,6 +5,7 @@ import multiprocessing
 import multiprocessing.util
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +17,8 @@ from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
 
 from ....envs.common.batch import SimulatorGone
 from .handle import WorkerError, WorkerHandle, WorkerLost
-from .memory import map_arrays, shared_file
+from .memory import Layout, map_arrays, shared_file
+from .pool import BatchPool, pool_layout
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,8 @@ class _Worker:
     restart_fns: list[Any]
     handle: WorkerHandle
     envs: range = range(0)
-    shared: dict[Any, np.ndarray] = field(default_factory=dict)
+    shared: dict[Any, np.ndarray] = field(default_factory=dict)  # where it writes if it cannot write to the pool
+    has_pool: bool = False  # false after a restart, since the pool's file is gone by then
     restarts: int = 0
     attributes: dict[tuple[str, tuple[int, ...]], Any] = field(default_factory=dict)  # from set_attr, to repeat
     has_lost_episodes: bool = False  # true from a restart until a step has reported it
@@ -43,6 +46,8 @@ class _Worker:
 
 class SubprocVecEnv(sb3.SubprocVecEnv):
     """SB3's SubprocVecEnv with observations in shared memory, several environments per worker, and crash recovery.
+
+    An observation is returned where the workers wrote it, and is never overwritten while anything refers to it.
 
     A worker that dies or hangs is restarted, and earlier `set_attr` calls are repeated on it. Its episodes end as
     truncated, with no reward and with `info["worker_restarted"]`. An error in an environment is raised here as a
@@ -74,6 +79,8 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         self._context = multiprocessing.get_context(start_method or START_METHOD)
         self._workers: list[_Worker] = []
         self._latest: dict[Any, np.ndarray] = {}
+        self._pool: BatchPool | None = None
+        self._batch: int | None = None  # the one of the pool that the workers are asked to fill
         self._restart_seeds = np.random.default_rng()
         # Also runs on garbage collection and at exit, because workers ignore multiprocessing's SIGTERM.
         self._stop = multiprocessing.util.Finalize(self, _stop_all, (self._workers,), exitpriority=10)
@@ -108,20 +115,28 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
             logging.getLogger(name).warning(message)
         if any(spaces != found[0] for spaces in found):
             raise ValueError(f"The workers' environments have different spaces: {found}. Make them alike.")
+        with suppress(OSError):  # with no room for a pool, observations are copied
+            self._attach_pool(_layout(found[0][0], n_envs))
         return n_envs, found[0][0], found[0][1]
 
     def _attach(self, worker: _Worker, observation_space: gym.Space) -> None:
-        keys, shapes, dtypes = obs_space_info(observation_space)
-        layout = {key: ((len(worker.envs), *shapes[key]), np.dtype(dtypes[key])) for key in keys}
+        layout = _layout(observation_space, len(worker.envs))
         with shared_file(layout) as path:
             worker.shared = map_arrays(path, layout)
             worker.handle.ask("attach", path, layout)
+
+    def _attach_pool(self, layout: Layout) -> None:
+        with shared_file(pool_layout(layout)) as path:
+            self._pool = BatchPool(path, layout)
+            for worker in self._workers:
+                worker.handle.ask("attach_pool", path, layout, worker.rows, worker is self._workers[-1])
+                worker.has_pool = True
 
     def _restart(self, worker: _Worker, loss: WorkerLost) -> None:
         """Replace a lost worker's process, and start new episodes in its environments."""
         number = self._workers.index(worker)
         while worker.restarts < self.max_restarts:
-            worker.restarts += 1
+            worker.restarts, worker.has_pool = worker.restarts + 1, False
             log.warning(f"Worker {number} {loss}. Starting it again ({worker.restarts} of {self.max_restarts} times).")
             worker.handle.stop(0)
             worker.handle = WorkerHandle(self._context, worker.restart_fns, self.timeout_s)
@@ -132,7 +147,7 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
                 for (name, envs), value in worker.attributes.items():
                     worker.handle.ask("call", "set_attr", (name, value), {"indices": list(envs)})
                 seed = int(self._restart_seeds.integers(2**31))
-                self.reset_infos[worker.rows] = worker.handle.ask("reset", seed, {})
+                self.reset_infos[worker.rows] = worker.handle.ask("reset", seed, {}, None)
             except WorkerError as error:  # a simulator that has just crashed may hold its port for a moment
                 if error.kind == SimulatorGone.__name__:
                     worker.handle.stop(0)
@@ -180,16 +195,31 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
         if self.closed:
             raise WorkerError("This SubprocVecEnv is closed. Make a new one.")
 
+    def _choose_batch(self) -> None:
+        self._batch = None if self._pool is None else self._pool.free_batch()
+
+    def _batch_for(self, worker: _Worker) -> int | None:
+        return self._batch if worker.has_pool else None
+
     def _observations(self) -> VecEnvObs:
-        # Copied, since SB3 stores an observation after the next step.
-        self._latest = {key: np.concatenate([w.shared[key] for w in self._workers]) for key in self._workers[0].shared}
+        if self._pool is None or self._batch is None:
+            keys = self._workers[0].shared
+            self._latest = {key: np.concatenate([worker.shared[key] for worker in self._workers]) for key in keys}
+        else:
+            self._latest = self._pool.lend(self._batch)
+            for worker in self._workers:
+                for key, rows in () if worker.has_pool else worker.shared.items():
+                    self._latest[key][worker.rows] = rows
         return dict_to_obs(self.observation_space, dict(self._latest))
 
     def reset(self) -> VecEnvObs:
         if self._seeds[0] is not None:
             self._restart_seeds = np.random.default_rng([self._seeds[0], 1])
+        self._choose_batch()
         # SB3's seeds count up from the first, so a worker needs only the seed of its first environment.
-        replies = self._ask(self._workers, lambda w: ("reset", self._seeds[w.envs.start], self._options[w.rows]))
+        replies = self._ask(
+            self._workers, lambda w: ("reset", self._seeds[w.envs.start], self._options[w.rows], self._batch_for(w))
+        )
         self.reset_infos = [info for infos in replies for info in infos]
         for worker in self._workers:
             worker.has_lost_episodes = False
@@ -199,9 +229,10 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
 
     def step_async(self, actions: np.ndarray) -> None:
         self._check_open()
+        self._choose_batch()
         for worker in self._workers:
             if not worker.has_lost_episodes:
-                worker.handle.send("step", actions[worker.rows])
+                worker.handle.send("step", actions[worker.rows], self._batch_for(worker))
         self.waiting = True
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -281,6 +312,11 @@ class SubprocVecEnv(sb3.SubprocVecEnv):
     def close(self) -> None:
         self.closed = True
         self._stop()
+
+
+def _layout(observation_space: gym.Space, n_envs: int) -> Layout:
+    keys, shapes, dtypes = obs_space_info(observation_space)
+    return {key: ((n_envs, *shapes[key]), np.dtype(dtypes[key])) for key in keys}
 
 
 def _stop_all(workers: list[_Worker]) -> None:

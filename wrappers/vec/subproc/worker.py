@@ -21,6 +21,7 @@ from stable_baselines3.common.vec_env.util import dict_to_obs
 from ....envs.common.batch import SimulatorLost
 from ..gym_vec_env import GymVecEnv
 from .memory import Layout, map_arrays, unlink
+from .pool import map_rows
 
 SAFE_PATH, WORKER_MARK = "PYTHONSAFEPATH", "for a worker"
 
@@ -46,27 +47,33 @@ class _Commands:
         self.warnings = [(each.name, each.getMessage()) for each in held.buffer if each.levelno >= logging.WARNING]
         is_batch = len(made) == 1 and isinstance(made[0], VecEnv)
         self.venv: Any = made[0] if is_batch else _InPlaceVecEnv([lambda env=env: env for env in made])  # type: ignore[misc]
-        self.shared: dict[Any, np.ndarray] = {}
+        # Where observations can be written: this worker's rows of each batch of the pool, and under None its own.
+        self.targets: dict[int | None, dict[Any, np.ndarray]] = {}
 
     def describe(self) -> tuple:
         return self.venv.num_envs, self.venv.observation_space, self.venv.action_space, self.warnings
 
     def attach(self, path: str, layout: Layout) -> None:
-        self.shared = map_arrays(path, layout)
+        self.targets[None] = map_arrays(path, layout)
         unlink(path)  # in case the parent is killed before it can
-        if isinstance(self.venv, _InPlaceVecEnv):
-            self.venv.buf_obs = self.shared  # type: ignore[assignment]
 
-    def reset(self, seed: int | None, options: list[dict] | dict) -> list[dict]:
+    def attach_pool(self, path: str, batch_layout: Layout, rows: slice, is_last: bool) -> None:
+        self.targets.update(enumerate(map_rows(path, batch_layout, rows)))
+        if is_last:
+            unlink(path)
+
+    def reset(self, seed: int | None, options: list[dict] | dict, batch: int | None) -> list[dict]:
         if seed is not None:
             self.venv.seed(seed)
         self.venv.set_options(options)
-        self._publish(self.venv.reset())
+        target = self._target(batch)
+        _publish(self.venv.reset(), target)
         return self.venv.unwrapped.reset_infos
 
-    def step(self, actions: np.ndarray) -> tuple:
+    def step(self, actions: np.ndarray, batch: int | None) -> tuple:
+        target = self._target(batch)
         observations, rewards, dones, infos = self.venv.step(actions)
-        self._publish(observations)
+        _publish(observations, target)
         return rewards, dones, infos, self.venv.unwrapped.reset_infos
 
     def call(self, method: str, args: tuple, kwargs: dict) -> Any:
@@ -78,11 +85,17 @@ class _Commands:
     def state_dict(self) -> dict[str, Any] | None:
         return self.venv.state_dict() if hasattr(self.venv, "state_dict") else None
 
-    def _publish(self, observations: Any) -> None:
-        for key, rows in self.shared.items():
-            written = observations if key is None else observations[key]
-            if written is not rows:
-                rows[:] = written
+    def _target(self, batch: int | None) -> dict[Any, np.ndarray]:
+        if isinstance(self.venv, _InPlaceVecEnv):
+            self.venv.buf_obs = self.targets[batch]  # type: ignore[assignment]
+        return self.targets[batch]
+
+
+def _publish(observations: Any, target: dict[Any, np.ndarray]) -> None:
+    for key, rows in target.items():
+        written = observations if key is None else observations[key]
+        if written is not rows:
+            rows[:] = written
 
 
 @contextmanager
