@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from manege.agents.spec import AlgorithmSpec, Method, RunContext
     from manege.agents.tasks.driving.gan import BirdviewGAN
     from manege.agents.tasks.driving.policy import CameraPolicy
+    from manege.envs.driving.custom.state import DrivingState
     from manege.envs.spec import TaskSpec
     from manege.training.build.envs import make_env
     from manege.training.build.vec_envs import make_vec_env
@@ -53,6 +54,7 @@ __all__ = [
     "ControlProblem",
     "Curriculum",
     "Demonstrations",
+    "DrivingState",
     "FlattenAction",
     "Forecast",
     "Forecaster",
@@ -98,6 +100,7 @@ _HOMES = {
     "ControlProblem": "agents.algorithms.mpc.problem",
     "Curriculum": "agents.methods.curriculum.callback",
     "Demonstrations": "agents.demos.store",
+    "DrivingState": "envs.driving.custom.state",
     "FlattenAction": "wrappers.flatten_action",
     "Forecast": "agents.algorithms.mpc.problem",
     "Forecaster": "agents.algorithms.mpc.problem",

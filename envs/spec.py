@@ -41,6 +41,7 @@ class TaskSpec:
     :param machine_keys: keys that describe the machine and not the experiment, and so may change on resuming.
     :param observation_keys: keys that shape a policy's observations and actions, and not the world.
     :param observation_parts_key: the one of those whose value lists the parts of a Dict observation.
+    :param reward_key: the key that chooses the reward, if a user's own may be named there. See `builtin_reward`.
     :param expert_keys: keys that change only how the expert acts.
     :param group_by: measures whose values are names. Evaluation also reports success for each name.
     :param title_keys: keys whose values stand in the title of a table of results.
@@ -63,6 +64,7 @@ class TaskSpec:
     machine_keys: tuple[str, ...] = ()
     observation_keys: tuple[str, ...] = ()
     observation_parts_key: str | None = None
+    reward_key: str | None = None
     expert_keys: tuple[str, ...] = ()
     group_by: tuple[str, ...] = ()
     title_keys: tuple[str, ...] = ()
@@ -78,6 +80,7 @@ class TaskSpec:
     # For a built-in task's stored runs. Text under any other key needs the user's trust.
     choice_keys: tuple[str, ...] = ()  # keys whose text is one of the task's own names, and so needs no trust
     command_keys: tuple[str, ...] = ()  # keys that hold a command to run
+    code_keys: tuple[str, ...] = ()  # those of `choice_keys` that may also name a user's code, as module:name
 
     def __post_init__(self) -> None:
         """A subclass may give a field as a class attribute, and one name may stand for a tuple of one."""
@@ -130,6 +133,17 @@ class TaskSpec:
         A run takes them from its demonstrations or from `--init-from`, unless the user sets them.
         """
         return ()
+
+    def observation_part(self, entry: str) -> str:
+        """The key in the Dict observation for an entry of the list under `observation_parts_key`."""
+        return entry
+
+    def builtin_reward(self, keys: Keys) -> Keys:
+        """If `keys` name a user's reward, the changes that give the same episodes under the task's own.
+
+        Policies with different rewards are compared under that one, and demonstrations are recorded under it.
+        """
+        return {}
 
     def failure(self, episode: Mapping[str, Any]) -> str | None:
         """The cause, in a word or two, if an episode failed so that it must not be a demonstration.

@@ -32,7 +32,10 @@ _BOUNDS = {"minimum": "≥[", "exclusiveMinimum": ">(", "maximum": "≤]", "excl
 _FLAG_VALUES: dict[Any, str] = {0: "", "?": "[{}]", "+": "{} ..."}  # by argparse's nargs
 _EXTENSION_POINTS = ("TaskSpec", "AlgorithmSpec", "Method", "RunContext")
 _SUBCLASSED = (*_EXTENSION_POINTS, "ControlProblem", "Forecaster")  # all their public methods are listed
-_LISTED_METHODS = {"Policy": ("predict", "make_env", "changed")}  # its other methods serve manege's own evaluation
+_LISTED_METHODS = {  # their other methods serve manege itself
+    "Policy": ("predict", "make_env", "changed"),
+    "DrivingState": ("ended_by", "route_ahead", "nearest_actors", "uniform"),
+}
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -14,6 +14,7 @@ MAX_ACTORS = 2000  # vehicles, and as many walkers
 DEFAULT_TIME_LIMIT_S = 1200.0
 Count = int | list[int]  # a number, or [min, max]
 OBSERVATIONS = ("birdview", "cameras", "cmd", "objects", "state", "traj", "traj_plot")
+REWARDS = ("valeo", "carl")
 SPARSE_ROUTE = ("cmd", "traj", "traj_plot")
 
 
@@ -55,10 +56,41 @@ def _car(value: Any) -> Any:
     return str(value)
 
 
+def is_user_code(name: Any) -> bool:
+    """Whether a reward or an observation is a user's `module:name`. Checking the settings never imports it."""
+    return isinstance(name, str) and ":" in name
+
+
+def observation_key(name: str) -> str:
+    """Return the key in the Dict observation for an entry of `env.observations`."""
+    return name.rpartition(":")[2]
+
+
+def _builtin_or_user_code(name: Any) -> Any:
+    """Return a built-in's name in lower case, or a user's `module:name` in its own."""
+    if not is_user_code(name):
+        return word(name)
+    module, _, attribute = name.strip().partition(":")
+    if module.endswith(".py") or not all(part.isidentifier() for part in (*module.split("."), attribute)):
+        raise ValueError(f"{name[:100]!r} is no module:name. For Name in my_code/parts.py, write my_code.parts:Name")
+    return name.strip()
+
+
+def _reward(value: Any) -> str:
+    name = _builtin_or_user_code(value)
+    if name not in REWARDS and not is_user_code(name):
+        raise ValueError(f"it should be {' or '.join(map(repr, REWARDS))}, or your own as module:name")
+    return name
+
+
 def _observations(value: Any) -> list[str]:
-    names = [word(name) for name in as_list(value)]
-    if not names or not all(name in OBSERVATIONS for name in names):
-        raise ValueError(f"it should be a list of some of {', '.join(OBSERVATIONS)}")
+    names = [_builtin_or_user_code(name) for name in as_list(value)]
+    if not names or not all(name in OBSERVATIONS or is_user_code(name) for name in names):
+        raise ValueError(f"it should be a list of some of {', '.join(OBSERVATIONS)}, and your own as module:Name")
+    owners = dict.fromkeys(OBSERVATIONS, "a built-in observation")
+    for name in sorted(set(filter(is_user_code, names))):
+        if (owner := owners.setdefault(observation_key(name), name)) != name:
+            raise ValueError(f"{name} would have the same key as {owner}, {observation_key(name)}. Rename it")
     return sorted(set(names))
 
 
@@ -84,7 +116,9 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         "test-3, an .xodr file, a map of the CARLA server, or a list of these from which each episode draws one.",
     )
     observations: Annotated[list[str], BeforeValidator(_observations)] = Field(
-        ["birdview", "state"], description=f"The keys of the Dict observation: some of {', '.join(OBSERVATIONS)}."
+        ["birdview", "state"],
+        description=f"The keys of the Dict observation: some of {', '.join(OBSERVATIONS)}. Your own module:Name adds "
+        "the key Name.",
     )
     camera_width: int = Field(96, ge=16, le=2048, description="Width of each of the three cameras' images, in pixels.")
     camera_height: int = Field(54, ge=16, le=2048, description="Height of each camera's image, in pixels.")
@@ -144,8 +178,13 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     speed_limits: bool = Field(
         False, description="The town's own speed limits hold for traffic, expert and reward, up to 90 km/h."
     )
-    reward: Annotated[Literal["valeo", "carl"], BeforeValidator(word)] = Field(
-        "valeo", description="The reward: Roach's valeo pays for speed on the route's centre, CaRL's carl for progress."
+    reward: Annotated[str, BeforeValidator(_reward)] = Field(
+        "valeo",
+        description="The reward: Roach's valeo pays for speed on the route's centre, CaRL's carl for progress, and "
+        "module:name is your own.",
+    )
+    base_reward: Annotated[Literal["valeo", "carl"], BeforeValidator(word)] = Field(
+        "valeo", description="With a reward of your own, the built-in one that it can add to, and whose endings hold."
     )
     rules: Annotated[Literal["auto", "training", "1.0", "2.0", "2.1", "bench2drive"], BeforeValidator(_rules)] = Field(
         "auto",
@@ -193,6 +232,16 @@ class DrivingSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         if self.routes and self.endless:
             raise ValueError("the routes of a file cannot be endless; set env.endless=false")
         return self
+
+    @property
+    def has_user_code(self) -> bool:
+        return any(map(is_user_code, [self.reward, *self.observations]))
+
+    def without_user_code(self) -> "DrivingSettings":
+        """Return the settings of the same episodes with only built-in rewards and observations, perhaps with none."""
+        reward = self.base_reward if is_user_code(self.reward) else self.reward
+        observations = [name for name in self.observations if not is_user_code(name)]
+        return self.model_copy(update={"reward": reward, "observations": observations})
 
     @property
     def has_cameras(self) -> bool:

@@ -10,18 +10,20 @@ from ..common.words import as_list, word
 from ..spec import EpisodeTable, Keys, TaskSpec
 from .car.parameters import CAR_NAMES
 from .server_settings import identity
-from .settings import DrivingSettings
+from .settings import REWARDS, DrivingSettings, is_user_code, observation_key
 
 _GENERATED_TOWN = re.compile(r"(train|validation|test)(-\d{1,9})?", re.IGNORECASE)
+_DEFAULT_BASE = {"base_reward": DrivingSettings.model_fields["base_reward"].default}
 _UNDISTURBED_ROUTE = {"endless": False, "steer_noise": 0.0, "pedal_noise": 0.0, "pedal_lapses": 0.0}
 
 
 @dataclass(frozen=True, kw_only=True)
 class DrivingSpec(TaskSpec):
     def make_batch(self, settings: DrivingSettings, n_envs: int) -> BatchSimulator:
+        from .custom.task import open_custom_task
         from .task import open_task
 
-        return open_task(settings, n_envs)
+        return open_custom_task(settings, n_envs) if settings.has_user_code else open_task(settings, n_envs)
 
     def simulator(self, keys: Keys) -> str:
         return "carla" if self.servers(keys) else "embedded"
@@ -37,10 +39,23 @@ class DrivingSpec(TaskSpec):
         return len(self.servers(keys)) or self.max_eval_envs
 
     def implied_keys(self, changes: Keys) -> Keys:
-        """A route file brings its own rules, and under a leaderboard's rules the traffic lights count."""
+        """A route file brings its own rules, and under a leaderboard's rules the traffic lights count.
+
+        A built-in reward has no base, so that one left over from a user's reward does not set two runs apart.
+        """
+        implied = _DEFAULT_BASE if word(changes.get("reward")) in REWARDS else {}
         if changes.get("routes"):
-            return {"rules": "auto", "signals": True}
-        return {} if word(changes.get("rules", "auto")) in ("auto", "training") else {"signals": True}
+            return implied | {"rules": "auto", "signals": True}
+        return implied | ({} if word(changes.get("rules", "auto")) in ("auto", "training") else {"signals": True})
+
+    def builtin_reward(self, keys: Keys) -> Keys:
+        if not is_user_code(keys.get("reward")):
+            return {}
+        base = keys.get("base_reward")  # it may come unchecked from a stored run, so it must not name code
+        return _DEFAULT_BASE | {"reward": base if base in REWARDS else _DEFAULT_BASE["base_reward"]}
+
+    def observation_part(self, entry: str) -> str:
+        return observation_key(entry)
 
     def uses_test_split(self, keys: Keys) -> bool:
         return any(name.lower().partition("-")[0] == "test" for name in as_list(keys.get("town") or []))
@@ -50,7 +65,8 @@ class DrivingSpec(TaskSpec):
 
     def is_reproducible(self, keys: Keys) -> bool:
         files = [*as_list(keys["town"]), keys["car"]]
-        return all(map(self.is_builtin_file, files)) and not (keys["routes"] or self.servers(keys))
+        has_user_code = any(map(is_user_code, [keys["reward"], *keys["observations"]]))  # it may have been edited
+        return all(map(self.is_builtin_file, files)) and not (keys["routes"] or self.servers(keys) or has_user_code)
 
     def adopted_keys(self, keys: Keys) -> tuple[str, ...]:
         return ("lane_marks",) if "birdview" in keys["observations"] else ()
@@ -120,10 +136,12 @@ CARLA = DrivingSpec(
         *("lane_marks", "max_objects", "blank_birdview", "blank_pedals", "acc_as_action"),
     ),
     observation_parts_key="observations",
+    reward_key="reward",
     expert_keys=("expert_speed",),
     title_keys=("town",),
     caption_measures=("town",),
     max_eval_envs=100,
-    choice_keys=("observations", "lane_marks", "reward", "rules", "traffic", "weather"),
+    choice_keys=("observations", "lane_marks", "reward", "base_reward", "rules", "traffic", "weather"),
+    code_keys=("observations", "reward"),
     command_keys=("server_restart",),
 )

@@ -1,14 +1,12 @@
 """Import optional packages and the user's own code by name. A name is only ever imported, never evaluated."""
 
-import importlib
 import importlib.util
-import os
-import sys
 from collections.abc import Sequence
 from types import ModuleType
 from typing import TypeGuard
 
-from .errors import InputError, did_you_mean
+from ...envs.common.importing import ModuleError, import_named_module
+from .errors import InputError, as_input_error, did_you_mean
 
 
 def require_extra(module: str, extra: str, feature: str) -> None:
@@ -19,22 +17,8 @@ def require_extra(module: str, extra: str, feature: str) -> None:
 
 
 def import_module(name: str) -> ModuleType:
-    if name.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
-        raise InputError(
-            f"{name!r} is not the name of a module. For the file my_tasks/maze.py, write my_tasks.maze, "
-            "and work in the folder above it or put that on PYTHONPATH."
-        )
-    # The working folder joins sys.path only when it is needed. It may be someone else's run, whose files could
-    # otherwise be imported by a library that looks for an optional package.
-    package = name.partition(".")[0]
-    if package not in sys.modules and importlib.util.find_spec(package) is None and os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise InputError(
-            f"The module {name} cannot be imported ({error}). Install what is missing, or put its folder on PYTHONPATH."
-        ) from error
+    with as_input_error(ModuleError):
+        return import_named_module(name)
 
 
 def import_class(name: str, base: type, homes: Sequence[str] = ()) -> type:

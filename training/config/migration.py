@@ -11,7 +11,14 @@ log = logging.getLogger(__name__)
 OLD_TIME_LIMIT_S = 1200.0
 # By task: the `env.*` keys that earlier releases lacked, each with the value that their runs and demonstrations get.
 _ADDED_ENV_KEYS: dict[str, dict[str, Any]] = {
-    "carla": {"lane_marks": "painted", "car": "mkz_2017", "speed_limits": False, "traffic": "town", "max_objects": 16},
+    "carla": {
+        "lane_marks": "painted",
+        "car": "mkz_2017",
+        "speed_limits": False,
+        "traffic": "town",
+        "max_objects": 16,
+        "base_reward": "valeo",
+    },
 }
 
 

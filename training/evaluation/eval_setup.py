@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ...envs.spec import TaskSpec
+from ...envs.spec import Keys, TaskSpec
 from ..build.envs import WrapperConfig
 from ..common.errors import InputError
 from ..config.evaluating import Purpose, env_changes, recipe_env_keys, shared_env_keys
@@ -38,7 +38,11 @@ def make_eval_configs(
     given = env_changes(task, changes)
     uses_recipe = preset or not any(_is_trained_on(task, policy) for policy in trained.values())
     recipe = recipe_env_keys(task, preset, purpose, given) if uses_recipe else None
-    keys = {name: _policy_env_keys(policy, task, recipe, purpose, given) for name, policy in trained.items()}
+    rewards = {} if recipe else _comparable_rewards(task, trained, given)
+    keys = {
+        name: _policy_env_keys(policy, task, recipe, purpose, {**rewards.get(name, {}), **given})
+        for name, policy in trained.items()
+    }
 
     # In a match both seats share one simulator, so their observation keys must agree too.
     own_keys = () if opponent and opponent.policy else task.observation_keys
@@ -74,6 +78,20 @@ def _shared_task(trained: Mapping[str, Policy], env: str | None) -> TaskSpec:
 def _is_trained_on(task: TaskSpec, policy: Policy) -> bool:
     """Compare the ids alone, without the module in `module:Id`."""
     return policy.settings.environment.rpartition(":")[2] == task.name.rpartition(":")[2]
+
+
+def _comparable_rewards(task: TaskSpec, trained: Mapping[str, Policy], given: Keys) -> dict[str, Keys]:
+    """Return the changes for each policy. Unless all have the same reward, a user's gives way to the task's own."""
+    stored, key = {name: policy.settings.env for name, policy in trained.items()}, task.reward_key
+    if key is None or key in given or len({str(keys.get(key)) for keys in stored.values()}) < 2:
+        return {}
+    changes = {name: task.builtin_reward({**keys, **given}) for name, keys in stored.items()}
+    if any(changes.values()):
+        log.info(
+            "These policies learned from different rewards, so all are scored by the built-in one. "
+            f"To score them by another, add --set env.{key}=NAME."
+        )
+    return changes
 
 
 def _policy_env_keys(

@@ -34,7 +34,7 @@ from ..config.plan import Plan
 from ..evaluation.eval_config import EvalConfig
 from ..evaluation.evaluate import evaluate
 from ..evaluation.recording import check_action_range, record_episodes
-from ..registry import COMBINATIONS
+from ..registry import ALGORITHM_NAMES, COMBINATIONS
 from ..runs.files import copy_folder, write_folder
 from ..runs.folder import RunFolder
 from .expert import TaskExpert, TrainedExpert
@@ -194,7 +194,11 @@ def _record_policy(expert: TrainedExpert, folder: RunFolder) -> None:
 def _record_task_expert(plan: Plan, folder: RunFolder) -> None:
     n_episodes, seed = plan.run.demo_episodes, plan.run.seed
     eval_config = EvalConfig.for_run(plan, folder, "recording")
-    key = [plan.task.name, eval_config.keys, n_episodes, seed]
+    # Only a user's algorithm or method may read the recorded rewards. Without one, a new reward needs no new recording.
+    if plan.algorithm.name in ALGORITHM_NAMES and not plan.settings.algo.get("methods"):
+        eval_config = eval_config._replace(keys={**eval_config.keys, **plan.task.builtin_reward(eval_config.keys)})
+    deciding = {name: value for name, value in eval_config.keys.items() if name not in plan.task.machine_keys}
+    key = [plan.task.name, deciding, n_episodes, seed]
     is_repeatable = plan.task.is_reproducible(eval_config.keys) and not eval_config.wrappers
     if is_repeatable and (kept := _CACHE.load(key)):
         log.info(f"No --demos given: copying {n_episodes} episodes of the expert from the cache to {folder.demos}.")

@@ -37,7 +37,7 @@ def code_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
     refs = environment_refs(settings.get("environment"))
     if ":" in str(algorithm) and not allowlist.is_class(str(algorithm), "algorithm"):
         refs.append(ExternalRef(("algorithm",), algorithm, CODE))
-    refs += _entry_refs("methods", algo)
+    refs += _entry_refs("methods", algo) + _observation_refs(settings)
     texts: list[tuple[KeyPath, str]] = []
     stage_keys = {path[0] for path in _stages(algo)}  # `_env_sections` covers these; their other text is only labels
     for key, value in algo.items():
@@ -62,6 +62,13 @@ def code_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
         ):
             refs.append(ExternalRef(path, text, KEYWORD))
     return refs
+
+
+def _observation_refs(settings: Mapping[str, Any]) -> list[ExternalRef]:
+    """Like its wrappers, a policy's observations go with it into every task that it plays and every run from it."""
+    task, env = allowlist.find_builtin_task(str(settings.get("environment"))), _mapping(settings.get("env"))
+    keys = {key: value for key, value in env.items() if task and key in task.observation_keys and key in task.code_keys}
+    return env_refs(settings.get("environment"), keys)
 
 
 def _entry_refs(key: str, algo: Mapping[str, Any]) -> list[ExternalRef]:
@@ -104,6 +111,8 @@ def _builtin_task_refs(task: TaskSpec, key: str, value: Any) -> list[tuple[KeyPa
     if isinstance(value, Mapping):  # keywords for another package
         return [(*at, KEYWORD) for at in _leaves((key,), value)]
     texts = [text for _, text in _texts((), value)]
+    if key in task.code_keys:
+        return [((key,), text, CODE) for text in texts if not allowlist.is_word(text)]
     is_default = key in task.keys and value == task.defaults[key]
     is_known = not texts or is_default or (key in task.choice_keys and all(map(allowlist.is_word, texts)))
     return [] if is_known else [((key,), value, KEYWORD)]

@@ -7,7 +7,7 @@ PACKAGE = "manege.envs.driving"
 # A part may import only those before it. `spec` and `task.open_task` choose a world, and import it inside a function.
 LAYERS = [
     *("map", "actors", "car", "controls", "route", "server_settings", "settings", "world"),
-    *("routing", "scoring", "expert", "observation", "migration", "task", "embedded", "server"),
+    *("routing", "scoring", "expert", "observation", "migration", "task", "custom", "embedded", "server"),
 ]
 
 
