@@ -1,6 +1,7 @@
 """A Beta distribution over bounded actions, and the policies that use it."""
 
 import warnings
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.policies import ActorCriticCnnPolicy, ActorCriticPolicy, MultiInputActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
-from torch.distributions import Beta
+from torch.distributions import Beta, Dirichlet
 
 from ..networks import ByteImagesPolicy
 from .migration import MigratesOnLoad
@@ -29,6 +30,24 @@ def beta_mode(alpha: th.Tensor, beta: th.Tensor) -> th.Tensor:
     return th.where((alpha > 1) | (beta > 1), one_peak, alpha / (alpha + beta))
 
 
+class _Betas:
+    """A batch of Betas on [0, 1], and the terms that their densities, entropies and divergences share.
+
+    Each formula is a sum over alpha, beta and alpha + beta, in which the last has a minus sign. The three are stacked
+    as (3, n_actions, batch), because torch takes longer to start such a small operation than to do it, and is slow
+    along a short last axis.
+    """
+
+    def __init__(self, concentrations: th.Tensor, signs: th.Tensor) -> None:
+        """`concentrations` is (2, n_actions, batch): alpha, then beta. `signs` is (3, 1, 1)."""
+        self.stacked, self.signs = th.cat([concentrations, concentrations.sum(dim=0, keepdim=True)]), signs
+        self.log_gammas = self.stacked.lgamma() * signs  # they sum to the log of the beta function
+
+    @cached_property
+    def digammas(self) -> th.Tensor:
+        return self.stacked.digamma() * self.signs
+
+
 class BetaDistribution(Distribution):
     """Independent Betas, rescaled from [0, 1] to the action space. Densities are those of the rescaled actions.
 
@@ -36,13 +55,13 @@ class BetaDistribution(Distribution):
     action is at a bound they fall towards zero, all samples land exactly on the bound, and PPO's ratios break down.
     """
 
-    distribution: Beta
-
     def __init__(self, action_space: spaces.Box, unimodal: bool = False) -> None:
-        super().__init__()
         self.floor = 1.0 if unimodal else MIN_CONCENTRATION
         self.low = th.tensor(action_space.low.ravel(), dtype=th.float32)
         self.span = th.tensor(action_space.high.ravel(), dtype=th.float32) - self.low
+        self._log_volume = self.span.log().sum()
+        self._betas: _Betas | None = None
+        self._signs, self._uniform = th.tensor([[1.0, 1, -1], [1, 1, 2]])[..., None, None]  # as `_Betas` stacks them
 
     def proba_distribution_net(self, latent_dim: int) -> nn.Module:
         layer = nn.Linear(latent_dim, 2 * len(self.low))
@@ -52,23 +71,52 @@ class BetaDistribution(Distribution):
 
     def proba_distribution(self, logits: th.Tensor) -> "BetaDistribution":
         """`logits` is (batch, 2 * n_actions): those of every alpha, then those of every beta."""
-        self.alpha, self.beta = (nn.functional.softplus(logits) + self.floor).chunk(2, dim=1)
-        self.distribution = Beta(self.alpha, self.beta, validate_args=False)
-        self.low, self.span = self.low.to(logits.device), self.span.to(logits.device)
+        self._concentrations, self._betas = nn.functional.softplus(logits) + self.floor, None
+        if self.low.device != logits.device:
+            constants = self.low, self.span, self._log_volume, self._signs, self._uniform
+            self.low, self.span, self._log_volume, self._signs, self._uniform = (
+                constant.to(logits.device) for constant in constants
+            )
         return self
 
+    @property
+    def alpha(self) -> th.Tensor:
+        return self._concentrations[:, : len(self.low)]
+
+    @property
+    def beta(self) -> th.Tensor:
+        return self._concentrations[:, len(self.low) :]
+
+    @property
+    def distribution(self) -> Beta:  # type: ignore[override]
+        return Beta(self.alpha, self.beta, validate_args=False)
+
+    def _shared(self) -> _Betas:
+        if self._betas is None:
+            self._betas = _Betas(self._concentrations.T.contiguous().view(2, len(self.low), -1), self._signs)
+        return self._betas
+
     def log_prob(self, actions: th.Tensor) -> th.Tensor:
-        unit_actions = ((actions.reshape(len(actions), -1) - self.low) / self.span).clamp(EDGE, 1 - EDGE)
-        return (self.distribution.log_prob(unit_actions) - self.span.log()).sum(dim=1)
+        betas = self._shared()
+        unit = ((actions.reshape(len(actions), -1) - self.low) / self.span).clamp(EDGE, 1 - EDGE).T
+        logs = th.stack([unit, 1 - unit, th.ones_like(unit)]).log()
+        return ((betas.stacked - self._uniform) * logs - betas.log_gammas).sum(dim=(0, 1)) - self._log_volume
 
     def entropy(self) -> th.Tensor:
-        return (self.distribution.entropy() + self.span.log()).sum(dim=1)
+        betas = self._shared()
+        return (betas.log_gammas - (betas.stacked - self._uniform) * betas.digammas).sum(dim=(0, 1)) + self._log_volume
+
+    def divergence(self, others: th.Tensor) -> th.Tensor:
+        """KL(self || others), as (n_actions, batch). `others` is (batch, n_actions, 2): an alpha and a beta."""
+        own, other = self._shared(), _Betas(others.permute(2, 1, 0).contiguous(), self._signs)
+        return (other.log_gammas - own.log_gammas + (own.stacked - other.stacked) * own.digammas).sum(dim=0)
 
     def sample(self) -> th.Tensor:
-        return self.low + self.span * self.distribution.sample()
+        pairs = self._concentrations.detach().view(-1, 2, len(self.low)).mT.contiguous()
+        return self.low + self.span * Dirichlet(pairs, validate_args=False).sample()[..., 0]
 
     def mode(self) -> th.Tensor:
-        return self.low + self.span * beta_mode(self.alpha, self.beta)
+        return self.low + self.span * beta_mode(*self._concentrations.chunk(2, dim=1))
 
     def actions_from_params(self, logits: th.Tensor, deterministic: bool = False) -> th.Tensor:
         return self.proba_distribution(logits).get_actions(deterministic)

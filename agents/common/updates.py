@@ -2,10 +2,15 @@
 
 import math
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import torch as th
 from stable_baselines3.common.logger import Logger
+
+MAX_JOINED = (
+    50_000  # for fewer weights, it is faster to copy the gradients into one tensor than to take each one's norm
+)
 
 
 def optimizer_step(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: float | None = None) -> None:
@@ -14,9 +19,26 @@ def optimizer_step(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: flo
     for parameter in parameters:
         parameter.grad = None
     loss.backward()
-    if max_norm is not None:
+    if max_norm is None:
+        optimizer.step()
+    elif type(optimizer) is th.optim.Adam and all(group["fused"] for group in optimizer.param_groups):
+        _clipped_fused_step(optimizer, [each.grad for each in parameters if each.grad is not None], max_norm)
+    else:
         th.nn.utils.clip_grad_norm_(parameters, max_norm)
-    optimizer.step()
+        optimizer.step()
+
+
+def _clipped_fused_step(optimizer: Any, gradients: list[th.Tensor], max_norm: float) -> None:
+    """The fused kernel divides the gradients by `grad_scale`, as for torch's `GradScaler`. That saves a pass."""
+    if gradients[0].is_cpu and sum(gradient.numel() for gradient in gradients) <= MAX_JOINED:
+        norm = th.linalg.vector_norm(th.cat([gradient.ravel() for gradient in gradients]))
+    else:
+        norm = th.nn.utils.get_total_norm(gradients)
+    optimizer.grad_scale = ((norm + 1e-6) / max_norm).clamp(min=1.0).float()  # as in `clip_grad_norm_`
+    try:
+        optimizer.step()
+    finally:
+        del optimizer.grad_scale
 
 
 def fuse_adam(optimizer: th.optim.Optimizer) -> None:

@@ -51,6 +51,8 @@ def expert_pairs(model: BaseAlgorithm, demonstrations: Demonstrations | None, si
     if demonstrations is None:
         raise ValueError(f"{type(model).__name__} has nothing to imitate. Pass demonstrations=Demonstrations(path).")
 
+    demonstrations.unpack_if_small()
+
     def read(rows: th.Tensor) -> Pairs:
         steps = demonstrations.read(rows.numpy())
         actions = th.as_tensor(model_actions(model, steps.actions), device=model.device)

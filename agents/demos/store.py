@@ -28,12 +28,13 @@ from gymnasium import spaces
 
 from ..common.checksums import checksum
 from ..common.spaces import as_parts, build_space, describe_space, from_parts, mismatch
-from .codec import StepCodec
+from .codec import StepCodec, put_steps, take_steps
 from .codec import Steps as Steps
 
 FORMAT = 1
 INDEX, DATA = "demos.json", "data.mdb"
 ROWS_AT_ONCE = 256  # in a pass over all steps; this bounds the memory that images take
+MAX_UNPACKED_MB = 256  # demonstrations that are larger than this when decompressed stay on disk
 MAX_INDEX_MB = 256  # some millions of episodes
 
 Failure = Callable[[Mapping[str, Any]], str | None]  # gives the cause if an episode failed, as `TaskSpec.failure` does
@@ -89,6 +90,7 @@ class Demonstrations:
         self.episodes: list[dict[str, Any]] = index["episodes"]
         self._ends = np.cumsum([episode["length"] for episode in self.episodes])
         self._codec = StepCodec(self.observation_space, self.action_space)
+        self._unpacked: Steps | None = None
         self._database = _Database.shared(self.path / DATA)
         if not self.episodes or self._database.lmdb.stat()["entries"] != len(self) + len(self.episodes):
             raise ValueError(f"{INDEX} does not list the episodes of {DATA}")
@@ -98,7 +100,21 @@ class Demonstrations:
         return int(self._ends[-1])
 
     def read(self, indices: Iterable[int]) -> Steps:
-        return self._read([_key(b"s", index) for index in indices])
+        if self._unpacked is None:
+            return self._read([_key(b"s", index) for index in indices])
+        rows = indices if isinstance(indices, np.ndarray) else np.fromiter(indices, int)
+        if len(outside := rows[(rows < 0) | (rows >= len(self))]):
+            raise IndexError(f"There is no step {outside[0]} among {len(self)}.")
+        return take_steps(self._unpacked, rows)
+
+    def unpack_if_small(self) -> None:
+        """Decompress every step into memory, if they fit in `MAX_UNPACKED_MB`. It pays when each is read many times."""
+        if self._unpacked is None and len(self) * self._codec.record_bytes <= MAX_UNPACKED_MB << 20:
+            steps = self._codec.empty(len(self))
+            for start in range(0, len(self), ROWS_AT_ONCE):
+                end = min(start + ROWS_AT_ONCE, len(self))
+                put_steps(steps, slice(start, end), self.read(range(start, end)))
+            self._unpacked = steps
 
     def read_following(self, indices: np.ndarray) -> tuple[Any, np.ndarray]:
         """The observation after each of these steps, and whether the step was its episode's last."""

@@ -69,3 +69,16 @@ def test_a_policy_class_with_no_beta_form_is_not_passed_off_as_one():
 
     with pytest.warns(UserWarning, match="Own keeps its own distribution"):
         manege.PPO(Own, "Pendulum-v1", distribution="beta")
+
+
+def test_gradients_and_samples_are_those_of_torchs_beta():
+    logits, actions = 3 * th.randn(50, 4, generator=th.Generator().manual_seed(0)), th.tensor([[0.5, 1.0]] * 50)
+    ours = BetaDistribution(SPACE).proba_distribution(logits.requires_grad_())
+    torchs = ours.distribution
+    references = torchs.log_prob(th.tensor([0.75, 0.2])), torchs.entropy()
+    for pair in zip((ours.log_prob(actions), ours.entropy()), references):
+        gradients = (th.autograd.grad(each.sum(), logits, retain_graph=True) for each in pair)
+        th.testing.assert_close(*gradients, rtol=1e-3, atol=1e-4)
+    with th.random.fork_rng():
+        sample = ours.sample()
+    assert th.equal(sample, ours.low + ours.span * torchs.sample())

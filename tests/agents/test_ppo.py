@@ -9,6 +9,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import manege
 from manege.agents.algorithms.ppo.losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
+from manege.agents.common.beta import BetaDistribution
 from manege.agents.common.categorical import FastCategorical
 from manege.agents.networks import FusionExtractor
 
@@ -29,9 +30,9 @@ def test_the_exploration_loss_is_the_integral_of_the_divergence_over_all_entries
     divergence = integrate.quad(lambda x: policy.pdf(x) * (policy.logpdf(x) - prior.logpdf(x)), 0, 1)[0]
     priors = th.full((3, 2, 2), np.nan)
     priors[1, 0] = th.tensor([2.5, 1])
-    assert exploration_loss(th.full((3, 2), 2.0), th.full((3, 2), 3.0), priors).item() == pytest.approx(
-        divergence / 6, rel=1e-4
-    )
+    logits = th.tensor([1.0, 1, 2, 2]).expm1().log().repeat(3, 1)  # the inverse of softplus
+    betas = BetaDistribution(gym.spaces.Box(-1, 1, (2,)), unimodal=True).proba_distribution(logits)
+    assert exploration_loss(betas, priors).item() == pytest.approx(divergence / 6, rel=1e-4)
 
 
 def test_priors_cover_the_final_step_and_stop_at_the_episodes_start():

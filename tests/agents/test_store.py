@@ -34,9 +34,21 @@ def write(path, lengths=(3, 400, 1)):
     return path
 
 
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    return Demonstrations(write(tmp_path_factory.mktemp("store") / "demos"))
+@pytest.fixture(scope="module", params=["on disk", "in memory"])
+def store(tmp_path_factory, request):
+    store = Demonstrations(write(tmp_path_factory.mktemp("store") / "demos"))
+    if request.param == "in memory":
+        store.unpack_if_small()
+    return store
+
+
+@pytest.mark.parametrize(("limit_mb", "n_disk_reads"), [(1, 1), (2, 0)])
+def test_only_small_demonstrations_are_held_in_memory(monkeypatch, limit_mb, n_disk_reads):
+    monkeypatch.setattr("manege.agents.demos.store.MAX_UNPACKED_MB", limit_mb)
+    (store := Demonstrations(write("demos"))).unpack_if_small()
+    monkeypatch.setattr(store, "_read", from_disk := Mock())
+    store.read([5])
+    assert from_disk.call_count == n_disk_reads
 
 
 @given(st.lists(st.integers(0, 403), min_size=1, max_size=20))

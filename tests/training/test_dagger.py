@@ -9,7 +9,8 @@ from commands import DRIVE, ROOT, final_state, learned, place, train
 from gymnasium import spaces
 
 import manege
-from manege.agents.methods.dagger.dataset import AggregatedDataset, LabelBuffer
+from manege.agents.demos.codec import StepCodec
+from manege.agents.methods.dagger.dataset import AggregatedDataset, CompressedLabels, PlainLabels, label_buffer
 from manege.training.loop.callbacks.timetable import Timetable
 from manege.training.runs.folder import RunFolder
 from manege.training.tracking.contents import files_in
@@ -37,9 +38,9 @@ def mean_return(run):
 
 
 def labels_of(run, env):
-    labels = LabelBuffer(env.observation_space, env.action_space, np.inf)
+    labels = label_buffer(env.observation_space, env.action_space, np.inf)
     labels.load_state_dict(final_state(run)["training"]["parts"]["callback/dagger/wrapper 0"]["labels"])
-    return labels.codec.unpack(labels.frames)
+    return labels.read(np.arange(len(labels)))
 
 
 @pytest.fixture(scope="module")
@@ -269,19 +270,32 @@ def test_only_reading_the_teacher_needs_trust(stranger, capsys):
     assert train("--resume run -n 3072 --trust") == 0
 
 
-def test_a_full_buffer_keeps_a_uniform_sample_within_its_bytes():
+COUNTS = StepCodec(spaces.Box(0, np.inf, (1,)), spaces.Discrete(2))
+
+
+def add_counts(labels, first, end):
+    for start in range(first, end, 100):
+        labels.add(np.arange(start, start + 100, dtype=np.float32)[:, None], np.ones(100, int))
+    return labels.read(np.arange(len(labels))).observations[:, 0]
+
+
+@pytest.mark.parametrize(("kind", "content"), [(PlainLabels, "records"), (CompressedLabels, "content")])
+def test_a_full_buffer_keeps_a_uniform_sample_within_its_bytes(kind, content):
     np.random.seed(0)
-    labels = LabelBuffer(spaces.Box(0, np.inf, (1,)), spaces.Discrete(2), max_bytes=10_000)
-    for first in range(0, 8000, 100):
-        labels.add(np.arange(first, first + 100, dtype=np.float32)[:, None], np.ones(100, int))
-    kept = labels.codec.unpack(labels.frames).observations[:, 0]
-    assert 9900 < sum(map(len, labels.frames)) <= 10_000
+    kept = add_counts(labels := kind(COUNTS, max_bytes=10_000), 0, 8000)
+    assert 9900 < labels.state_dict()[content].nbytes <= 10_000 and len(set(kept)) == len(kept)
     assert np.histogram(kept, 4, (0, 8000))[0] / len(kept) == pytest.approx([0.25] * 4, abs=0.07)
+
+
+def test_small_labels_that_an_older_checkpoint_compressed_are_kept():
+    add_counts(old := CompressedLabels(COUNTS, np.inf), 0, 200)
+    (labels := PlainLabels(COUNTS, np.inf)).load_state_dict(old.state_dict())
+    assert add_counts(labels, 200, 300).tolist() == list(range(300))
 
 
 def test_the_aggregated_dataset_reads_rows_in_the_order_asked_for(teacher):
     demonstrations = manege.Demonstrations(teacher / "demos")
-    labels = LabelBuffer(demonstrations.observation_space, demonstrations.action_space, np.inf)
+    labels = label_buffer(demonstrations.observation_space, demonstrations.action_space, np.inf)
     labels.add(np.float32([[7, 7], [8, 8]]), np.float32([[1], [2]]))
     steps = AggregatedDataset(demonstrations, labels).read([81, 3, 80])
     assert steps.actions[:, 0].tolist() == [2, demonstrations.read([3]).actions.item(), 1]

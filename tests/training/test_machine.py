@@ -1,12 +1,16 @@
-"""Choosing a device, among GPUs that are only described."""
+"""Choosing a device, among GPUs that are only described, and a number of threads."""
+
+import copy
+from contextlib import nullcontext
 
 import pytest
 import torch as th
 from commands import CUE, train
+from gymnasium import spaces
 
 from manege import InputError
 from manege.agents.common.updates import optimizer_step
-from manege.training.common.machine import find_device
+from manege.training.common.machine import find_device, thread_count
 
 BUILD = ["sm_75", "sm_80", "sm_90", "sm_100", "compute_120"]
 
@@ -57,3 +61,29 @@ def test_a_gradient_is_clipped_on_a_device_with_no_foreach_kernels():
     layer = th.nn.Linear(2, 1, device="meta")
     optimizer_step(th.optim.SGD(layer.parameters()), layer(th.ones(2, device="meta")).sum(), max_norm=0.5)
     assert layer.weight.grad.is_meta
+
+
+@pytest.mark.parametrize("width", [3, 300])
+@pytest.mark.parametrize("max_norm", [0.01, 1e6])
+def test_the_fused_step_clips_as_torch_does(width, max_norm):
+    th.manual_seed(0)
+    layers = [layer := th.nn.Linear(width, width), copy.deepcopy(layer)]
+    for each, fused in zip(layers, (True, False)):
+        optimizer = th.optim.Adam(each.parameters(), eps=1e-2, fused=fused)  # a large eps lets the scale show
+        for scale in (1.0, 5.0):
+            optimizer_step(optimizer, each(th.full((width,), scale)).sum(), max_norm)
+    th.testing.assert_close(*(each.state_dict() for each in layers))
+
+
+def test_an_mlp_gets_more_threads_only_with_large_minibatches(monkeypatch):
+    monkeypatch.setattr(th, "get_num_threads", lambda: 16)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+    vector = spaces.Dict({"objects": spaces.Box(-1, 1, (200,))})
+    assert [thread_count(0, vector, size) for size in (64, 512, 10**5)] == [1, 3, 4]
+    assert thread_count(1, vector, 512) == 1 and thread_count(0, spaces.Box(0, 255, (3, 8, 8), "uint8")) == 16
+
+
+def test_run_threads_also_limits_the_simulator(monkeypatch):
+    limits = []
+    monkeypatch.setattr("manege.training.loop.trainer.thread_limit", lambda count: nullcontext(limits.append(count)))
+    assert train(f"{CUE} --set run.threads=1") == 0 and limits == [1]

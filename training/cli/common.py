@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..common.errors import DISK_FULL, InputError, RunError, did_you_mean, write_failure
+from ..common.openmp import shorten_spinning
 from ..common.signals import immediate_signals, tolerating_closed_output
 
 # Allocations between garbage collections. With Python's default of 700, collections slow down importing torch.
@@ -63,6 +64,7 @@ def changes_from(arguments: argparse.Namespace, keys: Mapping[str, str]) -> dict
 def run_command(command: Callable[[Sequence[str] | None], None], argv: Sequence[str] | None) -> int:
     """Return the exit status: 0 done, 1 failed, 2 bad input, 128 + N for signal N. Unexpected errors propagate."""
     gc.set_threshold(GC_THRESHOLD)
+    shorten_spinning()
     with tolerating_closed_output():
         try:
             with immediate_signals("Interrupted."):

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import math
 import os
 import platform
 import re
@@ -12,12 +13,14 @@ import torch as th
 from gymnasium import spaces
 
 from ...agents.common import ranks
-from ...agents.common.spaces import has_images
+from ...agents.common.spaces import has_images, members
 from .errors import InputError
 
 log = logging.getLogger(__name__)
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # mallopt parameters, from glibc's malloc.h
+NUMBERS_PER_THREAD = 32_768  # of a minibatch's observations; torch itself splits no operation into smaller parts
+MAX_MLP_THREADS = 4
 
 
 def find_device(name: str) -> th.device:
@@ -69,11 +72,18 @@ def set_current_device(device: th.device) -> None:
         th.cuda.set_device(device)
 
 
-def thread_count(setting: int, observation_space: spaces.Space) -> int:
-    """Resolve `run.threads`, where 0 means automatic. Small MLPs run fastest on one thread; CNNs get every core."""
-    if setting or not has_images(observation_space):
-        return setting or 1
-    return min(th.get_num_threads(), len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1024)
+def thread_count(setting: int, observation_space: spaces.Space, batch_size: int = 1) -> int:
+    """Resolve `run.threads`, where 0 means automatic.
+
+    CNNs get every core. An MLP runs fastest on one thread, unless its minibatches are large.
+    """
+    if setting:
+        return setting
+    cores = min(th.get_num_threads(), len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1024)
+    if has_images(observation_space):
+        return cores
+    n_inputs = sum(math.prod(part.shape or ()) for part in members(observation_space).values())
+    return min(cores, max(batch_size * n_inputs // NUMBERS_PER_THREAD, 1), MAX_MLP_THREADS)
 
 
 @contextmanager

@@ -40,7 +40,11 @@ class RunSettings(Section, coerce_numbers_to_str=True):
         "auto", description="The torch device: auto, cpu, cuda or cuda:N."
     )
     threads: int = Field(
-        0, ge=0, le=1024, description="Threads for torch; 0 is one for each core with image observations, and else one."
+        0,
+        ge=0,
+        le=1024,
+        description="Threads for torch, and the most that a simulator chooses by itself. With 0, torch gets one for "
+        "each core with image observations, up to four with large minibatches, and else one.",
     )
     demos: Annotated[str | list[str] | None, BeforeValidator(_one_or_several)] = Field(
         None,

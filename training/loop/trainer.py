@@ -13,6 +13,7 @@ from stable_baselines3.common.utils import set_random_seed
 from ...agents.common import ranks
 from ...agents.demos.store import Demonstrations
 from ...envs.common.batch import SimulatorGone, SimulatorLost
+from ...envs.common.threads import thread_limit
 from ...wrappers.expert_view import ViewError
 from ...wrappers.masks import MaskError, has_action_masks
 from ...wrappers.vec.subproc.handle import WorkerError
@@ -85,6 +86,7 @@ class Trainer:
         set_current_device(device := find_device(run.device))
         self.mirror = Mirror(run.model_copy(update={"wandb": "off"}) if ranks.rank() else run, gives_wandb_mode)
         keep_freed_memory()
+        stack.enter_context(thread_limit(run.threads))
         self._users_callbacks, self._method_callbacks = users_callbacks(plan, callbacks), dict[str, BaseCallback]()
 
         self.expert = find_expert(plan, folder)
@@ -92,7 +94,8 @@ class Trainer:
         self.expert.check(self.venv)
         if ranks.rank() == 0 and not folder.demos.exists():
             check_demonstrations(plan, self.venv, self.expert)
-        stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space)))
+        batch_size = getattr(plan.algo, "batch_size", None) or 1
+        stack.enter_context(torch_threads(thread_count(run.threads, self.venv.observation_space, batch_size)))
         if checkpoint is None:
             check_images_are_scaled(plan, self.venv.observation_space)
         wrapped, self._wrappers = with_method_wrappers(

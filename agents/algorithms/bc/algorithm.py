@@ -8,7 +8,7 @@ from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 
 from ...common import internals
 from ...common.beta import LoadsSavedPolicy, choose_distribution
-from ...common.updates import LossMeter, optimizer_step
+from ...common.updates import LossMeter, fuse_adam, optimizer_step
 from ...demos.cloning import check_demonstrations, cloning_loss, fit_normaliser
 from ...demos.store import Demonstrations
 
@@ -52,6 +52,7 @@ class BC(LoadsSavedPolicy):
             self.observation_space, self.action_space, self.lr_schedule, use_sde=self.use_sde, **self.policy_kwargs
         )
         self.policy.to(self.device)
+        fuse_adam(self.policy.optimizer)
         if (normaliser := self.get_vec_normalize_env()) is not None:
             normaliser.training = False  # the reset in `learn` must not change the demonstrations' statistics
 

@@ -158,16 +158,16 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
             "entropy": -log_probs.mean() if entropy is None else entropy.mean(),
             "approx_kl": (log_ratio.detach().expm1() - log_ratio.detach()).mean(),
         }
-        loss = (1 - bc_weight) * terms["policy_loss"] + self.vf_coef * terms["value_loss"]
+        weights = {"policy_loss": 1 - bc_weight, "value_loss": self.vf_coef}
         if self.ent_coef:
-            loss = loss - self.ent_coef * terms["entropy"]
+            weights["entropy"] = -self.ent_coef
         if "priors" in old:
-            beta = self.policy.action_dist
-            assert isinstance(beta, BetaDistribution)
-            terms["exploration_loss"] = exploration_loss(beta.alpha, beta.beta, old["priors"])
-            loss = loss + self.explore_coef * terms["exploration_loss"]
+            assert isinstance(self.policy.action_dist, BetaDistribution)
+            terms["exploration_loss"] = exploration_loss(self.policy.action_dist, old["priors"])
+            weights["exploration_loss"] = self.explore_coef
         if bc_weight:
             size = self.bc_batch_size or self.batch_size
             terms["bc_loss"] = cloning_loss(self, self.demonstrations, size, self.bc_spread)
-            loss = loss + bc_weight * terms["bc_loss"]
-        return loss, terms
+            weights["bc_loss"] = bc_weight
+        weighted = th.stack([terms[name] for name in weights])
+        return (weighted * weighted.new_tensor(list(weights.values()))).sum(), terms

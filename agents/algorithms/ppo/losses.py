@@ -5,31 +5,31 @@ from typing import Any
 
 import numpy as np
 import torch as th
-from torch.distributions import Beta, kl_divergence
+from torch.nn.functional import mse_loss
+
+from ...common.beta import BetaDistribution
 
 
 def clipped_policy_loss(log_ratio: th.Tensor, advantages: th.Tensor, *, clip: float) -> th.Tensor:
     """Schulman et al. 2017, equation 7."""
     ratio = log_ratio.exp()
-    return -th.min(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages).mean()
+    gains, clipped = ratio * advantages, ratio.detach().clamp(1 - clip, 1 + clip) * advantages
+    return -th.where(clipped < gains, clipped, gains).mean()  # `min`, whose backward pass takes several times as long
 
 
 def value_loss(values: th.Tensor, old_values: th.Tensor, returns: th.Tensor, *, clip: float | None) -> th.Tensor:
     """The mean squared error. As in SB3, a value that has moved by `clip` gets no more gradient."""
     if clip is not None:
         values = old_values + (values - old_values).clamp(-clip, clip)
-    return (values - returns).square().mean()
+    return mse_loss(values, returns)
 
 
-def exploration_loss(alpha: th.Tensor, beta: th.Tensor, priors: th.Tensor) -> th.Tensor:
+def exploration_loss(policy: BetaDistribution, priors: th.Tensor) -> th.Tensor:
     """Roach's KL(policy || prior), averaged over all samples and action dimensions, also those with no prior.
 
-    `alpha` and `beta` are (batch, n_actions); `priors` is (batch, n_actions, 2), NaN where there is no prior.
+    `priors` is (batch, n_actions, 2), NaN where there is no prior.
     """
-    has_prior = ~priors[..., 0].isnan()
-    policy = Beta(alpha[has_prior], beta[has_prior], validate_args=False)
-    prior = Beta(priors[has_prior][:, 0], priors[has_prior][:, 1], validate_args=False)
-    return kl_divergence(policy, prior).sum() / has_prior.numel()
+    return policy.divergence(priors.nan_to_num(1.0)).masked_fill(priors[..., 0].isnan().T, 0.0).mean()
 
 
 def spread_priors(

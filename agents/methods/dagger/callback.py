@@ -76,7 +76,7 @@ class DAgger(BaseCallback):
     def _record(self) -> None:
         labels = self.labelling.labels
         self.logger.record("dagger/labels", self.n_demonstrated + labels.n_added * ranks.n_ranks())
-        self.logger.record("dagger/kept_labels", self.n_demonstrated + len(labels.frames) * ranks.n_ranks())
+        self.logger.record("dagger/kept_labels", self.n_demonstrated + len(labels) * ranks.n_ranks())
         if self.n_rounds:
             self.logger.record("dagger/beta", self.beta * self.beta_decay ** (self.n_rounds - 1))
 

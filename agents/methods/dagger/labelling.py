@@ -7,7 +7,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from .dataset import LabelBuffer
+from .dataset import label_buffer
 
 
 class VecLabelling(VecEnvWrapper):
@@ -21,7 +21,7 @@ class VecLabelling(VecEnvWrapper):
 
     def __init__(self, venv: VecEnv, memory_mb: float) -> None:
         super().__init__(venv)
-        self.labels = LabelBuffer(self.observation_space, self.action_space, memory_mb * 1e6)
+        self.labels = label_buffer(self.observation_space, self.action_space, memory_mb * 1e6)
         self.beta = 0.0
         self.observations: Any = None
         self._episode_starts = np.ones(self.num_envs, bool)

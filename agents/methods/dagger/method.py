@@ -49,8 +49,8 @@ class DAggerSettings(Section):
     dagger_memory_mb: float = Field(
         64.0,
         gt=0,
-        description="Megabytes of compressed labelled states, in memory and in each checkpoint. Beyond that, a uniform "
-        "sample of them is kept.",
+        description="Megabytes of labelled states, in memory and in each checkpoint; large ones are compressed. Beyond "
+        "that, a uniform sample of them is kept.",
     )
 
 

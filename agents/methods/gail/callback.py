@@ -10,6 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from ...common import ranks
 from ...common.batches import random_batches
+from ...common.spaces import has_images
 from ...common.updates import LossMeter, optimizer_step
 from ...demos.cloning import expert_pairs
 from ...demos.store import Demonstrations
@@ -22,7 +23,7 @@ from .settings import SMALL_TASK_KEYS, GAILSettings
 
 LOSSES = {"wasserstein": wasserstein_loss, "logistic": logistic_loss}
 MAX_GRAD_NORM = 0.5
-SCORING_BATCH = 256
+IMAGES_AT_ONCE, VECTORS_AT_ONCE = 256, 1024  # in scoring a rollout; more would not stay in the processor's cache
 
 
 class GAIL(LearnedReward):
@@ -88,7 +89,8 @@ class GAIL(LearnedReward):
         for rows in batches:
             policy = discriminator.inputs(*steps.pairs(rows))
             expert = discriminator.inputs(*expert_pairs(self.model, self.demonstrations, len(rows)))
-            expert_scores, policy_scores = discriminator(expert), discriminator(policy)
+            both = {key: th.cat([expert[key], policy[key]]) for key in expert}
+            expert_scores, policy_scores = discriminator(both).chunk(2)
             loss = self.loss(expert_scores, policy_scores)
             terms = {
                 "discriminator_loss": loss,
@@ -108,7 +110,8 @@ class GAIL(LearnedReward):
     ) -> tuple[np.ndarray, np.ndarray]:
         if self.constant_reward:
             return np.ones_like(ending_log_odds), np.zeros_like(ending_log_odds)
-        size = len(rows) if is_off_policy(self.model) else SCORING_BATCH  # a rollout of images may not fit at once
+        size = IMAGES_AT_ONCE if has_images(self.model.observation_space) else VECTORS_AT_ONCE
+        size = len(rows) if is_off_policy(self.model) else size
         discriminator, batches = self.discriminator, th.from_numpy(rows).split(size)
         scores = th.cat([discriminator(discriminator.inputs(*steps.pairs(batch))) for batch in batches]).cpu()
         # The last step's score tells the expert's kind of ending from others, such as a goal from a crash.
