@@ -29,11 +29,12 @@ class ScriptedCar:
     def step(self, x, y=1.75, speed=5.0, yaw=0.0):
         """Let the car end the next step in this state, and return the reward."""
 
-        def drive(*_):
+        def move_cars(*arguments, move_cars=embedded.move_cars):
+            move_cars(*arguments)
             state = self.world.state
             state.position[0, :2], state.velocity[0], state.yaw[0] = (x, y), (speed, 0), yaw
 
-        with mock.patch.object(embedded, "drive", drive):
+        with mock.patch.object(embedded, "move_cars", move_cars):
             _, reward, *_, info = self.env.step(np.zeros(2))
         self.x, self.measures = x, info.get("measures")
         self.rewards.append(reward)

@@ -53,6 +53,11 @@ class BatchSimulator(ABC):
     def observe(self, indices: np.ndarray, out: dict[str, np.ndarray]) -> None:
         """Write the observations of these environments into their rows of `out`."""
 
+    def step_and_observe(self, actions: np.ndarray, outcome: Outcome, out: dict[str, np.ndarray]) -> None:
+        """`step`, then `observe` every environment. A simulator with threads overrides this to wake them only once."""
+        self.step(actions, outcome)
+        self.observe(np.arange(self.n_envs), out)
+
     @abstractmethod
     def final_info(self, index: int) -> dict[str, Any]:
         """The `info` of an episode that has just ended. Evaluation reports what is under "measures"."""

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import compiled
+from .compiling import compiled, inlined, kernel
 
 CELL_M = 16.0
 CELL_BITS = 22  # for each axis of a key: 33,000 km either side of the origin, so UTM coordinates fit
-TOUCH_M = 0.05  # neighbouring shapes may leave a crack this wide
 
 Point = tuple[float, float]  # a column and a row
 Layer = tuple[int, int]  # canvas and channel indices: slicing an array per shape would cost more than drawing it
@@ -67,12 +66,16 @@ def index_shapes(corners: np.ndarray, heights: np.ndarray, kinds: np.ndarray, sc
     )
 
 
-@compiled
+def scenes_of(shapes: Shapes) -> np.ndarray:
+    return shapes.keys >> 2 * CELL_BITS
+
+
+@inlined
 def _cell(coordinate: float) -> int:
     return math.floor(coordinate / CELL_M) + (1 << (CELL_BITS - 1))
 
 
-@compiled
+@inlined
 def _key(scene: int, cell_row: int, cell_column: int) -> int:
     return (((scene << CELL_BITS) + cell_row) << CELL_BITS) + cell_column
 
@@ -85,7 +88,7 @@ def _keys(scenes: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return keys
 
 
-@compiled
+@inlined
 def _first_at_least(keys: np.ndarray, key: int) -> int:
     """`np.searchsorted`, whose numba version is slower to compile and to run."""
     low, high = 0, len(keys)
@@ -98,7 +101,7 @@ def _first_at_least(keys: np.ndarray, key: int) -> int:
     return low
 
 
-@compiled
+@inlined
 def _span(keys: np.ndarray, scene: int, cell_row: int, x: float, radius: float) -> tuple[int, int]:
     """The index range of the shapes in one row of cells whose centres may lie within `radius` of x."""
     first_key, last_key = _key(scene, cell_row, _cell(x - radius)), _key(scene, cell_row, _cell(x + radius))
@@ -125,12 +128,12 @@ def shapes_near(
     return first, rows[:count]
 
 
-@compiled
+@inlined
 def _transform(view: np.ndarray) -> tuple[float, ...]:
     return view[0], view[1], math.cos(view[2]) * view[3], math.sin(view[2]) * view[3], view[4], view[5]
 
 
-@compiled
+@inlined
 def _project(transform: tuple[float, ...], x: float, y: float) -> Point:
     origin_x, origin_y, cos, sin, column, row = transform
     dx, dy = x - origin_x, y - origin_y
@@ -142,20 +145,20 @@ def project(view: np.ndarray, x: float, y: float) -> Point:
     return _project(_transform(view), x, y)
 
 
-@compiled
+@inlined
 def _pixels(low: float, high: float, size: int) -> tuple[int, int]:
     """The half-open range of pixels whose centres lie between `low` and `high`."""
     return max(math.ceil(low - 0.5), 0), min(math.ceil(high - 0.5), size)
 
 
-@compiled
+@inlined
 def _paint(canvases: np.ndarray, layer: Layer, row: int, column: int, value: int) -> None:
     """Unsigned indices, and skipping the read when the value is 255, let the compiler vectorise a row."""
     pixel = np.uint64(layer[0]), np.uint64(layer[1]), np.uint64(row), np.uint64(column)
     canvases[pixel] = 255 if value == 255 else max(canvases[pixel], np.uint8(value))
 
 
-@compiled
+@inlined
 def _widened(left: float, right: float, y: float, start: Point, end: Point) -> tuple[float, float]:
     """Extend the columns `left` to `right` to the point where the edge from `start` to `end` crosses row y."""
     (x0, y0), (x1, y1) = start, end
@@ -165,7 +168,7 @@ def _widened(left: float, right: float, y: float, start: Point, end: Point) -> t
     return min(left, x), max(right, x)
 
 
-@compiled
+@inlined
 def _fill(canvases: np.ndarray, layer: Layer, a: Point, b: Point, c: Point, d: Point, value: int) -> None:
     """Fill a convex quadrilateral."""
     height, width = canvases.shape[2:]
@@ -180,7 +183,7 @@ def _fill(canvases: np.ndarray, layer: Layer, a: Point, b: Point, c: Point, d: P
             _paint(canvases, layer, row, column, value)
 
 
-@compiled
+@inlined
 def _line(canvases: np.ndarray, layer: Layer, start: Point, end: Point, value: int) -> None:
     """Draw a line one pixel wide."""
     height, width = canvases.shape[2:]
@@ -195,7 +198,7 @@ def _line(canvases: np.ndarray, layer: Layer, start: Point, end: Point, value: i
             _paint(canvases, layer, row, column, value)
 
 
-@compiled
+@inlined
 def _stroke(
     canvases: np.ndarray, layer: Layer, start: Point, end: Point, area_px: float, margin_px: float, value: int
 ) -> None:
@@ -219,7 +222,7 @@ def _stroke(
             _paint(canvases, layer, row, column, value)
 
 
-@compiled
+@inlined
 def _disc(canvases: np.ndarray, layer: Layer, centre: Point, radius: float, value: int) -> None:
     (height, width), (x, y) = canvases.shape[2:], centre
     for row in range(*_pixels(y - radius, y + radius, height)):
@@ -228,7 +231,7 @@ def _disc(canvases: np.ndarray, layer: Layer, centre: Point, radius: float, valu
             _paint(canvases, layer, row, column, value)
 
 
-@compiled
+@kernel
 def draw_shapes(
     canvases: np.ndarray, indices: np.ndarray, views: np.ndarray, scenes: np.ndarray, shapes: Shapes, pen: Pen
 ) -> None:
@@ -268,7 +271,7 @@ def draw_shapes(
                     _fill(canvases, layer, a, b, c, d, values[kind])
 
 
-@compiled
+@kernel
 def draw_ribbons(
     canvases: np.ndarray,
     indices: np.ndarray,
@@ -300,7 +303,7 @@ def draw_ribbons(
             previous, last_left, last_right = point, left, right
 
 
-@compiled
+@kernel
 def draw_discs(
     canvases: np.ndarray,
     indices: np.ndarray,
@@ -317,7 +320,7 @@ def draw_discs(
             _disc(canvases, (i, channel), centre, radius_m * views[i, 3], value)
 
 
-@compiled
+@kernel
 def draw_boxes(
     canvases: np.ndarray,
     indices: np.ndarray,
@@ -345,34 +348,3 @@ def draw_boxes(
                 c = _project(transform, x - ahead * cos - aside * sin, y - ahead * sin + aside * cos)
                 d = _project(transform, x - ahead * cos + aside * sin, y - ahead * sin - aside * cos)
                 _fill(canvases, (i, channels[int(frame_boxes[box, 6])]), a, b, c, d, int(frame_boxes[box, 7]))
-
-
-@compiled
-def _contains(corners: np.ndarray, x: float, y: float) -> bool:
-    least, most = 0.0, 0.0
-    for corner in range(4):
-        x0, y0 = corners[corner, 0], corners[corner, 1]
-        dx, dy = corners[(corner + 1) & 3, 0] - x0, corners[(corner + 1) & 3, 1] - y0
-        side = (dx * (y - y0) - dy * (x - x0)) / (math.sqrt(dx * dx + dy * dy) + 1e-9)
-        least, most = min(least, side), max(most, side)
-    return least > -TOUCH_M or most < TOUCH_M
-
-
-@compiled
-def heights_under(positions: np.ndarray, scenes: np.ndarray, shapes: Shapes, wanted: np.ndarray) -> np.ndarray:
-    """For each (x, y, z), the height nearest to z of a `wanted` shape that covers (x, y), or infinity."""
-    corners, circles, heights, kinds, keys, reach = shapes
-    found = np.full(len(positions), np.inf)
-    for i in range(len(positions)):
-        x, y, z = positions[i, 0], positions[i, 1], positions[i, 2]
-        for cell_row in range(_cell(y - reach), _cell(y + reach) + 1):
-            first, last = _span(keys, scenes[i], cell_row, x, reach)
-            for shape in range(first, last):
-                if (
-                    (circles[shape, 0] - x) ** 2 + (circles[shape, 1] - y) ** 2 <= circles[shape, 2] ** 2  # the rarest
-                    and wanted[kinds[shape]]
-                    and abs(heights[shape] - z) < abs(found[i] - z)
-                    and _contains(corners[shape], x, y)
-                ):
-                    found[i] = heights[shape]
-    return found

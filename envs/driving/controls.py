@@ -3,6 +3,8 @@
 import numpy as np
 from gymnasium import spaces
 
+from ..common.compiling import kernel
+
 
 def action_space(acc_as_action: bool) -> spaces.Box:
     low = np.array([-1, -1] if acc_as_action else [0, -1, 0], np.float32)
@@ -11,7 +13,15 @@ def action_space(acc_as_action: bool) -> spaces.Box:
 
 def to_controls(actions: np.ndarray) -> np.ndarray:
     """Return (n, 3) throttle, steer and brake, from (acceleration, steer) or (throttle, steer, brake) actions."""
-    if actions.shape[1] == 3:
-        return np.clip(actions, [0, -1, 0], 1).astype(float)
-    acceleration, steer = np.clip(actions, -1, 1).astype(float).T
-    return np.column_stack([np.maximum(acceleration, 0), steer, np.maximum(-acceleration, 0)])
+    controls = np.empty((len(actions), 3))
+    _convert(np.array(actions, float, order="C"), controls)
+    return controls
+
+
+@kernel
+def _convert(actions: np.ndarray, controls: np.ndarray) -> None:
+    for i in range(len(actions)):
+        brake = actions[i, 2] if actions.shape[1] == 3 else -actions[i, 0]
+        controls[i, 0] = min(max(0.0, actions[i, 0]), 1.0)
+        controls[i, 1] = min(max(-1.0, actions[i, 1]), 1.0)
+        controls[i, 2] = min(max(0.0, brake), 1.0)

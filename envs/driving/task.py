@@ -1,12 +1,13 @@
 """The driving task: follow a route through a town."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..common.batch import BatchSimulator, Outcome
 from ..common.rngs import Rngs
+from ..common.threads import Splitter
 from .controls import action_space, to_controls
 from .expert.driver import ScriptedExpert
 from .expert.noise import ControlNoise
@@ -56,13 +57,16 @@ class DrivingTask(BatchSimulator):
         rules, route_file = settings.rules, self.sampler.route_file
         if route_file is not None:
             self.n_fixed_episodes, self.remark = len(route_file.routes), route_file.remark
-            if not (max_count(settings.vehicles) or max_count(settings.walkers)):
+            if not (settings.has_vehicles or max_count(settings.walkers)):
                 self.remark += " The streets are empty: set env.vehicles and env.walkers for traffic."
         default_rules = "training" if route_file is None else route_file.rules
         self.scorer = Scorer(settings, default_rules if rules == "auto" else rules, world, self.routes)
         self.observer = Observer(settings, self.scorer)
         self._noise = ControlNoise(self.n_envs, settings.pedal_noise, settings.steer_noise, settings.pedal_lapses)
-        self._rngs = Rngs(self.n_envs)
+        self._rngs, self._all_envs = Rngs(self.n_envs), np.arange(self.n_envs)
+        self._stepping, self._observing, self._acting = (Splitter(settings.threads) for _ in range(3))
+        if settings.has_traffic:  # the traffic advances the whole batch at once
+            self._stepping = Splitter(1)
         self.observation_space, self.action_space = self.observer.space, action_space(settings.acc_as_action)
 
     def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> None:
@@ -76,36 +80,60 @@ class DrivingTask(BatchSimulator):
                 if not tries_left:
                     raise
         self.routes.start(index, route)
-        self._read_speed_limits()
+        self._read_speed_limits(self._all_envs[index : index + 1])
         self.scorer.start(index)
         self._noise.clear(index)
         self.observer.start(index, route, self._rngs[index])
 
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:
+        self._step(actions, outcome, None)
+
+    def step_and_observe(self, actions: np.ndarray, outcome: Outcome, out: dict[str, np.ndarray]) -> None:
+        if self.observer.sparse is None:
+            self._step(actions, outcome, out)
+        else:  # the sparse route is tracked after the threads have finished
+            super().step_and_observe(actions, outcome, out)
+
+    def _step(self, actions: np.ndarray, outcome: Outcome, out: dict[str, np.ndarray] | None) -> None:
+        """Threads share the compiled work. What needs Python or an RNG is done before and after, in this thread."""
         self._check_box_actions(actions, "car")
-        self.world.advance(self._noise.apply(to_controls(actions), self.world.state, self._rngs))
-        self.routes.track(self.world.state)
-        if self.settings.endless:
-            self._extend_routes()
-        self._read_speed_limits()
-        self.scorer.step(outcome)
-        self.observer.track(self._rngs)
+        controls = self._noise.apply(to_controls(actions), self.world.state, self._rngs)
+        self._stepping.run(partial(self._step_part, controls, outcome, out), self._all_envs)
+        self.scorer.log_infractions()
+        if self.settings.endless and (extended := self._extend_routes()) and out is not None:
+            self.observe(np.array(extended), out)
+        if self.observer.sparse is not None:
+            self.observer.sparse.track(self.world.state, self._rngs)
 
-    def _read_speed_limits(self) -> None:
+    def _step_part(
+        self, controls: np.ndarray, outcome: Outcome, out: dict[str, np.ndarray] | None, envs: np.ndarray
+    ) -> None:
+        self.world.advance(controls, envs)
+        self.routes.track(envs, self.world.state)
+        self._read_speed_limits(envs)
+        self.scorer.step(envs, outcome)
+        self.observer.record_history(envs)
+        if out is not None:
+            self.observer.observe(envs, out)
+
+    def _read_speed_limits(self, envs: np.ndarray) -> None:
         if self.settings.speed_limits:
-            self.world.speed_limit_mps[:] = self.routes.limit_mps()
+            self.world.speed_limit_mps[envs] = self.routes.limit_mps(envs)
 
-    def _extend_routes(self) -> None:
-        progress = self.routes.progress
-        for index in np.flatnonzero(progress.last_point - progress.point < EXTEND_BELOW_M):
+    def _extend_routes(self) -> list[int]:
+        """Return the environments whose routes have grown."""
+        progress, extended = self.routes.progress, []
+        for index in np.flatnonzero(progress.last_point - progress.point < EXTEND_BELOW_M).tolist():
             network = self.world.towns[self.world.state.town[index]].network
             onward = onward_route(network, int(progress.goal[index]), self._rngs[index], EXTEND_BELOW_M, 0)
             if onward is not None:  # before a dead end, the route ends like any other
-                self.routes.extend(int(index), onward)
-                self.observer.extend(int(index), onward)
+                self.routes.extend(index, onward)
+                self.observer.extend(index, onward)
+                extended.append(index)
+        return extended
 
     def observe(self, indices: np.ndarray, out: dict[str, np.ndarray]) -> None:
-        self.observer.observe(indices, out)
+        self._observing.run(partial(self.observer.observe, out=out), indices)
 
     def final_info(self, index: int) -> dict[str, Any]:
         measures = self.scorer.measures(index) | {"town": self.world.towns[self.world.state.town[index]].name}
@@ -122,7 +150,8 @@ class DrivingTask(BatchSimulator):
         return ScriptedExpert(self.settings, self.world, self.routes, self.scorer.signals)
 
     def expert_action(self) -> np.ndarray:
-        actions = self._expert.actions()
+        actions = np.empty((self.n_envs, 2), np.float32)
+        self._acting.run(partial(self._expert.act, out=actions), self._all_envs)
         return actions if self.settings.acc_as_action else to_controls(actions).astype(np.float32)
 
     def render(self, index: int) -> np.ndarray:
@@ -146,7 +175,7 @@ class DrivingTask(BatchSimulator):
         state = migrated(state, self.world.car.physics, are_generated(self.settings.town))
         self.world.load_state_dict(state["world"])
         self.routes.load_state_dict(state["routes"])
-        self._read_speed_limits()
+        self._read_speed_limits(self._all_envs)
         self.scorer.load_state_dict(state)
         if self.sampler.route_file is not None:
             self.sampler.route_index[:] = state["legs"]

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..common.batch import SimulatorLost
+from ..common.ground import Ground, build_ground
 from .actors import Actors
 from .car.parameters import Car
+from .map.lane_lookup import LaneGrid, build_lane_grid
 from .map.lanes import Lanes, build_lanes
 from .map.speed_limits import node_limits
 from .map.stop_lines import build_stop_lines, governed_segments
@@ -53,8 +55,11 @@ class WorldState(NamedTuple):
         )
 
     def clear(self, index: int) -> None:
-        for array, at_rest in zip(self, WorldState.empty(1)):
-            array[index] = at_rest[0]
+        for array, at_rest in zip(self, _AT_REST):
+            array[index] = at_rest
+
+
+_AT_REST = [array[0] for array in WorldState.empty(1)]
 
 
 class Lights(NamedTuple):
@@ -90,6 +95,14 @@ class World(ABC):
         return build_lanes(self.towns)
 
     @cached_property
+    def lane_grid(self) -> LaneGrid:
+        return build_lane_grid(self.lanes)
+
+    @cached_property
+    def carriageway(self) -> Ground:
+        return build_ground(self.ground, CARRIAGEWAY)
+
+    @cached_property
     def node_limits_mps(self) -> np.ndarray:
         """The town's own speed limit at each node of `lanes`."""
         return node_limits(self.towns, self.lanes)
@@ -99,8 +112,11 @@ class World(ABC):
         """Reset one environment: put the ego car at rest at the start of the route, and spawn new traffic."""
 
     @abstractmethod
-    def advance(self, controls: np.ndarray) -> None:
-        """Apply (n, 3) throttle, steer and brake for `STEP_S`, and update `state`, `actors` and `lights`."""
+    def advance(self, controls: np.ndarray, envs: np.ndarray | None = None) -> None:
+        """Apply (n, 3) throttle, steer and brake for `STEP_S`, and update `state`, `actors` and `lights`.
+
+        :param envs: the environments to advance, by default all. Several threads may each advance some at once.
+        """
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any] | None:
@@ -125,8 +141,3 @@ class World(ABC):
 
     def close(self) -> None:  # noqa: B027 (the embedded world holds nothing to release)
         """Leave the simulator as it was found."""
-
-    def _copy_ego_to_actors(self) -> None:
-        state, actors = self.state, self.actors
-        actors.position[:, 0], actors.speed[:, 0] = state.position, state.velocity[:, 0]
-        actors.heading[:, 0, 0], actors.heading[:, 0, 1] = np.cos(state.yaw), np.sin(state.yaw)

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.path import Path
 
-from manege.envs.common.raster import Pen, draw_shapes, heights_under, index_shapes
+from manege.envs.common.ground import heights_under
+from manege.envs.common.raster import Pen, draw_shapes, index_shapes
 
 ZERO = np.zeros(1, np.int64)
 seeds = st.integers(0, 2**32)

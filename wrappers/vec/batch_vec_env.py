@@ -15,7 +15,6 @@ class BatchVecEnv(WholeBatchVecEnv):
     def __init__(self, simulator: BatchSimulator) -> None:
         fps = simulator.steps_per_second // simulator.slow_motion
         super().__init__(simulator, simulator.n_envs, simulator.observation_space, simulator.action_space, fps)
-        self._all_indices = np.arange(self.num_envs)
         self._outcome = Outcome.empty(self.num_envs)
 
     def reset(self) -> VecEnvObs:
@@ -23,14 +22,18 @@ class BatchVecEnv(WholeBatchVecEnv):
             self.reset_infos[index] = self.simulator.reset(index, seed, options or None) or {}
         self._reset_seeds()
         self._reset_options()
-        return self._observations()
+        observations = self.simulator.empty_observations()
+        self.simulator.observe(np.arange(self.num_envs), observations)
+        return observations
 
     def step_wait(self) -> VecEnvStepReturn:
-        self.simulator.step(self._actions, self._outcome)
+        # SB3 stores an observation after the next step, so each step gets arrays of its own.
+        observations = self.simulator.empty_observations()
+        self.simulator.step_and_observe(self._actions, self._outcome, observations)
         rewards, terminated, truncated = self._outcome
-        observations, dones = self._observations(), terminated | truncated
+        dones = terminated | truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        ended = np.flatnonzero(dones)
+        ended = dones.nonzero()[0]
         for index in ended.tolist():
             infos[index] = self.simulator.final_info(index) | {
                 "terminal_observation": {key: rows[index].copy() for key, rows in observations.items()},
@@ -42,12 +45,6 @@ class BatchVecEnv(WholeBatchVecEnv):
         if len(ended):
             self.simulator.observe(ended, observations)
         return observations, rewards.copy(), dones, infos
-
-    def _observations(self) -> dict[str, np.ndarray]:
-        # SB3 stores an observation after the next step, so each step gets arrays of its own.
-        observations = self.simulator.empty_observations()
-        self.simulator.observe(self._all_indices, observations)
-        return observations
 
     def state_dict(self) -> dict[str, Any] | None:
         return self.simulator.state_dict()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.compiling import compiled
+from ...common.compiling import compiled, inlined, kernel
 from .parameters import Physics
 
 MAX_SUBSTEP_S = 0.025
@@ -22,6 +22,7 @@ LOCK_BLEND_MPS = 0.5  # the wheels lock one after another, over this range of sp
 MASS, TORQUE, ENGINE_BRAKING, BRAKING, SHIFT_POINTS, STEERING, CONTROL_RATES = range(7)
 LOW_FACTORS = np.array([0.8, 0.88, 0.88, 0.7, 0.92, 0.8, 0.6])
 HIGH_FACTORS = np.array([1.2, 1.12, 1.12, 1.3, 1.08, 1.2, 1.4])
+FACTOR_RANGES = HIGH_FACTORS - LOW_FACTORS
 
 # The columns of `Cars.internals`. The first three are the controls as far as they have moved. `GEAR` is the one that is
 # engaged or being shifted into, and is 0 only in a car that has stood in neutral since it was spawned.
@@ -51,14 +52,13 @@ class Cars(NamedTuple):
 
     def reset(self, index: int, rng: np.random.Generator | None) -> None:
         """Put one car at rest. Its dynamics are random with an `rng`, and otherwise the fitted ones."""
-        self.factors[index] = 1.0 if rng is None else rng.uniform(LOW_FACTORS, HIGH_FACTORS)
+        self.factors[index] = 1.0 if rng is None else LOW_FACTORS + FACTOR_RANGES * rng.random(len(LOW_FACTORS))
         self.delay_steps[index] = 0 if rng is None else rng.integers(MAX_DELAY_STEPS + 1)
         self.recent_controls[index] = 0
         self.stop(index)
 
-    def stop(self, which: int | np.ndarray) -> None:
-        """Stop cars dead, engine and all, as a crash does. `which` is an index or a mask."""
-        self.speed[which], self.internals[which] = 0.0, AT_REST
+    def stop(self, index: int) -> None:
+        self.speed[index], self.internals[index] = 0.0, AT_REST
 
     def cruise(self, physics: Physics, index: int, speed: float) -> None:
         """Set one car going straight at a steady speed, with the gear, engine speed and throttle for it."""
@@ -69,7 +69,7 @@ class Cars(NamedTuple):
         self.speed[index], self.recent_controls[index] = speed, (internals[THROTTLE], 0, 0)
 
 
-@compiled
+@inlined
 def _interpolate(x: float, knots: tuple[float, ...], values: tuple[float, ...]) -> float:
     low = 0
     while low < len(knots) - 2 and x > knots[low + 1]:
@@ -78,18 +78,18 @@ def _interpolate(x: float, knots: tuple[float, ...], values: tuple[float, ...]) 
     return values[low] + share * (values[low + 1] - values[low])
 
 
-@compiled
+@inlined
 def _rad_per_m(physics: Physics, gear: int) -> float:
     """How far the gearbox turns the clutch for each metre driven."""
     return physics.gear_ratios[gear - 1] * physics.final_ratio / physics.wheel_radius_m
 
 
-@compiled
+@inlined
 def _road_load_mps2(physics: Physics, speed: float) -> float:
     return physics.rolling_mps2 + physics.drag_kg_per_m * speed**2 / physics.mass_kg
 
 
-@compiled
+@inlined
 def _steady_engine(physics: Physics, speed: float, gear: int) -> tuple[float, float]:
     """The engine's speed in rad/s, and the torque through the clutch in Nm, that keep a car at this speed."""
     rad_per_m = _rad_per_m(physics, gear)
@@ -97,7 +97,7 @@ def _steady_engine(physics: Physics, speed: float, gear: int) -> tuple[float, fl
     return rad_per_m * speed + load_nm / physics.clutch_strength, load_nm
 
 
-@compiled
+@inlined
 def cruising_gear(physics: Physics, speed: float) -> int:
     """The gear in which a car arrives at this speed, if it accelerates gently."""
     gear, upshift_rad_s = 1, physics.upshift_rpm * RAD_S_PER_RPM
@@ -106,7 +106,7 @@ def cruising_gear(physics: Physics, speed: float) -> int:
     return gear
 
 
-@compiled
+@inlined
 def holding_throttle(physics: Physics, speed: float, gear: int) -> float:
     """The throttle at which the fitted car keeps its speed. With `gear` 0, it is in its `cruising_gear`."""
     engine, load_nm = _steady_engine(physics, speed, gear if gear > 0 else cruising_gear(physics, speed))
@@ -115,7 +115,7 @@ def holding_throttle(physics: Physics, speed: float, gear: int) -> float:
     return min((load_nm + physics.damping_no_throttle * engine) / (torque_nm + relief_nm), 1.0)
 
 
-@compiled
+@inlined
 def curvature(physics: Physics, speed: float, steer: float) -> float:
     """The curvature in 1/m of the path that a steady `steer` gives, while the tyres grip. Positive is to the right."""
     share = _interpolate(3.6 * speed, physics.steering_kmh, physics.steering_share)
@@ -124,14 +124,14 @@ def curvature(physics: Physics, speed: float, steer: float) -> float:
     return math.copysign(at_rear_axle / math.sqrt(1 + (physics.rear_axle_m * at_rear_axle) ** 2), steer)
 
 
-@compiled
+@inlined
 def _approach(value: float, target: float, rise: float, fall: float) -> float:
     """Move a control towards its target: by at most `rise` away from zero, and by at most `fall` towards it."""
     limit = rise if (target - value) * value >= 0 else fall
     return value + min(max(target - value, -limit), limit)
 
 
-@compiled
+@inlined
 def _shift(physics: Physics, factors: np.ndarray, internals: np.ndarray) -> None:
     """Start a shift if the engine turns too fast or too slowly."""
     if internals[SINCE_SHIFT_S] < max(physics.shift_interval_s, physics.shift_s):
@@ -143,7 +143,7 @@ def _shift(physics: Physics, factors: np.ndarray, internals: np.ndarray) -> None
         internals[GEAR], internals[SINCE_SHIFT_S] = gear - 1, 0.0
 
 
-@compiled
+@inlined
 def _roll(physics: Physics, factors: np.ndarray, internals: np.ndarray, speed: float, dt: float) -> float:
     """Advance the engine, and return the car's new speed."""
     gear, engine, brake = int(internals[GEAR]), internals[ENGINE_RAD_S], internals[BRAKE]
@@ -173,7 +173,7 @@ def _roll(physics: Physics, factors: np.ndarray, internals: np.ndarray, speed: f
     return speed
 
 
-@compiled
+@inlined
 def _turn(physics: Physics, factors: np.ndarray, internals: np.ndarray, speed: float, dt: float) -> None:
     """Advance the yaw rate and the slip angle. Both axles slip alike, as PhysX's tyres stiffen with their load."""
     most = physics.grip_mps2 / max(speed**2, 1e-6)
@@ -185,7 +185,7 @@ def _turn(physics: Physics, factors: np.ndarray, internals: np.ndarray, speed: f
     internals[SLIP_RAD] = (speed * drifted_slip + cornering * rolling_slip) / (speed + cornering)
 
 
-@compiled
+@inlined
 def _advance(
     physics: Physics,
     factors: np.ndarray,
@@ -228,29 +228,43 @@ def drive(
     velocity: np.ndarray,
     gear: np.ndarray,
 ) -> None:
-    """Move every car under its (throttle, steer, brake), updating `cars` and the last four arrays in place.
-
-    `seconds` is one number, or one for each car. `velocity` is forwards and to the right, and `gear` is 0 in neutral.
-    """
+    """Call `drive_car` for every car. `seconds` is one number, or one for each car."""
     durations = np.zeros(len(controls)) + seconds
     for i in range(len(controls)):
-        internals, recent = cars.internals[i], cars.recent_controls[i]
-        for pedal in range(3):
-            for age in range(MAX_DELAY_STEPS, 0, -1):
-                recent[age, pedal] = recent[age - 1, pedal]
-            recent[0, pedal] = controls[i, pedal]
-        control = recent[cars.delay_steps[i]]
-        speed, yaw[i], x, y = _advance(
-            physics, cars.factors[i], internals, cars.speed[i], yaw[i], control, durations[i], True
-        )
-        cars.speed[i] = speed
-        position[i, 0] += x
-        position[i, 1] += y
-        velocity[i, 0], velocity[i, 1] = speed * math.cos(internals[SLIP_RAD]), speed * math.sin(internals[SLIP_RAD])
-        gear[i] = internals[GEAR] if internals[SINCE_SHIFT_S] > physics.shift_s else 0.0
+        drive_car(i, physics, cars, controls, durations[i], position, yaw, velocity, gear)
 
 
-@compiled
+@inlined
+def drive_car(
+    i: int,
+    physics: Physics,
+    cars: Cars,
+    controls: np.ndarray,
+    seconds: float,
+    position: np.ndarray,
+    yaw: np.ndarray,
+    velocity: np.ndarray,
+    gear: np.ndarray,
+) -> None:
+    """Move car i under its (throttle, steer, brake), updating its rows of `cars` and of the last four arrays.
+
+    `velocity` is forwards and to the right, and `gear` is 0 in neutral.
+    """
+    internals, recent = cars.internals[i], cars.recent_controls[i]
+    for pedal in range(3):
+        for age in range(MAX_DELAY_STEPS, 0, -1):
+            recent[age, pedal] = recent[age - 1, pedal]
+        recent[0, pedal] = controls[i, pedal]
+    control = recent[cars.delay_steps[i]]
+    speed, yaw[i], x, y = _advance(physics, cars.factors[i], internals, cars.speed[i], yaw[i], control, seconds, True)
+    cars.speed[i] = speed
+    position[i, 0] += x
+    position[i, 1] += y
+    velocity[i, 0], velocity[i, 1] = speed * math.cos(internals[SLIP_RAD]), speed * math.sin(internals[SLIP_RAD])
+    gear[i] = internals[GEAR] if internals[SINCE_SHIFT_S] > physics.shift_s else 0.0
+
+
+@kernel
 def follow(physics: Physics, cars: Cars, seconds: np.ndarray, controls: np.ndarray, gears: np.ndarray) -> None:
     """Estimate the `internals` at each row of a logged drive, from the rows up to that one.
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..map.lanes import LanePosition, locate_on_lanes
+from ..scoring.outside_lanes import LanePosition
 from ..scoring.reward import Ending
 from ..task import DrivingTask
 from ..world import STEP_S
@@ -144,8 +144,9 @@ class DrivingState:
         return sources
 
     def _lane(self) -> LanePosition:
-        world = self._task.world
-        return locate_on_lanes(world.lanes, world.state.town, world.state.position, world.state.yaw)
+        locator = self._task.scorer.locator
+        locator.update(np.arange(self.n_envs))
+        return locator.position
 
     def _unless_starting(self, values: np.ndarray) -> np.ndarray:
         copy = np.array(values)

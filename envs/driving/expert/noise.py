@@ -22,24 +22,30 @@ class ControlNoise:
     def __init__(self, n: int, pedal: float, steer: float, lapse_share: float) -> None:
         self.strengths, self.lapse_share = np.array([pedal, steer]), lapse_share
         self.pushes, self.is_lapsing = np.zeros((n, 2)), np.zeros(n, np.bool_)
+        # A step's uniform numbers: six for the pushes, then one for the lapses, where each is in use.
+        self._draws = np.empty((n, 6 * bool(pedal or steer) + bool(lapse_share)))
 
     def clear(self, index: int) -> None:
         self.pushes[index], self.is_lapsing[index] = 0, False
 
     def apply(self, controls: np.ndarray, state: WorldState, rngs: list[np.random.Generator]) -> np.ndarray:
+        if not self._draws.size:
+            return controls
+        for rng, row in zip(rngs, self._draws):
+            rng.random(out=row)
         is_urgent = controls[:, 2] >= URGENT_BRAKE
-        controls = self._pushed(controls, state.velocity[:, 0], rngs)
+        controls = self._pushed(controls, state.velocity[:, 0])
         if self.lapse_share:
             start_chance = self.lapse_share / (1 - self.lapse_share) / LAPSE_STEPS
-            self.is_lapsing ^= [rng.random() for rng in rngs] < np.where(self.is_lapsing, 1 / LAPSE_STEPS, start_chance)
+            self.is_lapsing ^= self._draws[:, -1] < np.where(self.is_lapsing, 1 / LAPSE_STEPS, start_chance)
             self.is_lapsing &= ~is_urgent
             controls[self.is_lapsing, ::2] = state.control[self.is_lapsing, ::2]
         return controls
 
-    def _pushed(self, controls: np.ndarray, speeds: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
+    def _pushed(self, controls: np.ndarray, speeds: np.ndarray) -> np.ndarray:
         if not self.strengths.any():
             return controls
-        starts, sizes, jitter = np.array([rng.uniform(-1, 1, (3, 2)) for rng in rngs]).transpose(1, 0, 2)
+        starts, sizes, jitter = (2 * self._draws[:, :6] - 1).reshape(-1, 3, 2).transpose(1, 0, 2)
         self.pushes = np.where(np.abs(starts) < PUSH_CHANCE, sizes, PUSH_FADE * self.pushes)
         actions = np.column_stack([controls[:, 0] - controls[:, 2], controls[:, 1]])
         noise = self.strengths * (self.pushes + JITTER * jitter)

@@ -1,34 +1,73 @@
-"""Finding the lane that a vehicle, or a point of a route, is following."""
+"""Finding the lane node nearest to a point, or the one that a vehicle or a point of a route is following."""
 
 import math
 
 import numpy as np
 
-from ...common.compiling import compiled
+from ...common.compiling import inlined, kernel
+from ...common.grid import Grid, entries_at, grid_of_points
 from .lanes import Lanes
 
 NEAR_M = 4.0  # a pose is this near a lane's centre, even in a lane change
 HEADING_M = 5.0  # in a junction, a lane at right angles counts as this much farther away
+CELL_M = 4.0
+# A search first looks for nodes within `NEAR_M`. Only a car that has left the lanes needs the second, wider one.
+WIDE_M, WIDE_CELL_M = 16.0, 16.0
+
+LaneGrid = tuple[Grid, Grid]
 
 
-@compiled
-def nodes_under(poses: np.ndarray, towns: np.ndarray, lanes: Lanes) -> np.ndarray:
-    """Return the nearest lane node that runs the same way, for each of (n, 3) x, y and heading in `towns` (n,).
+def build_lane_grid(lanes: Lanes) -> LaneGrid:
+    first = lanes.first_node[lanes.first_segment]
+    near = grid_of_points(lanes.position, NEAR_M, first, CELL_M)
+    return near, grid_of_points(lanes.position, WIDE_M, first, WIDE_CELL_M)
 
-    A pose that is far from every lane gets the node of the pose before it.
+
+@inlined
+def nearest_node(lanes: Lanes, grid: LaneGrid, town: int, x: float, y: float, z: float) -> int:
+    nodes, nearest, least = lanes.position, 0, np.inf
+    for level, reach_m in enumerate((NEAR_M, WIDE_M)):
+        items = grid[level].items
+        for entry in entries_at(grid[level], town, x, y):
+            node = np.int64(items[entry])
+            squared = (nodes[node, 0] - x) ** 2 + (nodes[node, 1] - y) ** 2 + (nodes[node, 2] - z) ** 2
+            if squared < least:
+                nearest, least = node, squared
+        if least <= reach_m**2:
+            return nearest
+    for node in range(lanes.first_node[lanes.first_segment[town]], lanes.first_node[lanes.first_segment[town + 1]]):
+        squared = (nodes[node, 0] - x) ** 2 + (nodes[node, 1] - y) ** 2 + (nodes[node, 2] - z) ** 2
+        if squared < least:
+            nearest, least = node, squared
+    return nearest
+
+
+@inlined
+def node_under(lanes: Lanes, grid: LaneGrid, town: int, x: float, y: float, cos: float, sin: float) -> int:
+    """Return the nearest node that runs the way of (cos, sin), or -1 if the pose is far from every lane.
+
+    A node counts as farther the more it is turned, by up to twice `HEADING_M`.
     """
-    nodes, headings, starts, first_node = lanes.position, lanes.heading, lanes.segment_position, lanes.first_node
-    found, nearest, step_m = np.empty(len(poses), np.int64), 0, lanes.step_m
-    for row in range(len(poses)):
-        x, y, cos, sin = poses[row, 0], poses[row, 1], math.cos(poses[row, 2]), math.sin(poses[row, 2])
-        least = np.inf
-        for segment in range(lanes.first_segment[towns[row]], lanes.first_segment[towns[row] + 1]):
-            reach = NEAR_M + step_m[first_node[segment]] * (first_node[segment + 1] - first_node[segment])
-            if (starts[segment, 0] - x) ** 2 + (starts[segment, 1] - y) ** 2 < reach**2:
-                for node in range(first_node[segment], first_node[segment + 1]):
-                    turned = HEADING_M * (1 - cos * headings[node, 0] - sin * headings[node, 1])
-                    cost = math.hypot(nodes[node, 0] - x, nodes[node, 1] - y) + turned
-                    if cost < least:
-                        nearest, least = node, cost
-        found[row] = nearest
-    return found
+    nodes, headings, nearest, least = lanes.position, lanes.heading, -1, WIDE_M
+    for level in range(2):
+        items = grid[level].items
+        for entry in entries_at(grid[level], town, x, y):
+            node = np.int64(items[entry])
+            squared = (nodes[node, 0] - x) ** 2 + (nodes[node, 1] - y) ** 2
+            if squared < least**2:
+                cost = math.sqrt(squared) + HEADING_M * (1 - cos * headings[node, 0] - sin * headings[node, 1])
+                if cost < least:
+                    nearest, least = node, cost
+        if least <= NEAR_M:
+            break
+    return nearest
+
+
+@kernel
+def nodes_along(points: np.ndarray, town: int, lanes: Lanes, grid: LaneGrid, out: np.ndarray) -> None:
+    """Find `node_under` each (x, y, heading) of a route. A point far from every lane gets the node before."""
+    last = lanes.first_node[lanes.first_segment[town]]
+    for row in range(len(points)):
+        cos, sin = math.cos(points[row, 2]), math.sin(points[row, 2])
+        node = node_under(lanes, grid, town, points[row, 0], points[row, 1], cos, sin)
+        out[row] = last = node if node >= 0 else last

@@ -6,6 +6,7 @@ That frame is left-handed: (x, y, yaw) is OpenDRIVE's (x, -y, -heading), so a ri
 import json
 import math
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,16 @@ class Segment(NamedTuple):
         return steps / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-300)
 
 
+class SegmentArrays(NamedTuple):
+    """A network's segments, for compiled code. Every array but the first is (n_segments,)."""
+
+    points: np.ndarray  # (m, 3), segment after segment
+    first_point: np.ndarray
+    n_points: np.ndarray
+    length_m: np.ndarray
+    junction: np.ndarray  # a number for each junction, or -1
+
+
 class Unusable(NamedTuple):
     """What the network leaves out, as indices of segments."""
 
@@ -68,6 +79,15 @@ class RoadNetwork:
     reach_m: np.ndarray  # (n_segments,): the longest route from here, up to `FAR_M`; -inf if there is none
     reach_junctions: np.ndarray  # (n_segments,): likewise the most junctions on a route, up to `MANY_JUNCTIONS`
 
+    @cached_property
+    def segment_arrays(self) -> SegmentArrays:
+        numbers: dict[str | None, int] = {None: -1}
+        junctions = np.array([numbers.setdefault(segment.junction, len(numbers)) for segment in self.segments])
+        counts = np.array([len(segment.points) for segment in self.segments])
+        points = np.ascontiguousarray(np.concatenate([segment.points for segment in self.segments]))
+        lengths_m = np.array([segment.length_m for segment in self.segments])
+        return SegmentArrays(points, np.cumsum(counts) - counts, counts, lengths_m, junctions)
+
     def following(self, segment: int) -> list[int]:
         """Return the segments that follow this one with no lane change."""
         edges = slice(self.first_edge[segment], self.first_edge[segment + 1])
@@ -78,8 +98,8 @@ class RoadNetwork:
 
     def as_arrays(self) -> dict[str, np.ndarray]:
         rows = json.dumps([(lane, len(points), *rest) for lane, points, *rest in self.segments])
-        points = np.concatenate([segment.points for segment in self.segments])
-        return vars(self) | {"segments": np.array(rows), "points": points}
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return arrays | {"segments": np.array(rows), "points": self.segment_arrays.points}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "RoadNetwork":

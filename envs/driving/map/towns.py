@@ -17,6 +17,7 @@ from .lane_borders import build_lane_borders
 from .network import RoadNetwork, build_network
 from .opendrive.reader import read_opendrive
 from .opendrive.roads import RoadMap
+from .parking import parking_points
 from .surfaces import Surfaces, build_surfaces
 from .unusable import warn_of_lanes
 from .xml_files import read_bytes
@@ -33,6 +34,7 @@ class Town:
     network: RoadNetwork
     surfaces: Surfaces
     lane_borders: Surfaces
+    parking: np.ndarray  # as `parking_points` gives them
     _road_map: RoadMap | None = None
 
     @cached_property
@@ -95,10 +97,10 @@ def _generated_town(name: str) -> Town:
     if cached := _CACHE.load(name):
         surfaces = Surfaces(*(cached[field] for field in Surfaces._fields))
         lane_borders = Surfaces(*(cached[f"border_{field}"] for field in Surfaces._fields))
-        return Town(name, RoadNetwork.from_arrays(cached), surfaces, lane_borders)
+        return Town(name, RoadNetwork.from_arrays(cached), surfaces, lane_borders, cached["parking"])
     town = build_town(name, town_opendrive(name))
     borders = {f"border_{field}": array for field, array in town.lane_borders._asdict().items()}
-    _CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict() | borders)
+    _CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict() | borders | {"parking": town.parking})
     return town
 
 
@@ -109,4 +111,4 @@ def build_town(name: str, content: bytes) -> Town:
         surfaces = build_surfaces(road_map)
     network, unusable = build_network(road_map)
     warn_of_lanes(name, road_map, network, unusable)
-    return Town(name, network, surfaces, build_lane_borders(road_map), road_map)
+    return Town(name, network, surfaces, build_lane_borders(road_map), parking_points(road_map), road_map)

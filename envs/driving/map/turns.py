@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from ...common.compiling import compiled
+from ...common.compiling import compiled, inlined
 
 TIGHTEST_TURN_M = 4.0  # the radius that every car reaches at low speed, with the weakest steering of training
 STRAY_M = 1.2  # a line can be driven if a car stays this near it
 AIM_M = 3.0  # the trial car steers for the point this far ahead
 TRIAL_STEP_M = 0.25
+LEAP_M, ON_LINE_M = 8, 0.01  # it leaps this far where the points ahead are this near its course
 RUN_UP_M = 8  # of straight road before and after a turn that is tried by itself
 ROUNDED_M = 6.0  # the radius that replaces a loop, if the lane has room for it
 KERB_M = 0.8  # a rounded centre line stays this far from the inner corner of its lane
@@ -23,6 +24,7 @@ def first_miss(points: np.ndarray) -> int:
     """
     x, y, point, last = points[0, 0], points[0, 1], 0, len(points) - 2
     yaw = math.atan2(points[1, 1] - y, points[1, 0] - x)
+    cos, sin = math.cos(yaw), math.sin(yaw)
     for _ in range(int(2 * len(points) / TRIAL_STEP_M)):
         while True:
             dx, dy = points[point + 1, 0] - points[point, 0], points[point + 1, 1] - points[point, 1]
@@ -39,11 +41,29 @@ def first_miss(points: np.ndarray) -> int:
         beyond = point + share + AIM_M - aim
         to_x = points[aim, 0] + beyond * (points[aim + 1, 0] - points[aim, 0]) - x
         to_y = points[aim, 1] + beyond * (points[aim + 1, 1] - points[aim, 1]) - y
-        cos, sin = math.cos(yaw), math.sin(yaw)
         curvature = 2 * (to_y * cos - to_x * sin) / (to_x**2 + to_y**2 + 1e-12)  # pure pursuit
         turn = TRIAL_STEP_M * min(max(curvature, -1 / TIGHTEST_TURN_M), 1 / TIGHTEST_TURN_M)
-        x, y, yaw = x + TRIAL_STEP_M * (cos - sin * turn / 2), y + TRIAL_STEP_M * (sin + cos * turn / 2), yaw + turn
+        x, y = x + TRIAL_STEP_M * (cos - sin * turn / 2), y + TRIAL_STEP_M * (sin + cos * turn / 2)
+        turn_cos, turn_sin = (
+            1 - turn**2 * (1 / 2 - turn**2 * (1 / 24)),
+            turn - turn**3 * (1 / 6),
+        )  # as the turn is small
+        cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
+        if abs(turn) < ON_LINE_M * TRIAL_STEP_M and _is_dead_ahead(points, point, x, y, cos, sin):
+            x, y = x + LEAP_M * cos, y + LEAP_M * sin
     return point
+
+
+@inlined
+def _is_dead_ahead(points: np.ndarray, point: int, x: float, y: float, cos: float, sin: float) -> bool:
+    """Return whether all that the trial car would aim at during a leap lies on its present course."""
+    end = point + LEAP_M + int(AIM_M) + 2
+    if end >= len(points):
+        return False
+    for row in range(end, point, -1):
+        if abs((points[row, 1] - y) * cos - (points[row, 0] - x) * sin) > ON_LINE_M:
+            return False
+    return (points[end, 0] - x) * cos + (points[end, 1] - y) * sin > LEAP_M
 
 
 @compiled

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...common.compiling import compiled
-from ..actors import Actors, mask_extents
+from ...common.compiling import inlined, kernel
+from ..actors import Actors, mask_extent
 from ..map.stop_lines import StopLines
 from ..scoring.signals import SignalStatus
 from ..world import Lights, World
@@ -30,11 +30,8 @@ class ActorHistory:
 
     def record(self, indices: np.ndarray, steps: np.ndarray, world: World, signals: SignalStatus) -> None:
         """Store the present frame of these environments. `steps` is the length of each episode so far."""
-        frames, extents = self.frames(steps, 0), mask_extents(world.actors, indices)
-        towns, lines = world.state.town, world.stop_lines
-        _record(
-            indices, frames, world.actors, extents, towns, lines, world.lights, signals.pending, self.boxes, self.counts
-        )
+        scene = world.actors, world.state.town, world.stop_lines, world.lights, signals.pending
+        _record(indices, steps, *scene, self.boxes, self.counts)
 
     def frames(self, steps: np.ndarray, age: int) -> np.ndarray:
         """Return each environment's buffer index for `age` steps ago, or for its episode's first frame."""
@@ -51,12 +48,11 @@ class ActorHistory:
         return np.arange(self.boxes.shape[2]) < self.counts[..., None]
 
 
-@compiled
+@kernel
 def _record(
     indices: np.ndarray,
-    frames: np.ndarray,
+    steps: np.ndarray,
     actors: Actors,
-    extents: np.ndarray,
     towns: np.ndarray,
     lines: StopLines,
     lights: Lights,
@@ -64,31 +60,40 @@ def _record(
     boxes: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    position, heading, _, _, is_vehicle, is_walker = actors
+    position, heading, extent, _, is_vehicle, is_walker = actors
     places, directions, widths_m, is_light = lines.position, lines.heading, lines.width_m, lines.is_light
-    for row, i in enumerate(indices):
+    for i in indices:
+        frame = steps[i] % counts.shape[1]
         x, y, z = position[i, 0, 0], position[i, 0, 1], position[i, 0, 2]
-        out, count, first = boxes[i, frames[i]], 0, lines.first[towns[i]]
+        out, count, first = boxes[i, frame], 0, lines.first[towns[i]]
         for line in range(first, lines.first[towns[i] + 1]):
             its_x, its_y, local = places[line, 0], places[line, 1], line - first
             if count < len(out) and _is_near(its_x - x, its_y - y, places[line, 2] - z):
                 width, cos, sin = LINE_SHARE * widths_m[line] / 2, directions[line, 0], directions[line, 1]
                 if is_light[line]:
                     value = RED if lights.is_red[i, local] else YELLOW if lights.is_yellow[i, local] else GREEN
-                    out[count] = its_x, its_y, cos, sin, LINE_THICKNESS_M / 2, width, float(LINES), float(value)
+                    _store(out[count], (its_x, its_y, cos, sin, LINE_THICKNESS_M / 2, width), LINES, value)
                 elif local == pending[i]:
-                    out[count] = its_x, its_y, cos, sin, width, width, float(LINES), float(RED)
+                    _store(out[count], (its_x, its_y, cos, sin, width, width), LINES, RED)
                 count += is_light[line] or local == pending[i]
         for slot in range(1, position.shape[1]):
             its_x, its_y = position[i, slot, 0], position[i, slot, 1]
             is_there = is_vehicle[i, slot] or is_walker[i, slot]
             if is_there and count < len(out) and _is_near(its_x - x, its_y - y, position[i, slot, 2] - z):
                 cos, sin, group = heading[i, slot, 0], heading[i, slot, 1], WALKERS if is_walker[i, slot] else VEHICLES
-                out[count] = its_x, its_y, cos, sin, extents[row, slot, 0], extents[row, slot, 1], float(group), 255.0
+                length = mask_extent(extent[i, slot, 0], is_walker[i, slot])
+                width = mask_extent(extent[i, slot, 1], is_walker[i, slot])
+                _store(out[count], (its_x, its_y, cos, sin, length, width), group, 255)
                 count += 1
-        counts[i, frames[i]] = count
+        counts[i, frame] = count
 
 
-@compiled
+@inlined
+def _store(row: np.ndarray, box: tuple[float, ...], group: int, value: int) -> None:
+    row[0], row[1], row[2], row[3], row[4], row[5] = box
+    row[6], row[7] = group, value
+
+
+@inlined
 def _is_near(dx: float, dy: float, dz: float) -> bool:
     return dx**2 + dy**2 < RANGE_M**2 and abs(dz) < SAME_LEVEL_M

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from ...common.compiling import kernel
 from ..route import Command, Route
 from ..scoring.scorer import Scorer
 from ..settings import SPARSE_ROUTE, DrivingSettings
@@ -31,6 +32,15 @@ def _part_spaces(settings: DrivingSettings) -> dict[str, spaces.Box]:
     }
 
 
+@kernel
+def _write_state(
+    envs: np.ndarray, control: np.ndarray, gear: np.ndarray, velocity: np.ndarray, blank_pedals: bool, out: np.ndarray
+) -> None:
+    for i in envs:
+        out[i, 0], out[i, 2] = (0.0, 0.0) if blank_pedals else (control[i, 0], control[i, 2])
+        out[i, 1], out[i, 3], out[i, 4], out[i, 5] = control[i, 1], gear[i] / 5, velocity[i, 0], velocity[i, 1]
+
+
 class Observer:
     """Computes observations, and holds the state that only they need: the actor history and the sparse route."""
 
@@ -46,21 +56,16 @@ class Observer:
         return BirdviewPainter(self.world, self.settings.birdview_size, self.settings.lane_marks)
 
     def start(self, index: int, route: Route, rng: np.random.Generator) -> None:
-        self._record_history(np.array([index]))
+        self.record_history(np.array([index]))
         if self.sparse is not None:
             self.sparse.start(index, route, self.world.state, rng)
-
-    def track(self, rngs: list[np.random.Generator]) -> None:
-        """Update the actor history and the sparse route. Call it after each step."""
-        self._record_history(np.arange(self.n_envs))
-        if self.sparse is not None:
-            self.sparse.track(self.world.state, rngs)
 
     def extend(self, index: int, onward: Route) -> None:
         if self.sparse is not None:
             self.sparse.extend(index, onward)
 
-    def _record_history(self, indices: np.ndarray) -> None:
+    def record_history(self, indices: np.ndarray) -> None:
+        """Call it after each step."""
         if self.history is not None:
             self.history.record(indices, self.scorer.stats.steps, self.world, self.scorer.signals)
 
@@ -71,9 +76,7 @@ class Observer:
         elif "birdview" in out:
             self._painter.draw(out["birdview"], indices, scorer.routes, self.history, scorer.stats.steps)
         if "state" in out:
-            out["state"][indices] = np.column_stack([state.control, state.gear / 5, state.velocity])[indices]
-            if self.settings.blank_pedals:
-                out["state"][indices, 0] = out["state"][indices, 2] = 0
+            _write_state(indices, state.control, state.gear, state.velocity, self.settings.blank_pedals, out["state"])
         if "cameras" in out:
             self.world.render_cameras(indices, out["cameras"])
         if self.sparse is not None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...common.compiling import compiled
-from ..map.lane_lookup import nodes_under
+from ..map.lane_lookup import nodes_along
 from ..world import World
 
 CRUISE_SHARE = 0.85  # of the limit, so that a car that overshoots as it accelerates stays under it
@@ -28,7 +28,9 @@ class RouteSpeeds:
         if count > self.limit_mps.shape[1]:
             padding = ((0, 0), (0, 2 * count - self.limit_mps.shape[1]))
             self.limit_mps, self.cruise_mps = np.pad(self.limit_mps, padding), np.pad(self.cruise_mps, padding)
-        limits = self._node_limits_mps[nodes_under(points, np.full(count, world.state.town[index]), world.lanes)]
+        nodes = np.empty(count, np.int64)
+        nodes_along(points, world.state.town[index], world.lanes, world.lane_grid, nodes)
+        limits = self._node_limits_mps[nodes]
         self.limit_mps[index, :count], self.cruise_mps[index, :count] = limits, cruise_speeds(points, limits)
 
 

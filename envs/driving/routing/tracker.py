@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...common.arrays import copy_arrays, restore_arrays
-from ...common.compiling import compiled
+from ...common.compiling import kernel
 from ..route import Route
 from ..world import WorldState
 from .speeds import RouteSpeeds
@@ -30,7 +30,7 @@ class RouteTracker:
     """`speeds` is given with `env.speed_limits`. Then a route must be started after the car is placed in its town."""
 
     def __init__(self, n: int, speeds: RouteSpeeds | None = None) -> None:
-        self.speeds, self._all_envs = speeds, np.arange(n)
+        self.speeds = speeds
         self.points = np.zeros((n, 1024, 3))  # x, y and heading, 1 m apart; grows with the longest route
         kinds = (np.int64, np.int64, float, float, float, float, np.int64)
         self.progress = Progress(*(np.zeros(n, kind) for kind in kinds))
@@ -49,18 +49,13 @@ class RouteTracker:
         self.progress.along_m[index] -= passed
         self.progress.point[index] = 0
 
-    def track(self, state: WorldState) -> None:
-        _track(self.points, self.progress, state.position, state.yaw)
+    def track(self, envs: np.ndarray, state: WorldState) -> None:
+        _track(envs, self.points, self.progress, state.position, state.yaw)
 
-    def limit_mps(self) -> np.ndarray:
-        """Return the speed limit at each car's place on its route."""
+    def limit_mps(self, envs: np.ndarray) -> np.ndarray:
+        """Return the speed limit at each of these cars' places on their routes."""
         assert self.speeds is not None
-        return self.speeds.limit_mps[self._all_envs, self.progress.point]
-
-    def cruise_mps(self) -> np.ndarray:
-        """Return the speed at which to drive there: a little under the limit, and less before a bend."""
-        assert self.speeds is not None
-        return self.speeds.cruise_mps[self._all_envs, self.progress.point]
+        return self.speeds.limit_mps[envs, self.progress.point[envs]]
 
     def covered_m(self) -> np.ndarray:
         return self.progress.dropped_m + self.progress.along_m
@@ -69,7 +64,8 @@ class RouteTracker:
         return self.progress.dropped_m + self.progress.last_point
 
     def completion(self, index: int) -> float:
-        return float(self.covered_m()[index] / self.length_m()[index])
+        dropped_m = self.progress.dropped_m[index]
+        return float(dropped_m + self.progress.along_m[index]) / float(dropped_m + self.progress.last_point[index])
 
     def state_dict(self) -> dict[str, Any]:
         kept = [points[: last + 1] for points, last in zip(self.points, self.progress.last_point)]
@@ -89,18 +85,18 @@ class RouteTracker:
             self.speeds.compute(index, self.points[index, : len(points)])
 
 
-@compiled
-def _track(points: np.ndarray, progress: Progress, position: np.ndarray, yaw: np.ndarray) -> None:
-    for i in range(len(yaw)):
-        first = progress.point[i]
-        for point in range(first, min(first + LOOK_AHEAD_POINTS, progress.last_point[i])):
+@kernel
+def _track(envs: np.ndarray, points: np.ndarray, progress: Progress, position: np.ndarray, yaw: np.ndarray) -> None:
+    for i in envs:
+        end = min(progress.point[i] + LOOK_AHEAD_POINTS, progress.last_point[i])
+        for point in range(progress.point[i], end):
             dx, dy = points[i, point + 1, 0] - points[i, point, 0], points[i, point + 1, 1] - points[i, point, 1]
             x, y = position[i, 0] - points[i, point, 0], position[i, 1] - points[i, point, 1]
-            length = math.hypot(dx, dy) + 1e-9
+            length = math.sqrt(dx**2 + dy**2) + 1e-9
             share = (x * dx + y * dy) / length**2
-            progress.point[i] = point
-            progress.along_m[i] = point + min(max(share, 0.0), 1.0)
-            progress.offset_m[i] = (y * dx - x * dy) / length
-            progress.heading_error[i] = (yaw[i] - math.atan2(dy, dx) + math.pi) % math.tau - math.pi
-            if share < 1:
+            if share < 1 or point == end - 1:
+                progress.point[i] = point
+                progress.along_m[i] = point + min(max(share, 0.0), 1.0)
+                progress.offset_m[i] = (y * dx - x * dy) / length
+                progress.heading_error[i] = (yaw[i] - math.atan2(dy, dx) + math.pi) % math.tau - math.pi
                 break

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import polynomial
 
+from ...common.compiling import inlined
 from ..world import STEP_S
 
 HISTORY_STEPS = 15
@@ -16,27 +17,25 @@ YAW_STEPS = 5
 # Acceleration forwards and sideways, m/s2; jerk, total and forwards, m/s3; yaw rate, rad/s; yaw acceleration, rad/s2.
 COMFORT_LOW = np.array([-20.0, -9.0, -30.0, -30.0, -1.0, -3.0])
 COMFORT_HIGH = np.array([10.0, 9.0, 30.0, 30.0, 1.0, 3.0])
-SOURCES = [0, 1, 2, 0, 3, 3]  # the row of the history from which each measure is taken
+SOURCES = np.array([0, 1, 2, 0, 3, 3])  # the row of the history from which each measure is taken
 
 
-def discomforts(history: np.ndarray, n_samples: np.ndarray) -> np.ndarray:
-    """Return (n, 6) flags: which of the `comfort_measures` are beyond their limits."""
-    measures = comfort_measures(history, n_samples)
-    return (measures < COMFORT_LOW) | (measures > COMFORT_HIGH)
+@inlined
+def comfort_measure(weights: np.ndarray, history: np.ndarray, measure: int) -> float:
+    """Return one of the six measures, which are in the order of `COMFORT_LOW`.
 
-
-def comfort_measures(history: np.ndarray, n_samples: np.ndarray) -> np.ndarray:
-    """Return the (n, 6) measures, in the order of `COMFORT_LOW`.
-
-    :param history: (n, 4, HISTORY_STEPS), the newest last: acceleration forwards, to the right and in magnitude, and
-        the yaw, unwrapped.
-    :param n_samples: (n,) how many of the newest steps are valid.
+    :param weights: the row of `comfort_weights` for the number of the newest steps that are valid.
+    :param history: (4, HISTORY_STEPS), the newest last: acceleration forwards, to the right and in magnitude, and the
+        yaw, unwrapped.
     """
-    return (_weights()[n_samples] * history[:, SOURCES]).sum(axis=2)
+    total = 0.0
+    for step in range(HISTORY_STEPS):
+        total += weights[measure, step] * history[SOURCES[measure], step]
+    return total
 
 
 @cache
-def _weights() -> np.ndarray:
+def comfort_weights() -> np.ndarray:
     """Return the weights of each step in each measure, by the number of valid steps."""
     weights = np.zeros((HISTORY_STEPS + 1, len(SOURCES), HISTORY_STEPS))
     for n in range(SMOOTHING_STEPS, HISTORY_STEPS + 1):

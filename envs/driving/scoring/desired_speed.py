@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ...common.compiling import compiled
-from ...common.raster import heights_under
+from ...common.compiling import inlined, kernel
+from ...common.ground import Ground, height_under
 from ..actors import SAME_LEVEL_M, Actors
-from ..world import CARRIAGEWAY, World
+from ..world import World
 from .reward import MAX_SPEED_MPS
 from .signals import SignalStatus
 
@@ -15,45 +15,52 @@ NEAR_M = 9.5
 LIGHT_SIGHT_M = 18.0
 SLOWING_M = 5.0
 VEHICLE_MARGIN_M, WALKER_MARGIN_M, LINE_MARGIN_M = 8.0, 6.0, 5.0  # the desired speed is 0 this near the car's centre
+ONCOMING_COS = math.cos(math.radians(150))
 
 
-def desired_speeds(world: World, signals: SignalStatus) -> np.ndarray:
-    light_m = np.where(signals.light_m < LIGHT_SIGHT_M, signals.light_m, np.inf)
-    room_m = np.minimum(np.minimum(light_m, signals.sign_m) - LINE_MARGIN_M, room_before_near_actors(world))
-    return MAX_SPEED_MPS * np.clip(room_m / SLOWING_M, 0, 1)
+def desired_speeds(envs: np.ndarray, world: World, signals: SignalStatus, out: np.ndarray) -> None:
+    hazards = world.actors, world.is_parked, world.state.town, world.carriageway
+    _desired_speeds(envs, *hazards, signals.light_m, signals.sign_m, out)
 
 
-def room_before_near_actors(world: World) -> np.ndarray:
-    """Return how far each car is from the margin of the nearest vehicle or walker ahead; infinity if none is near."""
-    actors = world.actors
-    envs, slots, distances = _hazards(actors, SAME_LEVEL_M)
-    ground = heights_under(actors.position[envs, slots], world.state.town[envs], world.ground, CARRIAGEWAY)
-    is_walker = actors.is_walker[envs, slots]
-    on_road = ~is_walker | (np.abs(ground - actors.position[envs, slots, 2]) < SAME_LEVEL_M)
-    on_road &= ~world.is_parked[envs, slots]
-    room_m = np.full(len(actors.speed), np.inf)
-    np.minimum.at(room_m, envs[on_road], (distances - np.where(is_walker, WALKER_MARGIN_M, VEHICLE_MARGIN_M))[on_road])
+@kernel
+def _desired_speeds(
+    envs: np.ndarray,
+    actors: Actors,
+    is_parked: np.ndarray,
+    towns: np.ndarray,
+    carriageway: Ground,
+    light_m: np.ndarray,
+    sign_m: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for i in envs:
+        line_m = min(light_m[i] if light_m[i] < LIGHT_SIGHT_M else np.inf, sign_m[i])
+        room_m = min(line_m - LINE_MARGIN_M, room_before_near_actors(i, actors, is_parked, towns[i], carriageway))
+        out[i] = ramp_mps(room_m)
+
+
+@inlined
+def ramp_mps(room_m: float) -> float:
+    return MAX_SPEED_MPS * min(max(room_m / SLOWING_M, 0.0), 1.0)
+
+
+@inlined
+def room_before_near_actors(i: int, actors: Actors, is_parked: np.ndarray, town: int, carriageway: Ground) -> float:
+    """Return how far a car is from the margin of the nearest vehicle or walker ahead; infinity if none is near."""
+    position, heading, is_vehicle, is_walker = actors.position, actors.heading, actors.is_vehicle, actors.is_walker
+    own_x, own_y, cos, sin, room_m = position[i, 0, 0], position[i, 0, 1], heading[i, 0, 0], heading[i, 0, 1], np.inf
+    for slot in range(1, position.shape[1]):
+        x, y, z = position[i, slot, 0], position[i, slot, 1], position[i, slot, 2]
+        dx, dy = x - own_x, y - own_y
+        if dx**2 + dy**2 > NEAR_M**2 or abs(z - position[i, 0, 2]) > SAME_LEVEL_M or is_parked[i, slot]:
+            continue
+        distance, ahead_m, aside_m = math.sqrt(dx**2 + dy**2), dx * cos + dy * sin, abs(dy * cos - dx * sin)
+        if is_walker[i, slot]:
+            in_cone = math.degrees(math.atan2(aside_m, ahead_m)) < 162 / (min(max(distance, 1.5), 10.5) + 0.3)
+            if in_cone and abs(height_under(carriageway, town, x, y, z) - z) < SAME_LEVEL_M:
+                room_m = min(room_m, distance - WALKER_MARGIN_M)
+        is_oncoming = cos * heading[i, slot, 0] + sin * heading[i, slot, 1] < ONCOMING_COS
+        if is_vehicle[i, slot] and aside_m < ahead_m and not is_oncoming:  # within 45 degrees of the heading
+            room_m = min(room_m, distance - VEHICLE_MARGIN_M)
     return room_m
-
-
-@compiled
-def _hazards(actors: Actors, same_level_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the environment, slot and distance of each actor that is near and ahead, even on a sidewalk."""
-    position, heading, _, speed, is_vehicle, is_walker = actors
-    envs, slots, distances = np.empty(speed.size, np.int64), np.empty(speed.size, np.int64), np.empty(speed.size)
-    count = 0
-    for i in range(len(speed)):
-        cos, sin = heading[i, 0, 0], heading[i, 0, 1]
-        for slot in range(1, speed.shape[1]):
-            dx, dy = position[i, slot, 0] - position[i, 0, 0], position[i, slot, 1] - position[i, 0, 1]
-            if dx**2 + dy**2 > NEAR_M**2 or abs(position[i, slot, 2] - position[i, 0, 2]) > same_level_m:
-                continue
-            distance = math.hypot(dx, dy)
-            bearing = abs(math.degrees(math.atan2(dy * cos - dx * sin, dx * cos + dy * sin)))
-            is_oncoming = cos * heading[i, slot, 0] + sin * heading[i, slot, 1] < math.cos(math.radians(150))
-            if (is_vehicle[i, slot] and bearing < 45 and not is_oncoming) or (
-                is_walker[i, slot] and bearing < 162 / (min(max(distance, 1.5), 10.5) + 0.3)
-            ):
-                envs[count], slots[count], distances[count] = i, slot, distance
-                count += 1
-    return envs[:count], slots[:count], distances[:count]

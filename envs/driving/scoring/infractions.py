@@ -7,6 +7,7 @@ import numpy as np
 
 from ...common.arrays import copy_arrays, restore_arrays
 from ..world import STEP_S, World
+from .faults import Gain
 from .leaderboard import COLLISIONS, RULES, Infraction, penalty
 from .signals import SignalStatus
 
@@ -14,6 +15,7 @@ SAME_ACTOR_STEPS = round(5.0 / STEP_S)  # the actor that was hit last may be hit
 FORGOTTEN_M = 5.0  # the place of a collision is forgotten once the car is this far from it
 N_STRETCHES = 4  # slowness is charged for each quarter of the route
 LAST_STRETCH_FROM = 0.95  # the last quarter is charged at the episode's end, if this much of the route is completed
+_NAMES = [kind.name.lower() for kind in Infraction]
 
 
 class Event(NamedTuple):
@@ -22,14 +24,6 @@ class Event(NamedTuple):
     x: float
     y: float
     actor: int = 0  # the `hit_id` of a collision
-
-
-class Gain(NamedTuple):
-    """Each car's progress along its route; all (n,)."""
-
-    step_m: np.ndarray  # gained in the last step
-    total_m: np.ndarray
-    length_m: np.ndarray  # of the whole route
 
 
 class Sums(NamedTuple):
@@ -59,23 +53,24 @@ class InfractionLog:
         self, world: World, signals: SignalStatus, is_outside: np.ndarray, gain: Gain, steps: np.ndarray
     ) -> None:
         state, sums = world.state, self._sums
-        speeds = np.hypot(*state.velocity.T)
         sums.outside_m[:] += gain.step_m * is_outside
         if self._rules.slowness_cost:
-            self._compare_speeds(speeds, world.traffic_speeds(), gain)
+            self._compare_speeds(np.hypot(*state.velocity.T), world.traffic_speeds(), gain)
         if any(self._places):
             self._forget_far_places(state.position)
-        for index in np.flatnonzero(state.collided | signals.ran_light | signals.ran_sign):
+        for index in (state.collided | signals.ran_light | signals.ran_sign).nonzero()[0].tolist():
             x, y = state.position[index, :2].tolist()
             when = int(steps[index]), x, y
             if signals.ran_light[index] or signals.ran_sign[index]:
                 violation = Infraction.RED_LIGHT if signals.ran_light[index] else Infraction.STOP_SIGN
                 self.events[index].append(Event(int(violation), *when))
             # On a server, the impact may have stopped the car by the end of the step.
-            if state.collided[index] and max(speeds[index], sums.last_speed_mps[index]) >= self._rules.blameless_mps:
-                kind = np.argmax([state.hit_walker[index], state.hit_vehicle[index], True])
-                self._collide(int(index), Event(int(kind), *when, int(state.hit_id[index])))
-        sums.last_speed_mps[:] = speeds
+            speed = max(math.hypot(*state.velocity[index].tolist()), sums.last_speed_mps[index])
+            if state.collided[index] and speed >= self._rules.blameless_mps:
+                kind = [state.hit_walker[index], state.hit_vehicle[index], True].index(True)
+                self._collide(index, Event(kind, *when, int(state.hit_id[index])))
+        if self._rules.blameless_mps:
+            np.hypot(*state.velocity.T, out=sums.last_speed_mps)
 
     def _collide(self, index: int, collision: Event) -> None:
         place = [collision.x, collision.y]
@@ -105,7 +100,8 @@ class InfractionLog:
         return round(own / theirs, 4) if theirs else 1.0
 
     def counts(self, index: int) -> list[int]:
-        return [sum(event.infraction == kind for event in self.events[index]) for kind in Infraction]
+        kinds = [event.infraction for event in self.events[index]]
+        return [kinds.count(kind) for kind in range(len(_NAMES))]
 
     def spoil_success(self, index: int) -> bool:
         """Return whether the episode's infractions keep a completed route from being a success."""
@@ -121,9 +117,9 @@ class InfractionLog:
             speed_shares.append(self._speed_share(index))
         counts, km = self.counts(index), max(completion * length_m / 1000, 1e-3)
         factor = penalty(self.rules, counts, outside, *speed_shares)
-        rates = {f"{kind.name.lower()}s_per_km": count / km for kind, count in zip(Infraction, counts)}
+        rates = {f"{name}s_per_km": count / km for name, count in zip(_NAMES, counts)}
         listed = [
-            {"kind": Infraction(e.infraction).name.lower(), "seconds": round(e.step * STEP_S, 1), "x": e.x, "y": e.y}
+            {"kind": _NAMES[e.infraction], "seconds": round(e.step * STEP_S, 1), "x": e.x, "y": e.y}
             for e in self.events[index]
         ]
         totals = {"driving_score": 100 * completion * factor, "penalty": factor, "km": km}

@@ -1,42 +1,77 @@
 """Whether the ego car is outside its route's lanes: going the wrong way, or beside every driving and parking lane."""
 
-from functools import cached_property
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ..map.lanes import LanePosition
-from ..map.network import TO_CARLA
-from ..map.surfaces import samples_of
-from ..map.towns import Town
-from ..world import World
+from ...common.compiling import inlined, kernel
+from ...common.grid import Grid, entries_at, grid_of_points
+from ..map.lane_lookup import LaneGrid, nearest_node
+from ..map.lanes import SPACING_M, Lanes
+from ..world import World, WorldState
+
+PARKING_CELL_M = 8.0
 
 
-class OutsideLanes:
+class LanePosition(NamedTuple):
+    """Each ego car's position relative to the nearest driving lane; all (n,)."""
+
+    offset_m: np.ndarray  # the unsigned distance from the lane's centre
+    width_m: np.ndarray
+    in_junction: np.ndarray
+    is_wrong_way: np.ndarray
+    is_outside: np.ndarray
+
+
+class LaneLocator:
+    """:param margin_m: how far the car's centre may be beyond the edge of a lane."""
+
     def __init__(self, world: World, margin_m: float) -> None:
-        self.world, self.margin_m = world, margin_m
+        n = len(world.state.town)
+        self.position = LanePosition(*np.zeros((2, n)), *np.zeros((3, n), np.bool_))
+        parking = np.concatenate([town.parking for town in world.towns])
+        first = np.cumsum([0, *(len(town.parking) for town in world.towns)])
+        parking_grid = grid_of_points(parking, np.abs(parking[:, 3]) / 2 + margin_m, first, PARKING_CELL_M)
+        self._inputs = world.state, world.lanes, world.lane_grid, parking, parking_grid, margin_m
 
-    def __call__(self, lane: LanePosition) -> np.ndarray:
-        """Return a flag for each car. `lane` is its position relative to the nearest driving lane."""
-        is_beside = lane.offset_m > lane.width_m / 2 + self.margin_m
-        state = self.world.state
-        for index in np.flatnonzero(is_beside):
-            parking = self._parking[state.town[index]]
-            distances_m = np.linalg.norm(parking[:, :3] - state.position[index], axis=1)
-            is_beside[index] = (distances_m > parking[:, 3] / 2 + self.margin_m).all()
-        return lane.is_wrong_way | is_beside
-
-    @cached_property
-    def _parking(self) -> list[np.ndarray]:
-        return [_parking_points(town) for town in self.world.towns]
+    def update(self, envs: np.ndarray) -> None:
+        """Update these rows of `position`."""
+        _locate(envs, *self._inputs, self.position)
 
 
-def _parking_points(town: Town) -> np.ndarray:
-    """Return (n, 4): x, y, z and the lane's width, closely spaced along the centre of every parking lane."""
-    points = [np.empty((0, 4))]
-    for road in town.road_map.roads.values():
-        for section in road.sections:
-            for lane in section.lanes.values():
-                if lane.type == "parking" and lane.id != 0:
-                    slices = road.slices(section, samples_of(section))
-                    points.append(np.column_stack([slices.centre(lane.id) * TO_CARLA, slices.width(lane.id)]))
-    return np.concatenate(points)
+@kernel
+def _locate(
+    envs: np.ndarray,
+    state: WorldState,
+    lanes: Lanes,
+    lane_grid: LaneGrid,
+    parking: np.ndarray,
+    parking_grid: Grid,
+    margin_m: float,
+    out: LanePosition,
+) -> None:
+    for i in envs:
+        town, x, y, z = state.town[i], state.position[i, 0], state.position[i, 1], state.position[i, 2]
+        node = nearest_node(lanes, lane_grid, town, x, y, z)
+        dx, dy = x - lanes.position[node, 0], y - lanes.position[node, 1]
+        cos, sin = lanes.heading[node, 0], lanes.heading[node, 1]
+        beyond_m = max(abs(dx * cos + dy * sin) - SPACING_M, 0.0)  # past the end of a lane
+        out.offset_m[i] = math.sqrt((dy * cos - dx * sin) ** 2 + beyond_m**2)
+        out.width_m[i], out.in_junction[i] = lanes.width_m[node], lanes.in_junction[node]
+        alignment = cos * math.cos(state.yaw[i]) + sin * math.sin(state.yaw[i])
+        out.is_wrong_way[i] = not out.in_junction[i] and alignment < -0.5
+        is_beside = out.offset_m[i] > out.width_m[i] / 2 + margin_m
+        out.is_outside[i] = out.is_wrong_way[i] or (
+            is_beside and not _is_on_parking(parking, parking_grid, town, x, y, z, margin_m)
+        )
+
+
+@inlined
+def _is_on_parking(parking: np.ndarray, grid: Grid, town: int, x: float, y: float, z: float, margin_m: float) -> bool:
+    for entry in entries_at(grid, town, x, y):
+        row = grid.items[entry]
+        distance_m = math.sqrt((parking[row, 0] - x) ** 2 + (parking[row, 1] - y) ** 2 + (parking[row, 2] - z) ** 2)
+        if distance_m <= parking[row, 3] / 2 + margin_m:
+            return True
+    return False

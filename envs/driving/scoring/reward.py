@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.batch import Outcome
-from ...common.compiling import compiled
+from ...common.compiling import inlined, kernel
 from ..routing.tracker import Progress
-from ..world import WorldState
+from ..world import STEP_S, WorldState
 
 MAX_SPEED_MPS = 6.0
 HALF_LANE_M = 2.0
@@ -20,6 +20,7 @@ OFF_ROUTE_M = 3.5
 JUMP_M = 0.8  # an offset that grows by more than this in one step comes from a jump in the route, not from the car
 COMPLETE_SHARE = 0.99
 GOAL_RADIUS_M = 10.0
+VALEO_TERMS = ("speed", "position", "heading", "action", "failure")
 
 
 class Ending(IntEnum):
@@ -68,61 +69,53 @@ class EpisodeStats(NamedTuple):
         return cls(*(np.zeros(n, kind) for kind in (np.int64, np.int64, float, float, float, np.int64)))
 
 
-@compiled
-def step_reward(
+@inlined
+def step_terms(
     speed_mps: float, target_mps: float, offset_m: float, heading_error: float, steer_change: float
-) -> float:
-    """Return the Valeo reward of a step that does not fail. `heading_error` is in rad."""
+) -> tuple[float, float, float, float]:
+    """Return the terms of the Valeo reward, but for that of a failure. `heading_error` is in rad."""
     # Above Roach's speed the scale is the desired speed, so that standing on a free road never earns anything.
     speed_term = 1.0 - abs(speed_mps - target_mps) / max(target_mps, MAX_SPEED_MPS)
     position_term = -abs(offset_m) / HALF_LANE_M
     heading_term = -abs(heading_error)
     action_term = -0.1 if abs(steer_change) > SMOOTH_STEER else 0.0
-    return speed_term + position_term + heading_term + action_term
+    return speed_term, position_term, heading_term, action_term
 
 
-@compiled
+@inlined
 def is_off_route(offset_m: float, last_offset_m: float, limit_m: float) -> bool:
     """Return whether the car has left its route. One that is beyond the limit but coming back has not."""
     is_jump = offset_m - last_offset_m > JUMP_M
     return not is_jump and offset_m > max(limit_m, last_offset_m) + 0.01
 
 
-@compiled
-def distances_from_route(points: np.ndarray, progress: Progress, position: np.ndarray) -> np.ndarray:
-    """Return each car's distance from what is left of its route. Unlike the offset, it grows when a car turns back."""
-    distances = np.empty(len(position))
-    for i in range(len(position)):
-        point, last = progress.point[i], progress.last_point[i]
-        dx, dy = position[i, 0] - points[i, point, 0], position[i, 1] - points[i, point, 1]
-        ahead_m = dx * math.cos(points[i, point, 2]) + dy * math.sin(points[i, point, 2])
-        distances[i] = math.hypot(progress.offset_m[i], max(-ahead_m, ahead_m - (last - point), 0.0))
-    return distances
-
-
-@compiled
+@inlined
 def _has_arrived(i: int, state: WorldState, points: np.ndarray, progress: Progress) -> bool:
     last, dropped_m = progress.last_point[i], progress.dropped_m[i]
-    to_goal_m = math.hypot(points[i, last, 0] - state.position[i, 0], points[i, last, 1] - state.position[i, 1])
-    return dropped_m + progress.along_m[i] > COMPLETE_SHARE * (dropped_m + last) and to_goal_m < GOAL_RADIUS_M
+    dx, dy = points[i, last, 0] - state.position[i, 0], points[i, last, 1] - state.position[i, 1]
+    return dropped_m + progress.along_m[i] > COMPLETE_SHARE * (dropped_m + last) and math.hypot(dx, dy) < GOAL_RADIUS_M
 
 
-@compiled
+@kernel
 def score_step(
+    envs: np.ndarray,
     state: WorldState,
     points: np.ndarray,
     progress: Progress,
     stats: EpisodeStats,
-    step_s: float,
     limits: StepLimits,
+    terms: np.ndarray,
     out: Outcome,
 ) -> None:
-    """Update `stats`, and write the rewards and end flags to `out`. Arriving and timing out are truncations."""
-    for i in range(len(state.yaw)):
-        speed = math.hypot(state.velocity[i, 0], state.velocity[i, 1])
+    """Update `stats`, write the (n, 5) `VALEO_TERMS` to `terms`, and the rewards and end flags to `out`.
+
+    Arriving and timing out are truncations.
+    """
+    for i in envs:
+        speed = math.sqrt(state.velocity[i, 0] ** 2 + state.velocity[i, 1] ** 2)
         offset_m, steer = abs(progress.offset_m[i]), state.control[i, 1]
         stats.steps[i] += 1
-        stats.driven_m[i] += speed * step_s
+        stats.driven_m[i] += speed * STEP_S
         stats.stalled_steps[i] = stats.stalled_steps[i] + 1 if speed < STALL_SPEED_MPS else 0
 
         ending = Ending.NONE.value
@@ -139,8 +132,10 @@ def score_step(
         failed = ending >= Ending.COLLISION.value
 
         steer_change = steer - stats.last_steer[i]
-        reward = step_reward(speed, limits.speed_mps[i], offset_m, progress.heading_error[i], steer_change)
-        if failed:
-            reward -= 1.0 + (speed if limits.fault[i] and ending != Ending.OFF_ROUTE.value else 0.0)
+        driving = step_terms(speed, limits.speed_mps[i], offset_m, progress.heading_error[i], steer_change)
+        terms[i, 0], terms[i, 1], terms[i, 2], terms[i, 3] = driving
+        is_infraction = limits.fault[i] != 0 and ending != Ending.OFF_ROUTE.value
+        terms[i, 4] = -1.0 - speed * is_infraction if failed else 0.0
+        reward = terms[i, 0] + terms[i, 1] + terms[i, 2] + terms[i, 3] + terms[i, 4]
         out.rewards[i], out.terminated[i], out.truncated[i] = reward, failed, ending > 0 and not failed
         stats.ending[i], stats.last_offset_m[i], stats.last_steer[i] = ending, offset_m, steer

@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.compiling import compiled
+from ...common.compiling import inlined, kernel
+from ...common.grid import Grid, entries_at, grid_of_points
 from ..map.stop_lines import StopLines
 from ..routing.tracker import Progress
-from ..world import Lights, WorldState
+from ..world import STEP_S, Lights, WorldState
 
 NEAR_M = 20  # how far ahead stop lines are seen at Roach's speeds
 FAR_M = 130  # and under speed limits: a stop from 25 m/s at 3 m/s2 takes 104 m
 REACH_M = 30.0  # no rule looks at a line that is farther away
+CELL_M = 16.0
 STOPPED_MPS = 0.1
 TRIGGER_WIDTHS = 0.9
 SAME_LEVEL_M = 3.0
@@ -51,7 +53,7 @@ class SignalStatus(NamedTuple):
         return cls(*(np.full(n, value) for value in initial))
 
 
-@compiled
+@inlined
 def _relative(lines: StopLines, line: int, x: float, y: float) -> tuple[float, float]:
     """Return how far a point lies past the line, and how far beside the line's middle."""
     dx, dy = x - lines.position[line, 0], y - lines.position[line, 1]
@@ -59,8 +61,8 @@ def _relative(lines: StopLines, line: int, x: float, y: float) -> tuple[float, f
     return dx * cos + dy * sin, abs(dy * cos - dx * sin)
 
 
-@compiled
-def _is_same_signal(lines: StopLines, first: int, known: int, line: int) -> bool:
+@inlined
+def is_same_signal(lines: StopLines, first: int, known: int, line: int) -> bool:
     """Return whether a line is the town's line `known`, or continues it across a neighbouring lane."""
     if known < 0:
         return False
@@ -70,62 +72,65 @@ def _is_same_signal(lines: StopLines, first: int, known: int, line: int) -> bool
     return abs(past_m) < 2 and aside_m < NEAR_M and cos > 0.9 and lines.is_light[line] == lines.is_light[other]
 
 
-@compiled
-def judge_lines(
-    indices: np.ndarray,
+@inlined
+def _is_within(lines: StopLines, line: int, position: np.ndarray, reach_m: float) -> bool:
+    squared = (position[0] - lines.position[line, 0]) ** 2 + (position[1] - lines.position[line, 1]) ** 2
+    return squared <= reach_m**2 and abs(position[2] - lines.position[line, 2]) <= SAME_LEVEL_M
+
+
+@inlined
+def _judge_lines(
+    i: int,
+    nearby: np.ndarray,
     state: WorldState,
     lights: Lights,
     lines: StopLines,
     signals: SignalStatus,
     rule: LineRule,
     half_length_m: float,
-    step_s: float,
 ) -> None:
-    """Update, for these environments, which stop lines the car has obeyed or run.
+    """Update which stop lines the car has obeyed or run.
 
     A red light is run when its line lies under the car's tail: from 0.8 half-lengths behind the centre to 1 m behind
     the rear. That stretch grows with the speed, so that no step jumps over it.
     """
-    positions = lines.position
-    for i in indices:
-        signals.ran_light[i] = signals.ran_sign[i] = False
-        x, y, z = state.position[i, 0], state.position[i, 1], state.position[i, 2]
-        speed, first = math.hypot(state.velocity[i, 0], state.velocity[i, 1]), lines.first[state.town[i]]
-        stride_m, tail_m = (speed + BRAKED_MPS) * step_s, 0.8 * half_length_m
-        crossed, crossed_aside_m = -1, np.inf  # where the lines of two lanes overlap, the nearer one counts
-        for line in range(first, lines.first[state.town[i] + 1]):
-            squared, local = (x - positions[line, 0]) ** 2 + (y - positions[line, 1]) ** 2, line - first
-            is_level = abs(z - positions[line, 2]) <= SAME_LEVEL_M
-            if signals.settled[i] == local and (squared > NEAR_M**2 or not is_level):
-                signals.settled[i] = -1
-            if squared > REACH_M**2 or not is_level:
-                if signals.excused[i] == local:
-                    signals.excused[i] = -1
-                continue
-            (past_m, aside_m), width_m = _relative(lines, line, x, y), lines.width_m[line]
-            if lines.heading[line, 0] * math.cos(state.yaw[i]) + lines.heading[line, 1] * math.sin(state.yaw[i]) <= 0:
-                continue
-            is_crossing = tail_m <= past_m <= max(half_length_m + 1, tail_m + stride_m)
-            if not lines.is_light[line]:
-                if speed < STOPPED_MPS and aside_m < max(rule.reach_widths, 0.5) * width_m:
-                    if -rule.stop_m - rule.stop_widths * width_m < past_m < half_length_m + 1:
-                        signals.settled[i] = local
-                    elif rule.queue_m and -rule.queue_m - TRIGGER_WIDTHS * width_m < past_m < 0:
-                        signals.excused[i] = local
-                if not math.isnan(rule.run_widths):
-                    is_crossing = 0 < past_m - rule.run_widths * width_m <= stride_m
-            if is_crossing and aside_m < min(rule.reach_widths * width_m, crossed_aside_m):
-                crossed, crossed_aside_m = line, aside_m
-        if crossed >= 0 and not _is_same_signal(lines, first, signals.settled[i], crossed):
-            if not lines.is_light[crossed]:
-                signals.ran_sign[i] = not _is_same_signal(lines, first, signals.excused[i], crossed)
-                signals.settled[i] = crossed - first
-            elif lights.is_red[i, crossed - first]:
-                signals.ran_light[i], signals.settled[i] = True, crossed - first
+    position, first = state.position[i], lines.first[state.town[i]]
+    signals.ran_light[i] = signals.ran_sign[i] = False
+    if signals.settled[i] >= 0 and not _is_within(lines, first + signals.settled[i], position, float(NEAR_M)):
+        signals.settled[i] = -1
+    if signals.excused[i] >= 0 and not _is_within(lines, first + signals.excused[i], position, REACH_M):
+        signals.excused[i] = -1
+    speed = math.sqrt(state.velocity[i, 0] ** 2 + state.velocity[i, 1] ** 2)
+    stride_m, tail_m = (speed + BRAKED_MPS) * STEP_S, 0.8 * half_length_m
+    cos, sin = math.cos(state.yaw[i]), math.sin(state.yaw[i])
+    crossed, crossed_aside_m = -1, np.inf  # where the lines of two lanes overlap, the nearer one counts
+    for k in range(len(nearby)):
+        line = np.int64(nearby[k])
+        is_facing = lines.heading[line, 0] * cos + lines.heading[line, 1] * sin > 0
+        if not (is_facing and _is_within(lines, line, position, REACH_M)):
+            continue
+        (past_m, aside_m), width_m = _relative(lines, line, position[0], position[1]), lines.width_m[line]
+        is_crossing = tail_m <= past_m <= max(half_length_m + 1, tail_m + stride_m)
+        if not lines.is_light[line]:
+            if speed < STOPPED_MPS and aside_m < max(rule.reach_widths, 0.5) * width_m:
+                if -rule.stop_m - rule.stop_widths * width_m < past_m < half_length_m + 1:
+                    signals.settled[i] = line - first
+                elif rule.queue_m and -rule.queue_m - TRIGGER_WIDTHS * width_m < past_m < 0:
+                    signals.excused[i] = line - first
+            if not math.isnan(rule.run_widths):
+                is_crossing = 0 < past_m - rule.run_widths * width_m <= stride_m
+        if is_crossing and aside_m < min(rule.reach_widths * width_m, crossed_aside_m):
+            crossed, crossed_aside_m = line, aside_m
+    if crossed >= 0 and not is_same_signal(lines, first, signals.settled[i], crossed):
+        if not lines.is_light[crossed]:
+            signals.ran_sign[i] = not is_same_signal(lines, first, signals.excused[i], crossed)
+            signals.settled[i] = crossed - first
+        elif lights.is_red[i, crossed - first]:
+            signals.ran_light[i], signals.settled[i] = True, crossed - first
 
 
-@compiled
-def _distance_on_route(
+@inlined
+def distance_on_route(
     points: np.ndarray, progress: Progress, i: int, lines: StopLines, line: int, sight_m: int
 ) -> float:
     """Return how far ahead the route crosses this stop line; infinity if it does not within sight."""
@@ -141,34 +146,59 @@ def _distance_on_route(
     return np.inf
 
 
-@compiled
-def sight_lines(
-    indices: np.ndarray,
+@inlined
+def _sight_lines(
+    i: int,
+    nearby: np.ndarray,
     state: WorldState,
     lights: Lights,
     lines: StopLines,
+    signals: SignalStatus,
     points: np.ndarray,
     progress: Progress,
-    signals: SignalStatus,
     sight_m: int,
 ) -> None:
-    """Update, for these environments, the distances to the next light and stop sign on the route."""
-    positions = lines.position
-    for i in indices:
-        signals.light_m[i] = signals.sign_m[i] = np.inf
-        signals.pending[i] = -1
-        x, y, z = state.position[i, 0], state.position[i, 1], state.position[i, 2]
-        first = lines.first[state.town[i]]
-        for line in range(first, lines.first[state.town[i] + 1]):
-            squared, local = (x - positions[line, 0]) ** 2 + (y - positions[line, 1]) ** 2, line - first
-            if squared > sight_m**2 or abs(z - positions[line, 2]) > max(SAME_LEVEL_M, STEEPEST * math.sqrt(squared)):
-                continue
-            is_light = lines.is_light[line]
-            is_green = is_light and not (lights.is_red[i, local] or lights.is_yellow[i, local])
-            if is_green or _is_same_signal(lines, first, signals.settled[i], line):
-                continue
-            distance = _distance_on_route(points, progress, i, lines, line, sight_m)
-            if is_light and distance < signals.light_m[i]:
-                signals.light_m[i], signals.is_yellow[i] = distance, lights.is_yellow[i, local]
-            elif not is_light and distance < signals.sign_m[i]:
-                signals.sign_m[i], signals.pending[i] = distance, local if squared <= NEAR_M**2 else -1
+    """Update the distances to the next light and stop sign on the route."""
+    signals.light_m[i] = signals.sign_m[i] = np.inf
+    signals.pending[i] = -1
+    x, y, z = state.position[i, 0], state.position[i, 1], state.position[i, 2]
+    positions, first = lines.position, lines.first[state.town[i]]
+    for k in range(len(nearby)):
+        line = np.int64(nearby[k])
+        squared, local = (x - positions[line, 0]) ** 2 + (y - positions[line, 1]) ** 2, line - first
+        if squared > sight_m**2 or abs(z - positions[line, 2]) > max(SAME_LEVEL_M, STEEPEST * math.sqrt(squared)):
+            continue
+        is_light = lines.is_light[line]
+        is_green = is_light and not (lights.is_red[i, local] or lights.is_yellow[i, local])
+        if is_green or is_same_signal(lines, first, signals.settled[i], line):
+            continue
+        distance = distance_on_route(points, progress, i, lines, line, sight_m)
+        if is_light and distance < signals.light_m[i]:
+            signals.light_m[i], signals.is_yellow[i] = distance, lights.is_yellow[i, local]
+        elif not is_light and distance < signals.sign_m[i]:
+            signals.sign_m[i], signals.pending[i] = distance, local if squared <= NEAR_M**2 else -1
+
+
+def build_line_grid(lines: StopLines, sight_m: int) -> Grid:
+    return grid_of_points(lines.position, max(sight_m, REACH_M), lines.first, CELL_M)
+
+
+@kernel
+def update_signals(
+    envs: np.ndarray,
+    points: np.ndarray,
+    progress: Progress,
+    state: WorldState,
+    lights: Lights,
+    lines: StopLines,
+    grid: Grid,
+    rule: LineRule,
+    half_length_m: float,
+    sight_m: int,
+    signals: SignalStatus,
+) -> None:
+    for i in envs:
+        entries = entries_at(grid, state.town[i], state.position[i, 0], state.position[i, 1])
+        nearby = grid.items[entries.start : entries.stop]
+        _judge_lines(i, nearby, state, lights, lines, signals, rule, half_length_m)
+        _sight_lines(i, nearby, state, lights, lines, signals, points, progress, sight_m)

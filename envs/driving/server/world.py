@@ -10,7 +10,7 @@ import carla
 import numpy as np
 
 from ...common.batch import SimulatorLost
-from ..actors import find_hits
+from ..actors import hit_slot
 from ..car.parameters import load_car
 from ..embedded.traffic.sidewalks import build_sidewalks
 from ..map.errors import TownError, error_prefix
@@ -121,7 +121,7 @@ class CarlaWorld(World):
             self._first_frame = self.frame
             self._read_state()
 
-    def advance(self, controls: np.ndarray) -> None:
+    def advance(self, controls: np.ndarray, envs: np.ndarray | None = None) -> None:
         with self.connection.guarded():
             if self._weather.pace:
                 self._set_weather((self.frame - self._first_frame) * STEP_S)
@@ -245,7 +245,7 @@ class CarlaWorld(World):
         """Test the boxes too: the sensor misses a walker that another client has given an AI controller."""
         if not self.actors.is_walker.any():
             return []
-        slot = find_hits(self.actors._replace(is_vehicle=np.zeros_like(self.actors.is_vehicle)), STEP_S)[0]
+        slot = hit_slot(self.actors._replace(is_vehicle=np.zeros_like(self.actors.is_vehicle)), 0, STEP_S)
         return [Hit(self.frame, "walker.", int(self._slot_ids[slot]))] if slot else []
 
     def _set_weather(self, seconds: float) -> None:

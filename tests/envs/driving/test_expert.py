@@ -42,7 +42,7 @@ def test_the_expert_waits_for_a_faster_vehicle_before_it_changes_lane(tmp_path, 
         return [drive_beside_a_vehicle(tmp_path, start_m, 9.0) for start_m in range(40, 90, 10)]
 
     assert set(endings()) == {"completed"}
-    monkeypatch.setattr(driver, "merging_room_m", lambda world, paths: np.full(len(paths), np.inf))
+    monkeypatch.setattr(driver, "give_way", lambda *_: None)
     assert "collision" in endings()
 
 

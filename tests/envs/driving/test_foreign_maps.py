@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy.spatial import ConvexHull
 
 import manege
-from manege.envs.common.raster import heights_under
+from manege.envs.common.ground import heights_under
 from manege.envs.driving.car import dynamics, parameters
 from manege.envs.driving.embedded.traffic.junctions import track_ego_entry
 from manege.envs.driving.map.errors import TownError

@@ -6,7 +6,7 @@ from maps import SIGNALLED, STRAIGHT
 from scipy.signal import savgol_filter
 from scripted_car import ScriptedCar
 
-from manege.envs.driving.scoring.comfort import comfort_measures
+from manege.envs.driving.scoring.comfort import comfort_measure, comfort_weights
 
 FAST = '<type s="0" type="rural"><speed max="90" unit="km/h"/></type><planView>'
 
@@ -22,8 +22,9 @@ def test_the_measures_of_comfort_are_those_of_scipys_filter(n):
         savgol_filter(yaw, 5, 2, deriv=1, delta=0.1),
         savgol_filter(yaw, 5, 3, deriv=2, delta=0.1),
     ]
-    np.testing.assert_allclose(comfort_measures(history, np.array([n]))[0], np.array(expected)[:, -1], atol=1e-9)
-    assert not comfort_measures(history, np.array([7])).any()
+    measures = [comfort_measure(comfort_weights()[n], history[0], kind) for kind in range(6)]
+    np.testing.assert_allclose(measures, np.array(expected)[:, -1], atol=1e-9)
+    assert not comfort_weights()[7].any()
 
 
 def rolling(speed=5.0, text=STRAIGHT, **keys):

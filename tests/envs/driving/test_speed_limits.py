@@ -7,13 +7,19 @@ from hypothesis import strategies as st
 from maps import document, geometry, lane, road, scene, section, width
 
 import manege
-from manege.envs.driving.actors import Actors, find_collisions, find_hits
+from manege.envs.common.compiling import compiled
+from manege.envs.driving.actors import Actors, hit_slot, overlapped_slot
 from manege.envs.driving.map.lanes import build_lanes
 from manege.envs.driving.map.speed_limits import node_limits
 from manege.envs.driving.map.towns import build_town, load_towns
 from manege.envs.driving.routing.speeds import cruise_speeds
 
 ROADRUNNER = '<userData><vectorScene program="RoadRunner"/></userData></header>'
+
+
+@compiled
+def any_hit(actors):
+    return max([hit_slot(actors, i, 0.1) for i in range(len(actors.speed))]) > 0
 
 
 def street(inside="", lane_speed="", length=400, by_roadrunner=False):
@@ -115,16 +121,16 @@ def test_a_hit_is_any_touch_during_the_step(x, y, yaw, speed, its_speed, is_walk
         return actors
 
     moments = np.linspace(-0.1, 0, 101)
-    surely, perhaps = (any(find_collisions(sized(g), t, False)[0] for t in moments) for g in (-1e-3, 0.07))
-    assert surely <= find_hits(sized(0), 0.1)[0] <= perhaps
+    surely, perhaps = (any(overlapped_slot(sized(g), 0, t, False) for t in moments) for g in (-1e-3, 0.07))
+    assert surely <= hit_slot(sized(0), 0, 0.1) <= perhaps
 
 
 def test_a_fast_car_cannot_pass_through_the_corner_of_a_crossing_one():
     actors = Actors.empty(1, 2)
     actors.position[0, 1, :2], actors.heading[0], actors.speed[0] = (1.5, 3.5), [(1, 0), (0, 1)], 25
     actors.extent[0], actors.is_vehicle[0] = [(2.45, 1.06), (2.0, 1.0)], True
-    assert not any(find_collisions(actors, moment, False)[0] for moment in (-0.1, 0.0))
-    assert find_hits(actors, 0.1)[0] == 1
+    assert not any(overlapped_slot(actors, 0, moment, False) for moment in (-0.1, 0.0))
+    assert hit_slot(actors, 0, 0.1) == 1
 
 
 @pytest.mark.parametrize("town", ["Town04", "test-1"])
@@ -140,7 +146,7 @@ def test_traffic_reaches_each_limit_keeps_under_it_and_never_crashes(town, data)
         limits.append(world.node_limits_mps[traffic.fleet.node[0]])
         if step % 3 == 0:  # each vehicle takes the ego car's slot in a row of its own
             slots = (np.arange(120)[:, None] + np.arange(120)) % 120 + 1
-            assert not find_hits(Actors(*(array[0][slots] for array in actors)), 0.1).any(), step
+            assert not any_hit(Actors(*(array[0][slots] for array in actors))), step
     speeds, limits = np.array(speeds), np.array(limits)
     assert (speeds <= limits + 0.1).all()
     assert speeds.max() > (24 if town == "Town04" else 15) and speeds[limits < 9].max() > 8

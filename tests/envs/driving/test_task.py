@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import manege
-from manege.envs.driving.scoring.reward import is_off_route, step_reward
+from manege.envs.driving.scoring.reward import is_off_route, step_terms
 
 
 def until_the_end(env, act):
@@ -50,8 +50,8 @@ def test_the_state_is_the_last_control_the_gear_and_the_velocity(on_a_straight):
 
 
 def test_the_reward_is_the_sum_of_its_terms():
-    assert step_reward(6.0, 6.0, 0.0, 0.0, 0.01) == 1
-    assert step_reward(4.5, 6.0, -1.0, 0.2, -0.02) == pytest.approx(0.75 - 0.5 - 0.2 - 0.1)
+    assert step_terms(6.0, 6.0, 0.0, 0.0, 0.01) == (1, 0, 0, 0)
+    assert step_terms(4.5, 6.0, -1.0, 0.2, -0.02) == pytest.approx((0.75, -0.5, -0.2, -0.1))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_leaving_the_carriageway_is_a_collision_that_costs_the_speed(on_a_straig
     speed, progress = np.hypot(*env.simulator.world.state.velocity[0]), env.simulator.routes.progress
     assert terminated and info["measures"]["ending"] == "collision"
     assert reward == pytest.approx(
-        step_reward(speed, 6.0, progress.offset_m[0], progress.heading_error[0], 0.0) - 1 - speed
+        sum(step_terms(speed, 6.0, progress.offset_m[0], progress.heading_error[0], 0.0)) - 1 - speed
     )
 
 

@@ -8,8 +8,7 @@ from maps import STRAIGHT, document, lane, road, scene, section, width
 from matplotlib.path import Path as Outline
 
 import manege
-from manege.envs.driving.actors import Actors, find_collisions, free_distances
-from manege.envs.driving.map.lanes import locate_on_lanes
+from manege.envs.driving.actors import Actors, free_distances, overlapped_slot
 from manege.envs.driving.scoring.desired_speed import desired_speeds
 
 TRAFFIC = {"signals": True, "birdview_channels": 15, "vehicles": 70, "walkers": 70}
@@ -38,13 +37,18 @@ def staged(**keys):
     return env, world.actors
 
 
+def desired_speed(env):
+    desired_speeds(np.arange(1), env.simulator.world, env.simulator.scorer.signals, speeds := np.zeros(1))
+    return speeds[0]
+
+
 @given(metres, metres, angles, angles)
 def test_boxes_touch_when_their_outlines_do(x, y, yaw, its_yaw):
     actors = Actors.empty(1, 2)
     put(actors, 0, 0, 0, yaw, (2.45, 1.06))
     put(actors, 1, x, y, its_yaw)
     surely, perhaps = (outline(actors, 0, growth=g).intersects_path(outline(actors, 1)) for g in (-1e-3, 1e-3))
-    assert surely <= find_collisions(actors, 0.0, False)[0] <= perhaps
+    assert surely <= overlapped_slot(actors, 0, 0.0, False) <= perhaps
 
 
 @given(st.floats(6, 14), st.floats(-4, 4))
@@ -57,16 +61,6 @@ def test_a_path_is_free_up_to_the_rear_of_a_vehicle_on_it(x, y):
     if abs(y) < 1:
         assert free_m == pytest.approx(x - 2)
     assert np.isfinite(free_m) == (abs(y) - 1 < 1.35)
-
-
-def test_the_nearest_lane_is_that_of_a_full_search():
-    world = scene(town="train-1", signals=True).simulator.world
-    lanes, rng = world.lanes, np.random.default_rng(0)
-    points = rng.choice(lanes.position, 200) + rng.uniform(-9, 9, (200, 3)) * (1, 1, 0)
-    nearest = np.linalg.norm(lanes.position - points[:, None], axis=2).argmin(axis=1)
-    found = locate_on_lanes(lanes, np.zeros(200, np.int64), points, np.zeros(200))
-    np.testing.assert_array_equal(found.in_junction, lanes.in_junction[nearest])
-    np.testing.assert_allclose(found.offset_m, np.linalg.norm(lanes.position[nearest] - points, axis=1), atol=1)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +149,7 @@ def test_the_birdview_shows_four_moments_in_the_cars_present_frame():
 def test_hazards_lower_the_desired_speed(ahead_m, aside_m, yaw, is_walker, expected):
     env, actors = staged()
     put(actors, 1 + is_walker, ahead_m, 1.75 + aside_m, yaw, is_walker=is_walker)
-    assert desired_speeds(env.simulator.world, env.simulator.scorer.signals)[0] == pytest.approx(expected)
+    assert desired_speed(env) == pytest.approx(expected)
 
 
 def test_a_walker_on_the_sidewalk_is_no_hazard():
@@ -164,7 +158,7 @@ def test_a_walker_on_the_sidewalk_is_no_hazard():
         actors.position[0, 0] = 10, 5.25, 0
         put(actors, 2, 13, y, is_walker=True)
         actors.heading[0, 0] = np.cos(0.5), np.sin(0.5)
-        assert desired_speeds(env.simulator.world, env.simulator.scorer.signals)[0] == expected
+        assert desired_speed(env) == expected
 
 
 def play(env, policy):

@@ -29,13 +29,12 @@ class CameraRig:
         self._ground = index_shapes(corners[:, :, :2], corners[:, :, 2], materials, towns)
         self._corners = np.dstack([self._ground.corners, self._ground.heights])
         self._first_building = np.cumsum([0, *(len(scenery.buildings) for scenery in sceneries)])
-        self._boxes = np.empty((len(world.state.town), MAX_BOXES, 9))
 
     def reset(self, index: int, rng: np.random.Generator) -> None:
         sample_appearance(self.looks, index, rng)
 
     def draw(self, indices: np.ndarray, out: np.ndarray) -> None:
-        world, boxes = self.world, Boxes(self._boxes, np.zeros(len(indices), np.int64))
+        world, boxes = self.world, Boxes(np.empty((len(indices), MAX_BOXES, 9)), np.zeros(len(indices), np.int64))
         position, yaw, towns = world.state.position[indices], world.state.yaw[indices], world.state.town[indices]
         quads = Quads(self._corners, self._ground.kinds, *shapes_near(self._ground, towns, position, RANGE_M))
         car, clothes, glass = Material.CAR.value, Material.CLOTHES.value, Material.GLASS.value

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....common.raster import heights_under
+from ....common.ground import heights_under
 from ...map import surfaces
 from ...map.network import TO_CARLA, distances_along
 from ...map.opendrive.roads import Road, Section, Slices

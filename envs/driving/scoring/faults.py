@@ -1,0 +1,80 @@
+"""The progress that a step gains, and the faults that end an episode."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...common.compiling import inlined, kernel
+from ..actors import Actors, overlapped_slot
+from ..routing.tracker import Progress
+from ..world import WorldState
+from .leaderboard import ASTRAY_M, ASTRAY_SHARE, DEVIATION_M
+from .reward import STALL_SPEED_MPS, Ending
+from .signals import SignalStatus
+
+
+class Gain(NamedTuple):
+    """Each car's progress along its route; all (n,)."""
+
+    step_m: np.ndarray  # gained in the last step
+    total_m: np.ndarray
+    length_m: np.ndarray  # of the whole route
+
+
+class FaultRules(NamedTuple):
+    """Which faults end an episode."""
+
+    straying: bool  # as far from the route as a leaderboard forbids
+    infractions: bool
+    near_walkers: bool
+
+
+@kernel
+def find_faults(
+    envs: np.ndarray,
+    state: WorldState,
+    actors: Actors,
+    points: np.ndarray,
+    progress: Progress,
+    signals: SignalStatus,
+    rules: FaultRules,
+    gain: Gain,
+    astray_m: np.ndarray,
+    faults: np.ndarray,
+) -> None:
+    """Update `gain` and `astray_m`, its part far from the route. Write to `faults` the gravest `Ending`, or 0."""
+    for i in envs:
+        gain.step_m[i] = max(progress.dropped_m[i] + progress.along_m[i] - gain.total_m[i], 0.0)
+        gain.total_m[i] += gain.step_m[i]
+        gain.length_m[i] = progress.dropped_m[i] + progress.last_point[i]
+        faults[i] = Ending.NONE.value
+        if rules.straying:
+            distance_m = _distance_from_route(i, points, progress, state.position)
+            astray_m[i] += gain.step_m[i] * (distance_m >= ASTRAY_M)
+            if distance_m >= DEVIATION_M or astray_m[i] > ASTRAY_SHARE * gain.length_m[i]:
+                faults[i] = Ending.OFF_ROUTE.value
+        if not rules.infractions:
+            continue
+        if state.collided[i]:
+            faults[i] = Ending.COLLISION.value
+        elif signals.ran_light[i]:
+            faults[i] = Ending.RED_LIGHT.value
+        elif signals.ran_sign[i]:
+            faults[i] = Ending.STOP_SIGN.value
+        elif rules.near_walkers and _is_near_walker(i, actors):
+            faults[i] = Ending.NEAR_WALKER.value
+
+
+@inlined
+def _is_near_walker(i: int, actors: Actors) -> bool:
+    return actors.speed[i, 0] > STALL_SPEED_MPS and actors.is_walker[i, overlapped_slot(actors, i, 0.0, True)]
+
+
+@inlined
+def _distance_from_route(i: int, points: np.ndarray, progress: Progress, position: np.ndarray) -> float:
+    """Return a car's distance from what is left of its route. Unlike the offset, it grows when the car turns back."""
+    point, last = progress.point[i], progress.last_point[i]
+    dx, dy = position[i, 0] - points[i, point, 0], position[i, 1] - points[i, point, 1]
+    ahead_m = dx * math.cos(points[i, point, 2]) + dy * math.sin(points[i, point, 2])
+    return math.hypot(progress.offset_m[i], max(-ahead_m, ahead_m - (last - point), 0.0))
