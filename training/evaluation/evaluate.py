@@ -118,8 +118,12 @@ def evaluate(
     deterministic: bool = True,
     video: str | Path | None = None,
     record: str | Path | None = None,
+    with_summary: bool = True,
 ) -> dict[str, Any]:
-    """Play the episodes of one opened policy, and return the result as `run_evaluation` does."""
+    """Play the episodes of one opened policy, and return the result as `run_evaluation` does.
+
+    :param with_summary: False saves the time of computing intervals, and of importing SciPy for them.
+    """
     n_fixed, remark = config.benchmark()
     n_episodes = (n_fixed or DEFAULT_EPISODES) if n_episodes is None else n_episodes
     if n_episodes < 1 or seed < 0 or n_episodes % 1 or seed % 1:
@@ -166,6 +170,8 @@ def evaluate(
             record_video(path, predictor, video_venv, start, caption, deterministic=deterministic, write=write_output)
     if any("success" in episode for episode in episodes):  # a task may report only its successes
         episodes = [{"success": False} | episode for episode in episodes]
+    if not with_summary:
+        return header | {"episodes": episodes}
     groups = {"success_by": {key: success_by(key, episodes) for key in task.group_by}} if task.group_by else {}
     return header | {"episodes": episodes, "summary": summarise(episodes)} | groups
 

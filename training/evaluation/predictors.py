@@ -65,7 +65,7 @@ def _batch(actions: list[Any]) -> np.ndarray:
     """Stack actions. Those of a Dict or Tuple space become an array of objects."""
     if isinstance(actions[0], dict | tuple):
         return np.fromiter(actions, object, len(actions))
-    return np.stack(actions)
+    return np.array(actions)
 
 
 class OpponentPolicy:

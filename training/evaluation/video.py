@@ -1,8 +1,10 @@
 """Record a video of an evaluation's first episode."""
 
+import math
 import os
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 import gymnasium as gym
@@ -19,6 +21,7 @@ from .episodes import Step, play_episodes
 from .predictors import Predictor
 
 MAX_FRAMES = 3000
+CAPTION_AT = (6, 4)  # pixels from the left and the top
 
 
 def check_video_name(path: Path) -> None:
@@ -90,7 +93,16 @@ def record_video(
 
 def _captioned(frame: np.ndarray, caption: str) -> np.ndarray:
     height, width = (side + side % 2 for side in frame.shape[:2])  # video codecs need even sides
-    image = Image.new("RGB", (width, height))
+    image, lettering = Image.new("RGB", (width, height)), _lettering(caption)
     image.paste(Image.fromarray(frame))
-    ImageDraw.Draw(image).text((6, 4), caption, fill="white", stroke_width=1, stroke_fill="black")
+    image.paste(lettering, mask=lettering)
     return np.asarray(image)
+
+
+@lru_cache(maxsize=1)  # outlined text takes longer to draw than most simulators' frames
+def _lettering(caption: str) -> Image.Image:
+    """The caption, on a transparent ground."""
+    _, _, width, height = ImageDraw.Draw(Image.new("RGBA", (1, 1))).textbbox(CAPTION_AT, caption, stroke_width=1)
+    image = Image.new("RGBA", (math.ceil(width), math.ceil(height)))
+    ImageDraw.Draw(image).text(CAPTION_AT, caption, fill="white", stroke_width=1, stroke_fill="black")
+    return image

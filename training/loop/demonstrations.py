@@ -206,6 +206,6 @@ def _record_task_expert(plan: Plan, folder: RunFolder) -> None:
         return
     log.info(f"No --demos given: recording {n_episodes} episodes of the expert in {folder.demos}.")
     with immediate_signals() if eval_config.servers else nullcontext():  # on servers it may take hours
-        evaluate("expert", "expert", eval_config, n_episodes, seed, record=folder.demos)
+        evaluate("expert", "expert", eval_config, n_episodes, seed, record=folder.demos, with_summary=False)
     if is_repeatable and (folder.demos / DATA).stat().st_size < MAX_ENTRY_MB << 20:
         _CACHE.save(key, {name: np.fromfile(folder.demos / name, np.uint8) for name in (INDEX, DATA)})
