@@ -16,7 +16,7 @@ class ScriptedCar:
         self.world, self.scorer = self.env.simulator.world, self.env.simulator.scorer
         self.x, self.measures, self.rewards = 0.0, None, []
         if self.world.traffic is not None:
-            self.world.traffic.advance = lambda: None
+            self.world.traffic.advance = lambda envs: None
             self.world.actors.is_vehicle[0, 1:] = self.world.actors.is_walker[0, 1:] = False
             self.world.lights.is_red[:], self.world.lights.is_yellow[:] = True, False
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.compiling import compiled, inlined
+from ..common.compiling import inlined
 
 SAME_LEVEL_M = 3.0  # an actor farther above or below is on an overpass
 PATH_RADIUS_M = 1.35  # half a car's width, plus a margin
@@ -131,66 +131,3 @@ def blocked_at(path: np.ndarray, actors: Actors, i: int, owner: int, slot: int, 
             return path[point, 2] + math.sqrt(beyond**2 + beside**2)
         point += 1 + int(max(max(beyond, beside) - PATH_RADIUS_M, 0.0) / LONGEST_STEP_M)  # the others cannot reach it
     return np.inf
-
-
-@compiled
-def free_distances(
-    paths: np.ndarray,
-    n_points: np.ndarray,
-    first_slot: int,
-    actors: Actors,
-    is_obstacle: np.ndarray,
-    vehicle_s: float,
-    walker_s: float,
-) -> np.ndarray:
-    """Return the distance along each path to its first obstacle, (n_envs, n_paths); infinity if there is none.
-
-    :param paths: (n_envs, n_paths, n_points, 3): x, y and distance along the path, about 1 m apart. Path j belongs to
-        the vehicle in slot `first_slot + j`.
-    :param n_points: (n_envs, n_paths), how many points of each path to check.
-    :param is_obstacle: (n_envs, n_slots), the actors that count as obstacles.
-    :param vehicle_s: a vehicle also blocks the ground that it would cover in this time; `walker_s` is for walkers.
-    """
-    position, heading, extent, speed, is_vehicle, is_walker = actors
-    free = np.full(paths.shape[:2], np.inf)
-    slots, xs, ys = np.empty(speed.shape[1], np.int64), np.empty(speed.shape[1]), np.empty(speed.shape[1])
-    lengths, radii, is_near = np.empty(speed.shape[1]), np.empty(speed.shape[1]), np.empty(speed.shape[1], np.bool_)
-    for i in range(len(paths)):
-        count = 0
-        for slot in range(speed.shape[1]):
-            if is_obstacle[i, slot]:
-                half_sweep = speed[i, slot] * (walker_s if is_walker[i, slot] else vehicle_s) / 2
-                slots[count], lengths[count] = slot, extent[i, slot, 0] + abs(half_sweep)
-                xs[count] = position[i, slot, 0] + heading[i, slot, 0] * half_sweep
-                ys[count] = position[i, slot, 1] + heading[i, slot, 1] * half_sweep
-                radii[count] = lengths[count] + extent[i, slot, 1] / 2
-                count += 1
-        for path in range(paths.shape[1]):
-            owner, count_ahead = first_slot + path, min(int(n_points[i, path]), paths.shape[2])
-            if not is_vehicle[i, owner]:
-                continue
-            middle, last_m = count_ahead // 2, paths[i, path, count_ahead - 1, 2]
-            x, y, middle_m = paths[i, path, middle, 0], paths[i, path, middle, 1], paths[i, path, middle, 2]
-            reach = max(middle_m - paths[i, path, 0, 2], last_m - middle_m) + PATH_RADIUS_M
-            for k in range(count):  # a separate loop with no branch, which the compiler vectorises
-                is_near[k] = (xs[k] - x) ** 2 + (ys[k] - y) ** 2 < (reach + radii[k]) ** 2
-            for k in range(count):
-                if not is_near[k]:
-                    continue
-                slot = slots[k]
-                dx, dy = position[i, slot, 0] - position[i, owner, 0], position[i, slot, 1] - position[i, owner, 1]
-                # A walker who is alongside waits for the vehicle to pass.
-                passed_m = extent[i, owner, 0] + extent[i, slot, 0] if is_walker[i, slot] else 0.0
-                is_behind = dx * heading[i, owner, 0] + dy * heading[i, owner, 1] <= passed_m
-                if is_behind or abs(position[i, slot, 2] - position[i, owner, 2]) > SAME_LEVEL_M:
-                    continue
-                cos, sin, length, width = heading[i, slot, 0], heading[i, slot, 1], lengths[k], extent[i, slot, 1]
-                for point in range(count_ahead):
-                    dx, dy = paths[i, path, point, 0] - xs[k], paths[i, path, point, 1] - ys[k]
-                    beyond, beside = abs(dx * cos + dy * sin) - length, abs(dy * cos - dx * sin) - width
-                    if beyond < PATH_RADIUS_M and beside < PATH_RADIUS_M:
-                        gap_m = math.sqrt(max(beyond, 0.0) ** 2 + max(beside, 0.0) ** 2)
-                        if gap_m < PATH_RADIUS_M:
-                            free[i, path] = min(free[i, path], paths[i, path, point, 2] + gap_m)
-                            break
-    return free

@@ -65,8 +65,6 @@ class DrivingTask(BatchSimulator):
         self._noise = ControlNoise(self.n_envs, settings.pedal_noise, settings.steer_noise, settings.pedal_lapses)
         self._rngs, self._all_envs = Rngs(self.n_envs), np.arange(self.n_envs)
         self._stepping, self._observing, self._acting = (Splitter(settings.threads) for _ in range(3))
-        if settings.has_traffic:  # the traffic advances the whole batch at once
-            self._stepping = Splitter(1)
         self.observation_space, self.action_space = self.observer.space, action_space(settings.acc_as_action)
 
     def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> None:

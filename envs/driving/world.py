@@ -84,7 +84,12 @@ class World(ABC):
         self.state = WorldState.empty(n_envs)
         self.speed_limit_mps = np.full(n_envs, SPEED_LIMIT_MPS)  # the limit that holds for each ego car
         self.lights = Lights(*np.zeros((2, n_envs, max(map(len, self.town_signals))), np.bool_))
-        self.actors = Actors.empty(n_envs, 1 + n_others)
+        self.make_slots(n_others)
+
+    def make_slots(self, n_others: int) -> None:
+        """Allocate the actors' arrays, with this many slots besides the ego car's. Call it before anyone holds them."""
+        car = self.car
+        self.actors = Actors.empty(len(self.state.town), 1 + n_others)
         self.actors.is_vehicle[:, 0], self.actors.extent[:, 0] = True, (car.length_m / 2, car.width_m / 2)
         self.is_parked = np.zeros_like(self.actors.is_vehicle)  # slots that hold a parked car of a server's map
         self.is_cyclist = np.zeros_like(self.is_parked)  # a two-wheeler; its slot also has `is_vehicle`

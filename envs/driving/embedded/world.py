@@ -11,7 +11,7 @@ from ..car.parameters import load_car
 from ..map.surfaces import SurfaceKind
 from ..map.towns import load_towns
 from ..route import Route
-from ..settings import DrivingSettings, max_count
+from ..settings import DrivingSettings
 from ..world import CARRIAGEWAY, World
 from .cameras.rig import CameraRig
 from .ego import Rebound, collide, copy_to_actors, follow_ground, move_cars
@@ -26,8 +26,7 @@ class EmbeddedWorld(World):
     """
 
     def __init__(self, settings: DrivingSettings, n_envs: int) -> None:
-        n_others = max_count(settings.vehicles) + max_count(settings.walkers)
-        super().__init__(load_towns(settings.town), load_car(settings.car), n_envs, n_others, settings.has_signals)
+        super().__init__(load_towns(settings.town), load_car(settings.car), n_envs, 0, settings.has_signals)
         self.physics, self.cars = self.car.physics, Cars.empty(n_envs)
         self.traffic = Traffic(self, settings) if settings.has_traffic else None
         self.rig = CameraRig(self) if settings.has_cameras else None
@@ -60,7 +59,7 @@ class EmbeddedWorld(World):
         move_cars(envs, controls, self.physics, self.cars, self._rebound, self.state)
         follow_ground(envs, self._drivable, self._rebound, self.state, self.actors)
         if self.traffic is not None:
-            self.traffic.advance()
+            self.traffic.advance(envs)
             collide(envs, self.actors, self._rebound.is_due, self.state)
 
     def state_dict(self) -> dict[str, Any]:

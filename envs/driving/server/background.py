@@ -13,7 +13,7 @@ import carla
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..embedded.traffic.traffic import BRISK_CRUISE_MPS
+from ..embedded.traffic.vehicles import BRISK_CRUISE_MPS
 from ..world import CLEAR_OF_CAR_M, SPEED_LIMIT_MPS, World
 from .actor_snapshot import RANGE_M, Box
 

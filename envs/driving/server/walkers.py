@@ -11,17 +11,17 @@ from typing import Any
 import carla
 import numpy as np
 
+from ...common.compiling import kernel
 from ..actors import SAME_LEVEL_M, Actors
+from ..embedded.traffic.obstacles import Obstacles, add_obstacle, empty_obstacles
 from ..embedded.traffic.sidewalks import Sidewalks
-from ..embedded.traffic.traffic import NODES_BETWEEN_CROSSINGS
-from ..embedded.traffic.walkers import PATIENCE_S, Crowd, move_walkers
+from ..embedded.traffic.walkers import NODES_BETWEEN_CROSSINGS, PATIENCE_S, SHIFT_M, Crowd, move_walkers
 from ..world import CLEAR_OF_CAR_M, STEP_S, WALKING_MPS
 from .actor_snapshot import MOVING_MPS, RANGE_M, Box
 
 log = logging.getLogger(__name__)
 
 DROP_M = 1.3  # a walker's origin is at its middle, and a kerb is higher than OpenDRIVE says
-SHIFT_M = 0.4  # how far from the middle of the sidewalk a walker may keep
 SPAWN_ROUNDS = 20  # a place may be taken by another walker, a pole or a bench
 
 
@@ -91,7 +91,9 @@ class Walkers:
             own.position[0, walker], own.extent[0, walker], own.is_walker[0, walker] = box.centre, box.extent, True
             own.heading[0, walker] = math.cos(box.yaw), math.sin(box.yaw)
         planned = Actors(*(np.concatenate(arrays, axis=1) for arrays in zip(near, own)))
-        move_walkers(self._crowd, planned, self.sidewalks, STEP_S)
+        self._crowd.straight_m[:] = 0  # the server moves them, so each has to steer in every step
+        scratch = Obstacles(*(rows[0] for rows in empty_obstacles(1, planned.speed.shape[1])))
+        _plan_step(self._crowd, planned, self.sidewalks, scratch)
         headings, speeds = planned.heading[0, -len(self.ids) :].tolist(), planned.speed[0, -len(self.ids) :].tolist()
         commands, car = [], near.position[0, 0]
         for walker, box in seen.items():
@@ -120,3 +122,12 @@ class Walkers:
         """Return the ids of the actors to destroy."""
         ids, self.ids = self.ids, []
         return ids
+
+
+@kernel
+def _plan_step(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, obstacles: Obstacles) -> None:
+    count = 0
+    for slot in range(actors.speed.shape[1]):
+        if actors.is_vehicle[0, slot]:
+            count = add_obstacle(obstacles, count, actors, 0, slot, 0.0)
+    move_walkers(crowd, actors, sidewalks, obstacles, count, 0)

@@ -25,7 +25,7 @@ def drive_beside_a_vehicle(tmp_path, start_m, speed, **keys):
         speed,
     )
 
-    def advance():
+    def advance(envs):
         ahead_m, aside_m, _ = world.actors.position[0, 0] - world.actors.position[0, 1]
         if 0 < ahead_m < 15 and abs(aside_m) < 2:
             world.actors.speed[0, 1] = max(world.actors.speed[0, 1] - 0.5, 0)
@@ -52,7 +52,7 @@ def test_the_expert_stops_from_75_kmh_behind_a_standing_vehicle(car, tmp_path):
     (tmp_path / "street.xml").write_text(route_file([(1, 1.75, 0), (390, 1.75, 0)]))
     env = scene(town="street.xodr", routes="street.xml", rules="training", vehicles=1, speed_limits=True, car=car)
     world, speeds = env.simulator.world, []
-    world.traffic.advance = lambda: None
+    world.traffic.advance = lambda envs: None
     world.actors.position[0, 1], world.actors.heading[0, 1], world.actors.extent[0, 1] = (330, 1.75, 0), (1, 0), (2, 1)
     for _ in range(400):
         assert not env.step(env.expert_action())[2]
@@ -79,7 +79,7 @@ def test_the_expert_stops_a_long_vehicle_behind_another(tmp_path):
     save_car(load_car("mkz_2017").model_copy(update={"length_m": 12.0}), tmp_path / "bus.json")
     env = scene(STRAIGHT, vehicles=1, car="bus.json")
     world = env.simulator.world
-    world.traffic.advance = lambda: None
+    world.traffic.advance = lambda envs: None
     world.actors.position[0, 1], world.actors.heading[0, 1], world.actors.extent[0, 1] = (50, 1.75, 0), (1, 0), (2, 1)
     assert not any(env.step(env.expert_action())[2] for _ in range(200))
     assert 2 < 50 - 2 - 6 - world.state.position[0, 0] < 4

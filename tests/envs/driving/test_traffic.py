@@ -32,7 +32,7 @@ def staged(**keys):
     """The straight street, with one slot for a vehicle and one for a walker that stay where a test puts them."""
     env = scene(STRAIGHT, vehicles=1, walkers=1, **keys)
     world = env.simulator.world
-    world.traffic.advance = lambda: None
+    world.traffic.advance = lambda envs: None
     world.actors.is_vehicle[0, 1:] = world.actors.is_walker[0, 1:] = False
     return env, world.actors
 

@@ -10,30 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....common.compiling import compiled
-from ...actors import Actors
 from ...map.lanes import Lanes
 from ...map.network import RoadNetwork
 from ...map.stop_lines import StopLines
 from ...map.towns import Town
 from ...map.turns import TIGHTEST_TURN_M
-from ...world import Lights
+from .cells import Cells, build_cells
 
 CONFLICT_M = 3.0  # cars on two centre lines this near each other could touch
 SWING_M = 0.7  # and this much farther in a turn so tight that a car's corners swing out of its lane
-APPROACH_M = 12.0  # traffic gives way to the ego car once it is this near a junction
-QUEUEING_M = 8.0  # but not if it stands farther back than this: it may be waiting for the vehicle that would give way
-STANDING_MPS = 0.1
-PATIENCE_STEPS = 40  # of standing, after which a vehicle may choose another way
 
 
 class Junctions(NamedTuple):
-    """The junctions of several towns. Town t has the passages first[t]:first[t + 1]. An index of -1 means none."""
+    """The junctions of several towns. An index of -1 means none."""
 
     passage_at: np.ndarray  # for each lane node
     line_at: np.ndarray  # for each lane node: the stop line just before it, indexed within its town
     is_gate: np.ndarray  # for each lane node
-    first: np.ndarray
+    cells: Cells  # the passages, by the place of their first node
     gate: np.ndarray  # each passage's first node
     exit: np.ndarray  # each passage's last node
     junction: np.ndarray  # for each passage, the first passage of its junction; a junction's passages are consecutive
@@ -68,7 +62,8 @@ def build_junctions(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Ju
     is_gate = line_at >= 0
     is_gate[gate] = True
     circle = np.array(circles, float).reshape(-1, 3)
-    return Junctions(passage_at, line_at, is_gate, np.array(first), gate, last, junctions, circle, *matrices)
+    cells = build_cells(lanes.position[gate], np.array(first))
+    return Junctions(passage_at, line_at, is_gate, cells, gate, last, junctions, circle, *matrices)
 
 
 def _passages(network: RoadNetwork) -> list[list[list[int]]]:
@@ -107,42 +102,3 @@ def _is_tight(points: np.ndarray) -> np.ndarray:
     is_tight = np.zeros(len(points), np.bool_)
     is_tight[1:-1] = np.abs(np.angle(steps[1:] * steps[:-1].conj())) * TIGHTEST_TURN_M > np.abs(steps[1:])
     return is_tight
-
-
-@compiled
-def track_ego_entry(
-    ego_entry: np.ndarray, towns: np.ndarray, actors: Actors, lights: Lights, lanes: Lanes, junctions: Junctions
-) -> None:
-    """Set `ego_entry` to a passage that starts where the ego car enters, or has entered, a junction; else to -1.
-
-    Traffic does not know the ego car's route, so it keeps clear of every passage from that entry.
-    """
-    nodes, headings, gates, circle = lanes.position, lanes.heading, junctions.gate, junctions.circle
-    for i in range(len(towns)):
-        (x, y, _), (cos, sin), entry = actors.position[i, 0], actors.heading[i, 0], ego_entry[i]
-        if entry >= 0 and (x - circle[entry, 0]) ** 2 + (y - circle[entry, 1]) ** 2 > circle[entry, 2] ** 2:
-            ego_entry[i] = -1
-        is_standing = abs(actors.speed[i, 0]) < STANDING_MPS
-        for passage in range(junctions.first[towns[i]], junctions.first[towns[i] + 1]):
-            gate = gates[passage]
-            dx, dy, ahead_x, ahead_y = x - nodes[gate, 0], y - nodes[gate, 1], headings[gate, 0], headings[gate, 1]
-            past_m = dx * ahead_x + dy * ahead_y
-            is_at_gate = -APPROACH_M < past_m < 2 and abs(dy * ahead_x - dx * ahead_y) < 2
-            if is_at_gate and cos * ahead_x + sin * ahead_y > 0.5:
-                line = junctions.line_at[gate]
-                is_at_red = past_m < 0 and line >= 0 and lights.is_red[i, line]
-                ego_entry[i] = -1 if is_at_red or (is_standing and past_m < -QUEUEING_M) else passage
-                break
-
-
-@compiled
-def reconsider_turns(dice: np.ndarray, seen_from: np.ndarray, claims: np.ndarray, standing_steps: np.ndarray) -> None:
-    """Let each vehicle that has waited for a while draw its next turn again. All arrays are (n_envs, n_vehicles).
-
-    On a full roundabout, or round a small block, every vehicle may be waiting for room that the next one holds. One of
-    them has to leave by another way.
-    """
-    for i in range(len(dice)):
-        for v in range(dice.shape[1]):
-            if claims[i, v] < 0 and standing_steps[i, v] % PATIENCE_STEPS == PATIENCE_STEPS - 1:
-                dice[i, v], seen_from[i, v] = (dice[i, v] * 69069 + 1) & 0x7FFFFFFF, -1
