@@ -70,7 +70,8 @@ class GAIL(LearnedReward):
         learning_rate = usual.gail_learning_rate if learning_rate is None else learning_rate
         self.batch_size, self.epochs = batch_size, epochs
         self.constant_reward = constant_reward
-        self.discriminator = Discriminator(model.observation_space, model.action_space, **(network or {}))
+        network = {"policy_extractor": model.policy.features_extractor_class} | (network or {})
+        self.discriminator = Discriminator(model.observation_space, model.action_space, **network)
         ranks.sync_gradients(self.discriminator.to(model.device))
         self.optimizer = th.optim.Adam(self.discriminator.parameters(), learning_rate, eps=1e-5, fused=True)
 

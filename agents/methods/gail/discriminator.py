@@ -19,6 +19,7 @@ class Discriminator(nn.Module):
     """Scores pairs of observation and action, higher for the expert's. `forward` takes what `inputs` returns.
 
     :param observations: the parts of a Dict observation that it sees; by default all.
+    :param policy_extractor: the class of the policy's features extractor. See `FusionExtractor.own_keys`.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class Discriminator(nn.Module):
         fusion_widths: Sequence[int] = (64,),
         head_widths: Sequence[int] = (),
         observations: Sequence[str] | None = None,
+        policy_extractor: Any = None,
     ) -> None:
         super().__init__()
         parts = members(observation_space)
@@ -38,7 +40,9 @@ class Discriminator(nn.Module):
         self.spaces = {key: parts[key] for key in parts if not observations or key in observations} | {
             ACTION: action_space
         }
-        self.encoder = FusionExtractor(
+        shares_class = any(key in self.spaces for key in getattr(policy_extractor, "own_keys", ()))
+        encoder_class = policy_extractor if shares_class else FusionExtractor
+        self.encoder: FusionExtractor = encoder_class(
             spaces.Dict(OrderedDict(self.spaces)), convolutions, vector_widths, fusion_widths
         )
         self.head = mlp(self.encoder.features_dim, head_widths)

@@ -13,6 +13,7 @@ from ..settings import SPARSE_ROUTE, DrivingSettings
 from .actor_history import ActorHistory
 from .birdview import BirdviewPainter
 from .camera_mounts import MOUNTS
+from .objects import ObjectList, objects_space
 from .sparse_route import N_POINTS, SparseRoutes
 
 TOP_SPEED_MPS = 100.0  # beyond any car's, to bound the observation space
@@ -25,6 +26,7 @@ def _part_spaces(settings: DrivingSettings) -> dict[str, spaces.Box]:
     return {
         "birdview": spaces.Box(0, 255, (settings.birdview_channels, size, size), np.uint8),
         "state": spaces.Box(low, high),
+        "objects": objects_space(settings.max_objects),
         "cameras": spaces.Box(0, 255, (3 * len(MOUNTS), settings.camera_height, settings.camera_width), np.uint8),
         "cmd": spaces.Box(0, 1, (len(Command),)),
         "traj": spaces.Box(-1000, 1000, (2 * N_POINTS,)),
@@ -50,6 +52,9 @@ class Observer:
         self.space = spaces.Dict({key: self._spaces[key] for key in settings.observations})
         self.history = ActorHistory(self.n_envs, self.world) if settings.birdview_channels > 3 else None
         self.sparse = SparseRoutes(self.n_envs) if set(SPARSE_ROUTE) & set(settings.observations) else None
+        self.objects = None
+        if "objects" in settings.observations:
+            self.objects = ObjectList(self.world, scorer.routes, scorer.signals, settings.max_objects)
 
     @cached_property
     def _painter(self) -> BirdviewPainter:
@@ -77,6 +82,8 @@ class Observer:
             self._painter.draw(out["birdview"], indices, scorer.routes, self.history, scorer.stats.steps)
         if "state" in out:
             _write_state(indices, state.control, state.gear, state.velocity, self.settings.blank_pedals, out["state"])
+        if self.objects is not None:
+            self.objects.observe(indices, out["objects"])
         if "cameras" in out:
             self.world.render_cameras(indices, out["cameras"])
         if self.sparse is not None:

@@ -15,6 +15,7 @@ from ..world import STEP_S, World
 from .actor_history import AGES, GREEN, RED, YELLOW
 from .birdview import BROKEN, GROUP_CHANNELS, MARKS, ROAD, ROUTE, thresholds, views_from_above
 from .camera_mounts import CENTRE, LEFT, RIGHT
+from .object_view import draw_objects
 
 SIZE = 320
 PANEL = 160
@@ -40,10 +41,14 @@ _PEN = Pen.of(
 
 
 def render_frame(index: int, scorer: Scorer, observation: dict[str, np.ndarray]) -> np.ndarray:
-    """Return uint8 (SIZE, SIZE + PANEL, 3). Any cameras are added on top; observed ones also add a second panel."""
+    """Return uint8 (SIZE, SIZE + PANEL, 3). Any cameras are added on top; observed ones also add a second panel.
+
+    Observed objects add a square beside the street, and then the birdview is shown only if it is observed too.
+    """
     world = scorer.world
     panel = np.full((SIZE, PANEL), BACKDROP, np.uint8)
-    panel[:PANEL] = _birdview_colours(observation["birdview"])
+    if "objects" not in observation or "birdview" in scorer.settings.observations:
+        panel[:PANEL] = _birdview_colours(observation["birdview"])
     throttle, steer, brake = world.state.control[index]
     speed = np.hypot(*world.state.velocity[index])
     _gauge(panel[PANEL + 24 : PANEL + 36], 0.0, speed / FULL_GAUGE_MPS, RIBBON)
@@ -56,11 +61,16 @@ def render_frame(index: int, scorer: Scorer, observation: dict[str, np.ndarray])
     _mark_infractions(pen, index, scorer)
     if "cameras" in observation:
         pen.text((SIZE + 4, PANEL - 14), "true birdview", **_LABEL)
+    frame = np.array(image)
+    if "objects" in observation:
+        view = draw_objects(observation["objects"], SIZE, world.actors.extent[index, 0])
+        frame = np.hstack([frame[:, :SIZE], view, frame[:, SIZE:]])
+    if "cameras" in observation:
         cameras = observation["cameras"].reshape(-1, 3, *observation["cameras"].shape[1:]).transpose(0, 2, 3, 1)
         strip = np.hstack([cameras[k] for k in (LEFT, CENTRE, RIGHT)])
-        return _stack(strip, np.hstack([np.array(image), _sparse_panel(observation)]))
+        return _stack(strip, np.hstack([frame, _sparse_panel(observation)]))
     camera = world.camera_image()
-    return np.array(image) if camera is None else _stack(camera, np.array(image))
+    return frame if camera is None else _stack(camera, frame)
 
 
 def with_generated_birdview(frame: np.ndarray, birdview: np.ndarray) -> np.ndarray:

@@ -1,0 +1,56 @@
+"""A network for the observation `objects`, to which the order of the actors does not matter."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import get_flattened_obs_dim
+from torch import nn
+
+from ....envs.driving.observation.object_fields import ACTOR_SIZE, ROAD_SIZE, count_actors
+from ...common.spaces import members
+from ...networks import SMALL_CONVOLUTIONS, Convolutions, FusionExtractor, Parts
+
+KEY = "objects"
+
+
+class ObjectsExtractor(FusionExtractor):
+    """A `FusionExtractor` that encodes every actor with one MLP, and keeps the largest value of each feature.
+
+    This is a Deep Set (Zaheer et al. 2017) with max pooling. The pooled features join the road's fields and any other
+    vectors. No weight depends on `env.max_objects`.
+
+    :param actor_widths: the layers of the MLP for one actor.
+    """
+
+    own_keys = (KEY,)
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        convolutions: Convolutions = SMALL_CONVOLUTIONS,
+        vector_widths: Sequence[int] = (),
+        fusion_widths: Sequence[int] = (96,),
+        layer_norm: bool = False,
+        actor_widths: Sequence[int] = (32, 32),
+    ) -> None:
+        parts = members(observation_space)
+        if KEY not in parts or not actor_widths:
+            raise ValueError(
+                f"ObjectsExtractor needs the observation {KEY!r}, and one or more actor_widths. Add {KEY} to "
+                "env.observations, or use FusionExtractor."
+            )
+        count_actors(get_flattened_obs_dim(parts[KEY]))
+        pooled = spaces.Box(-th.inf, th.inf, (ROAD_SIZE + actor_widths[-1],))
+        super().__init__(spaces.Dict(parts | {KEY: pooled}), convolutions, vector_widths, fusion_widths, layer_norm)
+        self.part_spaces = parts
+        # With no bias, an empty row gives zeros, and so changes nothing. An actor's flags of kind serve as its bias.
+        layers = [nn.Linear(before, after, bias=False) for before, after in pairwise((ACTOR_SIZE, *actor_widths))]
+        self.each_actor = nn.Sequential(*[module for layer in layers for module in (nn.ReLU(True), layer)][1:])
+
+    def finish(self, begun: Parts) -> th.Tensor:
+        road, actors = begun[KEY][:, :ROAD_SIZE], begun[KEY][:, ROAD_SIZE:]
+        actors = actors.reshape(-1, actors.shape[1] // ACTOR_SIZE, ACTOR_SIZE)
+        pooled = self.each_actor(actors).amax(dim=1).relu()
+        return super().finish(begun | {KEY: th.cat([road, pooled], dim=1)})

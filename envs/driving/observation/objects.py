@@ -1,0 +1,80 @@
+"""The observation `objects`: what a perfect perception would report around the car, with no one's plans.
+
+It reads only the plain state of the world, so the embedded world and a CARLA server give the same.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from ...common.compiling import kernel
+from ..actors import Actors
+from ..routing.tracker import Progress, RouteTracker
+from ..scoring.signals import SignalStatus
+from ..world import Lights, World, WorldState
+from .lane_sides import build_lane_sides
+from .object_actors import CANDIDATE, ActorKinds, choose_actors, describe_actor, sight_m
+from .object_fields import objects_size, split_objects
+from .object_road import Streets, observe_lanes, observe_limits, observe_route, observe_signals
+
+BOUND = 1000.0  # beyond any field's value
+
+
+def objects_space(max_objects: int) -> spaces.Box:
+    return spaces.Box(-BOUND, BOUND, (objects_size(max_objects),), np.float32)
+
+
+class _Scene(NamedTuple):
+    """The arrays that the world and the task update in place."""
+
+    state: WorldState
+    actors: Actors
+    kinds: ActorKinds
+    lights: Lights
+    progress: Progress
+    settled: np.ndarray
+    speed_limit_mps: np.ndarray
+
+
+class ObjectList:
+    def __init__(self, world: World, routes: RouteTracker, signals: SignalStatus, max_objects: int) -> None:
+        self.routes, n_envs = routes, len(world.state.town)
+        kinds = ActorKinds(world.is_cyclist, world.is_static, world.is_parked)
+        self._scene = _Scene(
+            world.state, world.actors, kinds, world.lights, routes.progress, signals.settled, world.speed_limit_mps
+        )
+        sides = build_lane_sides(world.towns, world.lanes)
+        self._streets = Streets(world.lanes, world.lane_grid, sides, world.stop_lines)
+        self._candidates = np.zeros((n_envs, max_objects + 1), CANDIDATE)
+        self._no_limits = np.zeros((n_envs, 0))
+
+    def observe(self, envs: np.ndarray, out: np.ndarray) -> None:
+        """Write these environments' rows of `out`."""
+        routes = self.routes
+        limits_mps = self._no_limits if routes.speeds is None else routes.speeds.limit_mps
+        out[envs] = 0
+        _observe(envs, self._scene, self._streets, routes.points, limits_mps, self._candidates, *split_objects(out))
+
+
+@kernel
+def _observe(
+    envs: np.ndarray,
+    scene: _Scene,
+    streets: Streets,
+    points: np.ndarray,
+    limits_mps: np.ndarray,
+    candidates: np.ndarray,
+    roads: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    state, progress = scene.state, scene.progress
+    for i in envs:
+        road, here, last = roads[i], progress.point[i], progress.last_point[i]
+        sight = int(sight_m(abs(state.velocity[i, 0])))
+        observe_route(i, state, points, progress, road)
+        observe_signals(i, state, scene.lights, streets.lines, scene.settled[i], points, progress, sight, road)
+        observe_limits(scene.speed_limit_mps[i], limits_mps[i, here : min(here + sight, last) + 1], road)
+        observe_lanes(state.town[i], streets, points[i], here, last, road)
+        for k in range(choose_actors(i, scene.actors, scene.kinds, points[i], progress, candidates[i])):
+            describe_actor(i, scene.actors, scene.kinds, candidates[i, k], rows[i, k])

@@ -1,0 +1,212 @@
+"""The observation `objects`, on states that are built by hand."""
+
+import math
+import re
+
+import maps
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from maps import STRAIGHT, document, lane, road, scene, section, width
+
+import manege
+from manege.envs.driving.observation.object_fields import ACTOR, ROAD, ROUTE_AHEAD_M, split_objects
+from manege.envs.driving.observation.route_frame import place_on_route
+
+KINDS = ("is_vehicle", "is_walker", "is_cyclist", "is_static")
+
+
+def staged(text=STRAIGHT, **keys):
+    """The car is at (0, 1.75), on a route along x. Twelve slots are empty, for a test to fill."""
+    env = scene(text, observations=["objects"], vehicles=0 if "walkers" in keys else 12, **keys)
+    for array in env.simulator.world.actors:
+        array[0, 1:] = 0
+    return env.simulator
+
+
+def put(task, slot, x, y, yaw=0.0, speed=0.0, kind="is_vehicle", extent=(2.0, 1.0), z=0.0):
+    world, actors = task.world, task.world.actors
+    actors.position[0, slot], actors.heading[0, slot] = (x, y, z), (math.cos(yaw), math.sin(yaw))
+    actors.extent[0, slot], actors.speed[0, slot] = extent, speed
+    actors.is_vehicle[0, slot] = kind in ("is_vehicle", "is_cyclist", "is_parked")
+    actors.is_walker[0, slot] = kind == "is_walker"
+    for name in ("is_cyclist", "is_static", "is_parked"):
+        getattr(world, name)[0, slot] = kind == name
+
+
+def move_car(task, x, y=1.75, yaw=0.0, speed=0.0):
+    state = task.world.state
+    state.position[0, :2], state.yaw[0], state.velocity[0, 0] = (x, y), yaw, speed
+    put(task, 0, x, y, yaw, speed)
+    for _ in range(20):  # it follows the car by a few points at a time
+        task.routes.track(state)
+
+
+def look(task):
+    out = task.empty_observations()
+    out["objects"][:] = 7  # what an earlier step left there
+    task.observe(np.array([0]), out)
+    road, actors = split_objects(out["objects"][0])
+    assert not actors[sum(actors[kind] for kind in KINDS) == 0].view(np.float32).any()
+    return road, actors[sum(actors[kind] for kind in KINDS) > 0]
+
+
+def test_an_actor_is_placed_relative_to_the_car_and_to_the_route():
+    task = staged()
+    move_car(task, 10.5, y=2.25, yaw=math.pi / 2, speed=3)  # the car points to the right, across its route
+    put(task, 3, 30.5, 7.75, yaw=-math.pi / 2, speed=5)  # this one comes from the right, towards the route
+    _, (actor,) = look(task)
+    expected = {"is_vehicle": 1, "is_walker": 0, "is_cyclist": 0, "is_static": 0, "length": 4 / 3, "width": 2 / 3}
+    expected |= {"speed": 1, "ahead": 0.55, "right": -2, "cos": -1, "sin": 0, "along": 2, "aside": 2}
+    expected |= {"route_cos": 0, "route_sin": -1, "clearance": 4 / 3, "speed_along": 0, "speed_inwards": 1}
+    assert {name: actor[name] for name in ACTOR.names} == pytest.approx(expected, abs=0.01)
+
+
+def test_the_car_and_the_route_ahead():
+    task = staged()
+    move_car(task, 60, y=2.75, yaw=0.1, speed=10)
+    road, _ = look(task)
+    assert [road[name] for name in ("speed", "offset", "heading_error")] == pytest.approx([2, 1, 0.2], abs=0.01)
+    ahead_m = np.array(ROUTE_AHEAD_M)  # the last two lie beyond the goal
+    places = (ahead_m - 1j) * np.exp(-0.1j)
+    np.testing.assert_allclose((road["route_ahead"] + 1) * ahead_m, places.real, atol=0.02)
+    np.testing.assert_allclose(road["route_right"] / 2 * ahead_m, places.imag, atol=0.02)
+
+
+@pytest.mark.parametrize(("kind", "flag"), [*zip(KINDS, KINDS), ("is_parked", "is_static")])
+def test_each_actor_has_one_kind(kind, flag):
+    task = staged()
+    put(task, 5, 12, 2, kind=kind, extent=(0.9, 0.3))
+    _, (actor,) = look(task)
+    assert [name for name in KINDS if actor[name]] == [flag] and actor["length"] == pytest.approx(0.6)
+
+
+@given(st.floats(0.1, 1.4), st.floats(-6, 6))
+def test_a_place_beside_a_circle_is_its_arc_length_and_its_distance(angle, aside_m):
+    headings = np.arange(46) / 30  # a right turn with a radius of 30 m
+    points = np.column_stack([30 * np.sin(headings), 30 - 30 * np.cos(headings), headings])
+    x, y = (30 - aside_m) * math.sin(angle), 30 - (30 - aside_m) * math.cos(angle)
+    along, aside, cos, sin = place_on_route(points, 0, 45, x, y)
+    assert (along, aside) == pytest.approx((30 * angle, aside_m), abs=0.11)
+    assert math.atan2(sin, cos) == pytest.approx(angle, abs=0.02)
+
+
+def test_it_sees_far_enough_to_overtake_merge_and_stop_at_25_metres_a_second():
+    task = staged()
+    move_car(task, 50)
+    put(task, 1, 175, -1.75, yaw=math.pi, speed=25)  # oncoming, 5 s away
+    put(task, 2, -50, 5.25, speed=25)  # from behind, in the next lane
+    put(task, 3, 160, 1.75, kind="is_static")  # too far to matter to a standing car
+    assert sorted(look(task)[1]["along"]) == pytest.approx([-10, 12.5], abs=0.01)
+    move_car(task, 50, speed=25)
+    assert sorted(look(task)[1]["along"]) == pytest.approx([-10, 11, 12.5], abs=0.01)
+
+
+def test_a_crowd_on_the_sidewalk_does_not_hide_what_is_in_the_way():
+    task = staged(max_objects=3)
+    move_car(task, 20, speed=20)
+    for slot in range(1, 11):
+        put(task, slot, 18 + slot, 8.5, kind="is_walker", extent=(0.3, 0.3), speed=1)
+    put(task, 11, 80, 1.75, kind="is_static")
+    put(task, 12, 40, -7, yaw=math.pi / 2, speed=8)  # about to cross
+    assert [actor[kind] for actor, kind in zip(look(task)[1], ("is_static", "is_vehicle", "is_walker"))] == [1, 1, 1]
+
+
+@given(st.permutations(range(1, 9)))
+def test_the_slots_of_a_world_do_not_show(order):
+    task, seen = staged(max_objects=5), []
+    places = np.random.default_rng(0).uniform((-10, -8, -3, 0), (25, 8, 3, 8), (8, 4))
+    for slots in (range(1, 9), order):
+        for slot, place in zip(slots, places):
+            put(task, slot, *place)
+        seen.append(look(task)[1])
+    assert len(seen[0]) == 5 and seen[0].tolist() == seen[1].tolist()
+
+
+def test_an_actor_on_a_bridge_overhead_is_left_out():
+    task = staged()
+    put(task, 1, 15, 1.75, z=8)
+    put(task, 2, 30, 1.75, z=3.5)  # up a slope
+    assert look(task)[1]["along"] == pytest.approx([3], abs=0.01)
+
+
+def test_no_drivers_plan_shows():
+    env = scene(town="train-1", observations=["objects"], vehicles=150, signals=True)
+    for _ in range(60):
+        env.step(env.expert_action())
+    task, fleet = env.simulator, env.simulator.world.traffic.fleet
+    before = look(task)
+    fleet.dice[:], fleet.claim[:], fleet.cruise_mps[:] = 5, -1, 1
+    assert len(before[1]) and [part.tolist() for part in look(task)[1:]] == [before[1].tolist()]
+
+
+@pytest.mark.parametrize("colour", ["red_light", "yellow_light", "green_light"])
+def test_the_next_light_shows_in_its_colour_until_it_is_passed(colour):
+    task = staged(maps.SIGNALLED.replace("KIND", "1000001"), signals=True, walkers=0)
+    task.world.lights.is_red[:], task.world.lights.is_yellow[:] = colour == "red_light", colour == "yellow_light"
+    names = "red_light", "yellow_light", "green_light", "stop_sign"
+    for x, speed, nearness in ((6, 0, 0), (6, 10, 10 / 60), (46, 0, 0.5), (58, 0, 0)):  # the line is at x = 56
+        move_car(task, x, speed=speed)
+        road, _ = look(task)
+        assert [road[name] for name in names] == pytest.approx([nearness * (name == colour) for name in names], abs=0.01)
+
+
+def test_a_stop_sign_shows_until_the_car_has_stopped():
+    env = scene(maps.SIGNALLED.replace("KIND", "206"), observations=["objects"], signals=True)
+    roads = [split_objects(env.step(env.expert_action())[0]["objects"])[0] for _ in range(220)]
+    stop = next(k for k, road in enumerate(roads) if k > 50 and road["speed"] * 5 < 0.1)
+    assert roads[stop - 1]["stop_sign"] > 0.65 and not any(road["stop_sign"] for road in roads[stop:])
+
+
+def test_the_speed_limit_and_the_next_one():
+    signs = "".join(f'<object id="{s}" name="Speed_{limit}" s="{s}" t="-5" orientation="+"/>' for s, limit in ((0, 90), (70, 30)))
+    task = staged(maps.with_children(STRAIGHT, "1", f"<objects>{signs}</objects>"), speed_limits=True)
+    move_car(task, 30, speed=20)
+    task.world.speed_limit_mps[:] = task.routes.limit_mps()
+    road, _ = look(task)
+    names = "speed_limit", "next_speed_limit", "limit_change"
+    assert [road[name] for name in names] == pytest.approx([5, 5 / 3, 10 / 50], abs=0.01)
+    assert [look(staged())[0][name] for name in names] == pytest.approx([5 / 3, 5 / 3, 0])
+
+
+@pytest.mark.parametrize(
+    ("lanes", "expected"),
+    [
+        ([lane(1), lane(-1), lane(-2), lane(-3, width(3), "sidewalk")], (5.25, 5.25, -1, 1)),
+        ([lane(2), lane(1, width(2), "median"), lane(-1), lane(-2, width(2.5), "parking")], (1.75, 4.25, 0, 0)),
+        ([lane(2), lane(1, width(0.3), "shoulder"), lane(-1), lane(-2, width(0, 0.001))], (5.55, 1.75, -1, 0)),
+    ],
+)
+def test_the_room_to_either_side_and_the_lanes_there(lanes, expected):
+    road_fields, _ = look(staged(document(road(1, 400, sections=section(0, *lanes)))))
+    room_m = [road_fields[name][0] * 3 for name in ("room_left", "room_right")]
+    assert [*room_m, road_fields["lane_left"][0], road_fields["lane_right"][0]] == pytest.approx(expected, abs=0.02)
+
+
+def test_in_generated_towns_oncoming_lanes_are_on_the_left_whichever_way_a_road_runs():
+    venv = manege.make_vec_env("carla", n_envs=64, observations=["objects"], vehicles=100, walkers=300, signals=True)
+    venv.seed(0)
+    objects = venv.reset()["objects"]
+    road, _ = split_objects(objects)
+    assert set(road["lane_left"].ravel()) == {-1, 0, 1} and set(road["lane_right"].ravel()) == {0, 1}
+    assert (road["room_left"][road["lane_left"] != 0] * 3 > 3).all() and road["in_junction"][:, 1].any()
+    assert all(venv.observation_space["objects"].contains(row) for row in objects)
+
+
+def test_a_video_shows_what_the_policy_sees():
+    task = staged()
+    without = task.render(0)
+    put(task, 1, 20, 1.75, kind="is_cyclist")
+    changed = (task.render(0) != without).any(axis=2)
+    assert without.shape == (320, 800, 3) and changed[:, :320].any() and changed[120, 480]
+
+
+def test_the_manual_describes_every_field(root):
+    rows = re.findall(r"^\| (`.*?`) \| \S.* \| \S.* \|$", (root / "docs" / "objects.md").read_text(), re.MULTILINE)
+    assert re.findall(r"`(\w+)`", " ".join(rows)) == [*ROAD.names, *ACTOR.names]
+
+
+def test_a_vector_of_another_size_is_refused():
+    with pytest.raises(ValueError, match="no frame_stack"):
+        split_objects(np.zeros(100))
