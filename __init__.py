@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from manege.agents.tasks.driving.gan import BirdviewGAN
     from manege.agents.tasks.driving.policy import CameraPolicy
     from manege.envs.driving.custom.state import DrivingState
+    from manege.envs.driving.observation.object_fields import split_objects
     from manege.envs.spec import TaskSpec
     from manege.training.build.envs import make_env
     from manege.training.build.vec_envs import make_vec_env
@@ -78,6 +79,7 @@ __all__ = [
     "run_evaluation",
     "run_search",
     "run_training",
+    "split_objects",
 ]
 
 # Each name is imported at its first use, so that `import manege` does not wait for torch.
@@ -120,6 +122,7 @@ _HOMES = {
     "run_evaluation": "training.evaluation.evaluate",
     "run_search": "training.search.launch",
     "run_training": "training.loop.launch",
+    "split_objects": "envs.driving.observation.object_fields",
 }
 
 

@@ -36,7 +36,9 @@ def test_neither_the_order_of_actors_nor_empty_rows_matter(actors):
 def test_the_discriminator_ignores_the_order_too(actors):
     action_space, action = spaces.Box(-1, 1, (2,)), th.zeros(1, 2)
     judge = Discriminator(SPACE, action_space, policy_extractor=ObjectsExtractor)
-    same, flipped, other = (judge(judge.inputs(observations(rows), action)) for rows in (actors, actors.flip(0), -actors))
+    same, flipped, other = (
+        judge(judge.inputs(observations(rows), action)) for rows in (actors, actors.flip(0), -actors)
+    )
     assert th.allclose(same, flipped) and not th.allclose(same, other)
     blind = Discriminator(SPACE, action_space, observations=["state"], policy_extractor=ObjectsExtractor)
     assert not isinstance(blind.encoder, ObjectsExtractor)
@@ -44,7 +46,10 @@ def test_the_discriminator_ignores_the_order_too(actors):
 
 @pytest.mark.parametrize(
     ("parts", "cure"),
-    [({"state": SPACE["state"]}, "Add objects"), ({"objects": spaces.Box(-1, 1, (2 * SPACE["objects"].shape[0],), np.float32)}, "frame_stack")],
+    [
+        ({"state": SPACE["state"]}, "Add objects"),
+        ({"objects": spaces.Box(-1, 1, (2 * SPACE["objects"].shape[0],), np.float32)}, "frame_stack"),
+    ],
 )
 def test_other_observations_are_refused(parts, cure):
     with pytest.raises(ValueError, match=cure):

@@ -39,7 +39,7 @@ def _sides_along(road: Road, key: LaneKey, n_nodes: int) -> np.ndarray:
     for side, step in enumerate((1, -1) if is_forwards else (-1, 1)):  # lane ids rise to the left of the reference line
         own_m = np.maximum(section.lanes[key.lane].width(s), 0)
         room_m, is_open, is_adjacent = own_m / 2, np.ones(n_nodes, np.bool_), np.ones(n_nodes, np.bool_)
-        for other in sorted((each for each in section.lanes if each and (each - key.lane) * step > 0))[::step]:
+        for other in sorted(each for each in section.lanes if each and (each - key.lane) * step > 0)[::step]:
             lane = section.lanes[other]
             width_m = np.maximum(lane.width(s), 0)
             if kind_of(lane) is SurfaceKind.RAISED:

@@ -40,7 +40,7 @@ def move_car(task, x, y=1.75, yaw=0.0, speed=0.0):
     state.position[0, :2], state.yaw[0], state.velocity[0, 0] = (x, y), yaw, speed
     put(task, 0, x, y, yaw, speed)
     for _ in range(20):  # it follows the car by a few points at a time
-        task.routes.track(state)
+        task.routes.track(np.array([0]), state)
 
 
 def look(task):
@@ -149,7 +149,9 @@ def test_the_next_light_shows_in_its_colour_until_it_is_passed(colour):
     for x, speed, nearness in ((6, 0, 0), (6, 10, 10 / 60), (46, 0, 0.5), (58, 0, 0)):  # the line is at x = 56
         move_car(task, x, speed=speed)
         road, _ = look(task)
-        assert [road[name] for name in names] == pytest.approx([nearness * (name == colour) for name in names], abs=0.01)
+        assert [road[name] for name in names] == pytest.approx(
+            [nearness * (name == colour) for name in names], abs=0.01
+        )
 
 
 def test_a_stop_sign_shows_until_the_car_has_stopped():
@@ -160,10 +162,12 @@ def test_a_stop_sign_shows_until_the_car_has_stopped():
 
 
 def test_the_speed_limit_and_the_next_one():
-    signs = "".join(f'<object id="{s}" name="Speed_{limit}" s="{s}" t="-5" orientation="+"/>' for s, limit in ((0, 90), (70, 30)))
+    signs = "".join(
+        f'<object id="{s}" name="Speed_{limit}" s="{s}" t="-5" orientation="+"/>' for s, limit in ((0, 90), (70, 30))
+    )
     task = staged(maps.with_children(STRAIGHT, "1", f"<objects>{signs}</objects>"), speed_limits=True)
     move_car(task, 30, speed=20)
-    task.world.speed_limit_mps[:] = task.routes.limit_mps()
+    task.world.speed_limit_mps[:] = task.routes.limit_mps(np.array([0]))
     road, _ = look(task)
     names = "speed_limit", "next_speed_limit", "limit_change"
     assert [road[name] for name in names] == pytest.approx([5, 5 / 3, 10 / 50], abs=0.01)
