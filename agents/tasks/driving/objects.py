@@ -9,6 +9,7 @@ from stable_baselines3.common.preprocessing import get_flattened_obs_dim
 from torch import nn
 
 from ....envs.driving.observation.object_fields import ACTOR_SIZE, ROAD_SIZE, count_actors
+from ...common.pooling import set_max
 from ...common.spaces import members
 from ...networks import SMALL_CONVOLUTIONS, Convolutions, FusionExtractor, Parts
 
@@ -52,5 +53,5 @@ class ObjectsExtractor(FusionExtractor):
     def finish(self, begun: Parts) -> th.Tensor:
         road, actors = begun[KEY][:, :ROAD_SIZE], begun[KEY][:, ROAD_SIZE:]
         actors = actors.reshape(-1, actors.shape[1] // ACTOR_SIZE, ACTOR_SIZE)
-        pooled = self.each_actor(actors).amax(dim=1).relu()
+        pooled = set_max(self.each_actor(actors)).relu()
         return super().finish(begun | {KEY: th.cat([road, pooled], dim=1)})

@@ -162,10 +162,10 @@ def test_a_stop_sign_shows_until_the_car_has_stopped():
 
 
 def test_the_speed_limit_and_the_next_one():
-    signs = "".join(
-        f'<object id="{s}" name="Speed_{limit}" s="{s}" t="-5" orientation="+"/>' for s, limit in ((0, 90), (70, 30))
+    limits = "".join(
+        f'<type s="{s}" type="town"><speed max="{kmh}" unit="km/h"/></type>' for s, kmh in ((0, 90), (70, 30))
     )
-    task = staged(maps.with_children(STRAIGHT, "1", f"<objects>{signs}</objects>"), speed_limits=True)
+    task = staged(maps.with_children(STRAIGHT, "1", limits), speed_limits=True)
     move_car(task, 30, speed=20)
     task.world.speed_limit_mps[:] = task.routes.limit_mps(np.array([0]))
     road, _ = look(task)
