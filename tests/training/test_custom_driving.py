@@ -11,6 +11,7 @@ from commands import DRIVE, GAIL, ROOT, evaluate, files_under, final_state, lear
 from strangers import edit_settings
 
 import manege
+from manege.agents.networks import FusionExtractor
 
 PPO = f"--algo ppo --n-envs 4 {DRIVE} algo.n_steps=16 algo.batch_size=32 env.time_limit=2"
 OFFSETS = "env.observations=[state,my_observation:Offsets]"
@@ -57,10 +58,11 @@ def write_mine(monkeypatch):
     "flags",
     [
         "env.reward=my_reward:Comfortable",
-        "env.reward=driving_parts:Listed --workers 2",
+        "env.reward=driving_parts:Listed",
+        pytest.param("env.reward=my_reward:Comfortable --workers 2", marks=pytest.mark.slow),
         "--config stages.yaml",
     ],
-    ids=["attributes", "state_dict in workers", "stages"],
+    ids=["attributes", "state_dict", "workers", "stages"],
 )
 def test_a_run_whose_code_has_a_memory_resumes_exactly(flags):
     Path("stages.yaml").write_text(
@@ -107,6 +109,16 @@ def test_a_policy_with_its_own_observation_is_exported_started_from_and_teaches(
     pupil = f"--algo dagger --n-envs 2 {DRIVE} env.time_limit=2 algo.expert=run env.observations=[driving_parts:Speed]"
     assert train(f"{pupil} -n 1024 --run-dir pupil") == 0
     assert set(manege.Demonstrations("pupil/demos").read([0]).observations) == {"Speed"}
+
+
+def test_the_camera_policy_reads_a_users_observation_too():
+    names = ["birdview", "cameras", "cmd", "traj", "state", "driving_parts:Speed"]
+    env = manege.make_env("carla", town="train-0", observations=names, camera_width=32, camera_height=18)
+    network = {"features_extractor_class": FusionExtractor, "generator": {"widths": [4, 4]}}
+    policy = manege.CameraPolicy(env.observation_space, env.action_space, lambda _: 0.0, **network)
+    observation, _ = env.reset(seed=0)
+    slow, fast = (policy.predict(observation | {"Speed": np.float32([v])}, deterministic=True)[0] for v in (0, 20))
+    assert (slow != fast).all()
 
 
 def test_a_new_reward_or_thread_count_needs_no_new_recording(caplog):

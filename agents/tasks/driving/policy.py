@@ -9,6 +9,7 @@ from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.policies import MultiInputActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
+from ....envs.driving.settings import OBSERVATIONS
 from ...common.beta import BETA_FORMS, BetaPolicy
 from ...common.spaces import members
 from .networks import Generator
@@ -36,9 +37,14 @@ class CameraPolicy(MultiInputActorCriticPolicy):
         self.last_generated = th.empty(0)  # the uint8 birdviews that were generated last
         self.last_in_rollout = th.empty(0)  # those of the last `forward`, which evaluations do not call
 
+    @property
+    def _direct_keys(self) -> list[str]:
+        """The parts that the policy reads as they are: the car's state, and a user's own observations."""
+        return [key for key in members(self.observation_space) if key == "state" or key not in OBSERVATIONS]
+
     def make_features_extractor(self) -> BaseFeaturesExtractor:
         parts = members(self.observation_space)
-        inputs = spaces.Dict({key: parts[key] for key in ("birdview", "state")})
+        inputs = spaces.Dict({key: parts[key] for key in ("birdview", *self._direct_keys)})
         return self.features_extractor_class(inputs, **self.features_extractor_kwargs)
 
     @th.no_grad()
@@ -46,12 +52,13 @@ class CameraPolicy(MultiInputActorCriticPolicy):
         return as_pixels(self.generator(self.generator.condition(observations)))
 
     def _policy_inputs(self, observations: Any) -> dict[str, th.Tensor]:
+        direct = {key: observations[key] for key in self._direct_keys}
         if GENERATED in observations:
-            return {"birdview": observations[GENERATED], "state": observations["state"]}
+            return {"birdview": observations[GENERATED]} | direct
         birdview = self.generate(observations)
         if not th.compiler.is_compiling():
             self.last_generated = birdview
-        return {"birdview": birdview, "state": observations["state"]}
+        return {"birdview": birdview} | direct
 
     def forward(self, obs: Any, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
         inputs = self._policy_inputs(obs)
