@@ -6,7 +6,8 @@ from gymnasium import spaces
 FIELDS = [
     *("steps", "position_m", "yaw_rad", "velocity_mps", "speed_mps", "size_m", "control", "previous_control"),
     *("route_offset_m", "heading_error_rad", "route_covered_m", "route_length_m", "progress_m", "lane_width_m"),
-    *("in_junction", "speed_limit_mps", "light_m", "light_is_yellow", "stop_sign_m", "collided", "hit_vehicle"),
+    *("in_junction", "outside_lanes"),
+    *("speed_limit_mps", "light_m", "light_is_yellow", "stop_sign_m", "collided", "hit_vehicle"),
     *("hit_walker", "ran_red_light", "ran_stop_sign", "terminated", "truncated", "reward"),
 ]
 

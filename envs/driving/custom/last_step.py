@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...common.batch import Outcome
 from ..task import DrivingTask
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
@@ -32,6 +33,10 @@ class LastStep(NamedTuple):
 
     def before_step(self, task: DrivingTask) -> None:
         self.control_before[:], self.covered_before_m[:] = task.world.state.control, task.routes.covered_m()
+
+    def after_step(self, outcome: Outcome) -> None:
+        self.reward[:], self.terminated[:], self.truncated[:] = outcome
+        self.builtin_return[:] += outcome.rewards
 
     def uniform(self, steps: np.ndarray, count: int) -> np.ndarray:
         """Return (n, count) numbers in [0, 1), which depend only on the episode, its step and their column.

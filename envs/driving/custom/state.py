@@ -68,6 +68,7 @@ class DrivingState:
     progress_m = _of_last_step(lambda state: state._task.routes.covered_m() - state._last.covered_before_m)
     lane_width_m = _Field(lambda state: state._lane().width_m)
     in_junction = _Field(lambda state: state._lane().in_junction)
+    outside_lanes = _Field(lambda state: state._lane().is_outside)
 
     speed_limit_mps = _Field(lambda state: state._task.world.speed_limit_mps)
     light_m = _Field(lambda state: state._task.scorer.signals.light_m)

@@ -57,28 +57,41 @@ class CustomTask(BatchSimulator):
         self._started.add(index)
 
     def step(self, actions: np.ndarray, outcome: Outcome) -> None:
-        self._report_starts()
-        last = self._last
-        last.before_step(self.task)
+        self._before_step()
         self.task.step(actions, outcome)
-        last.reward[:], last.terminated[:], last.truncated[:] = outcome
-        last.builtin_return[:] += outcome.rewards
+        self._after_step(outcome)
+
+    def step_and_observe(self, actions: np.ndarray, outcome: Outcome, out: dict[str, np.ndarray]) -> None:
+        self._before_step()
+        self.task.step_and_observe(actions, outcome, self._builtin_parts(out))
+        self._after_step(outcome)
+        self._observe_own_parts(slice(None), out)
+
+    def observe(self, indices: np.ndarray, out: dict[str, np.ndarray]) -> None:
+        self._report_starts()
+        self.task.observe(indices, self._builtin_parts(out))
+        self._observe_own_parts(indices, out)
+
+    def _before_step(self) -> None:
+        self._report_starts()
+        self._last.before_step(self.task)
+
+    def _after_step(self, outcome: Outcome) -> None:
+        self._last.after_step(outcome)
         with self._state() as state:
             for part in self.parts.all.values():
                 part.step(state)
             if self.parts.reward is not None:
                 outcome.rewards[:] = self.parts.reward(state)
 
-    def observe(self, indices: np.ndarray, out: dict[str, np.ndarray]) -> None:
-        self._report_starts()
-        self.task.observe(
-            indices, {key: rows for key, rows in out.items() if key in self.task.observation_space.spaces}
-        )
-        if self.parts.observations:
+    def _builtin_parts(self, out: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {key: rows for key, rows in out.items() if key in self.task.observation_space.spaces}
+
+    def _observe_own_parts(self, rows: np.ndarray | slice, out: dict[str, np.ndarray]) -> None:
+        if wanted := [part for part in self.parts.observations if part.key in out]:
             with self._state() as state:
-                for part in self.parts.observations:
-                    if part.key in out:
-                        out[part.key][indices] = part(state, indices)
+                for part in wanted:
+                    out[part.key][rows] = part(state, rows)
 
     def _report_starts(self) -> None:
         """Episodes are reset one by one. The user's code learns of all those that start together in one call."""

@@ -106,7 +106,9 @@ class UserCode:
             cure = "Correct it."
         return self.error(f"raised {type(error).__name__}{place}: {str(error).rstrip('.')}. {cure}")
 
-    def _values(self, state: DrivingState, shape: tuple[int, ...], dtype: np.dtype, rows: Any) -> np.ndarray:
+    def _values(
+        self, state: DrivingState, shape: tuple[int, ...], dtype: np.dtype, rows: np.ndarray | slice
+    ) -> np.ndarray:
         """Call the function, and return these rows of its result. `shape` and `dtype` are those of one row."""
         values, expected = self._run(self._function, state), (self._n_envs, *shape)
         if not isinstance(values, np.ndarray) or values.shape != expected:
@@ -146,5 +148,5 @@ class UserObservation(UserCode):
             )
         self.key, self.space = observation_key(name), space
 
-    def __call__(self, state: DrivingState, indices: np.ndarray) -> np.ndarray:
-        return self._values(state, self.space.shape, np.dtype(self.space.dtype), indices)
+    def __call__(self, state: DrivingState, rows: np.ndarray | slice) -> np.ndarray:
+        return self._values(state, self.space.shape, np.dtype(self.space.dtype), rows)
