@@ -115,6 +115,10 @@ def blocked_at(path: np.ndarray, actors: Actors, i: int, owner: int, slot: int, 
     :param foresight_s: the actor also blocks the ground that it would cover in this time.
     """
     position, heading, extent, speed, _, is_walker = actors
+    middle = len(path) // 2
+    reach = (middle + 1) * LONGEST_STEP_M + extent[i, slot, 0] + extent[i, slot, 1] + abs(speed[i, slot]) * foresight_s
+    if (position[i, slot, 0] - path[middle, 0]) ** 2 + (position[i, slot, 1] - path[middle, 1]) ** 2 > reach**2:
+        return np.inf
     dx, dy = position[i, slot, 0] - position[i, owner, 0], position[i, slot, 1] - position[i, owner, 1]
     # A walker who is alongside waits for the vehicle to pass.
     passed_m = extent[i, owner, 0] + extent[i, slot, 0] if is_walker[i, slot] else 0.0

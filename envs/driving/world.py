@@ -13,7 +13,7 @@ from .car.parameters import Car
 from .map.lane_lookup import LaneGrid, build_lane_grid
 from .map.lanes import Lanes, build_lanes
 from .map.speed_limits import node_limits
-from .map.stop_lines import build_stop_lines, governed_segments
+from .map.stop_lines import build_stop_lines
 from .map.surfaces import SurfaceKind, index_towns
 from .map.towns import Town
 from .route import Route
@@ -79,11 +79,10 @@ class World(ABC):
     def __init__(self, towns: list[Town], car: Car, n_envs: int, n_others: int, with_signals: bool) -> None:
         self.towns, self.car = towns, car
         self.ground = index_towns([town.surfaces for town in towns])
-        self.town_signals = [governed_segments(town) if with_signals else {} for town in towns]
-        self.stop_lines = build_stop_lines(towns, self.town_signals)
+        self.stop_lines = build_stop_lines(towns, with_signals)
         self.state = WorldState.empty(n_envs)
         self.speed_limit_mps = np.full(n_envs, SPEED_LIMIT_MPS)  # the limit that holds for each ego car
-        self.lights = Lights(*np.zeros((2, n_envs, max(map(len, self.town_signals))), np.bool_))
+        self.lights = Lights(*np.zeros((2, n_envs, np.diff(self.stop_lines.first).max()), np.bool_))
         self.make_slots(n_others)
 
     def make_slots(self, n_others: int) -> None:

@@ -1,7 +1,9 @@
+import dataclasses
 import os
 import runpy
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import manege
 from manege.envs.common.cache import Cache
 from manege.envs.common.compiling import compiled
 from manege.envs.driving.map import towns
+from manege.envs.driving.map.town_cache import cached_for_towns
 
 ARRAYS = {"numbers": np.arange(50_000.0), "word": np.array("town")}  # 0.4 MB
 
@@ -112,3 +115,31 @@ def test_a_town_from_the_cache_is_the_one_that_was_built(monkeypatch):
     built = loaded()
     monkeypatch.setattr(towns, "build_town", None)
     np.testing.assert_equal(loaded(), built)
+
+
+class Inner(NamedTuple):
+    size: int
+    values: np.ndarray
+
+
+class Outer(NamedTuple):
+    inner: Inner
+    flags: np.ndarray
+
+
+def test_a_table_is_built_once_for_the_same_generated_towns_and_arguments():
+    calls = []
+
+    @cached_for_towns
+    def build(some_towns, values) -> Outer:
+        calls.append(len(some_towns))
+        return Outer(Inner(len(some_towns), values), values > 0)
+
+    (town,) = towns.load_towns("test-5")
+    built, loaded = build([town], np.arange(3)), build([town], np.arange(3))
+    np.testing.assert_equal(loaded, built)
+    assert len(calls) == 1 and type(loaded.inner) is Inner and type(loaded.inner.size) is int
+    build([town], np.arange(1, 4))
+    build([town, town], np.arange(3))
+    build([dataclasses.replace(town)], np.arange(3))  # as a file or a server's map of that name would be
+    assert len(calls) == 4

@@ -3,6 +3,8 @@
 Such a vehicle is forecast to follow its lane at its present speed.
 """
 
+import math
+
 import numpy as np
 
 from ...common.compiling import inlined, kernel
@@ -78,14 +80,19 @@ def _meeting(path: np.ndarray, node: int, n_nodes: int, lanes: Lanes) -> tuple[f
     """Return where a path first comes near the lane from `node` on: the distance along each. Infinity if nowhere."""
     nodes, headings, first_way, ways = lanes.position, lanes.heading, lanes.first_way, lanes.ways
     ours_m, theirs_m, along_m, n_points = np.inf, np.inf, 0.0, len(path)
+    clear_until_m = 0.0  # no node before this can be near the path
     for _ in range(n_nodes):
-        for point in range(n_points):
-            dx, dy = path[point, 0] - nodes[node, 0], path[point, 1] - nodes[node, 1]
-            if dx**2 + dy**2 < SAME_LANE_M**2:
-                ours_m, theirs_m = path[point, 2], along_m + dx * headings[node, 0] + dy * headings[node, 1]
-                n_points = point
-                break
-        if n_points == 0 or first_way[node + 1] == first_way[node]:
+        if along_m >= clear_until_m:
+            least = np.inf
+            for point in range(n_points):
+                dx, dy = path[point, 0] - nodes[node, 0], path[point, 1] - nodes[node, 1]
+                if dx**2 + dy**2 < SAME_LANE_M**2:
+                    ours_m, theirs_m = path[point, 2], along_m + dx * headings[node, 0] + dy * headings[node, 1]
+                    n_points = point
+                    break
+                least = min(least, dx**2 + dy**2)
+            clear_until_m = along_m + math.sqrt(least) - SAME_LANE_M
+        if ours_m <= COMMITTED_M or first_way[node + 1] == first_way[node]:
             break
         along_m, node = along_m + lanes.step_m[node], ways[first_way[node]]
     return ours_m, theirs_m

@@ -8,19 +8,17 @@ from ...common.compiling import inlined, kernel
 from ...common.grid import Grid, entries_at, grid_of_points
 from .lanes import Lanes
 
-NEAR_M = 4.0  # a pose is this near a lane's centre, even in a lane change
 HEADING_M = 5.0  # in a junction, a lane at right angles counts as this much farther away
-CELL_M = 4.0
-# A search first looks for nodes within `NEAR_M`. Only a car that has left the lanes needs the second, wider one.
-WIDE_M, WIDE_CELL_M = 16.0, 16.0
+NEAR_M = 2.0  # a search first looks for nodes this near, which finds one from anywhere in a lane of usual width
+WIDE_M = 12.0  # and then this near
 
 LaneGrid = tuple[Grid, Grid]
 
 
 def build_lane_grid(lanes: Lanes) -> LaneGrid:
     first = lanes.first_node[lanes.first_segment]
-    near = grid_of_points(lanes.position, NEAR_M, first, CELL_M)
-    return near, grid_of_points(lanes.position, WIDE_M, first, WIDE_CELL_M)
+    near = grid_of_points(lanes.position, NEAR_M, first, NEAR_M)
+    return near, grid_of_points(lanes.position, WIDE_M, first, WIDE_M)
 
 
 @inlined

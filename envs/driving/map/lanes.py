@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .network import Segment, distances_along
+from .town_cache import cached_for_towns
 from .towns import Town
 
 SPACING_M = 1.0
@@ -30,6 +31,7 @@ class Lanes(NamedTuple):
         return self.first_node[self.first_segment[town] : self.first_segment[town + 1] + 1]
 
 
+@cached_for_towns
 def build_lanes(towns: Sequence[Town]) -> Lanes:
     tables, first_node = [], [0]
     ways: list[list[int]] = []

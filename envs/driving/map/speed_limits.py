@@ -12,6 +12,7 @@ from .lanes import Lanes
 from .network import Segment
 from .opendrive.roads import LaneKey
 from .opendrive.speed_signs import TOWN_LIMIT_MPS
+from .town_cache import cached_for_towns
 from .towns import Town
 
 TURN_RAD = math.radians(20)  # a segment of a junction that bends more than this is a turn
@@ -19,6 +20,7 @@ TURN_RAD = math.radians(20)  # a segment of a junction that bends more than this
 _Signs = dict[int, list[tuple[float, float]]]  # by segment: (fraction of its length, limit in m/s), in driving order
 
 
+@cached_for_towns
 def node_limits(towns: Sequence[Town], lanes: Lanes) -> np.ndarray:
     """Return the limit at each node of `lanes`, in m/s."""
     limits = np.empty(len(lanes.position))

@@ -8,6 +8,7 @@ import numpy as np
 
 from .network import RoadNetwork, Segment, distances_along
 from .opendrive.roads import LaneKey, Signal
+from .town_cache import cached_for_towns
 from .towns import Town
 from .unusable import warn_of_signals
 
@@ -38,7 +39,6 @@ def governed_segments(town: Town) -> dict[int, Signal]:
 
     A light overrides a stop sign, and that overrides a painted one.
     """
-    warn_of_signals(town.name, town.road_map)
     network = town.network
     lanes: dict[LaneKey, list[int]] = defaultdict(list)
     for index, segment in enumerate(network.segments):
@@ -51,9 +51,12 @@ def governed_segments(town: Town) -> dict[int, Signal]:
     return dict(sorted(governed.items()))
 
 
-def build_stop_lines(towns: Sequence[Town], governed: Sequence[dict[int, Signal]]) -> StopLines:
-    rows = []
+@cached_for_towns
+def build_stop_lines(towns: Sequence[Town], with_signals: bool) -> StopLines:
+    rows, governed = [], [governed_segments(town) if with_signals else {} for town in towns]
     for town, signals in zip(towns, governed):
+        if with_signals:
+            warn_of_signals(town.name, town.road_map)
         groups: dict[tuple[str, str], dict[int, Signal]] = defaultdict(dict)
         for index, signal in signals.items():
             groups[_group_of(town.network, index, signal)][index] = signal

@@ -25,7 +25,7 @@ from .xml_files import read_bytes
 # The number of towns in each group. A group's position in this dict is part of its towns' seeds.
 GROUPS = {"train": 12, "validation": 4, "test": 8}
 _GENERATED = re.compile(rf"({'|'.join(GROUPS)})-(\d{{1,9}})", re.IGNORECASE)
-_CACHE = Cache(Path(__file__).parents[2])
+CACHE = Cache(Path(__file__).parents[2])
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,11 @@ def are_generated(names: str | Sequence[str]) -> bool:
     return all(map(_GENERATED.fullmatch, expand_groups(names)))
 
 
+def is_generated(town: Town) -> bool:
+    """Return whether this is a generated town as it is built, and so is fixed by its name."""
+    return are_generated(town.name) and town is _generated_town(town.name)
+
+
 def is_local_town(name: str) -> bool:
     """Return whether the name means a generated town or a file, rather than a map of a CARLA server."""
     return bool(_GENERATED.fullmatch(name)) or name.lower().endswith(".xodr") or os.path.isfile(name)
@@ -94,13 +99,13 @@ def _generated(group: int, index: int) -> bytes:
 
 @lru_cache(maxsize=64)
 def _generated_town(name: str) -> Town:
-    if cached := _CACHE.load(name):
+    if cached := CACHE.load(name):
         surfaces = Surfaces(*(cached[field] for field in Surfaces._fields))
         lane_borders = Surfaces(*(cached[f"border_{field}"] for field in Surfaces._fields))
         return Town(name, RoadNetwork.from_arrays(cached), surfaces, lane_borders, cached["parking"])
     town = build_town(name, town_opendrive(name))
     borders = {f"border_{field}": array for field, array in town.lane_borders._asdict().items()}
-    _CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict() | borders | {"parking": town.parking})
+    CACHE.save(name, town.network.as_arrays() | town.surfaces._asdict() | borders | {"parking": town.parking})
     return town
 
 

@@ -9,11 +9,13 @@ from ..map.lanes import Lanes
 from ..map.network import NARROW_M
 from ..map.opendrive.roads import LaneKey, Road
 from ..map.surfaces import SurfaceKind, kind_of
+from ..map.town_cache import cached_for_towns
 from ..map.towns import Town
 
 ROOM_LEFT, ROOM_RIGHT, LANE_LEFT, LANE_RIGHT = range(4)
 
 
+@cached_for_towns
 def build_lane_sides(towns: Sequence[Town], lanes: Lanes) -> np.ndarray:
     """Return (n_nodes, 4), with left and right as a driver sees them.
 

@@ -25,11 +25,13 @@ def point_along(points: np.ndarray, last: int, along_m: float) -> tuple[float, f
 
 @inlined
 def _nearest(points: np.ndarray, first: int, last: int, stride: int, x: float, y: float) -> int:
+    """Unsigned indices spare the test for a negative one, and the choice needs no branch."""
     least, nearest = np.inf, first
-    for point in range(first, last + 1, stride):
-        squared = (x - points[point, 0]) ** 2 + (y - points[point, 1]) ** 2
-        if squared < least:
-            least, nearest = squared, point
+    while first <= last:
+        squared = (x - points[np.uint64(first), 0]) ** 2 + (y - points[np.uint64(first), 1]) ** 2
+        nearest = first if squared < least else nearest
+        least = squared if squared < least else least
+        first += stride
     return nearest
 
 

@@ -137,12 +137,12 @@ def distance_on_route(
     point, end = progress.point[i], min(progress.point[i] + sight_m, progress.last_point[i])
     while point < end:
         past_m, aside_m = _relative(lines, line, points[i, point, 0], points[i, point, 1])
-        next_past_m, _ = _relative(lines, line, points[i, point + 1, 0], points[i, point + 1, 1])
-        if past_m < 0 <= next_past_m and aside_m < lines.width_m[line] / 2:
+        beside_m = aside_m - lines.width_m[line] / 2
+        if past_m < 0 and beside_m < 0 <= _relative(lines, line, points[i, point + 1, 0], points[i, point + 1, 1])[0]:
             distance = point - past_m - progress.along_m[i]
             return distance if distance >= 0 else np.inf
-        # Points are 1 m apart, so those that are skipped cannot reach the line.
-        point += max(int(math.sqrt(past_m**2 + aside_m**2) - lines.width_m[line]), 1)
+        # Points are 1 m apart, or 2 where a route was extended, so those that are skipped cannot reach the line.
+        point += max(int(max(abs(past_m), beside_m)) - 2, 1)
     return np.inf
 
 

@@ -14,6 +14,7 @@ from ..actors import hit_slot
 from ..car.parameters import load_car
 from ..embedded.traffic.sidewalks import build_sidewalks
 from ..map.errors import TownError, error_prefix
+from ..map.stop_lines import governed_segments
 from ..map.towns import Town, build_town, expand_groups, is_local_town, town_opendrive
 from ..observation.camera_mounts import CENTRE, MOUNTS
 from ..route import Route
@@ -146,7 +147,8 @@ class CarlaWorld(World):
         limits = SpeedLimits(self, town) if self.settings.speed_limits and max_count(self.settings.vehicles) else None
         self._background = BackgroundTraffic(client, world, reach_m, limits)
         self._walkers = Walkers(client, world, self._sidewalks[town], reach_m)
-        self.snapshot = ActorSnapshot(world, list(self.town_signals[town].values()))
+        signals = governed_segments(self.towns[town]) if self.settings.has_signals else {}
+        self.snapshot = ActorSnapshot(world, list(signals.values()))
         self.snapshot.update(world.get_snapshot())
         self.snapshot.read_parked()
         self._parked_read_at = np.full(3, np.inf)

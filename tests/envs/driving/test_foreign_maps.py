@@ -19,7 +19,7 @@ from manege.envs.driving.car import dynamics, parameters
 from manege.envs.driving.embedded.traffic.junctions import track_ego_entry
 from manege.envs.driving.map.errors import TownError
 from manege.envs.driving.map.seams import make_convex
-from manege.envs.driving.map.stop_lines import MAX_PHASES, build_stop_lines, governed_segments
+from manege.envs.driving.map.stop_lines import MAX_PHASES, build_stop_lines
 from manege.envs.driving.map.surfaces import index_towns
 from manege.envs.driving.map.towns import load_towns
 from manege.envs.driving.map.turns import TIGHTEST_TURN_M, first_miss, is_too_tight
@@ -39,7 +39,7 @@ def town_of(text):
 
 
 def lines_of(town):
-    return build_stop_lines([town], [governed_segments(town)])
+    return build_stop_lines([town], True)
 
 
 def is_paved(town, points):
@@ -154,7 +154,7 @@ def test_no_route_chains_turns_that_are_possible_only_one_by_one():
 @pytest.mark.parametrize("name", ["Town01", "Town02", "Town04", "Town10HD", "train-101", "test-101"])
 def test_carlas_towns_and_generated_ones_are_used_whole(name, data, caplog):
     path = data / "towns" / f"{name}.xodr"
-    governed_segments(town_of(path.read_text()) if path.exists() else load_towns(name)[0])
+    build_stop_lines([town_of(path.read_text())] if path.exists() else load_towns(name), True)
     assert not caplog.messages
 
 

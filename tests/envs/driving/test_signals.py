@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from maps import SIGNALLED, STRAIGHT, scene
 
-from manege.envs.driving.map.stop_lines import build_stop_lines, governed_segments
+from manege.envs.driving.map.stop_lines import build_stop_lines
 from manege.envs.driving.map.towns import load_towns, town_opendrive
 
 
@@ -28,7 +28,7 @@ def test_the_governed_lanes_are_those_that_carla_finds(name, data):
 
 def test_town02_has_a_line_at_each_of_its_24_junction_entries(data):
     (town,) = load_towns(str(data / "towns" / "Town02.xodr"))
-    lines = build_stop_lines([town], [governed_segments(town)])
+    lines = build_stop_lines([town], True)
     assert len(lines.segment) == 24 and lines.is_light.all() and set(lines.n_phases) == {3}
     assert sorted(zip(lines.group, lines.phase)) == [(group, phase) for group in range(8) for phase in range(3)]
     for segment, position in zip(lines.segment, lines.position):
@@ -39,7 +39,7 @@ def test_town02_has_a_line_at_each_of_its_24_junction_entries(data):
 
 def test_generated_towns_have_lights_and_stop_signs():
     towns = load_towns("validation")
-    lines = build_stop_lines(towns, [governed_segments(town) for town in towns])
+    lines = build_stop_lines(towns, True)
     assert 0.4 < lines.is_light.mean() < 0.95
 
 
