@@ -1,7 +1,6 @@
 """A Beta distribution over bounded actions, and the policies that use it."""
 
 import warnings
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -42,10 +41,13 @@ class _Betas:
         """`concentrations` is (2, n_actions, batch): alpha, then beta. `signs` is (3, 1, 1)."""
         self.stacked, self.signs = th.cat([concentrations, concentrations.sum(dim=0, keepdim=True)]), signs
         self.log_gammas = self.stacked.lgamma() * signs  # they sum to the log of the beta function
+        self._digammas: th.Tensor | None = None
 
-    @cached_property
+    @property  # no `cached_property`: an exported .zip pickles this class, and could not pickle its lock
     def digammas(self) -> th.Tensor:
-        return self.stacked.digamma() * self.signs
+        if self._digammas is None:
+            self._digammas = self.stacked.digamma() * self.signs
+        return self._digammas
 
 
 class BetaDistribution(Distribution):
