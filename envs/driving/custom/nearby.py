@@ -29,14 +29,11 @@ class NearestActors(NamedTuple):
 
 def nearest_actors(world: World, count: int, within_m: float) -> NearestActors:
     actors = world.actors
+    kinds = actors.is_vehicle, world.is_cyclist, actors.is_walker, world.is_static
     is_present = actors.is_vehicle | actors.is_walker | world.is_static
     slots, distance_m = _nearest_slots(actors.position, is_present, count, within_m)
     numbers = _in_car_frame(slots, actors.position, actors.heading, actors.speed, actors.extent)
-    is_found, found = slots > 0, (np.arange(len(slots))[:, None], slots)
-    kinds = [
-        kind[found] & is_found for kind in (actors.is_vehicle, world.is_cyclist, actors.is_walker, world.is_static)
-    ]
-    return NearestActors._make((is_found, *kinds, distance_m, *numbers))
+    return NearestActors._make((slots > 0, *(_flags_of(slots, kind) for kind in kinds), distance_m, *numbers))
 
 
 def route_ahead(routes: RouteTracker, car: WorldState, distances_m: np.ndarray) -> np.ndarray:
@@ -66,6 +63,15 @@ def _nearest_slots(
             slots[i, place], squares[i, place] = slot, square
             limit = min(limit, squares[i, count - 1])
     return slots, np.sqrt(squares)
+
+
+@compiled
+def _flags_of(slots: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    found = np.empty(slots.shape, np.bool_)
+    for i in range(len(slots)):
+        for k in range(slots.shape[1]):
+            found[i, k] = slots[i, k] > 0 and flags[i, slots[i, k]]
+    return found
 
 
 @compiled
