@@ -134,6 +134,13 @@ class TaskSpec:
         """
         return ()
 
+    def unused_keys(self, keys: Keys) -> tuple[str, ...]:
+        """The observation keys on which none of the parts that `keys` choose depends.
+
+        A learner and a trained expert can share one environment, even if they differ in those.
+        """
+        return ()
+
     def observation_part(self, entry: str) -> str:
         """The key in the Dict observation for an entry of the list under `observation_parts_key`."""
         return entry

@@ -14,6 +14,13 @@ from .settings import REWARDS, DrivingSettings, is_user_code, observation_key
 
 _GENERATED_TOWN = re.compile(r"(train|validation|test)(-\d{1,9})?", re.IGNORECASE)
 _DEFAULT_BASE = {"base_reward": DrivingSettings.model_fields["base_reward"].default}
+_PARTS_BY_KEY = {  # the observations that each key shapes
+    **dict.fromkeys(("birdview_channels", "lane_marks", "blank_birdview"), ("birdview",)),
+    **dict.fromkeys(("camera_width", "camera_height"), ("cameras",)),
+    "birdview_size": ("birdview", "traj_plot"),
+    "max_objects": ("objects",),
+    "blank_pedals": ("state",),
+}
 _UNDISTURBED_ROUTE = {"endless": False, "steer_noise": 0.0, "pedal_noise": 0.0, "pedal_lapses": 0.0}
 
 
@@ -70,6 +77,9 @@ class DrivingSpec(TaskSpec):
 
     def adopted_keys(self, keys: Keys) -> tuple[str, ...]:
         return ("lane_marks",) if "birdview" in keys["observations"] else ()
+
+    def unused_keys(self, keys: Keys) -> tuple[str, ...]:
+        return tuple(key for key, parts in _PARTS_BY_KEY.items() if set(parts).isdisjoint(keys["observations"]))
 
     def failure(self, episode: Mapping[str, Any]) -> str | None:
         """Only a fault terminates a drive. Under a leaderboard's rules, it goes on after an infraction."""
