@@ -8,9 +8,11 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.logger import Logger
 
-MAX_JOINED = (
-    50_000  # for fewer weights, it is faster to copy the gradients into one tensor than to take each one's norm
-)
+ADAMS = (th.optim.Adam, th.optim.AdamW)
+# For fewer weights than this, it is faster to copy the gradients into one tensor than to take each one's norm.
+MAX_JOINED = 50_000
+# Under Adam's usual decay, such a momentum stays above the subnormal 1e-38 for so many steps.
+VANISHING, SWEEP_STEPS = 1e-30, 64
 
 
 def optimizer_step(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: float | None = None) -> None:
@@ -26,6 +28,19 @@ def optimizer_step(optimizer: th.optim.Optimizer, loss: th.Tensor, max_norm: flo
     else:
         th.nn.utils.clip_grad_norm_(parameters, max_norm)
         optimizer.step()
+    _zero_vanishing_momentum(optimizer)
+
+
+def _zero_vanishing_momentum(optimizer: th.optim.Optimizer) -> None:
+    """Keep Adam's momentum from becoming subnormal, which makes an Intel processor's step many times slower.
+
+    The momentum of a dead ReLU's weights decays until rounding holds it just above zero. The optimiser's own count of
+    steps says when to look, so a resumed run does so at the same steps.
+    """
+    first = optimizer.state.get(optimizer.param_groups[0]["params"][0]) if type(optimizer) in ADAMS else None
+    if first and first["exp_avg"].is_cpu and first["step"].item() % SWEEP_STEPS == 0:
+        for momentum in (state["exp_avg"] for state in optimizer.state.values() if state):
+            momentum.masked_fill_(momentum.abs() < VANISHING, 0)
 
 
 def _clipped_fused_step(optimizer: Any, gradients: list[th.Tensor], max_norm: float) -> None:

@@ -87,3 +87,13 @@ def test_run_threads_also_limits_the_simulator(monkeypatch):
     limits = []
     monkeypatch.setattr("manege.training.loop.trainer.thread_limit", lambda count: nullcontext(limits.append(count)))
     assert train(f"{CUE} --set run.threads=1") == 0 and limits == [1]
+
+
+def test_the_momentum_of_a_dead_unit_reaches_zero_and_is_never_subnormal():
+    weights = th.nn.Parameter(th.ones(2))
+    optimizer, momenta = th.optim.Adam([weights], fused=True), []
+    for step in range(300):
+        optimizer_step(optimizer, weights @ th.tensor([1.0, 0.0 if step else 1e-25]))
+        momenta.append(optimizer.state[weights]["exp_avg"].tolist())
+    assert momenta[-1] == pytest.approx([1, 0], rel=1e-5, abs=0)
+    assert min(dead for _, dead in momenta if dead) > th.finfo().tiny
