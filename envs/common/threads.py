@@ -1,5 +1,6 @@
 """Sharing a batch's environments among threads. The threads sleep while there is no work, and a fork starts afresh."""
 
+import math
 import multiprocessing
 import os
 import threading
@@ -10,7 +11,7 @@ from queue import SimpleQueue
 
 import numpy as np
 
-MIN_PART_S = 150e-6  # waking a thread costs about half of this, so a shorter part gains nothing
+PART_COST_S = 80e-6  # what each further part costs: waking its thread, and the Python that holds the GIL
 
 _limit = 0
 
@@ -63,7 +64,8 @@ class Splitter:
                 raise part.error
 
     def _worth(self, n_envs: int) -> int:
-        return max(int(self._env_s * n_envs / MIN_PART_S), 1)
+        """Return the n for which `work / n + n * PART_COST_S` is least, rounded down."""
+        return max(int(math.sqrt(self._env_s * n_envs / PART_COST_S)), 1)
 
 
 class _Part:

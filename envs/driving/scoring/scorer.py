@@ -54,6 +54,7 @@ class Scorer:
             stall_steps=round((reward.STALL_LIMIT_S if is_training else scored_by.blocked_s) / STEP_S),
         )
         if self.tracks_infractions:
+            self._lane = self.locator.position
             self._line_rule = LineRule() if is_training else scored_by.lines
             self._sight_m = FAR_M if settings.speed_limits else NEAR_M
             self._line_grid = build_line_grid(world.stop_lines, self._sight_m)
@@ -73,8 +74,7 @@ class Scorer:
             array[index] = 0
         if self.tracks_infractions:
             self.signals.settled[index] = self.signals.excused[index] = -1
-            self._update_signals(envs := np.array([index]))
-            self.locator.update(envs)
+            self._update_signals(np.array([index]))
             self.infractions.start(index)
         if self.settings.reward == "carl":
             self._carl.start(index, self.world.state.yaw[index])
@@ -97,13 +97,12 @@ class Scorer:
             desired_speeds(envs, world, signals, limits.speed_mps)
         score_step(envs, world.state, routes.points, routes.progress, self.stats, limits, self._terms, outcome)
         if self.settings.reward == "carl":
-            facts = world.speed_limit_mps, self.locator.position, self._gain, signals.ran_light
+            facts = world.speed_limit_mps, self._lane, self._gain, signals.ran_light
             carl_rewards(envs, world.state, world.actors, *facts, comfort_weights(), self._carl, self._terms, outcome)
 
     def log_infractions(self) -> None:
         if self.tracks_infractions:
-            is_outside = self.locator.position.is_outside
-            self.infractions.record(self.world, self.signals, is_outside, self._gain, self.stats.steps)
+            self.infractions.record(self.world, self.signals, self._lane.is_outside, self._gain, self.stats.steps)
 
     def _update_signals(self, envs: np.ndarray) -> None:
         world, routes = self.world, self.routes

@@ -1,0 +1,37 @@
+"""How a batch of driving environments is divided changes nothing."""
+
+import numpy as np
+import pytest
+
+import manege
+
+COMMON = {"town": ["train-0", "train-1"], "time_limit": 4, "steer_noise": 0.5, "pedal_lapses": 0.2, "birdview_size": 16}
+TASKS = {
+    "empty": {"endless": True, "route_length": 60, "route_junctions": 0},
+    "objects": {"observations": ["objects"], "signals": True, "traffic": "local", "walkers": 100},
+    "town": {"birdview_channels": 15, "vehicles": 30, "walkers": 30, "speed_limits": True, "rules": "2.0"},
+    "sparse": {"observations": ["cmd", "traj", "traj_plot"], "reward": "carl"},
+    "cameras": {"observations": ["cameras"], "camera_width": 16, "camera_height": 16, "town": "train-0"},
+}
+
+
+@pytest.mark.parametrize("keys", TASKS.values(), ids=TASKS)
+def test_results_are_the_same_with_any_number_of_threads(keys):
+    def drive(threads):
+        venv = manege.make_vec_env("carla", 7, seed=10, threads=threads, **COMMON | keys)
+        steps = [venv.reset()] + [venv.step(venv.simulator.expert_action()) for _ in range(50)]
+        return steps, venv.state_dict()
+
+    one = drive(1)
+    assert any(dones.any() for _, _, dones, _ in one[0][1:])
+    np.testing.assert_equal(drive(3), one)
+
+
+def test_a_step_observes_an_endless_route_as_it_is_after_growing():
+    keys = {"observations": ["objects"], "endless": True, "route_length": 20, "route_junctions": 0}
+    venv = manege.make_vec_env("carla", 16, seed=10, town="train-0", **keys)
+    venv.reset()
+    assert venv.simulator.routes.progress.last_point.min() < 75  # the farthest point that is observed
+    observed, afresh = venv.step(np.zeros((16, 2)))[0], venv.simulator.empty_observations()
+    venv.simulator.observe(np.arange(16), afresh)
+    np.testing.assert_equal(observed, afresh)
