@@ -10,7 +10,7 @@ run:
   checkpoint_every: 50_000
   video_every: 150_000
 
-algo:                        # as in ppo_gail, so that the two can be compared and can start from each other
+algo:                        # the network and batches of ppo_gail, so that the two can start from each other
   n_steps: 32
   batch_size: 256
   n_epochs: 2

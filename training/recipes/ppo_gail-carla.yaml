@@ -1,8 +1,8 @@
 purpose: Learn to drive from an expert's demonstrations.
-takes: 2 min
+takes: 1 min
 
 run:
-  steps: 300_000
+  steps: 150_000
   n_envs: 64
   demo_episodes: 64          # about 50,000 steps, with pushes on the controls to recover from
   eval_every: 50_000
@@ -17,8 +17,8 @@ algo:
   n_steps: 32
   batch_size: 256
   n_epochs: 2
-  learning_rate: 6e-4
-  lr_decay: 0.992
+  learning_rate: 1e-3
+  lr_decay: 0.975
   gamma: 0.95                # 2 s. A far horizon makes standing still, which never ends an episode, look safe.
   gae_lambda: 0.9
   clip_range_vf: 0.2
@@ -55,6 +55,7 @@ presets:
     run: &traffic_run {steps: 1_000_000, demo_episodes: 1600, eval_every: 500_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 1_000_000}
     algo: &traffic
       gamma: 0.97
+      learning_rate: 6e-4
       lr_decay: 0.996
       explore_steps: 20
       # The discriminator hardly notices the few steps that decide whether a light is run. The task's reward does.
@@ -87,6 +88,8 @@ presets:
     demo_env: {time_limit: 30}
     run: &cameras_run {steps: 200_000, demo_episodes: 300, eval_every: 100_000, eval_episodes: 24, video_every: 100_000}
     algo:
+      learning_rate: 6e-4
+      lr_decay: 0.992
       bc_decay: 0.99
       gan: {pretraining_epochs: 0.8, epochs: 0.6, until: 160_000}
       gail_network: {observations: [birdview, state]}
@@ -97,6 +100,8 @@ presets:
     demo_env: {time_limit: 30}
     run: *cameras_run
     algo:
+      learning_rate: 6e-4
+      lr_decay: 0.992
       bc_decay: 0.99
       policy_kwargs: {features_extractor_kwargs: {convolutions: [[16, 4, 4], [32, 3, 2]], layer_norm: true}}
 
