@@ -40,7 +40,7 @@ BLUEPRINTS = {
     BUMPER: [],
 }
 SETTINGS = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
-BATCH = {0: "spawn", 1: "destroy", 2: "control", 4: "walk", 6: "move"}  # each answers with the id of its actor
+BATCH = {0: "spawn", 1: "destroy", 2: "control", 4: "walk", 6: "move", 8: "push"}  # each answers with an id
 CAR_LABEL = 14
 COLLISION_DATA, IMAGE_DATA, EPISODE_DATA = 0, 13, 17
 STREET_LIGHTS_CHANGED = 2
@@ -263,6 +263,10 @@ class Simulation:
 
     def rpc_batch_move(self, actor, place):
         self.actors[actor].pose = place[0] + place[1]
+        return actor
+
+    def rpc_batch_push(self, actor, velocity):
+        self.actors[actor].speed = math.hypot(*velocity)
         return actor
 
     def rpc_get_weather_parameters(self):

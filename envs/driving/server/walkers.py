@@ -15,7 +15,7 @@ from ...common.compiling import kernel
 from ..actors import SAME_LEVEL_M, Actors
 from ..embedded.traffic.obstacles import Obstacles, add_obstacle, empty_obstacles
 from ..embedded.traffic.sidewalks import Sidewalks
-from ..embedded.traffic.walkers import NODES_BETWEEN_CROSSINGS, PATIENCE_S, SHIFT_M, Crowd, move_walkers
+from ..embedded.traffic.walkers import NODES_BETWEEN_CROSSINGS, PATIENCE_S, SHIFT_M, WALKER, steer_walkers
 from ..world import CLEAR_OF_CAR_M, STEP_S, WALKING_MPS
 from .actor_snapshot import MOVING_MPS, RANGE_M, Box
 
@@ -31,7 +31,7 @@ class Walkers:
     def __init__(self, client: Any, world: Any, sidewalks: Sidewalks, reach_m: float) -> None:
         self.client, self.world, self.sidewalks, self.reach_m = client, world, sidewalks, reach_m
         self.ids: list[int] = []
-        self._crowd, self._stuck_s = Crowd.empty(1, 0), np.zeros(0)
+        self._crowd, self._stuck_s = _empty_crowd(0), np.zeros(0)
         self._rng, self._has_warned = np.random.default_rng(0), False
 
     def populate(self, count: int, car: np.ndarray, rng: np.random.Generator) -> None:
@@ -41,7 +41,7 @@ class Walkers:
         if len(nodes) < count and not self._has_warned:
             log.warning(f"The server found room for only {len(nodes)} of {count} walkers. Lower env.walkers.")
             self._has_warned = True
-        self._crowd, self._stuck_s = Crowd.empty(1, len(nodes)), np.zeros(len(nodes))
+        self._crowd, self._stuck_s = _empty_crowd(len(nodes)), np.zeros(len(nodes))
         for walker, node in enumerate(nodes):
             self._start(walker, node)
 
@@ -74,12 +74,12 @@ class Walkers:
         return carla.Transform(carla.Location(x, y, z + DROP_M))
 
     def _start(self, walker: int, node: int) -> None:
-        crowd, rng, row = self._crowd, self._rng, (0, walker)
-        links = self.sidewalks.links[node]
-        crowd.origin[row], crowd.goal[row], crowd.is_crossing[row] = node, rng.choice(links[links >= 0]), False
-        crowd.pace_mps[row], crowd.shift_m[row] = rng.uniform(*WALKING_MPS), rng.uniform(-SHIFT_M, SHIFT_M, 2)
-        crowd.nodes_between[row] = rng.integers(*NODES_BETWEEN_CROSSINGS)
-        crowd.nodes_left[row] = rng.integers(crowd.nodes_between[row])
+        crowd, rng = self._crowd, self._rng
+        links = self.sidewalks.nodes["links"][node]
+        crowd.origin[walker], crowd.goal[walker], crowd.is_crossing[walker] = node, rng.choice(links[links >= 0]), False
+        crowd.pace_mps[walker], crowd.shift_m[walker] = rng.uniform(*WALKING_MPS), rng.uniform(-SHIFT_M, SHIFT_M, 2)
+        crowd.nodes_between[walker] = rng.integers(*NODES_BETWEEN_CROSSINGS)
+        crowd.nodes_left[walker] = rng.integers(crowd.nodes_between[walker])
 
     def commands(self, boxes: dict[int, Box], near: Actors) -> list[Any]:
         """Return the commands that move each walker for a step. `near` has the ego car and the actors around it."""
@@ -91,9 +91,9 @@ class Walkers:
             own.position[0, walker], own.extent[0, walker], own.is_walker[0, walker] = box.centre, box.extent, True
             own.heading[0, walker] = math.cos(box.yaw), math.sin(box.yaw)
         planned = Actors(*(np.concatenate(arrays, axis=1) for arrays in zip(near, own)))
-        self._crowd.straight_m[:] = 0  # the server moves them, so each has to steer in every step
+        self._crowd.straight_s[:] = 0  # the server moves them, so each has to steer in every step
         scratch = Obstacles(*(rows[0] for rows in empty_obstacles(1, planned.speed.shape[1])))
-        _plan_step(self._crowd, planned, self.sidewalks, scratch)
+        _steer(np.asarray(self._crowd), planned, self.sidewalks.nodes, scratch)
         headings, speeds = planned.heading[0, -len(self.ids) :].tolist(), planned.speed[0, -len(self.ids) :].tolist()
         commands, car = [], near.position[0, 0]
         for walker, box in seen.items():
@@ -107,15 +107,19 @@ class Walkers:
 
     def _turn_back_if_stuck(self, walker: int, is_stuck: bool) -> None:
         """A server's sidewalks have fences and bus stops, which OpenDRIVE does not show."""
-        crowd, row = self._crowd, (0, walker)
+        crowd = self._crowd
         self._stuck_s[walker] = self._stuck_s[walker] + STEP_S if is_stuck else 0.0
         if self._stuck_s[walker] > PATIENCE_S:
-            crowd.origin[row], crowd.goal[row], self._stuck_s[walker] = crowd.goal[row], crowd.origin[row], 0.0
-            crowd.shift_m[row] = self._rng.uniform(-SHIFT_M, SHIFT_M, 2)
+            crowd.origin[walker], crowd.goal[walker], self._stuck_s[walker] = (
+                crowd.goal[walker],
+                crowd.origin[walker],
+                0.0,
+            )
+            crowd.shift_m[walker] = self._rng.uniform(-SHIFT_M, SHIFT_M, 2)
 
     def _is_lost(self, walker: int, box: Box, car: np.ndarray) -> bool:
         """Return whether a walker has been left behind on a large map, or has fallen off the edge of the town."""
-        has_fallen = box.centre[2] < self.sidewalks.position[self._crowd.goal[0, walker], 2] - SAME_LEVEL_M
+        has_fallen = box.centre[2] < self.sidewalks.position[self._crowd.goal[walker], 2] - SAME_LEVEL_M
         return bool(has_fallen or math.dist(box.centre, car) > self.reach_m)
 
     def dismiss(self) -> list[int]:
@@ -124,10 +128,14 @@ class Walkers:
         return ids
 
 
+def _empty_crowd(count: int) -> np.recarray:
+    return np.zeros(count, WALKER).view(np.recarray)
+
+
 @kernel
-def _plan_step(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, obstacles: Obstacles) -> None:
+def _steer(crowd: np.ndarray, actors: Actors, sidewalks: np.ndarray, obstacles: Obstacles) -> None:
     count = 0
     for slot in range(actors.speed.shape[1]):
         if actors.is_vehicle[0, slot]:
             count = add_obstacle(obstacles, count, actors, 0, slot, 0.0)
-    move_walkers(crowd, actors, sidewalks, obstacles, count, 0)
+    steer_walkers(crowd, actors, 0, actors.speed.shape[1] - len(crowd), sidewalks, obstacles, count, STEP_S)

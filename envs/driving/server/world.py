@@ -22,8 +22,9 @@ from ..server_settings import ServerError
 from ..settings import DrivingSettings, max_count, sample_count
 from ..world import STEP_S, StartOccupied, World
 from .actor_snapshot import ActorSnapshot
-from .background import BackgroundTraffic, SpeedLimits
+from .background import BackgroundTraffic, LocalTraffic, SpeedLimits
 from .connection import STREAMED_M, Connection, check_restart_command
+from .local_sources import LocalSources
 from .sensors import VIDEO_SIZE, Camera, CollisionSensor, Hit, Sensor
 from .stop_signs import read_trigger_volumes, with_stop_signs
 from .walkers import Walkers
@@ -79,6 +80,7 @@ class CarlaWorld(World):
                     raise TownError("it has no sidewalks. Set env.walkers=0, or give another town.")
         super().__init__(towns, car, 1, N_OTHERS, settings.has_signals)
         self._texts = texts
+        self._sources = LocalSources(self, settings.speed_limits) if settings.traffic == "local" else None
         self._background: BackgroundTraffic | None = None
         self._is_large_map, self._parked_read_at = False, np.zeros(3)
         self.vehicle: Any = None  # the ego car's actor
@@ -115,10 +117,15 @@ class CarlaWorld(World):
             if self._is_large_map:
                 world.tick()  # loads the tiles around the car
             assert self._background is not None
-            for crowd, count in ((self._background, self.settings.vehicles), (self._walkers, self.settings.walkers)):
+            vehicles = self.settings.vehicles if self._sources is None else 0
+            for crowd, count in ((self._background, vehicles), (self._walkers, self.settings.walkers)):
                 if drawn := sample_count(count, rng):
                     crowd.populate(drawn, position, rng)
             self._settle()
+            if isinstance(self._background, LocalTraffic):  # only now is the car among the actors
+                self._background.start(rng)
+                self._background.advance(self.snapshot.boxes, 0.0)
+                self._tick(carla.VehicleControl())
             self._first_frame = self.frame
             self._read_state()
 
@@ -126,6 +133,8 @@ class CarlaWorld(World):
         with self.connection.guarded():
             if self._weather.pace:
                 self._set_weather((self.frame - self._first_frame) * STEP_S)
+            if isinstance(self._background, LocalTraffic):
+                self._background.advance(self.snapshot.boxes, abs(float(self.actors.speed[0, 0])))
             self._tick(carla.VehicleControl(*controls[0].tolist()))
             self.state.control[:] = controls
             self._read_state()
@@ -144,8 +153,11 @@ class CarlaWorld(World):
             connection.world,
             LARGE_MAP_REACH_M if self._is_large_map else np.inf,
         )
-        limits = SpeedLimits(self, town) if self.settings.speed_limits and max_count(self.settings.vehicles) else None
-        self._background = BackgroundTraffic(client, world, reach_m, limits)
+        if self._sources is None:
+            limits = SpeedLimits(self, town) if self.settings.speed_limits and self.settings.has_vehicles else None
+            self._background = BackgroundTraffic(client, world, reach_m, limits)
+        else:
+            self._background = LocalTraffic(client, world, self._sources)
         self._walkers = Walkers(client, world, self._sidewalks[town], reach_m)
         signals = governed_segments(self.towns[town]) if self.settings.has_signals else {}
         self.snapshot = ActorSnapshot(world, list(signals.values()))

@@ -16,7 +16,6 @@ from scipy.spatial import ConvexHull
 import manege
 from manege.envs.common.ground import heights_under
 from manege.envs.driving.car import dynamics, parameters
-from manege.envs.driving.embedded.traffic.junctions import track_ego_entry
 from manege.envs.driving.map.errors import TownError
 from manege.envs.driving.map.seams import make_convex
 from manege.envs.driving.map.stop_lines import MAX_PHASES, build_stop_lines
@@ -310,12 +309,13 @@ def test_a_full_roundabout_does_not_block():
 def test_traffic_does_not_give_way_to_an_ego_car_that_stands_in_a_queue(back_m, speed, gives_way):
     env = manege.make_env("carla", town=saved(maps.crossroads()), signals=True, route_length=50, route_junctions=1)
     world = env.simulator.world
-    lanes, actors, junctions, entry = world.lanes, world.actors, world.traffic.junctions, np.array([-1])
-    gate = junctions.gate[0]
+    lanes, actors, state = world.lanes, world.actors, world.traffic.state
+    gate = state.junctions.passages["gate"][0]
     actors.heading[0, 0], actors.speed[0, 0] = lanes.heading[gate], speed
     actors.position[0, 0, :2] = lanes.position[gate, :2] - back_m * lanes.heading[gate]
-    track_ego_entry(entry, world.state.town, actors, world.lights, lanes, junctions)
-    assert (entry[0] >= 0) == gives_way
+    state.episodes["ego_entry"] = -1
+    world.traffic.advance(np.arange(1))
+    assert (state.episodes["ego_entry"][0] >= 0) == gives_way
 
 
 def test_two_cars_do_not_share_a_turn_that_is_too_tight_for_their_corners():
@@ -326,7 +326,7 @@ def test_two_cars_do_not_share_a_turn_that_is_too_tight_for_their_corners():
             town.street(f"{name} out", (radius, math.pi / 2), (radius + 60j, math.pi / 2), before="j")
             town.join("j", f"{name} in", f"{name} out")
         env = manege.make_env("carla", town=saved(town.text()), vehicles=1, route_length=50, route_junctions=1)
-        return env.simulator.world.traffic.junctions.conflicts[0, 1]
+        return env.simulator.world.traffic.state.junctions.conflicts[0, 1]
 
     assert conflict(3.2) and not conflict(10)
 

@@ -135,7 +135,7 @@ def test_no_drivers_plan_shows():
     env = scene(town="train-1", observations=["objects"], vehicles=150, signals=True)
     for _ in range(60):
         env.step(env.expert_action())
-    task, fleet = env.simulator, env.simulator.world.traffic.fleet
+    task, fleet = env.simulator, env.simulator.world.traffic.state.fleet.view(np.recarray)
     before = look(task)
     fleet.dice[:], fleet.claim[:], fleet.cruise_mps[:] = 5, -1, 1
     assert len(before[1]) and [part.tolist() for part in look(task)[1:]] == [before[1].tolist()]

@@ -39,7 +39,9 @@ def manager(monkeypatch):
             return self.command
 
     stand_in, spawn_actor = MagicMock(autopilots=[]), carla.command.SpawnActor
-    api = MagicMock(Location=carla.Location)
+    api = MagicMock(**{name: getattr(carla, name) for name in ("Location", "Rotation", "Transform", "Vector3D")})
+    api.command.DestroyActor = carla.command.DestroyActor
+    api.command.ApplyTargetVelocity = carla.command.ApplyTargetVelocity
     api.command.SpawnActor, api.command.SetAutopilot = SpawnActor, lambda _, *arguments: arguments
     monkeypatch.setattr("manege.envs.driving.server.background.carla", api)
     monkeypatch.setattr(carla.Client, "get_trafficmanager", lambda *_: stand_in)
@@ -306,6 +308,29 @@ def test_vehicles_are_told_the_limit_of_their_own_lane_whenever_it_changes(stree
         env.step(STAND)
     assert manager.set_desired_speed.call_count == 5
     assert manager.set_desired_speed.call_args.args[1] == pytest.approx(2 * told[slow])
+
+
+def test_local_traffic_is_spawned_paced_and_destroyed_around_the_car(street, manager):
+    env, world = street(document(road(1, 900, sections=LANES)), traffic="local", vehicles=300, rules="1.0")
+
+    def places(y):
+        boxes = [box for actor, box in world.snapshot.boxes.items() if actor != world.vehicle.id]
+        return {box.actor: box.centre[0] for box in boxes if abs(box.centre[1] - y) < 0.1}
+
+    ahead, oncoming = places(1.75), places(-1.75)
+    assert len(ahead) == len(oncoming) == 2 and 20 < min(ahead.values()) < 30 and max(oncoming.values()) < 85
+    assert len(manager.autopilots) == manager.auto_lane_change.call_count == 4 and not world.is_cyclist.any()
+    move(world, world.vehicle.id, 500)
+    for _ in range(12):
+        world.advance(np.array([[0.0, 0.0, 1.0]]))
+    assert not (ahead | oncoming).keys() & world.snapshot.boxes.keys()
+    assert sorted(np.array([*places(1.75).values()]) - 500) == pytest.approx([-58, -43, 43, 58], abs=5)
+    assert [*places(-1.75).values()] == pytest.approx([580], abs=2)
+    told = {actor.id: kmh for (actor, kmh), _ in manager.set_desired_speed.call_args_list}
+    by_place = [told[actor] for actor in sorted(places(1.75), key=places(1.75).get)]
+    assert by_place[:2] == pytest.approx([30, 30]) and by_place[2] < 5 and by_place[3] == 0  # they close in, or wait
+    env.reset(seed=0)
+    assert sorted(places(1.75).values()) == sorted(ahead.values()) and len(world.snapshot.boxes) == 5
 
 
 def test_on_a_large_map_everything_stays_within_the_streamed_tiles(street, manager):

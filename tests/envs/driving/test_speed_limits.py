@@ -141,9 +141,9 @@ def test_traffic_reaches_each_limit_keeps_under_it_and_never_crashes(town, data)
     actors.position[0, 0] = 1e4  # the ego car is not in the way
     speeds, limits = [], []
     for step in range(2400):
-        traffic.advance()
+        traffic.advance(np.arange(1))
         speeds.append(actors.speed[0, 1:].copy())
-        limits.append(world.node_limits_mps[traffic.fleet.node[0]])
+        limits.append(world.node_limits_mps[traffic.state.fleet["node"][0]])
         if step % 3 == 0:  # each vehicle takes the ego car's slot in a row of its own
             slots = (np.arange(120)[:, None] + np.arange(120)) % 120 + 1
             assert not any_hit(Actors(*(array[0][slots] for array in actors))), step

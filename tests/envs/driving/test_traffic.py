@@ -8,7 +8,9 @@ from maps import STRAIGHT, document, lane, road, scene, section, width
 from matplotlib.path import Path as Outline
 
 import manege
-from manege.envs.driving.actors import Actors, free_distances, overlapped_slot
+from manege.envs.common.compiling import kernel
+from manege.envs.driving.actors import Actors, blocked_at, overlapped_slot
+from manege.envs.driving.embedded.traffic.obstacles import LEG, Obstacles, add_obstacle, empty_obstacles, free_distance
 from manege.envs.driving.scoring.desired_speed import desired_speeds
 
 TRAFFIC = {"signals": True, "birdview_channels": 15, "vehicles": 70, "walkers": 70}
@@ -56,11 +58,38 @@ def test_a_path_is_free_up_to_the_rear_of_a_vehicle_on_it(x, y):
     actors = Actors.empty(1, 2)
     put(actors, 0, 0, 0)
     put(actors, 1, x, y)
-    paths = np.column_stack([np.arange(20.0), np.zeros(20), np.arange(20.0)])[None, None].copy()
-    free_m = free_distances(paths, np.full((1, 1), 20.0), 0, actors, actors.is_vehicle, 0.0, 0.0)[0, 0]
+    path = np.column_stack([np.arange(20.0), np.zeros(20), np.arange(20.0)])
+    free_m = blocked_at(path, actors, 0, 0, 1, 0.0)
     if abs(y) < 1:
         assert free_m == pytest.approx(x - 2)
     assert np.isfinite(free_m) == (abs(y) - 1 < 1.35)
+
+
+@kernel
+def indexed_free_distance(obstacles, actors, path):
+    count = 0
+    for slot in range(actors.speed.shape[1]):
+        count = add_obstacle(obstacles, count, actors, 0, slot, 0.0)
+    return free_distance(obstacles, count, actors, 0, 0, path)
+
+
+def test_the_index_of_obstacles_finds_what_a_full_search_finds():
+    rng, actors, along_m, n_blocked = np.random.default_rng(0), Actors.empty(1, 150), np.arange(0, 30, 0.25), 0
+    obstacles = Obstacles(*(rows[0] for rows in empty_obstacles(1, 150)))
+    for _ in range(60):
+        (x, y), yaw = rng.uniform(-2000, 2000, 2), rng.uniform(-4, 4)
+        put(actors, 0, x, y, yaw)
+        for slot in range(1, 150):  # some lie a whole period of the strips away
+            put(actors, slot, *(x, y) + rng.uniform(-60, 60, 2) + 512 * (rng.random(2) < 0.2), rng.uniform(-4, 4))
+        path = np.array([(x, y, np.cos(yaw), np.sin(yaw), 0, 30)], LEG)
+        points = np.column_stack([x + along_m * np.cos(yaw), y + along_m * np.sin(yaw), along_m])
+        # The index takes steps of 1 m, so it may miss a corner that the path only grazes.
+        boxes = (actors._replace(extent=actors.extent + growth) for growth in (0.01, -0.15))
+        least, most = (min(blocked_at(points, grown, 0, 0, slot, 0.0) for slot in range(1, 150)) for grown in boxes)
+        found = indexed_free_distance(obstacles, actors, path)
+        assert least - 1 <= found <= most + 1 or 29 < least < np.inf
+        n_blocked += found < np.inf
+    assert 20 < n_blocked < 55
 
 
 @pytest.mark.parametrize(
@@ -69,19 +98,18 @@ def test_a_path_is_free_up_to_the_rear_of_a_vehicle_on_it(x, y):
 def test_ten_minutes_of_traffic_have_no_crash_no_red_light_run_and_no_gridlock(town, signals, data):
     source = town if "-" in town else str(data / "towns" / f"{town}.xodr")
     world = scene(town=source, **TRAFFIC | {"signals": signals}).simulator.world
-    traffic, actors, line_at = world.traffic, world.actors, world.traffic.junctions.line_at
+    traffic, actors, line_at = world.traffic, world.actors, world.traffic.state.roads.nodes["line"]
+    fleet, crowd = traffic.state.fleet[0], traffic.state.crowd[0]
     actors.position[0, 0] = 1e4  # the ego car is not in the way
     vehicles, longest_wait, driven_m, crossings, entries = slice(1, 71), 0, 0, 0, []
     for step in range(6000):
-        gates, was_crossing = traffic.lookahead.gate[0].copy(), traffic.crowd.is_crossing.copy()
-        traffic.advance()
-        passed = line_at[gates[(traffic.fleet.node[0] == gates) & (gates >= 0)]]
+        nodes, was_crossing = fleet["next_node"].copy(), crowd["is_crossing"].copy()
+        traffic.advance(np.arange(1))
+        passed = line_at[nodes[fleet["next_node"] != nodes]]
         entries += world.lights.is_red[0, passed[passed >= 0]].tolist()
-        longest_wait, driven_m = (
-            max(longest_wait, traffic.fleet.standing_steps.max()),
-            driven_m + actors.speed[0, vehicles] / 10,
-        )
-        crossings += (traffic.crowd.is_crossing & ~was_crossing).sum()
+        longest_wait = max(longest_wait, fleet["standing_steps"].max())
+        driven_m = driven_m + actors.speed[0, vehicles] / 10
+        crossings += (crowd["is_crossing"] & ~was_crossing).sum()
         if step % 20 == 0:
             near = np.linalg.norm(actors.position[0, vehicles, None] - actors.position[0, vehicles], axis=2) < 5.5
             for one, other in np.argwhere(np.triu(near, 1)) + 1:
@@ -105,7 +133,8 @@ def test_vehicles_stop_behind_the_car_and_walkers_go_round_it():
         env.step([-1, 0])
     actors = env.simulator.world.actors
     in_lane = actors.position[0, actors.is_vehicle[0] & (np.abs(actors.position[0, :, 1] - 1.75) < 1), 0]
-    assert 200 - 7.3 < in_lane[in_lane < 200].max() < 200 - 6 and env.simulator.world.traffic.crowd.is_crossing.any()
+    assert 200 - 7.3 < in_lane[in_lane < 200].max() < 200 - 6
+    assert env.simulator.world.traffic.state.crowd["is_crossing"].any()
     assert env.simulator.scorer.infractions.events == [[]]
 
 

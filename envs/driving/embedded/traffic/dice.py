@@ -3,6 +3,7 @@
 import numpy as np
 
 from ....common.compiling import inlined
+from .records import Record
 
 GOLDEN_STEP = 0x61C8864680B583EB  # 2**64 divided by the golden ratio, negated
 
@@ -17,23 +18,12 @@ def hashed(number: int) -> float:
 
 
 @inlined
-def uniform(seeds: np.ndarray, i: int, low: float, high: float) -> float:
-    """Draw a number in [low, high) from the generator of environment `i`."""
-    seeds[i] += GOLDEN_STEP
-    return low + (high - low) * hashed(seeds[i])
+def uniform(episode: Record, low: float, high: float) -> float:
+    """Draw a number in [low, high) from an episode's generator."""
+    episode.seed += GOLDEN_STEP
+    return low + (high - low) * hashed(episode.seed)
 
 
 @inlined
-def integer(seeds: np.ndarray, i: int, low: int, high: int) -> int:
-    return low + int(uniform(seeds, i, 0.0, float(high - low)))
-
-
-@inlined
-def choose_way(first_way: int, end_way: int, dice: int) -> tuple[int, int]:
-    """Return one of a node's successors, and the next state of a vehicle's own linear congruential generator.
-
-    Only a fork advances the generator, so a copy of its state predicts the vehicle's whole path.
-    """
-    if end_way - first_way == 1:
-        return first_way, dice
-    return first_way + (dice >> 16) % (end_way - first_way), (dice * 1103515245 + 12345) & 0x7FFFFFFF
+def integer(episode: Record, low: int, high: int) -> int:
+    return low + int(uniform(episode, 0.0, float(high - low)))

@@ -10,33 +10,48 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....common.grid import Grid, grid_of_points
 from ...map.lanes import Lanes
 from ...map.network import RoadNetwork
 from ...map.stop_lines import StopLines
+from ...map.town_cache import cached_for_towns
 from ...map.towns import Town
 from ...map.turns import TIGHTEST_TURN_M
-from .cells import Cells, build_cells
+from .records import record_type, table
 
 CONFLICT_M = 3.0  # cars on two centre lines this near each other could touch
 SWING_M = 0.7  # and this much farther in a turn so tight that a car's corners swing out of its lane
+APPROACH_M = 12.0  # traffic gives way to the ego car once it is this near a junction
+
+PASSAGE = record_type(
+    x=float,  # the centre and the radius of its junction
+    y=float,
+    radius_m=float,
+    gate=np.int32,  # its first node
+    exit=np.int32,  # its last node
+    junction=np.int32,  # the first passage of its junction; a junction's passages are consecutive
+)
 
 
 class Junctions(NamedTuple):
-    """The junctions of several towns. An index of -1 means none."""
+    """The junctions of several towns."""
 
-    passage_at: np.ndarray  # for each lane node
-    line_at: np.ndarray  # for each lane node: the stop line just before it, indexed within its town
-    is_gate: np.ndarray  # for each lane node
-    cells: Cells  # the passages, by the place of their first node
-    gate: np.ndarray  # each passage's first node
-    exit: np.ndarray  # each passage's last node
-    junction: np.ndarray  # for each passage, the first passage of its junction; a junction's passages are consecutive
-    circle: np.ndarray  # (p, 3): x, y and radius of its junction
+    passages: np.ndarray  # (p,) of `PASSAGE`
     conflicts: np.ndarray  # (p, most passages in a junction): whether it conflicts with each passage of its junction
     crosses_entry: np.ndarray  # the same shape: whether it conflicts with any passage that starts where that one does
+    grid: Grid  # finds the passages whose gates a car may be approaching
 
 
-def build_junctions(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Junctions:
+class Layout(NamedTuple):
+    """The junctions, and what they mean for each lane node. An index of -1 means none."""
+
+    junctions: Junctions
+    passage_at: np.ndarray
+    line_at: np.ndarray  # the stop line just before the node, indexed within its town
+
+
+@cached_for_towns
+def build_layout(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Layout:
     passage_at, line_at = np.full((2, len(lanes.position)), -1)
     first, circles, blocks = [0], [], []
     ends: list[tuple[int, int, int]] = []
@@ -59,11 +74,10 @@ def build_junctions(towns: Sequence[Town], lanes: Lanes, lines: StopLines) -> Ju
     matrices = np.zeros((2, len(ends), max((block.shape[1] for block in blocks), default=0)), np.bool_)
     for start, block in zip(np.unique(junctions), blocks):
         matrices[:, start : start + block.shape[1], : block.shape[1]] = block
-    is_gate = line_at >= 0
-    is_gate[gate] = True
-    circle = np.array(circles, float).reshape(-1, 3)
-    cells = build_cells(lanes.position[gate], np.array(first))
-    return Junctions(passage_at, line_at, is_gate, cells, gate, last, junctions, circle, *matrices)
+    x, y, radius_m = np.array(circles, float).reshape(-1, 3).T
+    records = table(PASSAGE, len(ends), x=x, y=y, radius_m=radius_m, gate=gate, exit=last, junction=junctions)
+    grid = grid_of_points(lanes.position[gate], APPROACH_M + 1, np.array(first), APPROACH_M)
+    return Layout(Junctions(records, matrices[0], matrices[1], grid), passage_at, line_at)
 
 
 def _passages(network: RoadNetwork) -> list[list[list[int]]]:

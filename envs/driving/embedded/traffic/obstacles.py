@@ -1,4 +1,4 @@
-"""The actors that traffic must not run into, indexed by place. The index is made anew for each step.
+"""The actors that traffic must not run into, indexed by place. The index is made anew for each decision.
 
 The ground is cut into strips along x, and into strips along y. Each strip has a bit for every obstacle that reaches
 into it, so the obstacles near a rectangle are found with a few ORs and one AND, however many there are.
@@ -12,12 +12,13 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ....common.compiling import inlined
 from ...actors import PATH_RADIUS_M, SAME_LEVEL_M, Actors
+from .records import Record, record_type
 
 STRIP_M = 8.0
 N_STRIPS = 64  # along each axis. Farther ground shares them, which only adds candidates.
 WORD_BITS = 64
-BOX = np.dtype([*((name, float) for name in ("x", "y", "cos", "sin", "length", "width")), ("slot", np.int64)])
-LEG = np.dtype([(name, float) for name in ("x", "y", "cos", "sin", "start_m", "length_m")])  # a straight part of a path
+BOX = record_type(x=float, y=float, cos=float, sin=float, length=float, width=float, slot=np.int64)
+LEG = record_type(x=float, y=float, cos=float, sin=float, start_m=float, length_m=float)  # a straight part of a path
 
 
 class Obstacles(NamedTuple):
@@ -53,8 +54,8 @@ def add_obstacle(obstacles: Obstacles, count: int, actors: Actors, i: int, slot:
     cos, sin, sweep_m = actors.heading[i, slot, 0], actors.heading[i, slot, 1], actors.speed[i, slot] * foresight_s / 2
     x, y = actors.position[i, slot, 0] + cos * sweep_m, actors.position[i, slot, 1] + sin * sweep_m
     length, width = actors.extent[i, slot, 0] + abs(sweep_m), actors.extent[i, slot, 1]
-    box["x"], box["y"], box["cos"], box["sin"] = x, y, cos, sin
-    box["length"], box["width"], box["slot"] = length, width, slot
+    box.x, box.y, box.cos, box.sin = x, y, cos, sin
+    box.length, box.width, box.slot = length, width, slot
     reach_x, reach_y = length * abs(cos) + width * abs(sin), length * abs(sin) + width * abs(cos)
     for strip in _strips(x - reach_x, x + reach_x):
         strips[word, 0, strip % N_STRIPS] |= bit
@@ -88,9 +89,9 @@ def free_distance(obstacles: Obstacles, count: int, actors: Actors, i: int, slot
     """
     position, free_m = actors.position, np.inf
     x, y, cos, sin = position[i, slot, 0], position[i, slot, 1], actors.heading[i, slot, 0], actors.heading[i, slot, 1]
-    left, right, top, bottom = path[0]["x"], path[0]["x"], path[0]["y"], path[0]["y"]
+    left, right, top, bottom = path[0].x, path[0].x, path[0].y, path[0].y
     for leg in path:
-        end_x, end_y = leg["x"] + leg["cos"] * leg["length_m"], leg["y"] + leg["sin"] * leg["length_m"]
+        end_x, end_y = leg.x + leg.cos * leg.length_m, leg.y + leg.sin * leg.length_m
         left, right, top, bottom = min(left, end_x), max(right, end_x), min(top, end_y), max(bottom, end_y)
     left, right, top, bottom = left - PATH_RADIUS_M, right + PATH_RADIUS_M, top - PATH_RADIUS_M, bottom + PATH_RADIUS_M
     for word in range(count_words(count)):
@@ -98,7 +99,7 @@ def free_distance(obstacles: Obstacles, count: int, actors: Actors, i: int, slot
         while bits:
             index, bits = pop_box(word, bits)
             box = obstacles.boxes[index]
-            other = box["slot"]
+            other = box.slot
             ahead_m = (position[i, other, 0] - x) * cos + (position[i, other, 1] - y) * sin
             # A walker who is alongside waits for the vehicle to pass.
             passed_m = actors.extent[i, slot, 0] + actors.extent[i, other, 0] if actors.is_walker[i, other] else 0.0
@@ -108,20 +109,20 @@ def free_distance(obstacles: Obstacles, count: int, actors: Actors, i: int, slot
 
 
 @inlined
-def _distance_to(box: np.void, path: np.ndarray) -> float:
+def _distance_to(box: Record, path: np.ndarray) -> float:
     """Return the distance to a box along a path that passes within `PATH_RADIUS_M` of it; else infinity."""
     for leg in path:
-        dx, dy = box["x"] - leg["x"], box["y"] - leg["y"]
-        along, across = dx * leg["cos"] + dy * leg["sin"], dy * leg["cos"] - dx * leg["sin"]
-        cos, sin = box["cos"] * leg["cos"] + box["sin"] * leg["sin"], box["sin"] * leg["cos"] - box["cos"] * leg["sin"]
-        if abs(across) >= box["length"] * abs(sin) + box["width"] * abs(cos) + PATH_RADIUS_M:
+        dx, dy = box.x - leg.x, box.y - leg.y
+        along, across = dx * leg.cos + dy * leg.sin, dy * leg.cos - dx * leg.sin
+        cos, sin = box.cos * leg.cos + box.sin * leg.sin, box.sin * leg.cos - box.cos * leg.sin
+        if abs(across) >= box.length * abs(sin) + box.width * abs(cos) + PATH_RADIUS_M:
             continue
-        reach_m = box["length"] * abs(cos) + box["width"] * abs(sin) + 1.0
+        reach_m = box.length * abs(cos) + box.width * abs(sin) + 1.0
         at_m = max(along - reach_m, 0.0)
-        while at_m <= min(along + reach_m, leg["length_m"]):  # in steps of 1 m
-            beyond = max(abs((at_m - along) * cos - across * sin) - box["length"], 0.0)
-            beside = max(abs((at_m - along) * sin + across * cos) - box["width"], 0.0)
+        while at_m <= min(along + reach_m, leg.length_m):  # in steps of 1 m
+            beyond = max(abs((at_m - along) * cos - across * sin) - box.length, 0.0)
+            beside = max(abs((at_m - along) * sin + across * cos) - box.width, 0.0)
             if beyond**2 + beside**2 < PATH_RADIUS_M**2:
-                return leg["start_m"] + at_m + math.sqrt(beyond**2 + beside**2)
+                return leg.start_m + at_m + math.sqrt(beyond**2 + beside**2)
             at_m += 1.0
     return np.inf

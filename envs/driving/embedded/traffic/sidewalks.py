@@ -10,23 +10,33 @@ import numpy as np
 
 from ...map.network import TO_CARLA
 from ...map.opendrive.roads import Road, Section
+from ...map.town_cache import cached_for_towns
 from ...map.towns import Town
+from .records import record_type, table
 
 SPACING_M = 2.0
 JOIN_M = 2.0  # two sidewalks whose ends are this near are joined
 NARROWEST_M = 1.0
 WIDEST_CROSSING_M = 32.0
 
+SIDEWALK_NODE = record_type(
+    x=float,
+    y=float,
+    z=float,
+    links=(np.int32, 2),  # its neighbours; -1 at an end
+    across=np.int32,  # the node on the other side of the street, or -1
+)
+
 
 class Sidewalks(NamedTuple):
     """The sidewalk nodes of several towns. Town t has the nodes first[t]:first[t + 1]."""
 
     first: np.ndarray
+    nodes: np.ndarray  # (m,) of `SIDEWALK_NODE`
     position: np.ndarray  # (m, 3)
-    links: np.ndarray  # (m, 2) each node's neighbours; -1 at an end
-    across: np.ndarray  # the node on the other side of the street, or -1
 
 
+@cached_for_towns
 def build_sidewalks(towns: Sequence[Town]) -> Sidewalks:
     points: list[np.ndarray] = []
     links: list[list[int]] = []
@@ -45,8 +55,10 @@ def build_sidewalks(towns: Sequence[Town]) -> Sidewalks:
                     across += np.where(is_near, np.arange(start, end) + to_other * len(line), -1).tolist()
         _join_ends(points, links, first[-1])
         first.append(len(points))
-    tables = np.array(points, float).reshape(-1, 3), np.array(links, np.int64).reshape(-1, 2)
-    return Sidewalks(np.array(first), *tables, np.array(across, np.int64))
+    position = np.array(points, float).reshape(-1, 3)
+    x, y, z = position.T
+    nodes = table(SIDEWALK_NODE, len(x), x=x, y=y, z=z, links=np.reshape(links, (-1, 2)), across=across)
+    return Sidewalks(np.array(first), nodes, position)
 
 
 def _centre_lines(road: Road, section: Section) -> list[np.ndarray]:

@@ -6,27 +6,34 @@ import numpy as np
 
 from ....common.compiling import inlined
 from ...actors import Actors
-from ...map.lanes import Lanes
-from ...map.stop_lines import StopLines
-from ...world import Lights
 from .dice import integer
 from .junctions import Junctions
-from .lights import LightTimers, start_lights
+from .lights import TownLights, start_lights
 from .obstacles import LEG, empty_obstacles
-from .pieces import Pieces
-from .sidewalks import Sidewalks
-from .vehicles import Fleet
-from .walkers import Crowd
+from .records import Record, record_type, table
+from .roads import Roads
 
 MOST_LEGS = 96  # more than the longest sight takes on any road that allows its speed
 
+EPISODE = record_type(
+    seed=np.int64,  # the state of its random generator
+    salt=np.int64,  # fixes the draws that hold for the whole episode
+    steps=np.int64,
+    n_walker_slots=np.int64,  # the walkers' slots beyond this many are empty
+    # These three are -1 for none.
+    ego_entry=np.int64,  # a passage that starts where the ego car enters, or has entered, a junction
+    next_vehicle=np.int64,  # the one that has waited longest for a gap, once it has lost patience
+    next_passage=np.int64,  # the passage that it waits for
+)
 
-class RightOfWay(NamedTuple):
-    """Who goes first at junctions, besides the vehicles with a claim; all (n_envs,), and -1 for none."""
 
-    ego_entry: np.ndarray  # a passage that starts where the ego car enters, or has entered, a junction
-    next_vehicle: np.ndarray  # the one that has waited longest for a gap, once it has lost patience
-    next_passage: np.ndarray  # the passage that it waits for
+class Habits(NamedTuple):
+    """How the drivers behave."""
+
+    cruise_mps: tuple[float, float]  # the range from which each one's is drawn
+    # Vehicles this near the ego car, and all walkers, decide in every step. With 0, everyone does in `DECISION_STEPS`.
+    alert_m: float
+    patience_steps: int  # of waiting for a gap, after which crossing traffic leaves one
 
 
 class Scratch(NamedTuple):
@@ -36,50 +43,28 @@ class Scratch(NamedTuple):
     strips: np.ndarray
     path: np.ndarray  # (n_envs, MOST_LEGS) of `LEG`
     held: np.ndarray  # (n_envs, 3 * n_vehicles): the passages that vehicles are on, or have claimed
-    speeds: np.ndarray  # (n_envs, n_vehicles): those chosen for this step
 
     @classmethod
     def empty(cls, n_envs: int, n_slots: int, n_vehicles: int) -> "Scratch":
-        path, held = np.zeros((n_envs, MOST_LEGS), LEG), np.zeros((n_envs, 3 * n_vehicles), np.int64)
-        return cls(*empty_obstacles(n_envs, n_slots), path, held, np.zeros((n_envs, n_vehicles)))
+        path, held = table(LEG, (n_envs, MOST_LEGS)), np.zeros((n_envs, 3 * n_vehicles), np.int64)
+        return cls(*empty_obstacles(n_envs, n_slots), path, held)
 
 
 class TrafficState(NamedTuple):
-    # The world's own arrays
-    towns: np.ndarray  # (n_envs,)
+    """After the ego car's slot come those of the fleet. The crowd has the last ones."""
+
+    towns: np.ndarray  # (n_envs,); these three are the world's own arrays
     actors: Actors
     is_static: np.ndarray
-    lights: Lights
-    # What changes
-    seeds: np.ndarray  # (n_envs,) the state of each random generator of `dice.py`
-    timers: LightTimers
-    fleet: Fleet
-    crowd: Crowd
-    right_of_way: RightOfWay
+    episodes: np.ndarray  # (n_envs,) of `EPISODE`
+    fleet: np.ndarray  # (n_envs, n_vehicles) of `VEHICLE`
+    crowd: np.ndarray  # (n_envs, n_walkers) of `WALKER`
+    lights: TownLights
     scratch: Scratch
-    # The towns
-    lanes: Lanes
-    pieces: Pieces
-    lines: StopLines
+    roads: Roads
     junctions: Junctions
-    sidewalks: Sidewalks
-    # The settings
-    cruise_mps: tuple[float, float]  # the range from which each vehicle's is drawn
-    patience_steps: int  # of waiting for a gap, after which crossing traffic leaves one
-
-
-@inlined
-def clear_traffic(state: TrafficState, i: int) -> None:
-    """Empty one environment's streets, and start its lights."""
-    actors, fleet, crowd, right = state.actors, state.fleet, state.crowd, state.right_of_way
-    start_lights(state.timers, state.lights, state.lines, i, state.towns[i], integer(state.seeds, i, 0, 2**52))
-    right.ego_entry[i] = right.next_vehicle[i] = right.next_passage[i] = -1
-    for slot in range(1, actors.speed.shape[1]):
-        clear_slot(actors, i, slot)
-    for v in range(fleet.node.shape[1]):
-        fleet.next_node[i, v] = fleet.standing_steps[i, v] = 0
-    for w in range(crowd.goal.shape[1]):
-        crowd.is_crossing[i, w] = False
+    sidewalks: np.ndarray  # of `SIDEWALK_NODE`
+    habits: Habits
 
 
 @inlined
@@ -88,3 +73,14 @@ def clear_slot(actors: Actors, i: int, slot: int) -> None:
     actors.speed[i, slot] = actors.position[i, slot, 2] = 0.0
     for axis in range(2):
         actors.position[i, slot, axis] = actors.heading[i, slot, axis] = actors.extent[i, slot, axis] = 0.0
+
+
+@inlined
+def start_episode(episode: Record, actors: Actors, i: int, lights: TownLights, town: int, seed: int) -> None:
+    """Empty one environment's streets, and start its lights."""
+    episode.seed, episode.steps, episode.n_walker_slots = seed, 0, 0
+    episode.ego_entry = episode.next_vehicle = episode.next_passage = -1
+    episode.salt = integer(episode, 0, 2**52)
+    start_lights(lights, i, town, integer(episode, 0, 2**52))
+    for slot in range(1, actors.speed.shape[1]):
+        clear_slot(actors, i, slot)

@@ -1,17 +1,17 @@
 """Town-wide traffic: a fixed number of vehicles and walkers, which are spawned all over the town."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from ....common.compiling import inlined, kernel
 from ...actors import Actors
 from ...map.errors import TownError, error_prefix
-from ...settings import DrivingSettings, min_count, sample_count
+from ...settings import DrivingSettings, max_count, min_count, sample_count
 from ...world import CLEAR_OF_CAR_M, World
 from .dice import integer, uniform
 from .motion import move_traffic
-from .state import TrafficState, clear_traffic
+from .records import Record
+from .sidewalks import Sidewalks
+from .state import TrafficState, start_episode
 from .vehicles import FIRM_BRAKE_MPS2, GIVE_UP_STEPS, QUEUE_PLACE_M, draw_vehicle, place_vehicle
 from .walkers import spawn_walker
 
@@ -19,35 +19,37 @@ OUT_OF_SIGHT_M = 45.0
 WALKER_TRIES = 50  # to find a place that is clear of the ego car
 
 
-class SpawnPoints(NamedTuple):
-    """Lane nodes that are clear of each other and of junctions. Town t has nodes[first[t]:first[t + 1]]."""
-
-    first: np.ndarray
-    nodes: np.ndarray
-
-
 class TownWide:
-    def __init__(self, world: World, settings: DrivingSettings, state: TrafficState) -> None:
-        self.settings, self.state = settings, state
+    alert_m = 60.0
+    patience_steps = GIVE_UP_STEPS  # every stream of vehicles ends, so none has to be stopped
+
+    def __init__(self, world: World, settings: DrivingSettings, sidewalks: Sidewalks) -> None:
+        self.settings, self._first_sidewalk = settings, sidewalks.first
+        self.n_vehicles, self.n_walkers = max_count(settings.vehicles), max_count(settings.walkers)
+        self.records: dict[str, np.ndarray] = {}  # it has no state of its own to save
         points = [_find_spawn_points(world, town) for town in range(len(world.towns))]
-        self.points = SpawnPoints(np.cumsum([0, *map(len, points)]), np.concatenate(points))
+        self._points, self._first_point = np.concatenate(points), np.cumsum([0, *map(len, points)])
         # On fuller streets, queues close into rings that never move.
         self._capacities = [len(nodes) * 3 // 4 for nodes in points]
         for town, capacity in zip(world.towns, self._capacities):
             with error_prefix(f"Town {town.name}:"):
                 if min_count(settings.vehicles) > capacity:
                     raise TownError(f"it has room for {capacity} vehicles. Lower env.vehicles, or give a larger town.")
-        self.parts: dict[str, Any] = {}  # no state of its own to save
 
-    def populate(self, index: int, rng: np.random.Generator) -> None:
-        n_vehicles = min(sample_count(self.settings.vehicles, rng), self._capacities[self.state.towns[index]])
-        _populate(index, self.state, self.points, n_vehicles, sample_count(self.settings.walkers, rng))
+    def populate(self, state: TrafficState, index: int, seed: int, rng: np.random.Generator) -> None:
+        town = state.towns[index]
+        n_vehicles = min(sample_count(self.settings.vehicles, rng), self._capacities[town])
+        points = self._points[self._first_point[town] : self._first_point[town + 1]]
+        _populate(
+            state, index, seed, points, n_vehicles, self._first_sidewalk, sample_count(self.settings.walkers, rng)
+        )
 
-    def advance(self, envs: np.ndarray) -> None:
-        advance_town_wide(envs, self.state, self.points)
+    def advance(self, state: TrafficState, envs: np.ndarray) -> None:
+        _advance(envs, state, self._points, self._first_point)
 
 
 def _find_spawn_points(world: World, town: int) -> np.ndarray:
+    """Return the nodes at which vehicles can spawn, clear of each other and of junctions."""
     lanes, starts = world.lanes, world.lanes.segment_starts(town)
     points: list[int] = []
     for index in np.flatnonzero(world.towns[town].network.can_stop):
@@ -57,58 +59,66 @@ def _find_spawn_points(world: World, town: int) -> np.ndarray:
 
 
 @inlined
-def _is_clear(actors: Actors, i: int, slot: int, positions: np.ndarray, node: int, clear_m: float) -> bool:
-    squared = 0.0
-    for axis in range(3):
-        squared += (positions[node, axis] - actors.position[i, slot, axis]) ** 2
-    return squared > clear_m**2
+def _is_clear(node: Record, position: np.ndarray, clear_m: float) -> bool:
+    return (node.x - position[0]) ** 2 + (node.y - position[1]) ** 2 + (node.z - position[2]) ** 2 > clear_m**2
 
 
 @kernel
-def _populate(i: int, state: TrafficState, points: SpawnPoints, n_vehicles: int, n_walkers: int) -> None:
-    actors, lanes, sidewalks, seeds, town = state.actors, state.lanes, state.sidewalks, state.seeds, state.towns[i]
-    clear_traffic(state, i)
-    nodes, n_left, v = points.nodes[points.first[town] : points.first[town + 1]], 0, 0
-    for node in nodes:
-        n_left += _is_clear(actors, i, 0, lanes.position, node, CLEAR_OF_CAR_M)
-    for node in nodes:  # selection sampling, which makes every set of places equally likely
-        if _is_clear(actors, i, 0, lanes.position, node, CLEAR_OF_CAR_M):
-            if uniform(seeds, i, 0.0, float(n_left)) < n_vehicles - v:
-                draw_vehicle(state.fleet, actors, seeds, i, v, state.cruise_mps)
-                place_vehicle(state.fleet, actors, lanes, i, v, node)
+def _populate(
+    state: TrafficState,
+    i: int,
+    seed: int,
+    points: np.ndarray,
+    n_vehicles: int,
+    first_sidewalk: np.ndarray,
+    n_walkers: int,
+) -> None:
+    actors, episode, nodes, town = state.actors, state.episodes[i], state.roads.nodes, state.towns[i]
+    start_episode(episode, actors, i, state.lights, town, seed)
+    for vehicle in state.fleet[i]:
+        vehicle.next_node = vehicle.standing_steps = 0  # so that an empty slot does not wait to be respawned
+    ego, n_left, v = actors.position[i, 0], 0, 0
+    for node in points:
+        n_left += _is_clear(nodes[node], ego, CLEAR_OF_CAR_M)
+    for node in points:  # selection sampling, which makes every set of places equally likely
+        if _is_clear(nodes[node], ego, CLEAR_OF_CAR_M):
+            if uniform(episode, 0.0, float(n_left)) < n_vehicles - v:
+                draw_vehicle(state.fleet[i, v], actors.extent[i, v + 1], state.habits.cruise_mps, episode)
+                place_vehicle(state.fleet[i, v], actors, i, v + 1, nodes, node)
                 v += 1
             n_left -= 1
+    first_walker, episode.n_walker_slots = actors.speed.shape[1] - state.crowd.shape[1], n_walkers
     for w in range(n_walkers):
         for _ in range(WALKER_TRIES):
-            node = integer(seeds, i, sidewalks.first[town], sidewalks.first[town + 1])
-            if _is_clear(actors, i, 0, sidewalks.position, node, CLEAR_OF_CAR_M):
-                spawn_walker(state.crowd, actors, sidewalks, seeds, i, w, node)
+            node = integer(episode, first_sidewalk[town], first_sidewalk[town + 1])
+            if _is_clear(state.sidewalks[node], ego, CLEAR_OF_CAR_M):
+                spawn_walker(state.crowd[i, w], actors, i, first_walker + w, state.sidewalks, node, episode)
                 break
 
 
 @kernel
-def advance_town_wide(envs: np.ndarray, state: TrafficState, points: SpawnPoints) -> None:
+def _advance(envs: np.ndarray, state: TrafficState, points: np.ndarray, first_point: np.ndarray) -> None:
     """Move the traffic. A vehicle that is at a dead end, or has stood too long, is respawned out of sight."""
-    move_traffic(envs, state)
-    fleet, actors, lanes = state.fleet, state.actors, state.lanes
+    actors, nodes, n_vehicles = state.actors, state.roads.nodes, state.fleet.shape[1]
     for i in envs:
-        nodes = points.nodes[points.first[state.towns[i]] : points.first[state.towns[i] + 1]]
-        for v in range(fleet.node.shape[1]):
-            if fleet.next_node[i, v] < 0 or fleet.standing_steps[i, v] > GIVE_UP_STEPS:
+        move_traffic(state, i, envs[0])
+        own = points[first_point[state.towns[i]] : first_point[state.towns[i] + 1]]
+        for v in range(n_vehicles):
+            if state.fleet[i, v].next_node < 0 or state.fleet[i, v].standing_steps > GIVE_UP_STEPS:
                 actors.is_vehicle[i, v + 1] = False  # it stays hidden until a place is free
-                first = integer(state.seeds, i, 0, len(nodes))
-                for tried in range(len(nodes)):
-                    node = nodes[(first + tried) % len(nodes)]
-                    if _is_free(actors, i, fleet.node.shape[1] + 1, lanes.position, node):
-                        place_vehicle(fleet, actors, lanes, i, v, node)
+                first = integer(state.episodes[i], 0, len(own))
+                for tried in range(len(own)):
+                    node = own[(first + tried) % len(own)]
+                    if _is_free(nodes[node], actors, i, n_vehicles + 1):
+                        place_vehicle(state.fleet[i, v], actors, i, v + 1, nodes, node)
                         break
 
 
 @inlined
-def _is_free(actors: Actors, i: int, n_slots: int, positions: np.ndarray, node: int) -> bool:
+def _is_free(node: Record, actors: Actors, i: int, n_slots: int) -> bool:
     """Return whether a node is out of the ego car's sight, and whoever comes from behind could stop before it."""
     for slot in range(n_slots):
         clear_m = 2 * QUEUE_PLACE_M + actors.speed[i, slot] ** 2 / (2 * FIRM_BRAKE_MPS2)
-        if actors.is_vehicle[i, slot] and not _is_clear(actors, i, slot, positions, node, clear_m):
+        if actors.is_vehicle[i, slot] and not _is_clear(node, actors.position[i, slot], clear_m):
             return False
-    return _is_clear(actors, i, 0, positions, node, OUT_OF_SIGHT_M)
+    return _is_clear(node, actors.position[i, 0], OUT_OF_SIGHT_M)

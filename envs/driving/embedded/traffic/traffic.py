@@ -7,80 +7,84 @@ import numpy as np
 from ....common.arrays import copy_structs, restore_structs
 from ...map.errors import TownError, error_prefix
 from ...settings import DrivingSettings, max_count
-from ...world import SPEED_LIMIT_MPS, World
-from .junctions import build_junctions
-from .lights import LightTimers, show_all_lights
-from .local import Local, count_local_walker_slots
-from .local_vehicles import N_VEHICLES
-from .pieces import build_pieces
+from ...world import World
+from .junctions import build_layout
+from .lights import build_lights, show_all_lights
+from .local import Local
+from .records import copy_fields, restore_fields, table
+from .roads import build_roads
 from .sidewalks import Sidewalks, build_sidewalks
-from .state import RightOfWay, Scratch, TrafficState
+from .state import EPISODE, Habits, Scratch, TrafficState
 from .town_wide import TownWide
-from .vehicles import BRISK_CRUISE_MPS, CRUISE_MPS, Fleet
-from .walkers import Crowd
-
-# The sources of local traffic never run dry, so a vehicle that must cross their streams could wait for ever.
-LOCAL_PATIENCE_STEPS, ENDLESS_PATIENCE_STEPS = 60, 2**62
+from .vehicles import BRISK_CRUISE_MPS, CRUISE_MPS, VEHICLE
+from .walkers import WALKER
 
 
 class Traffic:
-    """It gives the world its slots: after the ego car's come those of the vehicles, and then those of the walkers."""
+    """It gives the world its slots, since local traffic knows only from the towns how many it needs."""
 
     def __init__(self, world: World, settings: DrivingSettings) -> None:
-        n_envs, lanes, is_local = len(world.state.town), world.lanes, settings.traffic == "local"
-        junctions, sidewalks = build_junctions(world.towns, lanes, world.stop_lines), _sidewalks(world, settings)
-        walker_slots = count_local_walker_slots(world, settings, sidewalks) if is_local else []
-        n_vehicles = N_VEHICLES if is_local else max_count(settings.vehicles)
-        n_walkers = max(walker_slots) if is_local else max_count(settings.walkers)
+        n_envs, sidewalks = len(world.state.town), _sidewalks(world, settings)
+        layout = build_layout(world.towns, world.lanes, world.stop_lines)
+        roads = build_roads(world, layout, settings.speed_limits)
+        if settings.traffic == "local":
+            self._kind: Local | TownWide = Local(world, settings, sidewalks, roads, layout)
+        else:
+            self._kind = TownWide(world, settings, sidewalks)
+        n_vehicles, n_walkers = self._kind.n_vehicles, self._kind.n_walkers
         world.make_slots(n_vehicles + n_walkers)
-        limit_scale = world.node_limits_mps / SPEED_LIMIT_MPS if settings.speed_limits else np.ones(len(lanes.step_m))
-        self.state = TrafficState(
+        cruise_mps = BRISK_CRUISE_MPS if settings.speed_limits else CRUISE_MPS
+        self.state = state = TrafficState(
             towns=world.state.town,
             actors=world.actors,
             is_static=world.is_static,
-            lights=world.lights,
-            seeds=np.zeros(n_envs, np.int64),
-            timers=LightTimers.empty(world.lights),
-            fleet=Fleet.empty(n_envs, n_vehicles),
-            crowd=Crowd.empty(n_envs, n_walkers),
-            right_of_way=RightOfWay(*np.full((3, n_envs), -1)),
+            episodes=table(EPISODE, n_envs),
+            fleet=table(VEHICLE, (n_envs, n_vehicles)),
+            crowd=table(WALKER, (n_envs, n_walkers)),
+            lights=build_lights(world.lights, world.stop_lines),
             scratch=Scratch.empty(n_envs, 1 + n_vehicles + n_walkers, n_vehicles),
-            lanes=lanes,
-            pieces=build_pieces(lanes, junctions.is_gate, limit_scale),
-            lines=world.stop_lines,
-            junctions=junctions,
-            sidewalks=sidewalks,
-            cruise_mps=BRISK_CRUISE_MPS if settings.speed_limits else CRUISE_MPS,
-            patience_steps=LOCAL_PATIENCE_STEPS if is_local else ENDLESS_PATIENCE_STEPS,
+            roads=roads,
+            junctions=layout.junctions,
+            sidewalks=sidewalks.nodes,
+            habits=Habits(cruise_mps, self._kind.alert_m, self._kind.patience_steps),
         )
-        self.timers, self.fleet, self.crowd = self.state.timers, self.state.fleet, self.state.crowd
-        self.junctions = junctions
-        self._spawner = (
-            Local(world, settings, self.state, walker_slots) if is_local else TownWide(world, settings, self.state)
-        )
+        self.timers = state.lights.timers
 
     def populate(self, index: int, rng: np.random.Generator) -> None:
         """Spawn one environment's traffic and start its lights. Call it after the ego car is placed."""
-        self.state.seeds[index] = rng.bit_generator.random_raw() >> 1
-        self._spawner.populate(index, rng)
+        self._kind.populate(self.state, index, rng.bit_generator.random_raw() >> 1, rng)
 
     def advance(self, envs: np.ndarray) -> None:
         """Step these environments, in one compiled call. Threads may step different ones at the same time."""
-        self._spawner.advance(envs)
+        self._kind.advance(self.state, envs)
 
     def state_dict(self) -> dict[str, Any]:
-        return copy_structs(self._parts()) | {"seeds": self.state.seeds.copy()}
+        return copy_structs(self._structs()) | {name: copy_fields(array) for name, array in self._records().items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.crowd.straight_m[:], self.state.seeds[:] = 0, state.get("seeds", 0)  # an older state has neither
-        restore_structs(self._parts(), state)
-        if "own_entry" in state:
-            self.state.right_of_way.ego_entry[:] = state["own_entry"]
-        show_all_lights(self.timers, self.state.lights)
+        if "episodes" not in state:
+            state = _migrated(state)
+        restore_structs(self._structs(), state)
+        for name, array in self._records().items():
+            restore_fields(array, state[name])
+        show_all_lights(self.timers, self.state.lights.shown)
 
-    def _parts(self) -> dict[str, Any]:
-        names = "actors", "timers", "fleet", "crowd", "right_of_way"
-        return {name: getattr(self.state, name) for name in names} | self._spawner.parts
+    def _structs(self) -> dict[str, Any]:
+        return {"actors": self.state.actors, "timers": self.timers}
+
+    def _records(self) -> dict[str, np.ndarray]:
+        state = self.state
+        return {"episodes": state.episodes, "fleet": state.fleet, "crowd": state.crowd} | self._kind.records
+
+
+def _migrated(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a state that was saved before there was local traffic, with the fields that it lacks."""
+    episodes = {"seed": 0, "steps": 0, "ego_entry": state["own_entry"], "next_vehicle": -1, "next_passage": -1}
+    return state | {
+        "episodes": episodes | {"n_walker_slots": state["crowd"]["goal"].shape[1]},
+        "fleet": state["fleet"] | {"haste": 1.0, "is_new": False},
+        "crowd": state["crowd"] | {"straight_s": 0.0},
+    }
 
 
 def _sidewalks(world: World, settings: DrivingSettings) -> Sidewalks:

@@ -1,4 +1,7 @@
-"""Background vehicles, which follow lanes, turn at random and keep their distance."""
+"""Background vehicles, which follow lanes, turn at random and keep their distance.
+
+A vehicle decides how far and how fast it may go, and drives by that until its next decision.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,10 +10,10 @@ import numpy as np
 
 from ....common.compiling import inlined
 from ...actors import Actors
-from ...map.lanes import Lanes
 from ...world import SPEED_LIMIT_MPS, STEP_S
-from .dice import choose_way, integer, uniform
-from .pieces import Pieces
+from .dice import integer, uniform
+from .records import Record, record_type
+from .roads import DEAD_END, FORK, Roads, take_fork
 
 CRUISE_MPS = (5.0, 7.0)  # CARLA's traffic drives at 70% of the usual limit of 30 km/h
 BRISK_CRUISE_MPS = (0.8 * SPEED_LIMIT_MPS, SPEED_LIMIT_MPS)  # with `env.speed_limits`, which scales it
@@ -29,30 +32,25 @@ GAP_M = 2.2  # to the obstacle ahead, once stopped
 LINE_GAP_M = 1.0
 QUEUE_PLACE_M = 7.5
 STANDING_MPS = 0.1
+NO_ROOM_M = 0.02  # with less, a vehicle stands still instead of creeping for ever
 SHORTEST_PIECE_M = 1e-3  # added to each piece, so that a loop of microscopic ones ends the view too
+DECISION_STEPS = 3  # vehicles decide at least once in this many steps, which is still quicker than people react
 GIVE_UP_STEPS = round(300 / STEP_S)  # a vehicle that has stood this long is taken away
 
-
-class Fleet(NamedTuple):
-    """The state of the background vehicles, (n_envs, n_vehicles). Vehicle v is in slot v + 1 of the actors."""
-
-    node: np.ndarray  # the last lane node that the vehicle passed
-    next_node: np.ndarray  # -1 past a dead end, where it drives straight on
-    along_m: np.ndarray
-    dice: np.ndarray  # the state of the vehicle's own random generator, which picks its turns
-    cruise_mps: np.ndarray  # where the limit is 30 km/h
-    haste: np.ndarray  # times `cruise_mps`, up to the limit; local traffic uses it to stay near the ego car
-    claim: np.ndarray  # the gate that it may pass, or -1
-    has_stopped: np.ndarray  # at the gate ahead
-    standing_steps: np.ndarray
-    is_new: np.ndarray  # it has just appeared in motion, and takes at once the speed that is safe there
-
-    @classmethod
-    def empty(cls, n_envs: int, n_vehicles: int) -> "Fleet":
-        kinds = (np.int32, np.int32, float, np.int32, float, float, np.int32, np.bool_, np.int32, np.bool_)
-        fleet = cls(*(np.zeros((n_envs, n_vehicles), kind) for kind in kinds))
-        fleet.haste[:] = 1
-        return fleet
+VEHICLE = record_type(
+    along_m=float,
+    cruise_mps=float,  # where the limit is 30 km/h
+    haste=float,  # times `cruise_mps`, up to the limit; local traffic uses it to stay near the ego car
+    room_m=float,  # what is left of the distance that it decided it may go
+    allowed_mps=float,
+    node=np.int32,  # the last lane node that it passed
+    next_node=np.int32,  # -1 past a dead end, where it drives straight on
+    dice=np.int32,  # the state of its own random generator, which picks its turns
+    claim=np.int32,  # the gate that it may pass, or -1
+    standing_steps=np.int32,
+    has_stopped=np.bool_,  # at the gate ahead
+    is_new=np.bool_,  # it has just appeared in motion, and takes at once the speed that is safe there
+)
 
 
 class Lookahead(NamedTuple):
@@ -65,124 +63,124 @@ class Lookahead(NamedTuple):
 
 
 @inlined
-def draw_vehicle(
-    fleet: Fleet, actors: Actors, seeds: np.ndarray, i: int, v: int, cruise_mps: tuple[float, float]
-) -> None:
-    """Give a vehicle a random size, cruising speed and sequence of turns."""
-    fleet.dice[i, v] = integer(seeds, i, 0, 2**31)
-    fleet.cruise_mps[i, v] = uniform(seeds, i, cruise_mps[0], cruise_mps[1])
-    size = integer(seeds, i, 0, len(VEHICLE_EXTENTS_M))
-    actors.extent[i, v + 1, 0], actors.extent[i, v + 1, 1] = VEHICLE_EXTENTS_M[size, 0], VEHICLE_EXTENTS_M[size, 1]
+def draw_vehicle(vehicle: Record, extent: np.ndarray, cruise_mps: tuple[float, float], episode: Record) -> None:
+    """Give a vehicle a random sequence of turns, a cruising speed from this range, and a size."""
+    vehicle.dice, vehicle.cruise_mps = integer(episode, 0, 2**31), uniform(episode, cruise_mps[0], cruise_mps[1])
+    size = integer(episode, 0, len(VEHICLE_EXTENTS_M))
+    extent[0], extent[1] = VEHICLE_EXTENTS_M[size, 0], VEHICLE_EXTENTS_M[size, 1]
 
 
 @inlined
-def place_vehicle(fleet: Fleet, actors: Actors, lanes: Lanes, i: int, v: int, node: int) -> None:
+def place_vehicle(vehicle: Record, actors: Actors, i: int, slot: int, nodes: np.ndarray, index: int) -> None:
     """Put a vehicle at rest on a node that has one successor."""
-    fleet.node[i, v], fleet.next_node[i, v], fleet.along_m[i, v] = node, lanes.ways[lanes.first_way[node]], 0.0
-    fleet.claim[i, v], fleet.has_stopped[i, v], fleet.standing_steps[i, v] = -1, False, 0
-    fleet.haste[i, v], fleet.is_new[i, v] = 1.0, False
-    for axis in range(3):
-        actors.position[i, v + 1, axis] = lanes.position[node, axis]
-    actors.heading[i, v + 1, 0], actors.heading[i, v + 1, 1] = lanes.heading[node, 0], lanes.heading[node, 1]
-    actors.speed[i, v + 1], actors.is_vehicle[i, v + 1] = 0.0, True
+    node = nodes[index]
+    vehicle.node, vehicle.next_node, vehicle.claim, vehicle.standing_steps = index, node.after, -1, 0
+    vehicle.along_m, vehicle.room_m, vehicle.haste, vehicle.has_stopped, vehicle.is_new = 0.0, 0.0, 1.0, False, False
+    actors.position[i, slot, 0], actors.position[i, slot, 1], actors.position[i, slot, 2] = node.x, node.y, node.z
+    actors.heading[i, slot, 0], actors.heading[i, slot, 1] = node.cos, node.sin
+    actors.speed[i, slot], actors.is_vehicle[i, slot] = 0.0, True
 
 
 @inlined
-def sight_m(speed_mps: float) -> float:
+def _sight_m(speed_mps: float) -> float:
     """Return how far a vehicle looks: far enough to stop gently."""
     return MIN_SIGHT_M + speed_mps * max(SIGHT_S, speed_mps * (0.5 / GENTLE_BRAKE_MPS2))
 
 
 @inlined
 def look_ahead(
-    fleet: Fleet, actors: Actors, lanes: Lanes, pieces: Pieces, is_gate: np.ndarray, path: np.ndarray, i: int, v: int
+    vehicle: Record, actors: Actors, i: int, slot: int, roads: Roads, blind_m: float, path: np.ndarray
 ) -> Lookahead:
-    """Follow a vehicle's way along the lanes. Write to `path` the legs on which it must look out for obstacles."""
-    last, node, dice, speed = fleet.node[i, v], fleet.next_node[i, v], fleet.dice[i, v], actors.speed[i, v + 1]
-    cos, sin = actors.heading[i, v + 1, 0], actors.heading[i, v + 1, 1]
-    cruise = min(fleet.cruise_mps[i, v] * fleet.haste[i, v], SPEED_LIMIT_MPS)
-    top_mps = cruise * pieces.table[pieces.piece_at[last]]["limit_scale"]
-    path_m, view_m = sight_m(speed), sight_m(max(speed, top_mps))
-    distance = lanes.step_m[last] - fleet.along_m[i, v] if node >= 0 else 0.0
+    """Follow a vehicle's way along the lanes. Write to `path` the legs on which it must look out for obstacles.
+
+    :param blind_m: what it drives before its next decision, beyond this step.
+    """
+    last, node, dice = roads.nodes[vehicle.node], roads.nodes[max(vehicle.next_node, 0)], np.int64(vehicle.dice)
+    index, offset_m = np.int64(node.piece if vehicle.next_node >= 0 else DEAD_END), float(node.offset_m)
+    speed, cos, sin = actors.speed[i, slot], actors.heading[i, slot, 0], actors.heading[i, slot, 1]
+    cruise = min(vehicle.cruise_mps * vehicle.haste, SPEED_LIMIT_MPS)
+    top_mps = cruise * last.limit_scale
+    path_m, view_m = _sight_m(speed) + blind_m, _sight_m(max(speed, top_mps)) + blind_m
+    distance, slowed_m = last.step_m - vehicle.along_m, SLOWED_BY_M + blind_m
     n_legs, gate, gate_m, allowed_squared, straightness = 0, -1, np.inf, top_mps**2, 1.0
-    while node >= 0 and distance < view_m and n_legs < len(path) - 1:
-        piece, offset_m = pieces.table[pieces.piece_at[node]], pieces.offset_m[node]
-        length_m = piece["length_m"] - offset_m
+    while index >= 0 and distance < view_m and n_legs < len(path):
+        piece = roads.pieces[index]
+        length_m, is_gate = piece.length_m - offset_m, piece.is_gate and offset_m == 0
         if distance < path_m:
-            x, y = piece["x"] + piece["cos"] * offset_m, piece["y"] + piece["sin"] * offset_m
-            _set_leg(path[n_legs], x, y, piece["cos"], piece["sin"], distance, min(length_m, path_m - distance))
+            x, y = piece.x + piece.cos * offset_m, piece.y + piece.sin * offset_m
+            _set_leg(path[n_legs], x, y, piece.cos, piece.sin, distance, min(length_m, path_m - distance))
             n_legs += 1
-        if is_gate[node] and gate < 0:
-            gate, gate_m = node, distance
-        elif is_gate[node]:  # it has no claim on this one yet, so it must be able to stop
+        if is_gate and gate < 0:
+            gate, gate_m = piece.first_node, distance
+        elif is_gate:  # it has no claim on this one yet, so it must be able to stop
             allowed_squared = min(allowed_squared, SLOWEST_BEND_MPS**2 + 2 * GENTLE_BRAKE_MPS2 * distance)
         if distance < TURN_SIGHT_M:
-            straightness = piece["cos"] * cos + piece["sin"] * sin
-        there = (cruise * piece["limit_scale"]) ** 2
-        if there * piece["bend"] > SIDEWAYS_MPS2:
-            there = min(there, max(SIDEWAYS_MPS2 / piece["bend"], SLOWEST_BEND_MPS**2))
-        allowed_squared = min(allowed_squared, there + 2 * GENTLE_BRAKE_MPS2 * max(distance - SLOWED_BY_M, 0.0))
-        distance += length_m
-        if distance < view_m:
-            node, dice = _node_after(lanes, piece["last_node"], dice)
-            distance += SHORTEST_PIECE_M
+            straightness = piece.cos * cos + piece.sin * sin
+        there = (cruise * piece.limit_scale) ** 2
+        if there * piece.bend > SIDEWAYS_MPS2:
+            there = min(there, max(SIDEWAYS_MPS2 / piece.bend, SLOWEST_BEND_MPS**2))
+        allowed_squared = min(allowed_squared, there + 2 * GENTLE_BRAKE_MPS2 * max(distance - slowed_m, 0.0))
+        distance, index, offset_m = distance + length_m + SHORTEST_PIECE_M, np.int64(piece.after), 0.0
+        if index == FORK and distance < view_m:
+            way, dice = take_fork(piece, dice)
+            index = np.int64(roads.ways[way].piece)
     if n_legs == 0:  # past a dead end
-        _set_leg(path[0], actors.position[i, v + 1, 0], actors.position[i, v + 1, 1], cos, sin, 0.0, path_m)
+        _set_leg(path[0], actors.position[i, slot, 0], actors.position[i, slot, 1], cos, sin, 0.0, path_m)
         n_legs = 1
-    elif node < 0:
-        path[n_legs - 1]["length_m"] = path_m - path[n_legs - 1]["start_m"]
+    elif index < 0:  # the last leg goes on straight, as the vehicle will
+        path[n_legs - 1].length_m = path_m - path[n_legs - 1].start_m
     allowed_mps = min(math.sqrt(allowed_squared), top_mps * max(straightness, TURN_SPEED_SHARE))
     return Lookahead(n_legs, gate, gate_m, allowed_mps)
 
 
 @inlined
-def _set_leg(leg: np.void, x: float, y: float, cos: float, sin: float, start_m: float, length_m: float) -> None:
-    leg["x"], leg["y"], leg["cos"], leg["sin"], leg["start_m"], leg["length_m"] = x, y, cos, sin, start_m, length_m
+def _set_leg(leg: Record, x: float, y: float, cos: float, sin: float, start_m: float, length_m: float) -> None:
+    leg.x, leg.y, leg.cos, leg.sin, leg.start_m, leg.length_m = x, y, cos, sin, start_m, length_m
 
 
 @inlined
-def _node_after(lanes: Lanes, node: int, dice: int) -> tuple[int, int]:
-    """Return the node that a vehicle takes next, or -1 at a dead end, and its dice after that."""
-    if lanes.first_way[node + 1] == lanes.first_way[node]:
-        return -1, dice
-    way, dice = choose_way(lanes.first_way[node], lanes.first_way[node + 1], dice)
-    return lanes.ways[way], dice
+def set_limits(vehicle: Record, half_length_m: float, ahead: Lookahead, free_m: float) -> None:
+    """Fix how far and how fast a vehicle may go, once its claim is settled."""
+    room_m = free_m - GAP_M if ahead.gate == vehicle.claim else min(free_m - GAP_M, ahead.gate_m - LINE_GAP_M)
+    vehicle.room_m, vehicle.allowed_mps = room_m - half_length_m, ahead.allowed_mps
 
 
 @inlined
-def choose_speed(fleet: Fleet, actors: Actors, ahead: Lookahead, free_m: float, i: int, v: int) -> float:
-    speed, room_m = actors.speed[i, v + 1], free_m - GAP_M
-    if ahead.gate != fleet.claim[i, v]:
-        room_m = min(room_m, ahead.gate_m - LINE_GAP_M)
-    room_m = max(room_m - actors.extent[i, v + 1, 0], 0.0)
+def _next_speed(vehicle: Record, speed: float) -> float:
+    room_m = vehicle.room_m if vehicle.room_m > NO_ROOM_M else 0.0
     safe_mps = min(math.sqrt(2 * GENTLE_BRAKE_MPS2 * room_m), 3 * room_m)
-    if fleet.is_new[i, v]:
-        fleet.is_new[i, v] = False
-        return min(speed, ahead.allowed_mps, safe_mps)
-    wanted = min(max(ahead.allowed_mps, speed - GENTLE_BRAKE_MPS2 * STEP_S), speed + ACCELERATION_MPS2 * STEP_S)
+    if vehicle.is_new:
+        vehicle.is_new = False
+        return min(speed, vehicle.allowed_mps, safe_mps)
+    wanted = min(max(vehicle.allowed_mps, speed - GENTLE_BRAKE_MPS2 * STEP_S), speed + ACCELERATION_MPS2 * STEP_S)
     return max(min(wanted, safe_mps), speed - FULL_BRAKE_MPS2 * STEP_S)
 
 
 @inlined
-def move_vehicle(fleet: Fleet, actors: Actors, lanes: Lanes, is_gate: np.ndarray, speed: float, i: int, v: int) -> None:
-    slot, nodes, headings, step_m = v + 1, lanes.position, lanes.heading, lanes.step_m
-    actors.speed[i, slot] = speed
-    fleet.standing_steps[i, v] = fleet.standing_steps[i, v] + 1 if speed < STANDING_MPS else 0
-    last, node, along_m = fleet.node[i, v], fleet.next_node[i, v], fleet.along_m[i, v] + speed * STEP_S
-    while node >= 0 and along_m >= step_m[last]:
-        along_m, last = along_m - step_m[last], node
-        if is_gate[last]:
-            fleet.claim[i, v], fleet.has_stopped[i, v] = -1, False
-        node, fleet.dice[i, v] = _node_after(lanes, last, fleet.dice[i, v])
-    fleet.node[i, v], fleet.next_node[i, v], fleet.along_m[i, v] = last, node, along_m
-    if node < 0:
-        for axis in range(2):
-            actors.position[i, slot, axis] = nodes[last, axis] + along_m * actors.heading[i, slot, axis]
+def move_vehicle(vehicle: Record, actors: Actors, i: int, slot: int, roads: Roads) -> None:
+    nodes, position, heading = roads.nodes, actors.position, actors.heading
+    actors.speed[i, slot] = speed = _next_speed(vehicle, actors.speed[i, slot])
+    vehicle.standing_steps = vehicle.standing_steps + 1 if speed < STANDING_MPS else 0
+    if speed == 0:
         return
-    share = along_m / step_m[last]
-    for axis in range(3):
-        actors.position[i, slot, axis] = nodes[last, axis] + share * (nodes[node, axis] - nodes[last, axis])
-    cos = headings[last, 0] + share * (headings[node, 0] - headings[last, 0])
-    sin = headings[last, 1] + share * (headings[node, 1] - headings[last, 1])
+    vehicle.along_m += speed * STEP_S
+    vehicle.room_m -= speed * STEP_S
+    while vehicle.next_node >= 0 and vehicle.along_m >= nodes[vehicle.node].step_m:
+        vehicle.along_m -= nodes[vehicle.node].step_m
+        vehicle.node, vehicle.next_node = vehicle.next_node, nodes[vehicle.next_node].after
+        if nodes[vehicle.node].is_gate:
+            vehicle.claim, vehicle.has_stopped = -1, False
+        if vehicle.next_node == FORK:
+            way, vehicle.dice = take_fork(roads.pieces[nodes[vehicle.node].piece], np.int64(vehicle.dice))
+            vehicle.next_node = roads.ways[way].node
+    last = nodes[vehicle.node]
+    if vehicle.next_node < 0:
+        position[i, slot, 0] = last.x + vehicle.along_m * heading[i, slot, 0]
+        position[i, slot, 1] = last.y + vehicle.along_m * heading[i, slot, 1]
+        return
+    node, share = nodes[vehicle.next_node], vehicle.along_m / last.step_m
+    position[i, slot, 0], position[i, slot, 1] = last.x + share * (node.x - last.x), last.y + share * (node.y - last.y)
+    position[i, slot, 2] = last.z + share * (node.z - last.z)
+    cos, sin = last.cos + share * (node.cos - last.cos), last.sin + share * (node.sin - last.sin)
     scale = 1 / (math.sqrt(cos**2 + sin**2) + 1e-12)
-    actors.heading[i, slot, 0], actors.heading[i, slot, 1] = cos * scale, sin * scale
+    heading[i, slot, 0], heading[i, slot, 1] = cos * scale, sin * scale

@@ -1,7 +1,6 @@
 """Walkers who follow sidewalks and now and then cross the street, without looking for what is coming."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ...actors import Actors
 from ...world import STEP_S, WALKING_MPS
 from .dice import integer, uniform
 from .obstacles import Obstacles, add_obstacle, bits_near, count_words, pop_box
-from .sidewalks import Sidewalks
+from .records import Record, record_type
 
 ARRIVED_M = 0.6  # near enough to a node to head for the next, so that corners are rounded
 BERTH_M = 1.2  # a walker keeps this far from the side of a vehicle
@@ -20,103 +19,100 @@ WALKER_EXTENT_M = 0.3
 SHIFT_M = 0.4  # how far from the middle of the sidewalk a walker may keep
 NODES_BETWEEN_CROSSINGS = (40, 140)  # about two minutes of walking
 
-
-class Crowd(NamedTuple):
-    """The state of the walkers, (n_envs, n_walkers). They are in the last slots of the actors."""
-
-    origin: np.ndarray  # the sidewalk node that the walker comes from
-    goal: np.ndarray
-    pace_mps: np.ndarray
-    shift_m: np.ndarray  # (..., 2) an offset from the nodes, so that walkers are not in single file
-    nodes_left: np.ndarray  # nodes to pass before the next crossing
-    nodes_between: np.ndarray  # nodes between two crossings
-    is_crossing: np.ndarray
-    waited_s: np.ndarray
-    straight_m: np.ndarray  # how far it walks straight on before it next has to steer; 0 is always safe
-
-    @classmethod
-    def empty(cls, n_envs: int, n_walkers: int) -> "Crowd":
-        shape = n_envs, n_walkers
-        origin, goal, nodes_left, nodes_between = np.zeros((4, *shape), np.int32)
-        pace_mps, waited_s, straight_m = np.zeros((3, *shape))
-        shift_m, is_crossing = np.zeros((*shape, 2)), np.zeros(shape, np.bool_)
-        return cls(origin, goal, pace_mps, shift_m, nodes_left, nodes_between, is_crossing, waited_s, straight_m)
-
-
-@inlined
-def first_walker_slot(crowd: Crowd, actors: Actors) -> int:
-    return actors.speed.shape[1] - crowd.goal.shape[1]
+WALKER = record_type(
+    pace_mps=float,
+    shift_m=(float, 2),  # an offset from the nodes, so that walkers are not in single file
+    waited_s=float,
+    straight_s=float,  # how long it walks straight on before it next has to steer; 0 is always safe
+    origin=np.int32,  # the sidewalk node that it comes from
+    goal=np.int32,
+    nodes_left=np.int32,  # nodes to pass before the next crossing
+    nodes_between=np.int32,  # nodes between two crossings
+    is_crossing=np.bool_,
+)
 
 
 @inlined
 def spawn_walker(
-    crowd: Crowd, actors: Actors, sidewalks: Sidewalks, seeds: np.ndarray, i: int, w: int, node: int
+    walker: Record, actors: Actors, i: int, slot: int, sidewalks: np.ndarray, node: int, episode: Record
 ) -> None:
-    slot, side, links = first_walker_slot(crowd, actors) + w, integer(seeds, i, 0, 2), sidewalks.links
-    goal = links[node, side] if links[node, side] >= 0 else links[node, 1 - side]
-    crowd.origin[i, w], crowd.goal[i, w] = node, goal
-    crowd.pace_mps[i, w] = actors.speed[i, slot] = uniform(seeds, i, WALKING_MPS[0], WALKING_MPS[1])
-    crowd.nodes_between[i, w] = between = integer(seeds, i, NODES_BETWEEN_CROSSINGS[0], NODES_BETWEEN_CROSSINGS[1])
-    crowd.nodes_left[i, w] = integer(seeds, i, 0, between)
-    crowd.is_crossing[i, w], crowd.waited_s[i, w], crowd.straight_m[i, w] = False, 0.0, 0.0
+    place = sidewalks[node]
+    walker.origin, walker.goal = node, _neighbour(place, integer(episode, 0, 2))
+    walker.pace_mps = actors.speed[i, slot] = uniform(episode, WALKING_MPS[0], WALKING_MPS[1])
+    walker.nodes_between = integer(episode, NODES_BETWEEN_CROSSINGS[0], NODES_BETWEEN_CROSSINGS[1])
+    walker.nodes_left = integer(episode, 0, walker.nodes_between)
+    walker.is_crossing, walker.waited_s, walker.straight_s = False, 0.0, 0.0
     for axis in range(2):
-        crowd.shift_m[i, w, axis] = uniform(seeds, i, -SHIFT_M, SHIFT_M)
-        actors.position[i, slot, axis] = sidewalks.position[node, axis] + crowd.shift_m[i, w, axis]
-        actors.extent[i, slot, axis] = WALKER_EXTENT_M
-    actors.position[i, slot, 2], actors.is_walker[i, slot] = sidewalks.position[node, 2], True
+        walker.shift_m[axis], actors.extent[i, slot, axis] = uniform(episode, -SHIFT_M, SHIFT_M), WALKER_EXTENT_M
+    actors.position[i, slot, 0], actors.position[i, slot, 1] = place.x + walker.shift_m[0], place.y + walker.shift_m[1]
+    actors.position[i, slot, 2], actors.is_walker[i, slot] = place.z, True
     actors.heading[i, slot, 0], actors.heading[i, slot, 1] = 1.0, 0.0
-    _face_goal(crowd, actors, sidewalks, i, w)
+    _face_goal(walker, actors, i, slot, sidewalks[walker.goal])
 
 
 @inlined
-def turn_back(crowd: Crowd, i: int, w: int) -> None:
-    crowd.origin[i, w], crowd.goal[i, w] = crowd.goal[i, w], crowd.origin[i, w]
-    crowd.waited_s[i, w] = crowd.straight_m[i, w] = 0.0
+def _neighbour(place: Record, side: int) -> int:
+    """Return the node on this side of a sidewalk node; at the sidewalk's end, the one on the other side."""
+    return place.links[side] if place.links[side] >= 0 else place.links[1 - side]
 
 
 @inlined
-def move_walkers(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, obstacles: Obstacles, count: int, i: int) -> int:
-    """Move the walkers, who avoid the `count` obstacles. Add those who are crossing, and return the new count."""
-    first_slot, n_vehicles = first_walker_slot(crowd, actors), count
-    for w in range(crowd.goal.shape[1]):
-        slot = first_slot + w
-        if crowd.straight_m[i, w] <= 0:
-            _steer(crowd, actors, sidewalks, obstacles, n_vehicles, i, w)
-        stride_m = actors.speed[i, slot] * STEP_S
-        actors.position[i, slot, 0] += actors.heading[i, slot, 0] * stride_m
-        actors.position[i, slot, 1] += actors.heading[i, slot, 1] * stride_m
-        crowd.straight_m[i, w] -= stride_m
-        if crowd.is_crossing[i, w] and actors.is_walker[i, slot]:
+def turn_back(walker: Record) -> None:
+    walker.origin, walker.goal = walker.goal, walker.origin
+    walker.waited_s = walker.straight_s = 0.0
+
+
+@inlined
+def steer_walkers(
+    crowd: np.ndarray,
+    actors: Actors,
+    i: int,
+    first_slot: int,
+    sidewalks: np.ndarray,
+    obstacles: Obstacles,
+    n_vehicles: int,
+    seconds: float,
+) -> int:
+    """Set the heading and speed of one environment's walkers, for the next `seconds`.
+
+    They avoid the first `n_vehicles` obstacles. Those who are crossing are added to these. Return the new count.
+    """
+    count = n_vehicles
+    for w in range(len(crowd)):
+        walker, slot = crowd[w], first_slot + w
+        walker.straight_s -= seconds
+        if walker.straight_s > 0 or not actors.is_walker[i, slot]:
+            continue
+        to_go_m = _face_goal(walker, actors, i, slot, sidewalks[walker.goal])
+        if to_go_m <= 0:
+            actors.position[i, slot, 2] = sidewalks[walker.goal].z
+            _choose_goal(walker, sidewalks[walker.goal])
+        walker.straight_s = 0.0 if walker.is_crossing else to_go_m / walker.pace_mps
+        if walker.is_crossing and _is_blocked(actors, i, slot, obstacles, n_vehicles, walker.pace_mps * seconds):
+            actors.speed[i, slot] = 0.0
+            walker.waited_s += seconds
+            if walker.waited_s > PATIENCE_S:
+                turn_back(walker)
+        else:
+            actors.speed[i, slot], walker.waited_s = walker.pace_mps, 0.0
+        if walker.is_crossing:
             count = add_obstacle(obstacles, count, actors, i, slot, FORESIGHT_S)
     return count
 
 
 @inlined
-def _steer(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, vehicles: Obstacles, count: int, i: int, w: int) -> None:
-    slot = first_walker_slot(crowd, actors) + w
-    if not actors.is_walker[i, slot]:
-        actors.speed[i, slot], crowd.straight_m[i, w] = 0.0, 1.0  # at no speed, that lasts until the slot is filled
-        return
-    to_go_m = _face_goal(crowd, actors, sidewalks, i, w)
-    if to_go_m <= 0:
-        actors.position[i, slot, 2] = sidewalks.position[crowd.goal[i, w], 2]
-        _choose_goal(crowd, sidewalks, i, w)
-    crowd.straight_m[i, w] = 0.0 if crowd.is_crossing[i, w] else to_go_m
-    if crowd.is_crossing[i, w] and _is_blocked(actors, vehicles, count, i, slot, crowd.pace_mps[i, w] * STEP_S):
-        actors.speed[i, slot] = 0.0
-        crowd.waited_s[i, w] += STEP_S
-        if crowd.waited_s[i, w] > PATIENCE_S:
-            turn_back(crowd, i, w)
-    else:
-        actors.speed[i, slot], crowd.waited_s[i, w] = crowd.pace_mps[i, w], 0.0
+def move_walkers(actors: Actors, i: int, first_slot: int, count: int) -> None:
+    for slot in range(first_slot, first_slot + count):  # an empty slot has no speed
+        stride_m = actors.speed[i, slot] * STEP_S
+        actors.position[i, slot, 0] += actors.heading[i, slot, 0] * stride_m
+        actors.position[i, slot, 1] += actors.heading[i, slot, 1] * stride_m
 
 
 @inlined
-def _face_goal(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, i: int, w: int) -> float:
+def _face_goal(walker: Record, actors: Actors, i: int, slot: int, goal: Record) -> float:
     """Turn a walker towards its goal, unless it has arrived. Return how far it has to go until then."""
-    slot, goal = first_walker_slot(crowd, actors) + w, crowd.goal[i, w]
-    dx = sidewalks.position[goal, 0] + crowd.shift_m[i, w, 0] - actors.position[i, slot, 0]
-    dy = sidewalks.position[goal, 1] + crowd.shift_m[i, w, 1] - actors.position[i, slot, 1]
+    dx = goal.x + walker.shift_m[0] - actors.position[i, slot, 0]
+    dy = goal.y + walker.shift_m[1] - actors.position[i, slot, 1]
     distance = math.sqrt(dx * dx + dy * dy)
     if distance > ARRIVED_M:
         actors.heading[i, slot, 0], actors.heading[i, slot, 1] = dx / distance, dy / distance
@@ -124,21 +120,20 @@ def _face_goal(crowd: Crowd, actors: Actors, sidewalks: Sidewalks, i: int, w: in
 
 
 @inlined
-def _choose_goal(crowd: Crowd, sidewalks: Sidewalks, i: int, w: int) -> None:
+def _choose_goal(walker: Record, here: Record) -> None:
     """Choose the next node for a walker who has reached its goal."""
-    origin, here, links = crowd.origin[i, w], crowd.goal[i, w], sidewalks.links
-    crowd.nodes_left[i, w] -= 1
-    crowd.is_crossing[i, w] = crowd.nodes_left[i, w] <= 0 and sidewalks.across[here] >= 0
-    if crowd.is_crossing[i, w]:
-        onward, crowd.nodes_left[i, w] = sidewalks.across[here], crowd.nodes_between[i, w]
+    walker.nodes_left -= 1
+    walker.is_crossing = walker.nodes_left <= 0 and here.across >= 0
+    if walker.is_crossing:
+        onward, walker.nodes_left = here.across, walker.nodes_between
     else:
-        side = 1 if links[here, 0] == origin else 0 if links[here, 1] == origin else here % 2
-        onward = links[here, side] if links[here, side] >= 0 else links[here, 1 - side]
-    crowd.origin[i, w], crowd.goal[i, w] = here, onward
+        side = 1 if here.links[0] == walker.origin else 0 if here.links[1] == walker.origin else walker.goal % 2
+        onward = _neighbour(here, side)
+    walker.origin, walker.goal = walker.goal, onward
 
 
 @inlined
-def _is_blocked(actors: Actors, vehicles: Obstacles, count: int, i: int, slot: int, stride_m: float) -> bool:
+def _is_blocked(actors: Actors, i: int, slot: int, vehicles: Obstacles, count: int, stride_m: float) -> bool:
     """Return whether a stride leads into a vehicle's side. A walker in front of one walks on, or both would wait."""
     x, y, near_m = actors.position[i, slot, 0], actors.position[i, slot, 1], 1.5 * BERTH_M + stride_m
     step_x, step_y = actors.heading[i, slot, 0] * stride_m, actors.heading[i, slot, 1] * stride_m
@@ -147,10 +142,10 @@ def _is_blocked(actors: Actors, vehicles: Obstacles, count: int, i: int, slot: i
         while bits:
             index, bits = pop_box(word, bits)
             box = vehicles.boxes[index]
-            dx, dy, cos, sin = x - box["x"], y - box["y"], box["cos"], box["sin"]
-            reach_m = box["length"] + (BERTH_M if actors.speed[i, box["slot"]] > 0.1 else 2 * actors.extent[i, slot, 0])
+            dx, dy, cos, sin = x - box.x, y - box.y, box.cos, box.sin
+            reach_m = box.length + (BERTH_M if actors.speed[i, box.slot] > 0.1 else 2 * actors.extent[i, slot, 0])
             if index < count and abs(dx * cos + dy * sin) < reach_m:
                 aside, closer = abs(dy * cos - dx * sin), abs((dy + step_y) * cos - (dx + step_x) * sin)
-                if box["width"] < aside and closer < min(aside - 0.01, box["width"] + BERTH_M):
+                if box.width < aside and closer < min(aside - 0.01, box.width + BERTH_M):
                     return True
     return False
