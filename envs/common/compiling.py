@@ -70,7 +70,7 @@ def _describe(value: Any) -> str:
     """Return what numba would freeze into machine code of this global, or "" if nothing."""
     if isinstance(value, np.ndarray):
         return repr((value.dtype, value.shape, value.tobytes()))
-    if isinstance(value, int | float | np.number):
+    if isinstance(value, int | float | np.number | np.dtype):
         return repr(value)
     if isinstance(value, tuple):
         return repr([_describe(item) for item in value])

@@ -1,6 +1,5 @@
 """The height of the ground under a point, where the ground is made of level, convex quadrilaterals."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -63,10 +62,13 @@ def height_under(ground: Ground, scene: int, x: float, y: float, z: float) -> fl
 
 @inlined
 def _contains(corners: np.ndarray, shape: int, x: float, y: float) -> bool:
-    least, most = 0.0, 0.0
+    """A point is inside unless it lies beyond the tolerance to the left of one side, and to the right of another."""
+    is_left = is_right = False
     for corner in range(4):
         x0, y0 = corners[shape, corner, 0], corners[shape, corner, 1]
         dx, dy = corners[shape, (corner + 1) & 3, 0] - x0, corners[shape, (corner + 1) & 3, 1] - y0
-        side = (dx * (y - y0) - dy * (x - x0)) / (math.sqrt(dx * dx + dy * dy) + 1e-9)
-        least, most = min(least, side), max(most, side)
-    return least > -TOUCH_M or most < TOUCH_M
+        cross = dx * (y - y0) - dy * (x - x0)
+        is_clear = cross**2 > TOUCH_M**2 * (dx**2 + dy**2 + 1e-18)
+        is_left |= is_clear & (cross < 0)
+        is_right |= is_clear & (cross > 0)
+    return not (is_left and is_right)

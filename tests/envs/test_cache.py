@@ -110,7 +110,8 @@ def test_a_town_from_the_cache_is_the_one_that_was_built(monkeypatch):
     def loaded():
         towns._generated_town.cache_clear()
         (town,) = towns.load_towns("test-5")
-        return town.name, vars(town.network), town.surfaces, town.road_map.signals
+        network = town.network
+        return town.name, network.segments, network.as_arrays(), town.surfaces, town.parking, town.road_map.signals
 
     built = loaded()
     monkeypatch.setattr(towns, "build_town", None)

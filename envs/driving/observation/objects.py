@@ -15,7 +15,7 @@ from ..scoring.signals import SignalStatus
 from ..world import Lights, World, WorldState
 from .lane_sides import build_lane_sides
 from .object_actors import CANDIDATE, ActorKinds, choose_actors, describe_actor, sight_m
-from .object_fields import objects_size, split_objects
+from .object_fields import ACTOR, ROAD, ROAD_SIZE, objects_size
 from .object_road import Streets, observe_lanes, observe_limits, observe_route, observe_signals
 
 BOUND = 1000.0  # beyond any field's value
@@ -53,8 +53,7 @@ class ObjectList:
         """Write these environments' rows of `out`."""
         routes = self.routes
         limits_mps = self._no_limits if routes.speeds is None else routes.speeds.limit_mps
-        out[envs] = 0
-        _observe(envs, self._scene, self._streets, routes.points, limits_mps, self._candidates, *split_objects(out))
+        _observe(envs, self._scene, self._streets, routes.points, limits_mps, self._candidates, out)
 
 
 @kernel
@@ -65,16 +64,17 @@ def _observe(
     points: np.ndarray,
     limits_mps: np.ndarray,
     candidates: np.ndarray,
-    roads: np.ndarray,
-    rows: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     state, progress = scene.state, scene.progress
     for i in envs:
-        road, here, last = roads[i], progress.point[i], progress.last_point[i]
+        out[i] = 0
+        road, rows = out[i, :ROAD_SIZE].view(ROAD)[0], out[i, ROAD_SIZE:].view(ACTOR)
+        here, last = progress.point[i], progress.last_point[i]
         sight = int(sight_m(abs(state.velocity[i, 0])))
         observe_route(i, state, points, progress, road)
         observe_signals(i, state, scene.lights, streets.lines, scene.settled[i], points, progress, sight, road)
         observe_limits(scene.speed_limit_mps[i], limits_mps[i, here : min(here + sight, last) + 1], road)
         observe_lanes(state.town[i], streets, points[i], here, last, road)
         for k in range(choose_actors(i, scene.actors, scene.kinds, points[i], progress, candidates[i])):
-            describe_actor(i, scene.actors, scene.kinds, candidates[i, k], rows[i, k])
+            describe_actor(i, scene.actors, scene.kinds, candidates[i, k], rows[k])
