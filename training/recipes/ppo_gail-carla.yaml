@@ -159,3 +159,37 @@ presets:
     demo_env: {steer_noise: 0, pedal_noise: 0}
     run: *hgail_run
     algo: *hgail
+
+  objects:                   # traffic's task, seen as a list of objects
+    # Walkers are dense, so that the policy often meets one that crosses.
+    env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 120}
+    eval_env: {rules: "1.0", traffic: town, vehicles: [60, 200], walkers: [100, 400], time_limit: null}
+    demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
+    run: {steps: 800_000, n_envs: 256, demo_episodes: 600, eval_every: 800_000, eval_episodes: 16, checkpoint_every: 200_000, video_every: 0}
+    algo:
+      n_steps: 32
+      batch_size: 512
+      n_epochs: 2
+      learning_rate: lin_2.5e-3
+      lr_decay: 1.0
+      gamma: 0.975
+      clip_range_vf: null
+      ent_coef: 0
+      max_grad_norm: 1.0
+      explore_coef: 0
+      distribution: gaussian
+      initial_mean: [0.4, 0]
+      initial_std: [0.35, 0.1]
+      task_reward_weight: 0.7
+      bc_weight: 0.2
+      bc_decay: 1.0
+      bc_batch_size: 512
+      bc_spread: 0.25
+      gail_batch_size: 256
+      gail_epochs: 0.125
+      gail_learning_rate: 1e-3
+      gail_network: {vector_widths: [], fusion_widths: [64]}
+      policy_kwargs:
+        features_extractor_class: ObjectsExtractor
+        features_extractor_kwargs: {vector_widths: [], fusion_widths: [96, 64]}
+        net_arch: []

@@ -1,5 +1,6 @@
 """SB3's PPO with a Beta policy, a cloning term, an exploration loss and a decaying learning rate."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from ...common.rollouts import EndedEpisodesOnly
 from ...common.updates import LossMeter, fuse_adam, optimizer_step
 from ...demos.cloning import check_demonstrations, cloning_loss
 from ...demos.store import Demonstrations
+from .gaussian import initialise_gaussian
 from .losses import clipped_policy_loss, exploration_loss, spread_priors, value_loss
 
 
@@ -28,6 +30,8 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
     keywords are those of SB3's PPO.
 
     :param distribution: "beta" (Roach's), "gaussian", or "auto": a unimodal Beta if the actions are bounded.
+    :param initial_mean: the mean of each action dimension in a new Gaussian policy.
+    :param initial_std: likewise the standard deviations, where SB3's `log_std_init` has one for all.
     :param demonstrations: the data for the cloning term; needed when `bc_weight` is above zero.
     :param bc_weight: g at the first update. It is multiplied by `bc_decay` after each update.
     :param bc_batch_size: demonstrated steps for each minibatch; by default `batch_size`.
@@ -44,6 +48,8 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
         env: Any,
         *,
         distribution: str = "auto",
+        initial_mean: Sequence[float] | None = None,
+        initial_std: Sequence[float] | None = None,
         demonstrations: Demonstrations | None = None,
         bc_weight: float = 0.0,
         bc_decay: float = 1.0,
@@ -57,6 +63,7 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
         **kwargs: Any,
     ) -> None:
         self.distribution, self.demonstrations = distribution, demonstrations
+        self.initial_mean, self.initial_std = initial_mean, initial_std
         self.bc_weight, self.bc_decay, self.bc_batch_size = bc_weight, bc_decay, bc_batch_size
         self.bc_spread, self.lr_decay, self.lr_floor = bc_spread, lr_decay, lr_floor
         self.explore_coef, self.explore_steps = explore_coef, explore_steps
@@ -71,6 +78,7 @@ class PPO(LoadsSavedPolicy, EndedEpisodesOnly, sb3.PPO):
             self.rollout_buffer_class = PackedRolloutBuffer
         super()._setup_model()
         fuse_adam(self.policy.optimizer)
+        initialise_gaussian(self.policy, self.initial_mean, self.initial_std)
         if self.explore_coef and not isinstance(self.policy.action_dist, BetaDistribution):
             raise ValueError("The exploration loss needs a Beta policy. Set explore_coef to 0.")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from ...common.settings import (
     MAX_BATCH_SIZE,
@@ -41,6 +41,12 @@ class PPOSettings(AlgorithmSettings):
     sde_sample_freq: int = Field(-1, ge=-1, description="Steps between draws of use_sde's noise; -1 is once a rollout.")
     stats_window_size: int = Field(100, gt=0, description="Episodes over which the training curves are averaged.")
     distribution: Distribution = "auto"
+    initial_mean: list[float] | None = Field(
+        None, description="The mean of each action dimension in a new Gaussian policy; null is about 0."
+    )
+    initial_std: list[PositiveFloat] | None = Field(
+        None, description="Its standard deviation in each dimension; null is that of SB3's log_std_init."
+    )
     explore_coef: NonNegativeFloat = Field(0.0, description="Weight of Roach's exploration loss.")
     explore_steps: int = Field(100, gt=0, description="Steps before a failure to which the exploration loss applies.")
     bc_weight: Share = Field(0.0, description="Initial weight of behavioural cloning in the policy loss; 0 is none.")

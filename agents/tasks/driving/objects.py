@@ -3,17 +3,31 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import get_flattened_obs_dim
 from torch import nn
 
-from ....envs.driving.observation.object_fields import ACTOR_SIZE, ROAD_SIZE, count_actors
+from ....envs.driving.observation.object_fields import ACTOR, ACTOR_SIZE, ROAD, ROAD_SIZE, count_actors
 from ...common.pooling import set_max
 from ...common.spaces import members
 from ...networks import SMALL_CONVOLUTIONS, Convolutions, FusionExtractor, Parts
 
 KEY = "objects"
+# Fields are centred and weighted before the first layer. Those that decide when to brake change little from one step
+# to the next, and reinforcement learning would otherwise lose them among those that seldom matter.
+ROAD_CENTRES = {"speed": 0.6, "speed_limit": 1.7, "next_speed_limit": 1.7, "room_left": 2.0, "room_right": 1.0}
+ROAD_GAINS = {"speed": 2.0, **dict.fromkeys(("red_light", "yellow_light", "stop_sign"), 4.0)}
+ROAD_GAINS |= dict.fromkeys(("room_left", "room_right", "lane_left", "lane_right", "in_junction"), 0.3)
+ACTOR_GAINS = dict.fromkeys(("length", "width", "ahead", "right", "cos", "sin", "aside"), 0.3)
+SOFT_LIMIT = 5.0  # an actor's fields level off towards this, so that a distant one does not dominate the pooling
+
+
+def _by_field(layout: np.dtype, values: dict[str, float], default: float) -> th.Tensor:
+    """Return a number for each number of a structured dtype."""
+    sizes = {name: layout[name].itemsize // 4 for name in layout.names or ()}
+    return th.tensor([values.get(name, default) for name, size in sizes.items() for _ in range(size)])
 
 
 class ObjectsExtractor(FusionExtractor):
@@ -26,6 +40,9 @@ class ObjectsExtractor(FusionExtractor):
     """
 
     own_keys = (KEY,)
+    road_centres: th.Tensor
+    road_gains: th.Tensor
+    actor_gains: th.Tensor
 
     def __init__(
         self,
@@ -46,12 +63,16 @@ class ObjectsExtractor(FusionExtractor):
         pooled = spaces.Box(-th.inf, th.inf, (ROAD_SIZE + actor_widths[-1],))
         super().__init__(spaces.Dict(parts | {KEY: pooled}), convolutions, vector_widths, fusion_widths, layer_norm)
         self.part_spaces = parts
+        self.register_buffer("road_centres", _by_field(ROAD, ROAD_CENTRES, 0.0))
+        self.register_buffer("road_gains", _by_field(ROAD, ROAD_GAINS, 1.0))
+        self.register_buffer("actor_gains", _by_field(ACTOR, ACTOR_GAINS, 1.0) / SOFT_LIMIT)
         # With no bias, an empty row gives zeros, and so changes nothing. An actor's flags of kind serve as its bias.
         layers = [nn.Linear(before, after, bias=False) for before, after in pairwise((ACTOR_SIZE, *actor_widths))]
         self.each_actor = nn.Sequential(*[module for layer in layers for module in (nn.ReLU(True), layer)][1:])
 
     def finish(self, begun: Parts) -> th.Tensor:
         road, actors = begun[KEY][:, :ROAD_SIZE], begun[KEY][:, ROAD_SIZE:]
-        actors = actors.reshape(-1, actors.shape[1] // ACTOR_SIZE, ACTOR_SIZE)
+        road = (road - self.road_centres) * self.road_gains
+        actors = SOFT_LIMIT * (actors.reshape(-1, actors.shape[1] // ACTOR_SIZE, ACTOR_SIZE) * self.actor_gains).tanh()
         pooled = set_max(self.each_actor(actors)).relu()
         return super().finish(begun | {KEY: th.cat([road, pooled], dim=1)})

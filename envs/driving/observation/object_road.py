@@ -11,7 +11,7 @@ from ..map.lane_lookup import LaneGrid, node_under
 from ..map.lanes import Lanes
 from ..map.stop_lines import StopLines
 from ..routing.tracker import Progress
-from ..scoring.signals import STEEPEST, distance_on_route, is_same_signal
+from ..scoring.signals import STEEPEST, is_same_signal
 from ..world import Lights, WorldState
 from .lane_sides import LANE_LEFT, LANE_RIGHT, ROOM_LEFT, ROOM_RIGHT
 from .object_fields import (
@@ -22,7 +22,10 @@ from .object_fields import (
     SPEED_UNIT_MPS,
     WIDTH_UNIT_M,
 )
-from .route_frame import point_along
+from .route_frame import place_on_route, point_along
+
+# A signal is run when the car's tail crosses its line. If it vanished sooner, creeping over the line would look safe.
+PASSED_M = 3.5
 
 
 class Streets(NamedTuple):
@@ -67,13 +70,20 @@ def observe_signals(
     """:param settled: the stop line at which the car has already stopped, or which it has run."""
     first, light, light_m, sign_m = lines.first[state.town[i]], -1, np.inf, np.inf
     x, y, z = state.position[i, 0], state.position[i, 1], state.position[i, 2]
+    first_point = max(progress.point[i] - math.ceil(PASSED_M), 0)
+    last_point = min(progress.point[i] + sight_m, progress.last_point[i])
     for line in range(first, lines.first[state.town[i] + 1]):
         squared = (x - lines.position[line, 0]) ** 2 + (y - lines.position[line, 1]) ** 2
         if squared > sight_m**2 or abs(z - lines.position[line, 2]) > max(SAME_LEVEL_M, STEEPEST * math.sqrt(squared)):
             continue
         if is_same_signal(lines, first, settled, line):
             continue
-        distance_m = distance_on_route(points, progress, i, lines, line, sight_m)
+        line_x, line_y = lines.position[line, 0], lines.position[line, 1]
+        along_m, aside_m, cos, sin = place_on_route(points[i], first_point, last_point, line_x, line_y)
+        distance_m = along_m - progress.along_m[i]
+        is_facing = lines.heading[line, 0] * cos + lines.heading[line, 1] * sin > 0.5
+        if not (is_facing and abs(aside_m) < lines.width_m[line] / 2 and distance_m > -PASSED_M):
+            continue
         if not lines.is_light[line]:
             sign_m = min(sign_m, distance_m)
         elif distance_m < light_m:

@@ -146,7 +146,13 @@ def test_the_next_light_shows_in_its_colour_until_it_is_passed(colour):
     task = staged(maps.SIGNALLED.replace("KIND", "1000001"), signals=True, walkers=0)
     task.world.lights.is_red[:], task.world.lights.is_yellow[:] = colour == "red_light", colour == "yellow_light"
     names = "red_light", "yellow_light", "green_light", "stop_sign"
-    for x, speed, nearness in ((6, 0, 0), (6, 10, 10 / 60), (46, 0, 0.5), (58, 0, 0)):  # the line is at x = 56
+    for x, speed, nearness in (
+        (6, 0, 0),
+        (6, 10, 10 / 60),
+        (46, 0, 0.5),
+        (58, 0, 10 / 8),
+        (60, 0, 0),
+    ):  # the line is at x = 56
         move_car(task, x, speed=speed)
         road, _ = look(task)
         assert [road[name] for name in names] == pytest.approx(
