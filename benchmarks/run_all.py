@@ -17,6 +17,7 @@ MODULES = [  # in the order of the table
     "commands",
     "growth",
     "world",
+    "user_reward",
     "subproc",
     "rollout",
     "recurrent",

@@ -18,7 +18,14 @@ from .user_code import UserCode, UserObservation, UserReward
 TRIAL_ENVS = 7  # the length of no other axis of the state, so that a transposed result has the wrong shape
 TRIAL_STEPS = 10
 # The trial's own town, and a time limit that makes it see episodes end. Cameras would only take time.
-_TRIAL_KEYS = {"town": "train-0", "routes": None, "server": [], "time_limit": 0.6, "route_length": 50.0, "threads": 1}
+_TRIAL_KEYS: dict[str, Any] = {
+    "town": "train-0",
+    "routes": None,
+    "server": [],
+    "time_limit": 0.6,
+    "route_length": 50.0,
+    "threads": 1,
+}
 _passed_trials: dict[str, list[Any]] = {}  # the functions and classes that passed, by the settings of their trial
 
 
