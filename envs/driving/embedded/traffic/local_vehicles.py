@@ -34,6 +34,7 @@ SEARCH_STEPS, SEARCH_STEP_M = 12, 4  # where a vehicle may not appear, its sourc
 CLEAR_M = 10.0  # from a new vehicle to any other in its lane, besides the braking distance of one behind it
 BESIDE_M = 2.5  # a vehicle that is this far to the side, on a parallel course, is in another lane
 STEEPEST_SLOPE = 0.1
+WAITING_MPS = 2.0
 MOST_SOURCES = 64  # far more than there are slots to fill
 
 # A wish for vehicles at `metres` along the lane from a place; backwards if that is negative.
@@ -81,6 +82,8 @@ def list_street_sources(survey: Survey, ego_node: int) -> tuple[int, int]:
                 # At speed, a vehicle that appeared within its braking distance of the next would have to crawl.
                 spacing_m = SPACING_M + int(ego.speed_mps**2 / (2 * GENTLE_BRAKE_MPS2))
                 metres, n_tries, n_wanted = int(hidden_m(ego.speed_mps) + STRIDE_M), PER_LANE, PER_LANE - n_found
+                if side < 0 and ego.speed_mps < WAITING_MPS and not survey.is_start:
+                    n_wanted = 0  # an endless stream past a waiting car would never let it change lane
             else:
                 n_tries = n_wanted = ONCOMING_M // ONCOMING_SPACING_M if survey.is_start else 1
                 metres, spacing_m = ONCOMING_M, ONCOMING_SPACING_M

@@ -7,6 +7,7 @@ from ...world import STEP_S
 from .claims import crosses_ego, crosses_traffic, find_ego_entry, has_room_beyond, reconsider_turn
 from .lights import advance_lights
 from .obstacles import Obstacles, add_obstacle, free_distance
+from .standoffs import yield_to_ego
 from .state import TrafficState
 from .vehicles import (
     DECISION_STEPS,
@@ -96,3 +97,5 @@ def _decide_for_vehicles(state: TrafficState, i: int, row: int, obstacles: Obsta
                 held[n_held], n_held = passage, n_held + may_go
         vehicle.claim = ahead.gate if may_go or is_too_late else -1
         set_limits(vehicle, half_length_m, ahead, free_m)
+        if vehicle.is_yielding or (vehicle.standing_steps > habits.patience_steps and nodes[vehicle.node].passage >= 0):
+            yield_to_ego(vehicle, actors, i, slot, obstacles.boxes[:n_obstacles])

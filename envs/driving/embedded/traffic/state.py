@@ -33,7 +33,7 @@ class Habits(NamedTuple):
     cruise_mps: tuple[float, float]  # the range from which each one's is drawn
     # Vehicles this near the ego car, and all walkers, decide in every step. With 0, everyone does in `DECISION_STEPS`.
     alert_m: float
-    patience_steps: int  # of waiting for a gap, after which crossing traffic leaves one
+    patience_steps: int  # of standing, after which crossing traffic leaves a vehicle a gap, or it yields to the ego car
 
 
 class Scratch(NamedTuple):

@@ -21,7 +21,7 @@ WALKER_TRIES = 50  # to find a place that is clear of the ego car
 
 class TownWide:
     alert_m = 60.0
-    patience_steps = GIVE_UP_STEPS  # every stream of vehicles ends, so none has to be stopped
+    patience_steps = GIVE_UP_STEPS  # its streams end by themselves, and a vehicle that is stuck is respawned
 
     def __init__(self, world: World, settings: DrivingSettings, sidewalks: Sidewalks) -> None:
         self.settings, self._first_sidewalk = settings, sidewalks.first

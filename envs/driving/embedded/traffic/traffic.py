@@ -82,7 +82,7 @@ def _migrated(state: dict[str, Any]) -> dict[str, Any]:
     episodes = {"seed": 0, "steps": 0, "ego_entry": state["own_entry"], "next_vehicle": -1, "next_passage": -1}
     return state | {
         "episodes": episodes | {"n_walker_slots": state["crowd"]["goal"].shape[1]},
-        "fleet": state["fleet"] | {"haste": 1.0, "is_new": False},
+        "fleet": state["fleet"] | {"haste": 1.0, "is_new": False, "is_yielding": False},
         "crowd": state["crowd"] | {"straight_s": 0.0},
     }
 

@@ -42,13 +42,14 @@ VEHICLE = record_type(
     cruise_mps=float,  # where the limit is 30 km/h
     haste=float,  # times `cruise_mps`, up to the limit; local traffic uses it to stay near the ego car
     room_m=float,  # what is left of the distance that it decided it may go
-    allowed_mps=float,
+    allowed_mps=float,  # negative while it backs
     node=np.int32,  # the last lane node that it passed
     next_node=np.int32,  # -1 past a dead end, where it drives straight on
     dice=np.int32,  # the state of its own random generator, which picks its turns
     claim=np.int32,  # the gate that it may pass, or -1
     standing_steps=np.int32,
     has_stopped=np.bool_,  # at the gate ahead
+    is_yielding=np.bool_,  # see `standoffs.py`
     is_new=np.bool_,  # it has just appeared in motion, and takes at once the speed that is safe there
 )
 
@@ -76,6 +77,7 @@ def place_vehicle(vehicle: Record, actors: Actors, i: int, slot: int, nodes: np.
     node = nodes[index]
     vehicle.node, vehicle.next_node, vehicle.claim, vehicle.standing_steps = index, node.after, -1, 0
     vehicle.along_m, vehicle.room_m, vehicle.haste, vehicle.has_stopped, vehicle.is_new = 0.0, 0.0, 1.0, False, False
+    vehicle.is_yielding = False
     actors.position[i, slot, 0], actors.position[i, slot, 1], actors.position[i, slot, 2] = node.x, node.y, node.z
     actors.heading[i, slot, 0], actors.heading[i, slot, 1] = node.cos, node.sin
     actors.speed[i, slot], actors.is_vehicle[i, slot] = 0.0, True
@@ -147,6 +149,8 @@ def set_limits(vehicle: Record, half_length_m: float, ahead: Lookahead, free_m: 
 
 @inlined
 def _next_speed(vehicle: Record, speed: float) -> float:
+    if vehicle.is_yielding:
+        return vehicle.allowed_mps
     room_m = vehicle.room_m if vehicle.room_m > NO_ROOM_M else 0.0
     safe_mps = min(math.sqrt(2 * GENTLE_BRAKE_MPS2 * room_m), 3 * room_m)
     if vehicle.is_new:
@@ -165,6 +169,13 @@ def move_vehicle(vehicle: Record, actors: Actors, i: int, slot: int, roads: Road
         return
     vehicle.along_m += speed * STEP_S
     vehicle.room_m -= speed * STEP_S
+    while vehicle.along_m < 0:  # it backs no farther than the start of its passage
+        before = nodes[vehicle.node - 1]
+        if before.after != vehicle.node or before.passage != nodes[vehicle.node].passage:
+            vehicle.along_m = actors.speed[i, slot] = 0.0
+        else:
+            vehicle.node, vehicle.next_node = vehicle.node - 1, vehicle.node
+            vehicle.along_m += before.step_m
     while vehicle.next_node >= 0 and vehicle.along_m >= nodes[vehicle.node].step_m:
         vehicle.along_m -= nodes[vehicle.node].step_m
         vehicle.node, vehicle.next_node = vehicle.next_node, nodes[vehicle.next_node].after
