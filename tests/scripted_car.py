@@ -5,6 +5,7 @@ from unittest import mock
 import numpy as np
 from maps import STRAIGHT, scene
 
+from manege.envs.driving.embedded import ego
 from manege.envs.driving.embedded import world as embedded
 
 
@@ -29,12 +30,12 @@ class ScriptedCar:
     def step(self, x, y=1.75, speed=5.0, yaw=0.0):
         """Let the car end the next step in this state, and return the reward."""
 
-        def move_cars(*arguments, move_cars=embedded.move_cars):
-            move_cars(*arguments)
-            state = self.world.state
+        def move_car(i, controls, physics, cars, rebound, state, move_car=ego.move_car):
+            move_car(i, controls, physics, cars, rebound, state)
             state.position[0, :2], state.velocity[0], state.yaw[0] = (x, y), (speed, 0), yaw
 
-        with mock.patch.object(embedded, "move_cars", move_cars):
+        uncompiled = mock.patch.object(embedded, "advance_cars", ego.advance_cars.py_func)
+        with uncompiled, mock.patch.object(ego, "move_car", move_car):
             _, reward, *_, info = self.env.step(np.zeros(2))
         self.x, self.measures = x, info.get("measures")
         self.rewards.append(reward)

@@ -7,11 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from queue import SimpleQueue
 
 import numpy as np
 
 PART_COST_S = 80e-6  # what each further part costs: waking its thread, and the Python that holds the GIL
+# Waking the caller costs time too, so its part grows until it waits for the others in only one call of five.
+EXTRA_RISE, EXTRA_FALL, MOST_EXTRA = 0.008, 0.002, 0.2
 
 _limit = 0
 
@@ -43,25 +46,35 @@ class Splitter:
     def __init__(self, threads: int) -> None:
         self._threads, self._cores = threads, spare_cores()
         self._env_s = 0.0  # an estimate of the time that the work takes for one environment
+        self._extra = 0.0  # by how much the caller's part exceeds an equal share
 
     def run(self, work: Callable[[np.ndarray], None], envs: np.ndarray) -> None:
         """Call `work` on slices of these indices. It must write only their rows, mostly in compiled code."""
         n_envs = len(envs)
         n_parts = min(self._threads or min(_limit or self._cores, self._cores, self._worth(n_envs)), n_envs)
-        others = [_Part(work, envs[k * n_envs // n_parts : (k + 1) * n_envs // n_parts]) for k in range(1, n_parts)]
-        own = envs[: n_envs // n_parts] if others else envs
+        if n_parts < 2:
+            self._run_own(work, envs)
+            return
+        n_own = min(int(n_envs * (1 + self._extra) / n_parts), n_envs - n_parts + 1)
+        cuts = [n_own + k * (n_envs - n_own) // (n_parts - 1) for k in range(n_parts)]
+        others = [_Part(work, envs[start:end]) for start, end in pairwise(cuts)]
         _pool.offer(others)
         try:
-            began = time.perf_counter()
-            work(own)
-            # The estimate rises slowly, so that a compilation or an interruption does not count.
-            self._env_s = min((time.perf_counter() - began) / max(len(own), 1), 1.2 * self._env_s + 1e-6)
+            self._run_own(work, envs[:n_own])
+            must_wait = not all(part.is_done for part in others)
+            self._extra = min(max(self._extra + (EXTRA_RISE if must_wait else -EXTRA_FALL), 0.0), MOST_EXTRA)
         finally:
             for part in others:
                 part.run()
         for part in others:
             if part.error is not None:
                 raise part.error
+
+    def _run_own(self, work: Callable[[np.ndarray], None], envs: np.ndarray) -> None:
+        began = time.perf_counter()
+        work(envs)
+        # The estimate rises slowly, so that a compilation or an interruption does not count.
+        self._env_s = min((time.perf_counter() - began) / max(len(envs), 1), 1.2 * self._env_s + 1e-6)
 
     def _worth(self, n_envs: int) -> int:
         """Return the n for which `work / n + n * PART_COST_S` is least, rounded down."""
@@ -74,6 +87,7 @@ class _Part:
     def __init__(self, work: Callable[[np.ndarray], None], envs: np.ndarray) -> None:
         self._work: Callable[[np.ndarray], None] | None = work
         self._envs, self._lock = envs, threading.Lock()
+        self.is_done = False
         self.error: Exception | None = None
 
     def run(self) -> None:
@@ -85,6 +99,7 @@ class _Part:
                     work(self._envs)
             except Exception as error:
                 self.error = error
+            self.is_done = True
 
 
 class _Pool:

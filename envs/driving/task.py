@@ -66,6 +66,9 @@ class DrivingTask(BatchSimulator):
         self._rngs, self._all_envs = Rngs(self.n_envs), np.arange(self.n_envs)
         self._stepping, self._observing, self._acting = (Splitter(settings.threads) for _ in range(3))
         self.observation_space, self.action_space = self.observer.space, action_space(settings.acc_as_action)
+        self._buffers = [
+            (key, (self.n_envs, *(box.shape or ())), box.dtype) for key, box in self.observer.space.items()
+        ]
 
     def reset(self, index: int, seed: int | None = None, options: dict | None = None) -> None:
         self._rngs.seed(index, seed)
@@ -132,6 +135,10 @@ class DrivingTask(BatchSimulator):
 
     def observe(self, indices: np.ndarray, out: dict[str, np.ndarray]) -> None:
         self._observing.run(partial(self.observer.observe, out=out), indices)
+
+    def empty_observations(self) -> dict[str, np.ndarray]:
+        """`observe` writes every value of a row, so the rows are not cleared here, by one thread alone."""
+        return {key: np.empty(shape, dtype) for key, shape, dtype in self._buffers}
 
     def final_info(self, index: int) -> dict[str, Any]:
         measures = self.scorer.measures(index) | {"town": self.world.towns[self.world.state.town[index]].name}

@@ -26,38 +26,50 @@ class Rebound(NamedTuple):
 
 
 @kernel
-def move_cars(
-    envs: np.ndarray, controls: np.ndarray, physics: Physics, cars: Cars, rebound: Rebound, state: WorldState
+def advance_cars(
+    envs: np.ndarray,
+    controls: np.ndarray,
+    physics: Physics,
+    cars: Cars,
+    ground: Ground,
+    rebound: Rebound,
+    state: WorldState,
+    actors: Actors,
 ) -> None:
     for i in envs:
-        if rebound.is_due[i]:  # a crash stops the car dead, engine and all
-            state.yaw[i], cars.speed[i] = rebound.yaw[i], 0.0
-            for axis in range(3):
-                state.position[i, axis] = rebound.position[i, axis]
-            for column in range(len(AT_REST)):
-                cars.internals[i, column] = AT_REST[column]
-        rebound.yaw[i] = state.yaw[i]
-        for k in range(3):
-            rebound.position[i, k], state.control[i, k] = state.position[i, k], controls[i, k]
-        drive_car(i, physics, cars, state.control, STEP_S, state.position, state.yaw, state.velocity, state.gear)
-
-
-@kernel
-def follow_ground(envs: np.ndarray, ground: Ground, rebound: Rebound, state: WorldState, actors: Actors) -> None:
-    """Put each car at the height of the ground, or report a collision if it met none. Copy it to `actors`."""
-    now, before = state.position, rebound.position
-    for i in envs:
-        height, z, is_off = 0.0, now[i, 2], False
-        n_parts = PARTS_OF_THE_WAY if state.velocity[i, 0] > STRIDE_M / STEP_S else 1
-        for parts_left in range(n_parts - 1, -1, -1):
-            back = parts_left / n_parts
-            x, y = now[i, 0] + back * (before[i, 0] - now[i, 0]), now[i, 1] + back * (before[i, 1] - now[i, 1])
-            height = height_under(ground, state.town[i], x, y, z)
-            is_off |= abs(height - z) > SAME_LEVEL_M
-        state.collided[i] = rebound.is_due[i] = is_off
-        if not is_off:
-            now[i, 2] = height
+        move_car(i, controls, physics, cars, rebound, state)
+        follow_ground(i, ground, rebound, state)
         copy_to_actors(i, state, actors)
+
+
+@inlined
+def move_car(i: int, controls: np.ndarray, physics: Physics, cars: Cars, rebound: Rebound, state: WorldState) -> None:
+    if rebound.is_due[i]:  # a crash stops the car dead, engine and all
+        state.yaw[i], cars.speed[i] = rebound.yaw[i], 0.0
+        for axis in range(3):
+            state.position[i, axis] = rebound.position[i, axis]
+        for column in range(len(AT_REST)):
+            cars.internals[i, column] = AT_REST[column]
+    rebound.yaw[i] = state.yaw[i]
+    for k in range(3):
+        rebound.position[i, k], state.control[i, k] = state.position[i, k], controls[i, k]
+    drive_car(i, physics, cars, state.control, STEP_S, state.position, state.yaw, state.velocity, state.gear)
+
+
+@inlined
+def follow_ground(i: int, ground: Ground, rebound: Rebound, state: WorldState) -> None:
+    """Put the car at the height of the ground, or report a collision if it met none."""
+    now, before = state.position, rebound.position
+    height, z, is_off = 0.0, now[i, 2], False
+    n_parts = PARTS_OF_THE_WAY if state.velocity[i, 0] > STRIDE_M / STEP_S else 1
+    for parts_left in range(n_parts - 1, -1, -1):
+        back = parts_left / n_parts
+        x, y = now[i, 0] + back * (before[i, 0] - now[i, 0]), now[i, 1] + back * (before[i, 1] - now[i, 1])
+        height = height_under(ground, state.town[i], x, y, z)
+        is_off |= abs(height - z) > SAME_LEVEL_M
+    state.collided[i] = rebound.is_due[i] = is_off
+    if not is_off:
+        now[i, 2] = height
 
 
 @inlined

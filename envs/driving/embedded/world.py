@@ -14,7 +14,7 @@ from ..route import Route
 from ..settings import DrivingSettings
 from ..world import CARRIAGEWAY, World
 from .cameras.rig import CameraRig
-from .ego import Rebound, collide, copy_to_actors, follow_ground, move_cars
+from .ego import Rebound, advance_cars, collide, copy_to_actors
 from .traffic.traffic import Traffic
 
 
@@ -56,8 +56,7 @@ class EmbeddedWorld(World):
 
     def advance(self, controls: np.ndarray, envs: np.ndarray | None = None) -> None:
         envs = np.arange(len(controls)) if envs is None else envs
-        move_cars(envs, controls, self.physics, self.cars, self._rebound, self.state)
-        follow_ground(envs, self._drivable, self._rebound, self.state, self.actors)
+        advance_cars(envs, controls, self.physics, self.cars, self._drivable, self._rebound, self.state, self.actors)
         if self.traffic is not None:
             self.traffic.advance(envs)
             collide(envs, self.actors, self._rebound.is_due, self.state)

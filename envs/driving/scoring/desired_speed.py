@@ -4,12 +4,10 @@ import math
 
 import numpy as np
 
-from ...common.compiling import inlined, kernel
+from ...common.compiling import inlined
 from ...common.ground import Ground, height_under
 from ..actors import SAME_LEVEL_M, Actors
-from ..world import World
 from .reward import MAX_SPEED_MPS
-from .signals import SignalStatus
 
 NEAR_M = 9.5
 LIGHT_SIGHT_M = 18.0
@@ -18,26 +16,11 @@ VEHICLE_MARGIN_M, WALKER_MARGIN_M, LINE_MARGIN_M = 8.0, 6.0, 5.0  # the desired 
 ONCOMING_COS = math.cos(math.radians(150))
 
 
-def desired_speeds(envs: np.ndarray, world: World, signals: SignalStatus, out: np.ndarray) -> None:
-    hazards = world.actors, world.is_parked, world.state.town, world.carriageway
-    _desired_speeds(envs, *hazards, signals.light_m, signals.sign_m, out)
-
-
-@kernel
-def _desired_speeds(
-    envs: np.ndarray,
-    actors: Actors,
-    is_parked: np.ndarray,
-    towns: np.ndarray,
-    carriageway: Ground,
-    light_m: np.ndarray,
-    sign_m: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for i in envs:
-        line_m = min(light_m[i] if light_m[i] < LIGHT_SIGHT_M else np.inf, sign_m[i])
-        room_m = min(line_m - LINE_MARGIN_M, room_before_near_actors(i, actors, is_parked, towns[i], carriageway))
-        out[i] = ramp_mps(room_m)
+@inlined
+def desired_mps(room_m: float, light_m: float, sign_m: float) -> float:
+    """`room_m` is from `room_before_near_actors`, and the others are as in `SignalStatus`."""
+    line_m = min(light_m if light_m < LIGHT_SIGHT_M else np.inf, sign_m)
+    return ramp_mps(min(line_m - LINE_MARGIN_M, room_m))
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.compiling import inlined, kernel
+from ...common.compiling import inlined
 from ..actors import Actors, overlapped_slot
 from ..routing.tracker import Progress
 from ..world import WorldState
@@ -30,9 +30,16 @@ class FaultRules(NamedTuple):
     near_walkers: bool
 
 
-@kernel
-def find_faults(
-    envs: np.ndarray,
+@inlined
+def update_gain(i: int, progress: Progress, gain: Gain) -> None:
+    gain.step_m[i] = max(progress.dropped_m[i] + progress.along_m[i] - gain.total_m[i], 0.0)
+    gain.total_m[i] += gain.step_m[i]
+    gain.length_m[i] = progress.dropped_m[i] + progress.last_point[i]
+
+
+@inlined
+def find_fault(
+    i: int,
     state: WorldState,
     actors: Actors,
     points: np.ndarray,
@@ -41,29 +48,23 @@ def find_faults(
     rules: FaultRules,
     gain: Gain,
     astray_m: np.ndarray,
-    faults: np.ndarray,
-) -> None:
-    """Update `gain` and `astray_m`, its part far from the route. Write to `faults` the gravest `Ending`, or 0."""
-    for i in envs:
-        gain.step_m[i] = max(progress.dropped_m[i] + progress.along_m[i] - gain.total_m[i], 0.0)
-        gain.total_m[i] += gain.step_m[i]
-        gain.length_m[i] = progress.dropped_m[i] + progress.last_point[i]
-        faults[i] = Ending.NONE.value
-        if rules.straying:
-            distance_m = _distance_from_route(i, points, progress, state.position)
-            astray_m[i] += gain.step_m[i] * (distance_m >= ASTRAY_M)
-            if distance_m >= DEVIATION_M or astray_m[i] > ASTRAY_SHARE * gain.length_m[i]:
-                faults[i] = Ending.OFF_ROUTE.value
-        if not rules.infractions:
-            continue
+) -> int:
+    """Return the step's gravest fault as an `Ending`, and add to `astray_m` what it gained far from the route."""
+    has_strayed = False
+    if rules.straying:
+        distance_m = _distance_from_route(i, points, progress, state.position)
+        astray_m[i] += gain.step_m[i] * (distance_m >= ASTRAY_M)
+        has_strayed = distance_m >= DEVIATION_M or astray_m[i] > ASTRAY_SHARE * gain.length_m[i]
+    if rules.infractions:
         if state.collided[i]:
-            faults[i] = Ending.COLLISION.value
-        elif signals.ran_light[i]:
-            faults[i] = Ending.RED_LIGHT.value
-        elif signals.ran_sign[i]:
-            faults[i] = Ending.STOP_SIGN.value
-        elif rules.near_walkers and _is_near_walker(i, actors):
-            faults[i] = Ending.NEAR_WALKER.value
+            return Ending.COLLISION.value
+        if signals.ran_light[i]:
+            return Ending.RED_LIGHT.value
+        if signals.ran_sign[i]:
+            return Ending.STOP_SIGN.value
+        if rules.near_walkers and _is_near_walker(i, actors):
+            return Ending.NEAR_WALKER.value
+    return Ending.OFF_ROUTE.value if has_strayed else Ending.NONE.value
 
 
 @inlined

@@ -9,7 +9,7 @@ from ...common.arrays import copy_arrays, restore_arrays
 from ..world import STEP_S, World
 from .faults import Gain
 from .leaderboard import COLLISIONS, RULES, Infraction, penalty
-from .signals import SignalStatus
+from .step import Findings
 
 SAME_ACTOR_STEPS = round(5.0 / STEP_S)  # the actor that was hit last may be hit again for this long, at no cost
 FORGOTTEN_M = 5.0  # the place of a collision is forgotten once the car is this far from it
@@ -42,23 +42,20 @@ class InfractionLog:
         self.events: list[list[Event]] = [[] for _ in range(n_envs)]
         self._speed_shares: list[list[float]] = [[] for _ in range(n_envs)]  # of the finished quarters
         self._places: list[list[list[float]]] = [[] for _ in range(n_envs)]  # x and y of the remembered collisions
-        self._sums = Sums(*np.zeros((len(Sums._fields), n_envs)))
+        self.sums = Sums(*np.zeros((len(Sums._fields), n_envs)))
 
     def start(self, index: int) -> None:
         self.events[index], self._speed_shares[index], self._places[index] = [], [], []
-        for array in self._sums:
+        for array in self.sums:
             array[index] = 0
 
-    def record(
-        self, world: World, signals: SignalStatus, is_outside: np.ndarray, gain: Gain, steps: np.ndarray
-    ) -> None:
-        state, sums = world.state, self._sums
-        sums.outside_m[:] += gain.step_m * is_outside
+    def record(self, world: World, found: Findings, steps: np.ndarray) -> None:
+        state, sums, signals, gain = world.state, self.sums, found.signals, found.gain
         if self._rules.slowness_cost:
             self._compare_speeds(np.hypot(*state.velocity.T), world.traffic_speeds(), gain)
         if any(self._places):
             self._forget_far_places(state.position)
-        for index in (state.collided | signals.ran_light | signals.ran_sign).nonzero()[0].tolist():
+        for index in found.has_infraction.nonzero()[0].tolist():
             x, y = state.position[index, :2].tolist()
             when = int(steps[index]), x, y
             if signals.ran_light[index] or signals.ran_sign[index]:
@@ -85,7 +82,7 @@ class InfractionLog:
                 places[:] = [place for place in places if math.dist(place, position) <= FORGOTTEN_M]
 
     def _compare_speeds(self, own_mps: np.ndarray, traffic_mps: np.ndarray, gain: Gain) -> None:
-        sums = self._sums
+        sums = self.sums
         for index in np.flatnonzero(gain.total_m - sums.stretch_start_m > gain.length_m / N_STRETCHES):
             self._speed_shares[index].append(self._speed_share(int(index)))
             sums.stretch_start_m[index] = gain.total_m[index]
@@ -96,7 +93,7 @@ class InfractionLog:
 
     def _speed_share(self, index: int) -> float:
         """Return the car's mean speed over the traffic's in this quarter, rounded as the leaderboard rounds it."""
-        own, theirs = float(self._sums.own_speeds[index]), float(self._sums.their_speeds[index])
+        own, theirs = float(self.sums.own_speeds[index]), float(self.sums.their_speeds[index])
         return round(own / theirs, 4) if theirs else 1.0
 
     def counts(self, index: int) -> list[int]:
@@ -106,12 +103,12 @@ class InfractionLog:
     def spoil_success(self, index: int) -> bool:
         """Return whether the episode's infractions keep a completed route from being a success."""
         if self._rules.success_is_flawless:
-            return bool(self.events[index] or self._sums.outside_m[index])
+            return bool(self.events[index] or self.sums.outside_m[index])
         return any(self.counts(index)[COLLISIONS])
 
     def measures(self, index: int, completion: float, progress_m: float, length_m: float) -> dict[str, Any]:
         """Return an episode's scores. As on the leaderboard, rates are per kilometre of completed route."""
-        outside = min(float(self._sums.outside_m[index]) / progress_m, 1.0) if progress_m else 0.0
+        outside = min(float(self.sums.outside_m[index]) / progress_m, 1.0) if progress_m else 0.0
         speed_shares = self._speed_shares[index].copy()
         if self._rules.slowness_cost and completion > LAST_STRETCH_FROM:
             speed_shares.append(self._speed_share(index))
@@ -131,7 +128,7 @@ class InfractionLog:
             "events": [list(map(list, events)) for events in self.events],
             "speed_shares": list(map(list, self._speed_shares)),
             "places": list(map(list, self._places)),
-            "sums": copy_arrays(self._sums),
+            "sums": copy_arrays(self.sums),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -139,7 +136,7 @@ class InfractionLog:
         self._speed_shares, self._places = (
             list(map(list, state.get(key, [[]] * len(self.events)))) for key in ("speed_shares", "places")
         )
-        restore_arrays(self._sums, state["sums"])
+        restore_arrays(self.sums, state["sums"])
 
 
 def _is_same_actor(collision: Event, earlier: list[Event]) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...common.compiling import inlined
 from .signals import LineRule
 
 DEVIATION_M = 30.0  # a route ends this far from it
@@ -78,8 +79,18 @@ def penalty(rules: str, counts: Sequence[int], outside_share: float, *speed_shar
     return float(score * (1 - outside_share))
 
 
-def allowed_seconds(rules: str, length_m: np.ndarray, at_limit_s: np.ndarray) -> np.ndarray:
+class TimeRule(NamedTuple):
+    is_by_length: bool  # as in 1.0; later versions go by the progress so far
+    longest_s: float
+
+
+def time_rule(rules: str, time_limit_s: float | None = None) -> TimeRule:
+    """Return a leaderboard's rule, cut short at `time_limit_s`."""
+    return TimeRule(rules == "1.0", float(min(RULES[rules].longest_s, time_limit_s or math.inf)))
+
+
+@inlined
+def allowed_seconds(rule: TimeRule, length_m: float, at_limit_s: float) -> float:
     """Return the time limit. `at_limit_s` is how long the progress so far would have taken at the speed limits."""
-    if rules == "1.0":
-        return np.floor(0.8 * length_m + 5)
-    return np.minimum(BASE_TIME_S + at_limit_s / LIMIT_SHARE, RULES[rules].longest_s)
+    seconds = np.floor(0.8 * length_m + 5) if rule.is_by_length else BASE_TIME_S + at_limit_s / LIMIT_SHARE
+    return min(seconds, rule.longest_s)

@@ -4,19 +4,10 @@ import math
 
 import numpy as np
 
-from ...common.compiling import inlined, kernel
-from ...common.ground import Ground
+from ...common.compiling import inlined
 from ..actors import Actors
-from ..routing.tracker import Progress, RouteTracker
-from ..world import World
-from .desired_speed import (
-    LINE_MARGIN_M,
-    SLOWING_M,
-    VEHICLE_MARGIN_M,
-    WALKER_MARGIN_M,
-    ramp_mps,
-    room_before_near_actors,
-)
+from ..routing.tracker import Progress
+from .desired_speed import LINE_MARGIN_M, SLOWING_M, VEHICLE_MARGIN_M, WALKER_MARGIN_M, ramp_mps
 from .signals import SignalStatus
 
 BRAKING_MPS2 = 3.0
@@ -25,37 +16,27 @@ PATH_M = 1.35  # an actor is in the way if it comes this near to the route
 SAME_LEVEL_M, STEEPEST = 3.0, 0.15  # an actor farther above or below than both allow is on an overpass
 
 
-def desired_speeds_at_limit(
-    envs: np.ndarray, world: World, routes: RouteTracker, signals: SignalStatus, out: np.ndarray
-) -> None:
-    """Find the route's cruising speed at each car, or the speed from which it can still brake for a hazard."""
-    assert routes.speeds is not None
-    hazards = world.actors, world.is_parked, world.state.town, world.carriageway
-    _desired_speeds(envs, *hazards, routes.points, routes.progress, routes.speeds.cruise_mps, signals, out)
-
-
-@kernel
-def _desired_speeds(
-    envs: np.ndarray,
+@inlined
+def desired_mps_at_limit(
+    i: int,
+    room_m: float,
+    signals: SignalStatus,
     actors: Actors,
-    is_parked: np.ndarray,
-    towns: np.ndarray,
-    carriageway: Ground,
     points: np.ndarray,
     progress: Progress,
     cruise_mps: np.ndarray,
-    signals: SignalStatus,
-    out: np.ndarray,
-) -> None:
-    for i in envs:
-        speed = cruise_mps[i, progress.point[i]]
-        room_m = min(signals.light_m[i], signals.sign_m[i]) - LINE_MARGIN_M
-        room_m = min(room_m, room_before_near_actors(i, actors, is_parked, towns[i], carriageway))
-        sight_m = SLOWING_M + VEHICLE_MARGIN_M + HEADWAY_S * speed + speed**2 / (2 * BRAKING_MPS2)
-        ahead_m, its_mps, is_walker = _first_in_the_way(i, points, progress, actors, sight_m)
-        margin_m = (WALKER_MARGIN_M if is_walker else VEHICLE_MARGIN_M) + HEADWAY_S * its_mps
-        following_mps = its_mps * min(ahead_m / margin_m, 1.0)
-        out[i] = min(speed, math.hypot(following_mps, _stopping_mps(ahead_m - margin_m)), _stopping_mps(room_m))
+) -> float:
+    """Return the route's cruising speed at the car, or the speed from which it can still brake for a hazard.
+
+    :param room_m: from `room_before_near_actors`.
+    """
+    speed = cruise_mps[i, progress.point[i]]
+    room_m = min(room_m, min(signals.light_m[i], signals.sign_m[i]) - LINE_MARGIN_M)
+    sight_m = SLOWING_M + VEHICLE_MARGIN_M + HEADWAY_S * speed + speed**2 / (2 * BRAKING_MPS2)
+    ahead_m, its_mps, is_walker = _first_in_the_way(i, points, progress, actors, sight_m)
+    margin_m = (WALKER_MARGIN_M if is_walker else VEHICLE_MARGIN_M) + HEADWAY_S * its_mps
+    following_mps = its_mps * min(ahead_m / margin_m, 1.0)
+    return min(speed, math.hypot(following_mps, _stopping_mps(ahead_m - margin_m)), _stopping_mps(room_m))
 
 
 @inlined

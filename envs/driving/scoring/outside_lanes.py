@@ -24,47 +24,50 @@ class LanePosition(NamedTuple):
     is_outside: np.ndarray
 
 
-class LaneLocator:
-    """:param margin_m: how far the car's centre may be beyond the edge of a lane."""
+class LaneMap(NamedTuple):
+    lanes: Lanes
+    lane_grid: LaneGrid
+    parking: np.ndarray  # as `Town.parking`, town after town
+    parking_grid: Grid
+    margin_m: float  # how far the car's centre may be beyond the edge of a lane
 
+
+class LaneLocator:
     def __init__(self, world: World, margin_m: float) -> None:
-        n = len(world.state.town)
+        self._state, n = world.state, len(world.state.town)
         self.position = LanePosition(*np.zeros((2, n)), *np.zeros((3, n), np.bool_))
         parking = np.concatenate([town.parking for town in world.towns])
         first = np.cumsum([0, *(len(town.parking) for town in world.towns)])
         parking_grid = grid_of_points(parking, np.abs(parking[:, 3]) / 2 + margin_m, first, PARKING_CELL_M)
-        self._inputs = world.state, world.lanes, world.lane_grid, parking, parking_grid, margin_m
+        self.map = LaneMap(world.lanes, world.lane_grid, parking, parking_grid, margin_m)
 
     def update(self, envs: np.ndarray) -> None:
         """Update these rows of `position`."""
-        _locate(envs, *self._inputs, self.position)
+        _locate_all(envs, self._state, self.map, self.position)
 
 
 @kernel
-def _locate(
-    envs: np.ndarray,
-    state: WorldState,
-    lanes: Lanes,
-    lane_grid: LaneGrid,
-    parking: np.ndarray,
-    parking_grid: Grid,
-    margin_m: float,
-    out: LanePosition,
-) -> None:
+def _locate_all(envs: np.ndarray, state: WorldState, lane_map: LaneMap, out: LanePosition) -> None:
     for i in envs:
-        town, x, y, z = state.town[i], state.position[i, 0], state.position[i, 1], state.position[i, 2]
-        node = nearest_node(lanes, lane_grid, town, x, y, z)
-        dx, dy = x - lanes.position[node, 0], y - lanes.position[node, 1]
-        cos, sin = lanes.heading[node, 0], lanes.heading[node, 1]
-        beyond_m = max(abs(dx * cos + dy * sin) - SPACING_M, 0.0)  # past the end of a lane
-        out.offset_m[i] = math.sqrt((dy * cos - dx * sin) ** 2 + beyond_m**2)
-        out.width_m[i], out.in_junction[i] = lanes.width_m[node], lanes.in_junction[node]
-        alignment = cos * math.cos(state.yaw[i]) + sin * math.sin(state.yaw[i])
-        out.is_wrong_way[i] = not out.in_junction[i] and alignment < -0.5
-        is_beside = out.offset_m[i] > out.width_m[i] / 2 + margin_m
-        out.is_outside[i] = out.is_wrong_way[i] or (
-            is_beside and not _is_on_parking(parking, parking_grid, town, x, y, z, margin_m)
-        )
+        locate(i, state, lane_map, out)
+
+
+@inlined
+def locate(i: int, state: WorldState, lane_map: LaneMap, out: LanePosition) -> None:
+    lanes, lane_grid, parking, parking_grid, margin_m = lane_map
+    town, x, y, z = state.town[i], state.position[i, 0], state.position[i, 1], state.position[i, 2]
+    node = nearest_node(lanes, lane_grid, town, x, y, z)
+    dx, dy = x - lanes.position[node, 0], y - lanes.position[node, 1]
+    cos, sin = lanes.heading[node, 0], lanes.heading[node, 1]
+    beyond_m = max(abs(dx * cos + dy * sin) - SPACING_M, 0.0)  # past the end of a lane
+    out.offset_m[i] = math.sqrt((dy * cos - dx * sin) ** 2 + beyond_m**2)
+    out.width_m[i], out.in_junction[i] = lanes.width_m[node], lanes.in_junction[node]
+    alignment = cos * math.cos(state.yaw[i]) + sin * math.sin(state.yaw[i])
+    out.is_wrong_way[i] = not out.in_junction[i] and alignment < -0.5
+    is_beside = out.offset_m[i] > out.width_m[i] / 2 + margin_m
+    out.is_outside[i] = out.is_wrong_way[i] or (
+        is_beside and not _is_on_parking(parking, parking_grid, town, x, y, z, margin_m)
+    )
 
 
 @inlined

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.batch import Outcome
-from ...common.compiling import inlined, kernel
+from ...common.compiling import inlined
 from ..routing.tracker import Progress
 from ..world import STEP_S, WorldState
 
@@ -96,9 +96,9 @@ def _has_arrived(i: int, state: WorldState, points: np.ndarray, progress: Progre
     return dropped_m + progress.along_m[i] > COMPLETE_SHARE * (dropped_m + last) and math.hypot(dx, dy) < GOAL_RADIUS_M
 
 
-@kernel
-def score_step(
-    envs: np.ndarray,
+@inlined
+def score(
+    i: int,
     state: WorldState,
     points: np.ndarray,
     progress: Progress,
@@ -107,35 +107,34 @@ def score_step(
     terms: np.ndarray,
     out: Outcome,
 ) -> None:
-    """Update `stats`, write the (n, 5) `VALEO_TERMS` to `terms`, and the rewards and end flags to `out`.
+    """Update `stats`, write the `VALEO_TERMS` to `terms`, (n, 5), and the reward and the end flags to `out`.
 
     Arriving and timing out are truncations.
     """
-    for i in envs:
-        speed = math.sqrt(state.velocity[i, 0] ** 2 + state.velocity[i, 1] ** 2)
-        offset_m, steer = abs(progress.offset_m[i]), state.control[i, 1]
-        stats.steps[i] += 1
-        stats.driven_m[i] += speed * STEP_S
-        stats.stalled_steps[i] = stats.stalled_steps[i] + 1 if speed < STALL_SPEED_MPS else 0
+    speed = math.sqrt(state.velocity[i, 0] ** 2 + state.velocity[i, 1] ** 2)
+    offset_m, steer = abs(progress.offset_m[i]), state.control[i, 1]
+    stats.steps[i] += 1
+    stats.driven_m[i] += speed * STEP_S
+    stats.stalled_steps[i] = stats.stalled_steps[i] + 1 if speed < STALL_SPEED_MPS else 0
 
-        ending = Ending.NONE.value
-        if limits.fault[i]:
-            ending = limits.fault[i]
-        elif is_off_route(offset_m, stats.last_offset_m[i], limits.off_route_m):
-            ending = Ending.OFF_ROUTE.value
-        elif stats.stalled_steps[i] >= limits.stall_steps:
-            ending = Ending.BLOCKED.value
-        elif _has_arrived(i, state, points, progress):
-            ending = Ending.COMPLETED.value
-        elif stats.steps[i] >= limits.max_steps[i]:
-            ending = Ending.TIMED_OUT.value
-        failed = ending >= Ending.COLLISION.value
+    ending = Ending.NONE.value
+    if limits.fault[i]:
+        ending = limits.fault[i]
+    elif is_off_route(offset_m, stats.last_offset_m[i], limits.off_route_m):
+        ending = Ending.OFF_ROUTE.value
+    elif stats.stalled_steps[i] >= limits.stall_steps:
+        ending = Ending.BLOCKED.value
+    elif _has_arrived(i, state, points, progress):
+        ending = Ending.COMPLETED.value
+    elif stats.steps[i] >= limits.max_steps[i]:
+        ending = Ending.TIMED_OUT.value
+    failed = ending >= Ending.COLLISION.value
 
-        steer_change = steer - stats.last_steer[i]
-        driving = step_terms(speed, limits.speed_mps[i], offset_m, progress.heading_error[i], steer_change)
-        terms[i, 0], terms[i, 1], terms[i, 2], terms[i, 3] = driving
-        is_infraction = limits.fault[i] != 0 and ending != Ending.OFF_ROUTE.value
-        terms[i, 4] = -1.0 - speed * is_infraction if failed else 0.0
-        reward = terms[i, 0] + terms[i, 1] + terms[i, 2] + terms[i, 3] + terms[i, 4]
-        out.rewards[i], out.terminated[i], out.truncated[i] = reward, failed, ending > 0 and not failed
-        stats.ending[i], stats.last_offset_m[i], stats.last_steer[i] = ending, offset_m, steer
+    steer_change = steer - stats.last_steer[i]
+    driving = step_terms(speed, limits.speed_mps[i], offset_m, progress.heading_error[i], steer_change)
+    terms[i, 0], terms[i, 1], terms[i, 2], terms[i, 3] = driving
+    is_infraction = limits.fault[i] != 0 and ending != Ending.OFF_ROUTE.value
+    terms[i, 4] = -1.0 - speed * is_infraction if failed else 0.0
+    reward = terms[i, 0] + terms[i, 1] + terms[i, 2] + terms[i, 3] + terms[i, 4]
+    out.rewards[i], out.terminated[i], out.truncated[i] = reward, failed, ending > 0 and not failed
+    stats.ending[i], stats.last_offset_m[i], stats.last_steer[i] = ending, offset_m, steer

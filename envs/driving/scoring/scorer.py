@@ -1,7 +1,7 @@
 """Scoring each step: its reward, its infractions, and whether the episode ends."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,20 +13,14 @@ from ..world import STEP_S, World
 from . import leaderboard, reward
 from .carl import CARL_TERMS, CarlState, carl_rewards
 from .comfort import comfort_weights
-from .desired_speed import desired_speeds
-from .faults import FaultRules, Gain, find_faults
+from .faults import FaultRules, Gain
 from .infractions import InfractionLog
-from .limit_speed import desired_speeds_at_limit
 from .outside_lanes import LaneLocator
-from .reward import VALEO_TERMS, Ending, EpisodeStats, StepLimits, score_step
-from .signals import FAR_M, NEAR_M, LineRule, SignalStatus, build_line_grid, update_signals
+from .reward import VALEO_TERMS, Ending, EpisodeStats, StepLimits
+from .signals import FAR_M, NEAR_M, LineRule, SignalStatus, build_line_grid, start_signals
+from .step import Findings, ProgressSums, Scene, StepRules, score_by_all_rules, score_in_empty_streets
 
-
-class ProgressSums(NamedTuple):
-    """Sums over each episode's progress along its route; all (n,)."""
-
-    at_limit_s: np.ndarray  # how long it would have taken at the speed limits
-    astray_m: np.ndarray  # the part that was gained far from the route
+_NO_SPEEDS = np.zeros((0, 0))
 
 
 class Scorer:
@@ -45,7 +39,6 @@ class Scorer:
         scored_by = leaderboard.RULES[self.infractions.rules]
         self._gain, self._sums = Gain(*np.zeros((3, n))), ProgressSums(*np.zeros((2, n)))
         self._terms = np.zeros((n, len(VALEO_TERMS)))
-        self._fault_rules = FaultRules(may_stray, is_training, near_walkers=settings.reward == "valeo")
         self._limits = StepLimits(
             speed_mps=np.full(n, reward.MAX_SPEED_MPS),
             fault=np.zeros(n, np.int64),
@@ -53,16 +46,39 @@ class Scorer:
             off_route_m=np.inf if may_stray else reward.OFF_ROUTE_M,
             stall_steps=round((reward.STALL_LIMIT_S if is_training else scored_by.blocked_s) / STEP_S),
         )
-        if self.tracks_infractions:
-            self._lane = self.locator.position
-            self._line_rule = LineRule() if is_training else scored_by.lines
-            self._sight_m = FAR_M if settings.speed_limits else NEAR_M
-            self._line_grid = build_line_grid(world.stop_lines, self._sight_m)
+        self._step_rules = StepRules(
+            lines=LineRule() if is_training else scored_by.lines,
+            sight_m=FAR_M if settings.speed_limits else NEAR_M,
+            faults=FaultRules(may_stray, is_training, near_walkers=settings.reward == "valeo"),
+            has_speed_limits=settings.speed_limits,
+            has_time_rule=not is_training,
+            time=leaderboard.time_rule(self.infractions.rules, settings.time_limit),
+        )
+        self._needs_all_rules = self.tracks_infractions or settings.speed_limits
+        if self._needs_all_rules:
+            self._scene = self._gather_scene()
+            for_the_log = self.infractions.sums.outside_m, np.zeros(n, np.bool_)
+            self._found = Findings(self.signals, self.locator.position, self._gain, self._sums, *for_the_log)
 
     @cached_property
     def locator(self) -> LaneLocator:
-        """Each step updates it, but only if infractions are tracked."""
+        """Each step updates it, unless the streets are empty."""
         return LaneLocator(self.world, leaderboard.RULES[self.infractions.rules].lane_margin_m)
+
+    def _gather_scene(self) -> Scene:
+        world = self.world
+        return Scene(
+            state=world.state,
+            actors=world.actors,
+            is_parked=world.is_parked,
+            lights=world.lights,
+            limit_mps=world.speed_limit_mps,
+            progress=self.routes.progress,
+            lines=world.stop_lines,
+            line_grid=build_line_grid(world.stop_lines, self._step_rules.sight_m),
+            lane_map=self.locator.map,
+            carriageway=world.carriageway,
+        )
 
     def reward_terms(self) -> dict[str, np.ndarray]:
         """Return the terms that add up to the last step's reward: (n,) views, which the next step overwrites."""
@@ -72,47 +88,29 @@ class Scorer:
         """Start scoring an episode. Call it after the world has placed the car."""
         for array in (*self.stats, *self._sums, self._gain.total_m):
             array[index] = 0
-        if self.tracks_infractions:
-            self.signals.settled[index] = self.signals.excused[index] = -1
-            self._update_signals(np.array([index]))
+        if self._needs_all_rules:
+            scene, rules, nose_m = self._scene, self._step_rules, self.world.car.length_m / 2
+            inputs = self.routes.points, scene.progress, scene.state, scene.lights, scene.lines, scene.line_grid
+            start_signals(int(index), *inputs, rules.lines, nose_m, rules.sight_m, self.signals)
             self.infractions.start(index)
         if self.settings.reward == "carl":
             self._carl.start(index, self.world.state.yaw[index])
 
     def step(self, envs: np.ndarray, outcome: Outcome) -> None:
         """Score a step of these environments. Threads may each score some; call `log_infractions` after them all."""
-        world, routes, limits, signals = self.world, self.routes, self._limits, self.signals
-        if self.tracks_infractions:
-            self._update_signals(envs)
-            self.locator.update(envs)
-            inputs = world.state, world.actors, routes.points, routes.progress, signals, self._fault_rules
-            find_faults(envs, *inputs, self._gain, self._sums.astray_m, limits.fault)
+        world, routes, outputs = self.world, self.routes, (self.stats, self._limits, self._terms, outcome)
+        if self._needs_all_rules:
+            cruise_mps = _NO_SPEEDS if routes.speeds is None else routes.speeds.cruise_mps
+            score_by_all_rules(envs, self._scene, routes.points, cruise_mps, self._step_rules, self._found, *outputs)
         else:
-            limits.fault[envs] = world.state.collided[envs] * Ending.COLLISION.value
-        if self.rules != "training":
-            self._update_time_limits(envs)
-        if self.settings.reward == "valeo" and self.settings.speed_limits:
-            desired_speeds_at_limit(envs, world, routes, signals, limits.speed_mps)
-        elif self.settings.reward == "valeo" and self.tracks_infractions:
-            desired_speeds(envs, world, signals, limits.speed_mps)
-        score_step(envs, world.state, routes.points, routes.progress, self.stats, limits, self._terms, outcome)
+            score_in_empty_streets(envs, world.state, routes.points, routes.progress, *outputs)
         if self.settings.reward == "carl":
-            facts = world.speed_limit_mps, self._lane, self._gain, signals.ran_light
+            facts = world.speed_limit_mps, self._found.lane, self._gain, self.signals.ran_light
             carl_rewards(envs, world.state, world.actors, *facts, comfort_weights(), self._carl, self._terms, outcome)
 
     def log_infractions(self) -> None:
         if self.tracks_infractions:
-            self.infractions.record(self.world, self.signals, self._lane.is_outside, self._gain, self.stats.steps)
-
-    def _update_signals(self, envs: np.ndarray) -> None:
-        world, routes = self.world, self.routes
-        scene = routes.points, routes.progress, world.state, world.lights, world.stop_lines, self._line_grid
-        update_signals(envs, *scene, self._line_rule, world.car.length_m / 2, self._sight_m, self.signals)
-
-    def _update_time_limits(self, envs: np.ndarray) -> None:
-        self._sums.at_limit_s[envs] += self._gain.step_m[envs] / self.world.speed_limit_mps[envs]
-        seconds = leaderboard.allowed_seconds(self.rules, self._gain.length_m[envs], self._sums.at_limit_s[envs])
-        self._limits.max_steps[envs] = np.ceil(np.minimum(seconds, self.settings.time_limit or np.inf) / STEP_S - 1e-6)
+            self.infractions.record(self.world, self._found, self.stats.steps)
 
     def measures(self, index: int) -> dict[str, Any]:
         ending = Ending(self.stats.ending[index])

@@ -183,9 +183,9 @@ def build_line_grid(lines: StopLines, sight_m: int) -> Grid:
     return grid_of_points(lines.position, max(sight_m, REACH_M), lines.first, CELL_M)
 
 
-@kernel
+@inlined
 def update_signals(
-    envs: np.ndarray,
+    i: int,
     points: np.ndarray,
     progress: Progress,
     state: WorldState,
@@ -197,8 +197,25 @@ def update_signals(
     sight_m: int,
     signals: SignalStatus,
 ) -> None:
-    for i in envs:
-        entries = entries_at(grid, state.town[i], state.position[i, 0], state.position[i, 1])
-        nearby = grid.items[entries.start : entries.stop]
-        _judge_lines(i, nearby, state, lights, lines, signals, rule, half_length_m)
-        _sight_lines(i, nearby, state, lights, lines, signals, points, progress, sight_m)
+    entries = entries_at(grid, state.town[i], state.position[i, 0], state.position[i, 1])
+    nearby = grid.items[entries.start : entries.stop]
+    _judge_lines(i, nearby, state, lights, lines, signals, rule, half_length_m)
+    _sight_lines(i, nearby, state, lights, lines, signals, points, progress, sight_m)
+
+
+@kernel
+def start_signals(
+    i: int,
+    points: np.ndarray,
+    progress: Progress,
+    state: WorldState,
+    lights: Lights,
+    lines: StopLines,
+    grid: Grid,
+    rule: LineRule,
+    half_length_m: float,
+    sight_m: int,
+    signals: SignalStatus,
+) -> None:
+    signals.settled[i] = signals.excused[i] = -1
+    update_signals(i, points, progress, state, lights, lines, grid, rule, half_length_m, sight_m, signals)

@@ -18,7 +18,7 @@ TASKS = {
 @pytest.mark.parametrize("keys", TASKS.values(), ids=TASKS)
 def test_results_are_the_same_with_any_number_of_threads(keys):
     def drive(threads):
-        venv = manege.make_vec_env("carla", 7, seed=10, threads=threads, **COMMON | keys)
+        venv = manege.make_vec_env("carla", 7, seed=10, threads=threads, **COMMON | keys).unwrapped
         steps = [venv.reset()] + [venv.step(venv.simulator.expert_action()) for _ in range(50)]
         return steps, venv.state_dict()
 
@@ -35,3 +35,13 @@ def test_a_step_observes_an_endless_route_as_it_is_after_growing():
     observed, afresh = venv.step(np.zeros((16, 2)))[0], venv.simulator.empty_observations()
     venv.simulator.observe(np.arange(16), afresh)
     np.testing.assert_equal(observed, afresh)
+
+
+@pytest.mark.parametrize("keys", TASKS.values(), ids=TASKS)
+def test_every_value_of_an_observation_is_written(keys):
+    venv = manege.make_vec_env("carla", 2, seed=10, **COMMON | keys)
+    observed = venv.reset()
+    for stale in (3, 7):
+        out = {key: np.full_like(rows, stale) for key, rows in observed.items()}
+        venv.simulator.observe(np.arange(2), out)
+        np.testing.assert_equal(out, observed)

@@ -8,7 +8,7 @@ import pytest
 from maps import SIGNALLED, STRAIGHT, document, lane, road, section, width
 from scripted_car import ScriptedCar
 
-from manege.envs.driving.scoring.leaderboard import allowed_seconds, penalty
+from manege.envs.driving.scoring.leaderboard import allowed_seconds, penalty, time_rule
 
 VERSIONS_2 = ("2.0", "2.1", "bench2drive")
 LIGHT, SIGN = (SIGNALLED.replace("KIND", kind) for kind in ("1000001", "206"))  # with the line at x = 56
@@ -46,9 +46,9 @@ def test_the_published_scores_follow_from_their_infractions(name, n_records, dat
 
 
 def test_time_limits():
-    assert allowed_seconds("1.0", np.array(999.0), np.array(0.0)) == 804
-    assert allowed_seconds("2.0", np.array(999.0), np.array(15.0)) == 450
-    assert allowed_seconds("bench2drive", np.array(999.0), np.array(15.0)) == 200
+    assert allowed_seconds(time_rule("1.0"), 999.0, 0.0) == 804
+    assert allowed_seconds(time_rule("2.0"), 999.0, 15.0) == 450
+    assert allowed_seconds(time_rule("bench2drive"), 999.0, 15.0) == 200
 
 
 def test_each_metre_earns_time_at_a_tenth_of_the_limit_that_holds_there():

@@ -11,7 +11,7 @@ import manege
 from manege.envs.common.compiling import kernel
 from manege.envs.driving.actors import Actors, blocked_at, overlapped_slot
 from manege.envs.driving.embedded.traffic.obstacles import LEG, Obstacles, add_obstacle, empty_obstacles, free_distance
-from manege.envs.driving.scoring.desired_speed import desired_speeds
+from manege.envs.driving.scoring.desired_speed import desired_mps, room_before_near_actors
 
 TRAFFIC = {"signals": True, "birdview_channels": 15, "vehicles": 70, "walkers": 70}
 metres, angles = st.floats(-7, 7), st.floats(-4, 4)
@@ -40,8 +40,8 @@ def staged(**keys):
 
 
 def desired_speed(env):
-    desired_speeds(np.arange(1), env.simulator.world, env.simulator.scorer.signals, speeds := np.zeros(1))
-    return speeds[0]
+    world = env.simulator.world
+    return desired_mps(room_before_near_actors(0, world.actors, world.is_parked, 0, world.carriageway), np.inf, np.inf)
 
 
 @given(metres, metres, angles, angles)
