@@ -54,6 +54,7 @@ class FusionExtractor(BaseFeaturesExtractor):
 
     # The keys that a subclass reads in a way of its own. A discriminator that sees one is built from that subclass too.
     own_keys: tuple[str, ...] = ()
+    takes_bytes = False  # a subclass sets it if it too reads uint8 images; a user's `forward` may expect floats
 
     def __init__(
         self,
@@ -84,7 +85,7 @@ class FusionExtractor(BaseFeaturesExtractor):
         """SB3's `preprocess_obs`, except that images stay uint8."""
         parts = {}
         for key, space in self.part_spaces.items():
-            is_bytes = key in self.image_keys and raw[key].dtype == th.uint8
+            is_bytes = key in (*self.image_keys, *self.own_keys) and raw[key].dtype == th.uint8
             parts[key] = raw[key] if is_bytes else cast(th.Tensor, preprocess_obs(raw[key], space))
         return parts
 
@@ -120,9 +121,8 @@ class ByteImagesPolicy(BasePolicy):
     """The last base of a policy. It passes images to a `FusionExtractor` as uint8, which is faster."""
 
     def extract_features(self, obs: Any, features_extractor: Any = None) -> Any:
-        if getattr(features_extractor, "takes_raw_inputs", False):  # it converts only the few pixels that it reads
-            return features_extractor(obs)
-        if type(features_extractor) is FusionExtractor and self.normalize_images:
+        takes_bytes = type(features_extractor) is FusionExtractor or getattr(features_extractor, "takes_bytes", False)
+        if takes_bytes and self.normalize_images:
             return features_extractor(features_extractor.prepared(as_parts(obs)))
         return super().extract_features(obs, features_extractor)
 

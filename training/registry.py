@@ -82,6 +82,7 @@ CLASS_KEYWORDS = {
             f"{PACKAGE}.agents.networks",
             "stable_baselines3.common.torch_layers",
             f"{PACKAGE}.agents.tasks.driving.objects",
+            f"{PACKAGE}.agents.tasks.driving.birdview",
             f"{PACKAGE}.agents.tasks.football.networks",
             f"{PACKAGE}.agents.algorithms.ba3c.networks",
         ],
