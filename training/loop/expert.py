@@ -109,8 +109,11 @@ class TrainedExpert(TaskExpert):
         if key := task.observation_parts_key:
             parts, own_parts = set(keys[key]), set(own_keys[key])
             both = {key: sorted(parts | own_parts)}
-            view = {"expert_only": own_parts - parts, "learner_only": parts - own_parts}
-        # A key that only the expert's observations depend on can have its value in the learner's environment too.
+            alone = {"expert_only": own_parts - parts, "learner_only": parts - own_parts}
+            view = {name: set(map(task.observation_part, entries)) for name, entries in alone.items()}
+        # A key that only one side's observations depend on can have that side's value in a shared environment.
+        own_keys = with_values_of(own_keys, keys, task.unused_keys(own_keys))
+        both |= {name: own_keys[name] for name in task.unused_keys(keys) if name in own_keys}
         both |= {name: own_keys[name] for name in task.adopted_keys(own_keys) if name not in task.adopted_keys(keys)}
         if own_keys | both != keys | both:
             if task.servers(keys) or plan.stages:
