@@ -73,23 +73,23 @@ presets:
     # Walkers are dense, so that the policy often meets one that crosses.
     env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 120}
     eval_env: {rules: "1.0", traffic: town, vehicles: [60, 200], walkers: [100, 400], time_limit: null}
-    run: {steps: 2_000_000, n_envs: 256, eval_every: 2_000_000, eval_episodes: 16, checkpoint_every: 500_000, video_every: 0}
+    run: {steps: 1_800_000, n_envs: 256, eval_every: 1_800_000, eval_episodes: 16, checkpoint_every: 600_000, video_every: 0}
     algo:
       n_steps: 32
       batch_size: 1024
       n_epochs: 3
-      learning_rate: lin_2.5e-3
+      learning_rate: lin_3e-3
       lr_decay: 1.0
       gamma: 0.975
       clip_range_vf: null
-      ent_coef: 0.002
+      ent_coef: 0
       vf_coef: 1.0
       max_grad_norm: 1.0
       explore_coef: 0
       # The car starts out rolling, and with little noise on its steering.
       distribution: gaussian
       initial_mean: [0.4, 0]
-      initial_std: [0.45, 0.12]
+      initial_std: [0.35, 0.1]
       policy_kwargs:
         features_extractor_class: ObjectsExtractor
         features_extractor_kwargs: {vector_widths: [], fusion_widths: [96, 64]}

@@ -16,7 +16,7 @@ LANES_AHEAD_M = (0, 25)
 _PER_POINT, _PER_PLACE = (len(ROUTE_AHEAD_M),), (len(LANES_AHEAD_M),)
 _ROAD_SHAPES = {
     **dict.fromkeys(("speed", "side_speed", "steer", "offset", "heading_error"), ()),
-    **dict.fromkeys(("red_light", "yellow_light", "green_light", "stop_sign"), ()),
+    **dict.fromkeys(("stop_light", "yellow_light", "green_light", "stop_sign"), ()),
     **dict.fromkeys(("speed_limit", "next_speed_limit", "limit_change"), ()),
     **dict.fromkeys(("route_ahead", "route_right"), _PER_POINT),
     **dict.fromkeys(("room_left", "room_right", "lane_left", "lane_right", "in_junction"), _PER_PLACE),

@@ -89,7 +89,7 @@ def observe_signals(
         elif distance_m < light_m:
             light, light_m = line - first, distance_m
     is_red, is_yellow = light >= 0 and lights.is_red[i, light], light >= 0 and lights.is_yellow[i, light]
-    road.red_light, road.yellow_light = _nearness(light_m) * is_red, _nearness(light_m) * is_yellow
+    road.stop_light, road.yellow_light = _nearness(light_m) * (is_red or is_yellow), _nearness(light_m) * is_yellow
     road.green_light, road.stop_sign = _nearness(light_m) * (not (is_red or is_yellow)), _nearness(sign_m)
 
 

@@ -16,7 +16,7 @@ from .object_fields import (
 SPAN_M, BEHIND_SHARE = 64.0, 20 / 64  # at 30 km/h, as the view of the street. The span grows with the speed limit.
 SMALLEST_PX = 2.0  # half the side of a box
 _KIND_COLOURS = {"is_vehicle": "#e2e8f0", "is_walker": "#ff3cdc", "is_cyclist": "#50dcff", "is_static": "#ff9628"}
-_SIGNAL_COLOURS = {"red_light": "#ff2828", "yellow_light": "#ffc81e", "green_light": "#3cdc5a", "stop_sign": "#fff0b4"}
+_SIGNAL_COLOURS = {"stop_light": "#ff2828", "yellow_light": "#ffc81e", "green_light": "#3cdc5a", "stop_sign": "#fff0b4"}
 _LANE_NAMES = {1: "same way", -1: "oncoming", 0: "no lane"}
 _CORNERS = np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j])
 
@@ -45,7 +45,7 @@ def draw_objects(objects: np.ndarray, size: int, car_extent_m: np.ndarray) -> np
     captions = [f"limit {limit_mps * 3.6:.0f} km/h"]
     captions += [f"{side}: {_LANE_NAMES[round(road[f'lane_{side}'][0])]}" for side in ("left", "right")]
     for name, colour in _SIGNAL_COLOURS.items():
-        if road[name]:
+        if road[name] and not (name == "stop_light" and road["yellow_light"]):
             distance_m = HALF_NEAR_M / float(road[name]) - HALF_NEAR_M
             box(complex(np.interp(distance_m, ahead_m, route)), 1, 0.8, 0.8, colour)
             captions.append(f"{name.replace('_', ' ')} in {distance_m:.0f} m")

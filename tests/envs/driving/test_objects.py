@@ -145,7 +145,8 @@ def test_no_drivers_plan_shows():
 def test_the_next_light_shows_in_its_colour_until_it_is_passed(colour):
     task = staged(maps.SIGNALLED.replace("KIND", "1000001"), signals=True, walkers=0)
     task.world.lights.is_red[:], task.world.lights.is_yellow[:] = colour == "red_light", colour == "yellow_light"
-    names = "red_light", "yellow_light", "green_light", "stop_sign"
+    names = "stop_light", "yellow_light", "green_light", "stop_sign"
+    are_set = np.array([colour != "green_light", colour == "yellow_light", colour == "green_light", False])
     for x, speed, nearness in (
         (6, 0, 0),
         (6, 10, 10 / 60),
@@ -155,9 +156,7 @@ def test_the_next_light_shows_in_its_colour_until_it_is_passed(colour):
     ):  # the line is at x = 56
         move_car(task, x, speed=speed)
         road, _ = look(task)
-        assert [road[name] for name in names] == pytest.approx(
-            [nearness * (name == colour) for name in names], abs=0.01
-        )
+        assert [road[name] for name in names] == pytest.approx(nearness * are_set, abs=0.01)
 
 
 def test_a_stop_sign_shows_until_the_car_has_stopped():
