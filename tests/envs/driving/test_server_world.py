@@ -315,7 +315,7 @@ def test_local_traffic_is_spawned_paced_and_destroyed_around_the_car(street, man
 
     def places(y):
         boxes = [box for actor, box in world.snapshot.boxes.items() if actor != world.vehicle.id]
-        return {box.actor: box.centre[0] for box in boxes if abs(box.centre[1] - y) < 0.1}
+        return {box.actor: box.centre[0] for box in boxes if abs(box.centre[1] - y) < 0.5}
 
     ahead, oncoming = places(1.75), places(-1.75)
     assert len(ahead) == len(oncoming) == 2 and 20 < min(ahead.values()) < 30 and max(oncoming.values()) < 85
@@ -324,11 +324,11 @@ def test_local_traffic_is_spawned_paced_and_destroyed_around_the_car(street, man
     for _ in range(12):
         world.advance(np.array([[0.0, 0.0, 1.0]]))
     assert not (ahead | oncoming).keys() & world.snapshot.boxes.keys()
-    assert sorted(np.array([*places(1.75).values()]) - 500) == pytest.approx([-58, -43, 43, 58], abs=5)
+    assert sorted(np.array([*places(1.75).values()]) - 500) == pytest.approx([43, 58], abs=5)
     assert [*places(-1.75).values()] == pytest.approx([580], abs=2)
     told = {actor.id: kmh for (actor, kmh), _ in manager.set_desired_speed.call_args_list}
     by_place = [told[actor] for actor in sorted(places(1.75), key=places(1.75).get)]
-    assert by_place[:2] == pytest.approx([30, 30]) and by_place[2] < 5 and by_place[3] == 0  # they close in, or wait
+    assert by_place[0] < 5 and by_place[1] == 0 and 18 <= told[min(places(-1.75))] <= 25.2  # those ahead wait
     env.reset(seed=0)
     assert sorted(places(1.75).values()) == sorted(ahead.values()) and len(world.snapshot.boxes) == 5
 

@@ -29,13 +29,14 @@ def yield_to_ego(vehicle: Record, actors: Actors, i: int, slot: int, boxes: np.n
     is_facing = dx * cos + dy * sin > 0 and dx**2 + dy**2 < FACING_M**2
     is_before_ego = dx * actors.heading[i, 0, 0] + dy * actors.heading[i, 0, 1] < 0 and dx**2 + dy**2 < GONE_M**2
     vehicle.is_yielding = is_before_ego and (vehicle.is_yielding or is_facing)
+    actors.speed[i, slot] = max(actors.speed[i, slot], 0.0)  # it stops backing, unless told again below
     if not vehicle.is_yielding:
         return
-    may_back = abs(actors.speed[i, 0]) < UNDER_WAY_MPS
+    is_ego_waiting = abs(actors.speed[i, 0]) < UNDER_WAY_MPS
     for box in boxes:
         behind_m, beside_m = (x - box.x) * cos + (y - box.y) * sin, abs((y - box.y) * cos - (x - box.x) * sin)
-        is_near = 0 < behind_m < actors.extent[i, slot, 0] + box.length + ROOM_BEHIND_M
-        may_back &= not (
-            is_near and box.slot != slot and beside_m < actors.extent[i, slot, 1] + box.width + ROOM_BESIDE_M
-        )
-    vehicle.room_m, vehicle.allowed_mps = 0.0, -BACKING_MPS if may_back else 0.0
+        is_near = box.slot != slot and 0 < behind_m < actors.extent[i, slot, 0] + box.length + ROOM_BEHIND_M
+        if is_ego_waiting and is_near and beside_m < actors.extent[i, slot, 1] + box.width + ROOM_BESIDE_M:
+            vehicle.is_yielding = False  # it cannot back, and may be able to clear the way by driving on
+            return
+    vehicle.room_m, vehicle.allowed_mps = 0.0, -BACKING_MPS if is_ego_waiting else 0.0
