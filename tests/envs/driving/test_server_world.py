@@ -321,7 +321,7 @@ def test_local_traffic_is_spawned_paced_and_destroyed_around_the_car(street, man
     assert len(ahead) == len(oncoming) == 2 and 20 < min(ahead.values()) < 30 and max(oncoming.values()) < 85
     assert len(manager.autopilots) == manager.auto_lane_change.call_count == 4 and not world.is_cyclist.any()
     move(world, world.vehicle.id, 500)
-    for _ in range(12):
+    for _ in range(24):
         world.advance(np.array([[0.0, 0.0, 1.0]]))
     assert not (ahead | oncoming).keys() & world.snapshot.boxes.keys()
     assert sorted(np.array([*places(1.75).values()]) - 500) == pytest.approx([43, 58], abs=5)
