@@ -407,3 +407,21 @@ def test_a_server_of_another_version_is_used_if_the_client_understands_it(versio
 def test_a_server_that_would_crash_the_client_is_refused_instead(street):
     with pytest.raises(manege.InputError, match=r"version 0.9.15, and the client 0.9.16. That client fails.*Install"):
         street(faults={"version": "0.9.15", "episode_data": 16})
+
+
+def test_the_object_list_is_that_of_the_embedded_world_in_the_same_state(street):
+    env, world = street(observations=["objects"])
+    for kind, x, y, yaw in ((VAN, 20, 1.75, 0), (BICYCLE, 12, -1.75, 180), (WALKER, 9, 5, -90), (CONE, 25, 3, 0)):
+        spawn(world, kind, x, y, yaw)
+    for _ in range(2):
+        seen = env.step(STAND)[0]["objects"]
+    actors = manege.split_objects(seen)[1][:4]
+    actors = actors[actors["along"].argsort()]
+    assert actors["along"] * 10 == pytest.approx([9, 12, 20, 25], abs=0.3)
+    assert [actor[kind] for actor, kind in zip(actors, ("is_walker", "is_cyclist", "is_vehicle", "is_static"))] == [
+        1
+    ] * 4
+    assert actors["route_sin"] == pytest.approx([-1, 0, 0, 0], abs=0.01)
+    embedded = maps.scene(STREET, observations=["objects"]).step(STAND)[0]["objects"]
+    roads = [manege.split_objects(objects)[0].reshape(1).view(np.float32) for objects in (seen, embedded)]
+    np.testing.assert_allclose(*roads, atol=0.02)
