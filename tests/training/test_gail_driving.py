@@ -5,7 +5,7 @@ import pytest
 import manege
 
 KEYS = {"env.town": "train-0", "eval_env.town": "validation-0", "algo.bc_weight": 0, "algo.task_reward_weight": 0}
-KEYS |= {"run.steps": 60_000, "run.n_envs": 32, "run.demo_episodes": 16, "algo.learning_rate": 1e-3}
+KEYS |= {"run.steps": 120_000, "run.demo_episodes": 16}  # it learns to steer at about half of that
 KEYS |= {"run.eval_every": 0, "run.video_every": 0, "run.threads": 1}
 
 
