@@ -8,11 +8,12 @@ import importlib
 
 from speed.page import HEAD, Summary, update
 
-from manege.training.common.machine import keep_freed_memory, torch_threads
+from manege.training.common.openmp import shorten_spinning
 
 MODULES = [  # in the order of the table
     "ppo",
     "main_job",
+    "objects",
     "ranks",
     "commands",
     "growth",
@@ -35,6 +36,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.only if name not in MODULES]:
         parser.error(f"there is no benchmark {unknown[0]}. Choose from {', '.join(MODULES)}.")
+    shorten_spinning()  # as in train.py, before torch is imported
+    from manege.training.common.machine import keep_freed_memory, torch_threads
+
     keep_freed_memory()  # as in a training run; the peers gain by it too
     print(HEAD)
     with torch_threads(1):
