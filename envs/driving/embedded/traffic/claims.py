@@ -11,7 +11,7 @@ from ....common.compiling import inlined
 from ....common.grid import entries_at
 from ...actors import Actors
 from .junctions import APPROACH_M, Junctions
-from .records import Record
+from .records import Record, widen
 from .vehicles import QUEUE_PLACE_M, STANDING_MPS
 
 QUEUEING_M = 8.0  # traffic gives no way to an ego car that stands farther back: it may be waiting for that very traffic
@@ -32,7 +32,7 @@ def find_ego_entry(
     """
     x, y = actors.position[i, 0, 0], actors.position[i, 0, 1]
     for item in entries_at(junctions.grid, town, x, y):
-        passage = np.int64(junctions.grid.items[item])
+        passage = widen(junctions.grid.items[item])
         gate = nodes[junctions.passages[passage].gate]
         past_m = (x - gate.x) * gate.cos + (y - gate.y) * gate.sin
         is_in_line = abs((y - gate.y) * gate.cos - (x - gate.x) * gate.sin) < AT_GATE_M

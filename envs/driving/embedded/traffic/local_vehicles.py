@@ -11,7 +11,7 @@ import numpy as np
 from ....common.compiling import inlined
 from ...actors import SAME_LEVEL_M, Actors
 from .dice import hashed, uniform
-from .records import Record, record_type
+from .records import Record, record_type, widen
 from .sight import Ego, hidden_m, is_beyond
 from .state import clear_slot
 from .streets import Streets, junction_ahead, lanes_beside, place_beside, walk
@@ -103,7 +103,7 @@ def _pace_lane(survey: Survey, place: int, side: int) -> tuple[int, int]:
     """
     stretches, places, fleet, speed = survey.streets.stretches, survey.places, survey.fleet, survey.ego.speed_mps
     reach_m = hidden_m(speed) + (AHEAD_M if side > 0 else BEHIND_M)
-    own = index = np.int64(survey.streets.places[place].stretch)
+    own = index = widen(survey.streets.places[place].stretch)
     found, count, passed_m, start, farthest, farthest_m = 0, 0, 0, place, 0, 0
     while index >= 0 and passed_m < reach_m:
         low, high = (start, stretches[index].end) if side > 0 else (stretches[index].first, start)
@@ -136,7 +136,7 @@ def list_junction_sources(survey: Survey, ego_node: int, count: int) -> int:
         entry, has_source = streets.stretches[index], count < len(survey.sources)
         for lane in lanes_beside(streets, ego_node):  # the ego car's own street has its own sources
             place, is_same_way = place_beside(streets, ego_node, lane)
-            own = np.int64(streets.places[place].stretch)
+            own = widen(streets.places[place].stretch)
             has_source &= not (is_same_way and index in (own, streets.stretches[own].before))
         if has_source and hashed(survey.episode.salt + entry.name) < SOURCE_CHANCE:
             n_wanted = PER_ENTRY

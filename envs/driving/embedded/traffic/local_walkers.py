@@ -13,7 +13,7 @@ from ....common.grid import Grid, entries_at
 from ...actors import Actors
 from ...world import CLEAR_OF_CAR_M
 from .dice import uniform
-from .records import Record, record_type
+from .records import Record, record_type, widen
 from .sight import Ego, hidden_m, is_beyond
 from .state import clear_slot
 from .walkers import spawn_walker, turn_back
@@ -97,7 +97,7 @@ def move_disc(
                         w += 1
                     if w == disc.most:
                         return
-                    spawn_walker(crowd[w], actors, i, first_slot + w, sidewalks, np.int64(grid.items[entry]), episode)
+                    spawn_walker(crowd[w], actors, i, first_slot + w, sidewalks, widen(grid.items[entry]), episode)
                     episode.n_walker_slots = max(episode.n_walker_slots, w + 1)
                     to_next += _draw_gap(disc, episode)
 

@@ -1,12 +1,11 @@
 """One step of an environment's lights, walkers and vehicles. Town-wide and local traffic share it."""
 
-import numpy as np
-
 from ....common.compiling import inlined
 from ...world import STEP_S
 from .claims import crosses_ego, crosses_traffic, find_ego_entry, has_room_beyond, reconsider_turn
 from .lights import advance_lights
 from .obstacles import Obstacles, add_obstacle, free_distance
+from .records import widen
 from .standoffs import yield_to_ego
 from .state import TrafficState
 from .vehicles import (
@@ -81,7 +80,7 @@ def _decide_for_vehicles(state: TrafficState, i: int, row: int, obstacles: Obsta
         vehicle.has_stopped |= speed < STANDING_MPS and nose_m < 2 * LINE_GAP_M
         may_go = free_m > ahead.gate_m and nose_m < speed**2 / (2 * GENTLE_BRAKE_MPS2) + 3 * LINE_GAP_M + blind_m
         gate = nodes[ahead.gate if may_go else vehicle.node]  # reading a gate that does not matter would miss the cache
-        line, passage = gate.line, np.int64(gate.passage)
+        line, passage = gate.line, widen(gate.passage)
         if may_go and line >= 0:
             is_green = not (shown.is_red[i, line] or shown.is_yellow[i, line])
             may_go = is_green if lines[state.towns[i], line].is_light else vehicle.has_stopped

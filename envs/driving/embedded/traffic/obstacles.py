@@ -78,7 +78,7 @@ def bits_near(obstacles: Obstacles, word: int, left: float, right: float, top: f
 @inlined
 def pop_box(word: int, bits: int) -> tuple[int, int]:
     """Return the index of the first box among `bits`, and the other bits."""
-    return word * WORD_BITS + trailing_zeros(bits), bits & (bits - 1)
+    return word * WORD_BITS + trailing_zeros(bits), bits & (bits - 1)  # type: ignore[call-arg]
 
 
 @inlined

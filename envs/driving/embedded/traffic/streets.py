@@ -16,7 +16,7 @@ from ...map.lanes import Lanes
 from ...map.town_cache import cached_for_towns
 from ...map.towns import Town
 from .junctions import Layout
-from .records import record_type, table
+from .records import record_type, table, widen
 
 CLEAR_OF_ENDS = 4  # nodes at each end of a stretch where a car would reach into a junction, or onto another lane
 
@@ -152,7 +152,7 @@ def _section_lanes(towns: Sequence[Town], lanes: Lanes) -> np.ndarray:
 @inlined
 def walk(streets: Streets, place: int, metres: int) -> int:
     """Return the place this far ahead along the straightest way, or behind if negative; -1 if the lane ends sooner."""
-    stretches, index, place = streets.stretches, np.int64(streets.places[place].stretch), place + metres
+    stretches, index, place = streets.stretches, widen(streets.places[place].stretch), place + metres
     while index >= 0 and place >= stretches[index].end:
         place, index = place - stretches[index].end, stretches[index].after
         place += stretches[index].first
@@ -166,7 +166,7 @@ def walk(streets: Streets, place: int, metres: int) -> int:
 def lanes_beside(streets: Streets, node: int) -> range:
     """Return the rows of all lanes of the street at a node, its own included."""
     own = streets.lanes[streets.places[streets.place_at[node]].lane]
-    return range(np.int64(own.first_beside), np.int64(own.end_beside))
+    return range(widen(own.first_beside), widen(own.end_beside))
 
 
 @inlined
@@ -175,13 +175,13 @@ def place_beside(streets: Streets, node: int, row: int) -> tuple[int, bool]:
     own, lane = streets.lanes[streets.places[streets.place_at[node]].lane], streets.lanes[row]
     share, is_same_way = (node - own.first_node + 0.5) / own.n_nodes, lane.is_left == own.is_left
     beside = lane.first_node + int((share if is_same_way else 1 - share) * lane.n_nodes)
-    return np.int64(streets.place_at[beside]), is_same_way
+    return widen(streets.place_at[beside]), is_same_way
 
 
 @inlined
 def junction_ahead(streets: Streets, place: int, reach_m: float) -> range:
     """Return the rows of `entries` for the junction at a place, or else the next within reach. There may be none."""
-    index, distance = np.int64(streets.places[place].stretch), 0
+    index, distance = widen(streets.places[place].stretch), 0
     while index >= 0 and distance <= reach_m:
         stretch = streets.stretches[index]
         if stretch.end_entry > 0:

@@ -12,7 +12,7 @@ from ....common.compiling import inlined
 from ...actors import Actors
 from ...world import SPEED_LIMIT_MPS, STEP_S
 from .dice import integer, uniform
-from .records import Record, record_type
+from .records import Record, record_type, widen
 from .roads import DEAD_END, FORK, Roads, take_fork
 
 CRUISE_MPS = (5.0, 7.0)  # CARLA's traffic drives at 70% of the usual limit of 30 km/h
@@ -97,8 +97,8 @@ def look_ahead(
 
     :param blind_m: what it drives before its next decision, beyond this step.
     """
-    last, node, dice = roads.nodes[vehicle.node], roads.nodes[max(vehicle.next_node, 0)], np.int64(vehicle.dice)
-    index, offset_m = np.int64(node.piece if vehicle.next_node >= 0 else DEAD_END), float(node.offset_m)
+    last, node, dice = roads.nodes[vehicle.node], roads.nodes[max(vehicle.next_node, 0)], widen(vehicle.dice)
+    index, offset_m = widen(node.piece if vehicle.next_node >= 0 else DEAD_END), float(node.offset_m)
     speed, cos, sin = actors.speed[i, slot], actors.heading[i, slot, 0], actors.heading[i, slot, 1]
     cruise = min(vehicle.cruise_mps * vehicle.haste, SPEED_LIMIT_MPS)
     top_mps = cruise * last.limit_scale
@@ -122,10 +122,10 @@ def look_ahead(
         if there * piece.bend > SIDEWAYS_MPS2:
             there = min(there, max(SIDEWAYS_MPS2 / piece.bend, SLOWEST_BEND_MPS**2))
         allowed_squared = min(allowed_squared, there + 2 * GENTLE_BRAKE_MPS2 * max(distance - slowed_m, 0.0))
-        distance, index, offset_m = distance + length_m + SHORTEST_PIECE_M, np.int64(piece.after), 0.0
+        distance, index, offset_m = distance + length_m + SHORTEST_PIECE_M, widen(piece.after), 0.0
         if index == FORK and distance < view_m:
             way, dice = take_fork(piece, dice)
-            index = np.int64(roads.ways[way].piece)
+            index = widen(roads.ways[way].piece)
     if n_legs == 0:  # past a dead end
         _set_leg(path[0], actors.position[i, slot, 0], actors.position[i, slot, 1], cos, sin, 0.0, path_m)
         n_legs = 1
@@ -182,7 +182,7 @@ def move_vehicle(vehicle: Record, actors: Actors, i: int, slot: int, roads: Road
         if nodes[vehicle.node].is_gate:
             vehicle.claim, vehicle.has_stopped = -1, False
         if vehicle.next_node == FORK:
-            way, vehicle.dice = take_fork(roads.pieces[nodes[vehicle.node].piece], np.int64(vehicle.dice))
+            way, vehicle.dice = take_fork(roads.pieces[nodes[vehicle.node].piece], widen(vehicle.dice))
             vehicle.next_node = roads.ways[way].node
     last = nodes[vehicle.node]
     if vehicle.next_node < 0:
