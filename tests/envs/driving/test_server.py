@@ -195,7 +195,7 @@ def test_the_weather_is_drawn_from_its_group_or_changes_with_time(server):
 def test_a_server_that_another_client_drives_is_left_alone(town02):
     program = (
         "import manege, sys; env = manege.make_env('carla', server=sys.argv[1], town='Town02'); env.reset()\n"
-        "print(flush=True)\n"
+        "env.step([0, 0]); print(flush=True)\n"  # the first step may compile, and so pause
         "while True: env.step([0, 0])"
     )
     with (
