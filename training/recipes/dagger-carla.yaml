@@ -26,18 +26,22 @@ algo:
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [20, 150], walkers: [300, 900]}
+    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [60, 200], walkers: [300, 900]}
     eval_env: {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
     demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
-    run: {steps: 1_500_000, n_envs: 64, demo_episodes: 500, eval_every: 1_500_000, eval_episodes: 48, checkpoint_every: 500_000, video_every: 1_500_000}
+    run: {steps: 3_000_000, n_envs: 128, demo_episodes: 300, eval_every: 3_000_000, eval_episodes: 48, checkpoint_every: 500_000, video_every: 3_000_000}
     algo:
-      batch_size: 128
+      learning_rate: lin_3e-3
+      batch_size: 256
       bc_spread: 0.25
-      distribution: auto
       dagger_labels: 1024
       dagger_beta_decay: 0.95
       dagger_memory_mb: 128
-      policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
+      distribution: auto
+      policy_kwargs:
+        features_extractor_class: RouteExtractor
+        features_extractor_kwargs: {vector_widths: [], fusion_widths: [128]}
+        net_arch: [64]
 
   cameras:                   # on the birdview that a GAN draws from the cameras. The GAN learns from the demonstrations alone.
     env: {observations: [birdview, cameras, cmd, state, traj, traj_plot], lane_marks: painted}

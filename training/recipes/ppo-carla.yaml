@@ -33,15 +33,27 @@ algo:                        # the network and batches of ppo_gail, so that the 
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [60, 200], walkers: [100, 400]}
-    eval_env: {rules: "1.0"}
-    run: {steps: 2_200_000, demo_episodes: 600, eval_every: 550_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 2_200_000}
+    # Walkers are dense, so that the policy often meets one that crosses.
+    env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [60, 200], walkers: [300, 900]}
+    eval_env: {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
+    run: {steps: 2_000_000, n_envs: 128, demo_episodes: 600, eval_every: 2_000_000, eval_episodes: 48, checkpoint_every: 250_000, video_every: 2_000_000}
     algo:
-      gamma: 0.97
-      lr_decay: 0.998
-      explore_steps: 20
+      n_steps: 32
+      batch_size: 512
+      n_epochs: 4
+      learning_rate: lin_1.5e-3
+      lr_decay: 1.0
+      gamma: 0.98
+      gae_lambda: 0.92
+      clip_range_vf: null
+      ent_coef: 0.003
+      max_grad_norm: 1.0
+      explore_coef: 0
       distribution: auto
-      policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
+      policy_kwargs:
+        features_extractor_class: RouteExtractor
+        features_extractor_kwargs: {vector_widths: [], fusion_widths: [128]}
+        net_arch: [64]
 
   paper:                     # Roach's sizes, for a GPU
     env: {birdview_size: 192, endless: true, route_length: 1000}

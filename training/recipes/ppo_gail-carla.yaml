@@ -48,26 +48,38 @@ algo:
 
 presets:
   traffic:                   # Roach's task at a laptop's size
-    env: &traffic_env {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [20, 150], walkers: [300, 900]}
+    # Walkers are dense, so that the policy often meets one that crosses.
+    env: &traffic_env {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [60, 200], walkers: [300, 900]}
     eval_env: &traffic_eval_env {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
     # Many short drives cover more than a few that wait in queues. Lapses show what to do when braking is overdue.
     demo_env: &traffic_demo_env {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
-    run: &traffic_run {steps: 1_000_000, demo_episodes: 1600, eval_every: 500_000, eval_episodes: 48, checkpoint_every: 100_000, video_every: 1_000_000}
+    run: &traffic_run {steps: 1_100_000, n_envs: 128, demo_episodes: 900, eval_every: 1_100_000, eval_episodes: 48, checkpoint_every: 250_000, video_every: 1_100_000}
     algo: &traffic
-      gamma: 0.97
-      learning_rate: 6e-4
-      lr_decay: 0.996
-      explore_steps: 20
+      n_steps: 32
+      batch_size: 256
+      n_epochs: 2
+      learning_rate: lin_2e-3
+      lr_decay: 1.0
+      gamma: 0.98
+      gae_lambda: 0.92
+      clip_range_vf: null
+      ent_coef: 0.003
+      max_grad_norm: 1.0
+      explore_coef: 0
       # The discriminator hardly notices the few steps that decide whether a light is run. The task's reward does.
       task_reward_weight: 0.7
-      bc_weight: 0.2
+      bc_weight: 0.3
       bc_decay: 1.0
-      bc_batch_size: 256
+      bc_batch_size: 192
       bc_spread: 0.25
-      gail_epochs: 0.25
-      gail_network: {convolutions: [[16, 4, 4]]}
+      gail_batch_size: 256
+      gail_epochs: 0.125
+      gail_network: {vector_widths: [], fusion_widths: [64]}
       distribution: auto
-      policy_kwargs: {features_extractor_kwargs: {convolutions: [[32, 4, 4]], layer_norm: true}}
+      policy_kwargs:
+        features_extractor_class: RouteExtractor
+        features_extractor_kwargs: {vector_widths: [], fusion_widths: [128]}
+        net_arch: [64]
 
   traffic_stages:            # the same, in streets that fill up as it learns
     env: *traffic_env
