@@ -84,7 +84,7 @@ def compare_objects() -> Iterator[Row]:
 
 def compare_images() -> Iterator[Row]:
     for size in (48, 192):
-        keys = {"birdview_size": size, "vehicles": N_VEHICLES, "signals": True}
+        keys: dict[str, Any] = {"birdview_size": size, "vehicles": N_VEHICLES, "signals": True}
         venv = manege.make_vec_env("carla", N_ENVS, seed=0, threads=1, **keys)
         image = {"observation_shape": (size, size), "stack_size": 1, "weights": [1 / 3] * 3}
         both = pair(stepping(venv, 100), highway({"type": "GrayscaleObservation"} | image, N_VEHICLES))
