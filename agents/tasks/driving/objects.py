@@ -18,6 +18,7 @@ KEY = "objects"
 # Fields are centred and weighted before the first layer. Those that decide when to brake change little from one step
 # to the next, and reinforcement learning would otherwise lose them among those that seldom matter.
 ROAD_CENTRES = {"speed": 0.6, "speed_limit": 1.7, "next_speed_limit": 1.7, "room_left": 2.0, "room_right": 1.0}
+ROAD_CENTRES |= {"lane_width": 1.2}
 ROAD_GAINS = {"speed": 2.0, **dict.fromkeys(("stop_light", "stop_sign"), 4.0)}
 ROAD_GAINS |= dict.fromkeys(("room_left", "room_right", "lane_left", "lane_right", "in_junction"), 0.3)
 ACTOR_GAINS = dict.fromkeys(("length", "width", "ahead", "right", "cos", "sin", "aside"), 0.3)

@@ -1,7 +1,7 @@
 """The scripted expert: it steers for a point ahead on the route, and brakes for obstacles and signals.
 
 It has no memory. It knows the fitted car, but not how the dynamics of an episode differ from the fit. All else that it
-uses can be perceived, so a policy can imitate it; only a speed limit is in no observation.
+uses can be perceived, so a policy can imitate it.
 """
 
 import math

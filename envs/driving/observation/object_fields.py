@@ -20,6 +20,7 @@ _ROAD_SHAPES = {
     **dict.fromkeys(("speed_limit", "next_speed_limit", "limit_change"), ()),
     **dict.fromkeys(("route_ahead", "route_right"), _PER_POINT),
     **dict.fromkeys(("room_left", "room_right", "lane_left", "lane_right", "in_junction"), _PER_PLACE),
+    "lane_width": (),
 }
 _ACTOR_NAMES = (
     *("is_vehicle", "is_walker", "is_cyclist", "is_static", "length", "width", "speed"),
@@ -28,6 +29,7 @@ _ACTOR_NAMES = (
 )
 ROAD = np.dtype([(name, np.float32, shape) for name, shape in _ROAD_SHAPES.items()])
 ACTOR = np.dtype([(name, np.float32) for name in _ACTOR_NAMES])
+# The two sizes have no common factor, so that a stack of a few frames cannot be taken for one with more actors.
 ROAD_SIZE, ACTOR_SIZE = ROAD.itemsize // 4, ACTOR.itemsize // 4
 
 

@@ -120,3 +120,5 @@ def observe_lanes(town: int, streets: Streets, points: np.ndarray, here: int, la
         road.room_right[k] = (sides[node, ROOM_RIGHT] - right_m) / WIDTH_UNIT_M
         road.lane_left[k], road.lane_right[k] = sides[node, LANE_LEFT], sides[node, LANE_RIGHT]
         road.in_junction[k] = lanes.in_junction[node]
+        if ahead_m == 0:
+            road.lane_width = lanes.width_m[node] / WIDTH_UNIT_M

@@ -180,6 +180,7 @@ def test_lights_count_under_a_leaderboards_rules_unless_they_are_switched_off():
 
 def test_a_frame_shows_the_traffic_and_marks_an_infraction():
     env = scene(STRAIGHT, rules="1.0", vehicles=40, walkers=40, render_mode="rgb_array")
+    env.simulator.world.actors.position[0, 1] = 30, 5.25, 0  # until the next step, wherever it was spawned
 
     def count(colour):
         return (env.render()[:, :320] == colour).all(axis=2).sum()

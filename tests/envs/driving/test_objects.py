@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from maps import STRAIGHT, document, lane, road, scene, section, width
 
 import manege
-from manege.envs.driving.observation.object_fields import ACTOR, ROAD, ROUTE_AHEAD_M, split_objects
+from manege.envs.driving.observation.object_fields import ACTOR, ROAD, ROUTE_AHEAD_M, objects_size, split_objects
 from manege.envs.driving.observation.route_frame import place_on_route
 
 KINDS = ("is_vehicle", "is_walker", "is_cyclist", "is_static")
@@ -189,6 +189,7 @@ def test_the_speed_limit_and_the_next_one():
 )
 def test_the_room_to_either_side_and_the_lanes_there(lanes, expected):
     road_fields, _ = look(staged(document(road(1, 400, sections=section(0, *lanes)))))
+    assert road_fields["lane_width"] * 3 == pytest.approx(3.5)
     room_m = [road_fields[name][0] * 3 for name in ("room_left", "room_right")]
     assert [*room_m, road_fields["lane_left"][0], road_fields["lane_right"][0]] == pytest.approx(expected, abs=0.02)
 
@@ -216,6 +217,7 @@ def test_the_manual_describes_every_field(root):
     assert re.findall(r"`(\w+)`", " ".join(rows)) == [*ROAD.names, *ACTOR.names]
 
 
-def test_a_vector_of_another_size_is_refused():
+@pytest.mark.parametrize("n_frames", range(2, 17))
+def test_a_stack_of_frames_is_refused(n_frames):
     with pytest.raises(ValueError, match="no frame_stack"):
-        split_objects(np.zeros(100))
+        split_objects(np.zeros(n_frames * objects_size(8)))
