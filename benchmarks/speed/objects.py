@@ -43,5 +43,5 @@ def compare() -> Iterator[Row]:
             **{key: getattr(ours, key) for key in SHARED_KEYS},
         )
         peer.policy.load_state_dict(ours.policy.state_dict())  # how the car drives decides how often episodes restart
-        speeds = rates(learning(ours, OUR_ROLLOUTS * rollout), learning(peer, rollout), repeats=REPEATS)
-    yield Row("`ppo --preset objects`, in local traffic", "SB3's PPO and SubprocVecEnv", "steps/s", *speeds)
+        fast, stock = rates(learning(ours, OUR_ROLLOUTS * rollout), learning(peer, rollout), repeats=REPEATS)
+    yield Row("`ppo --preset objects`, in local traffic", "SB3's PPO and SubprocVecEnv", "steps/s", fast, stock)
