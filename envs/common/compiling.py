@@ -19,6 +19,9 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable)
 
+# numba compiles a helper again for each width of integer that it is given, so narrow ones are widened first.
+widen = cast(Callable[[Any], int], np.int64)
+
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import inlined, kernel
+from .compiling import inlined, kernel, widen
 from .grid import Grid, build_grid, entries_at
 from .raster import Shapes, scenes_of
 
@@ -48,7 +48,7 @@ def height_under(ground: Ground, scene: int, x: float, y: float, z: float) -> fl
     corners, circles, heights, grid = ground
     found = np.inf
     for entry in entries_at(grid, scene, x, y):
-        shape = np.int64(grid.items[entry])
+        shape = widen(grid.items[entry])
         if (
             (circles[shape, 0] - x) ** 2 + (circles[shape, 1] - y) ** 2 <= circles[shape, 2] ** 2
             and abs(heights[shape] - z) < abs(found - z)

@@ -8,6 +8,7 @@ import numpy as np
 from ..common.compiling import inlined
 
 SAME_LEVEL_M = 3.0  # an actor farther above or below is on an overpass
+STEEPEST = 0.15  # unless it is far away, and a road of this slope could lead there
 PATH_RADIUS_M = 1.35  # half a car's width, plus a margin
 LONGEST_STEP_M = 1.6  # between two points of a path
 MIN_MASK_M = 0.8  # the smallest half-extent that Roach's birdview draws

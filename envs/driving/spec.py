@@ -49,8 +49,11 @@ class DrivingSpec(TaskSpec):
         """A route file brings its own rules, and under a leaderboard's rules the traffic lights count.
 
         A built-in reward has no base, so that one left over from a user's reward does not set two runs apart.
+        A number of vehicles asks for town-wide traffic, since local traffic would ignore it.
         """
         implied = _DEFAULT_BASE if word(changes.get("reward")) in REWARDS else {}
+        if "vehicles" in changes:
+            implied = implied | {"traffic": "town"}
         if changes.get("routes"):
             return implied | {"rules": "auto", "signals": True}
         return implied | ({} if word(changes.get("rules", "auto")) in ("auto", "training") else {"signals": True})

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.compiling import compiled
+from ..actors import SAME_LEVEL_M, STEEPEST
 from ..routing.tracker import RouteTracker
 from ..world import World, WorldState
-
-SAME_LEVEL_M, STEEPEST = 3.0, 0.15  # an actor farther above or below than both allow is on another level
 
 
 class NearestActors(NamedTuple):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...common.compiling import inlined, kernel
+from ...common.compiling import inlined, kernel, widen
 from ...common.grid import Grid, entries_at, grid_of_points
 from .lanes import Lanes
 
@@ -27,7 +27,7 @@ def nearest_node(lanes: Lanes, grid: LaneGrid, town: int, x: float, y: float, z:
     for level, reach_m in enumerate((NEAR_M, WIDE_M)):
         items = grid[level].items
         for entry in entries_at(grid[level], town, x, y):
-            node = np.int64(items[entry])
+            node = widen(items[entry])
             squared = (nodes[node, 0] - x) ** 2 + (nodes[node, 1] - y) ** 2 + (nodes[node, 2] - z) ** 2
             if squared < least:
                 nearest, least = node, squared
@@ -50,7 +50,7 @@ def node_under(lanes: Lanes, grid: LaneGrid, town: int, x: float, y: float, cos:
     for level in range(2):
         items = grid[level].items
         for entry in entries_at(grid[level], town, x, y):
-            node = np.int64(items[entry])
+            node = widen(items[entry])
             squared = (nodes[node, 0] - x) ** 2 + (nodes[node, 1] - y) ** 2
             if squared < least**2:
                 cost = math.sqrt(squared) + HEADING_M * (1 - cos * headings[node, 0] - sin * headings[node, 1])

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.compiling import inlined
-from ..actors import SAME_LEVEL_M, Actors
+from ..actors import SAME_LEVEL_M, STEEPEST, Actors
 from ..routing.tracker import Progress
-from ..scoring.signals import STEEPEST
 from .object_fields import LENGTH_UNIT_M, SPEED_UNIT_MPS, WIDTH_UNIT_M
 from .route_frame import place_on_route
 
@@ -17,6 +16,7 @@ NEAR_SIGHT_M, SIGHT_S, FARTHEST_M = 32.0, 4.0, 150.0
 DETOUR = 1.6  # the way along the route to a thing beside it is seldom longer than this times its distance
 # When more actors are in sight than fit, those with the lowest weighted distance from the car stay.
 ASIDE_WEIGHT, AHEAD_WEIGHT, BEHIND_WEIGHT = 3.0, 0.5, 1.5
+VEHICLE_WEIGHT = 1.2  # at most, of its plain distance: a vehicle off the route may still turn into it
 HALVING_MPS = 10.0  # closing in at this speed halves the distance along the route
 CROSSING_S = 1.5  # an actor that heads for the route counts as where it will be this much later
 WIDE_CLEARANCE_M = 6.0  # `clearance` is capped, since it matters only when it is small
@@ -74,6 +74,8 @@ def choose_actors(
         route_cos = heading[i, slot, 0] * cos + heading[i, slot, 1] * sin
         route_sin = heading[i, slot, 1] * cos - heading[i, slot, 0] * sin
         remoteness = _remoteness(along_m, aside_m, ego_mps - mps * route_cos, -mps * route_sin * np.sign(aside_m))
+        if is_vehicle[i, slot]:
+            remoteness = min(remoteness, VEHICLE_WEIGHT * distance)
         place = count
         while place and chosen[place - 1].remoteness > remoteness:
             chosen[place] = chosen[place - 1]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.compiling import inlined
-from ..actors import SAME_LEVEL_M
+from ..actors import SAME_LEVEL_M, STEEPEST
 from ..map.lane_lookup import LaneGrid, node_under
 from ..map.lanes import Lanes
 from ..map.stop_lines import StopLines
 from ..routing.tracker import Progress
-from ..scoring.signals import STEEPEST, is_same_signal
+from ..scoring.signals import is_same_signal
 from ..world import Lights, WorldState
 from .lane_sides import LANE_LEFT, LANE_RIGHT, ROOM_LEFT, ROOM_RIGHT
 from .object_fields import (

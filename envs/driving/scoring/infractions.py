@@ -67,7 +67,7 @@ class InfractionLog:
                 kind = [state.hit_walker[index], state.hit_vehicle[index], True].index(True)
                 self._collide(index, Event(kind, *when, int(state.hit_id[index])))
         if self._rules.blameless_mps:
-            np.hypot(*state.velocity.T, out=sums.last_speed_mps)
+            np.hypot(state.velocity[:, 0], state.velocity[:, 1], out=sums.last_speed_mps)
 
     def _collide(self, index: int, collision: Event) -> None:
         place = [collision.x, collision.y]

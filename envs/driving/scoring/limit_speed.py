@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...common.compiling import inlined
-from ..actors import Actors
+from ..actors import SAME_LEVEL_M, STEEPEST, Actors
 from ..routing.tracker import Progress
 from .desired_speed import LINE_MARGIN_M, SLOWING_M, VEHICLE_MARGIN_M, WALKER_MARGIN_M, ramp_mps
 from .signals import SignalStatus
@@ -13,7 +13,6 @@ from .signals import SignalStatus
 BRAKING_MPS2 = 3.0
 HEADWAY_S = 1.0  # the margin behind a moving vehicle grows by what it covers in this time
 PATH_M = 1.35  # an actor is in the way if it comes this near to the route
-SAME_LEVEL_M, STEEPEST = 3.0, 0.15  # an actor farther above or below than both allow is on an overpass
 
 
 @inlined

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.compiling import inlined, kernel
+from ...common.compiling import inlined, kernel, widen
 from ...common.grid import Grid, entries_at, grid_of_points
+from ..actors import SAME_LEVEL_M, STEEPEST
 from ..map.stop_lines import StopLines
 from ..routing.tracker import Progress
 from ..world import STEP_S, Lights, WorldState
@@ -20,8 +21,6 @@ REACH_M = 30.0  # no rule looks at a line that is farther away
 CELL_M = 16.0
 STOPPED_MPS = 0.1
 TRIGGER_WIDTHS = 0.9
-SAME_LEVEL_M = 3.0
-STEEPEST = 0.15  # a far line that lies steeper above or below the car is on another level
 BRAKED_MPS = 1.5  # a braking car's mean speed in a step may exceed its final speed by this much
 
 
@@ -105,7 +104,7 @@ def _judge_lines(
     cos, sin = math.cos(state.yaw[i]), math.sin(state.yaw[i])
     crossed, crossed_aside_m = -1, np.inf  # where the lines of two lanes overlap, the nearer one counts
     for k in range(len(nearby)):
-        line = np.int64(nearby[k])
+        line = widen(nearby[k])
         is_facing = lines.heading[line, 0] * cos + lines.heading[line, 1] * sin > 0
         if not (is_facing and _is_within(lines, line, position, REACH_M)):
             continue
@@ -164,7 +163,7 @@ def _sight_lines(
     x, y, z = state.position[i, 0], state.position[i, 1], state.position[i, 2]
     positions, first = lines.position, lines.first[state.town[i]]
     for k in range(len(nearby)):
-        line = np.int64(nearby[k])
+        line = widen(nearby[k])
         squared, local = (x - positions[line, 0]) ** 2 + (y - positions[line, 1]) ** 2, line - first
         if squared > sight_m**2 or abs(z - positions[line, 2]) > max(SAME_LEVEL_M, STEEPEST * math.sqrt(squared)):
             continue

@@ -113,6 +113,15 @@ def test_a_crowd_on_the_sidewalk_does_not_hide_what_is_in_the_way():
     assert [actor[kind] for actor, kind in zip(look(task)[1], ("is_static", "is_vehicle", "is_walker"))] == [1, 1, 1]
 
 
+def test_nor_does_it_hide_a_vehicle_close_by():
+    task = staged(max_objects=3)
+    move_car(task, 20)
+    for slot in range(1, 11):
+        put(task, slot, 18 + slot, 6.5, kind="is_walker", extent=(0.3, 0.3))
+    put(task, 11, 22, -6, yaw=math.pi / 2)  # it waits in a side street
+    assert look(task)[1]["is_vehicle"].any()
+
+
 @given(st.permutations(range(1, 9)))
 def test_the_slots_of_a_world_do_not_show(order):
     task, seen = staged(max_objects=5), []

@@ -417,7 +417,7 @@ def test_the_object_list_is_that_of_the_embedded_world_in_the_same_state(street)
         seen = env.step(STAND)[0]["objects"]
     actors = manege.split_objects(seen)[1][:4]
     actors = actors[actors["along"].argsort()]
-    assert actors["along"] * 10 == pytest.approx([9, 12, 20, 25], abs=0.3)
+    assert actors["along"] * 10 == pytest.approx([9, 12, 19.5, 25], abs=0.1)  # the van's box is off its origin
     assert [actor[kind] for actor, kind in zip(actors, ("is_walker", "is_cyclist", "is_vehicle", "is_static"))] == [
         1
     ] * 4

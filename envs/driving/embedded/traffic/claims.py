@@ -7,11 +7,11 @@ This prevents deadlocks inside junctions.
 
 import numpy as np
 
-from ....common.compiling import inlined
+from ....common.compiling import inlined, widen
 from ....common.grid import entries_at
 from ...actors import Actors
 from .junctions import APPROACH_M, Junctions
-from .records import Record, widen
+from .records import Record
 from .vehicles import QUEUE_PLACE_M, STANDING_MPS
 
 QUEUEING_M = 8.0  # traffic gives no way to an ego car that stands farther back: it may be waiting for that very traffic

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....common.compiling import inlined
+from ....common.compiling import inlined, widen
 from ...actors import SAME_LEVEL_M, Actors
 from .dice import hashed, uniform
-from .records import Record, record_type, widen
+from .records import Record, record_type
 from .sight import Ego, hidden_m, is_beyond
 from .state import clear_slot
 from .streets import Streets, junction_ahead, lanes_beside, place_beside, walk

@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from ....common.compiling import inlined
+from ....common.compiling import inlined, widen
 from ....common.grid import Grid, entries_at
 from ...actors import Actors
 from ...world import CLEAR_OF_CAR_M
 from .dice import uniform
-from .records import Record, record_type, widen
+from .records import Record, record_type
 from .sight import Ego, hidden_m, is_beyond
 from .state import clear_slot
 from .walkers import spawn_walker, turn_back

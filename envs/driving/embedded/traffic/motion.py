@@ -1,11 +1,10 @@
 """One step of an environment's lights, walkers and vehicles. Town-wide and local traffic share it."""
 
-from ....common.compiling import inlined
+from ....common.compiling import inlined, widen
 from ...world import STEP_S
 from .claims import crosses_ego, crosses_traffic, find_ego_entry, has_room_beyond, reconsider_turn
 from .lights import advance_lights
 from .obstacles import Obstacles, add_obstacle, free_distance
-from .records import widen
 from .standoffs import yield_to_ego
 from .state import TrafficState
 from .vehicles import (

@@ -4,16 +4,13 @@ A step reads every field of a few vehicles and lane nodes, and spends most of it
 keeps those fields in one cache line. Compiled code reads them as attributes, and Python through `np.recarray`.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 
 CACHE_LINE_BYTES = 64
 
 Record: TypeAlias = Any  # one element of such an array; writing to its fields changes the array
-# numba compiles a helper again for each width of integer that it is given, so narrow fields are widened first.
-widen = cast(Callable[[Any], int], np.int64)
 
 
 def record_type(**fields: Any) -> np.dtype:

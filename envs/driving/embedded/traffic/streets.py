@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....common.compiling import inlined
+from ....common.compiling import inlined, widen
 from ...map.lanes import Lanes
 from ...map.town_cache import cached_for_towns
 from ...map.towns import Town
 from .junctions import Layout
-from .records import record_type, table, widen
+from .records import record_type, table
 
 CLEAR_OF_ENDS = 4  # nodes at each end of a stretch where a car would reach into a junction, or onto another lane
 

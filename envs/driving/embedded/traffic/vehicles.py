@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....common.compiling import inlined
+from ....common.compiling import inlined, widen
 from ...actors import Actors
 from ...world import SPEED_LIMIT_MPS, STEP_S
 from .dice import integer, uniform
-from .records import Record, record_type, widen
+from .records import Record, record_type
 from .roads import DEAD_END, FORK, Roads, take_fork
 
 CRUISE_MPS = (5.0, 7.0)  # CARLA's traffic drives at 70% of the usual limit of 30 km/h
