@@ -68,7 +68,7 @@ presets:
     env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900]}
     eval_env: {rules: "1.0", traffic: town, vehicles: [60, 200], walkers: [100, 400], time_limit: null}
     demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
-    run: {steps: 3_000_000, demo_episodes: 800, eval_every: 3_000_000, eval_episodes: 16, checkpoint_every: 1_000_000, video_every: 0}
+    run: {steps: 3_000_000, demo_episodes: 800, eval_every: 0, checkpoint_every: 1_000_000, video_every: 0}
     algo:
       batch_size: 512
       learning_rate: lin_3e-3

@@ -64,12 +64,12 @@ presets:
       policy_kwargs: {features_extractor_kwargs: {convolutions: [[16, 4, 4], [32, 3, 2]], layer_norm: true}}
 
   objects:                   # traffic's task, seen as a list of objects
-    # Walkers are dense, so that the policy often meets one that crosses.
+    # Walkers are dense, so that the policy often meets one that crosses. Short episodes spend less time in queues.
     # The noise takes the learner to states from which it must recover.
-    env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 60, pedal_noise: 0.5, steer_noise: 0.2}
+    env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 30, pedal_noise: 0.5, steer_noise: 0.2}
     eval_env: {rules: "1.0", traffic: town, vehicles: [60, 200], walkers: [100, 400], time_limit: null}
     demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
-    run: {steps: 3_000_000, n_envs: 128, demo_episodes: 128, eval_every: 3_000_000, eval_episodes: 16, checkpoint_every: 1_500_000, video_every: 0}
+    run: {steps: 2_500_000, n_envs: 128, demo_episodes: 128, eval_every: 0, checkpoint_every: 1_250_000, video_every: 0}
     algo:
       batch_size: 512
       learning_rate: lin_3e-3

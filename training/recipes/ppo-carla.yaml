@@ -82,15 +82,15 @@ presets:
     algo: *roach
 
   objects:                   # traffic's task, seen as a list of objects
-    # Walkers are dense, so that the policy often meets one that crosses.
-    env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 120}
+    # Walkers are dense, so that the policy often meets one that crosses. Short episodes spend less time in queues.
+    env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 30}
     eval_env: {rules: "1.0", traffic: town, vehicles: [60, 200], walkers: [100, 400], time_limit: null}
-    run: {steps: 1_800_000, n_envs: 256, eval_every: 1_800_000, eval_episodes: 16, checkpoint_every: 600_000, video_every: 0}
+    run: {steps: 1_500_000, n_envs: 256, eval_every: 0, checkpoint_every: 500_000, video_every: 0}
     algo:
       n_steps: 32
-      batch_size: 1024
-      n_epochs: 3
-      learning_rate: lin_3e-3
+      batch_size: 512
+      n_epochs: 2
+      learning_rate: lin_2.5e-3
       lr_decay: 1.0
       gamma: 0.975
       clip_range_vf: null

@@ -173,11 +173,11 @@ presets:
     algo: *hgail
 
   objects:                   # traffic's task, seen as a list of objects
-    # Walkers are dense, so that the policy often meets one that crosses.
-    env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 120}
+    # Walkers are dense, so that the policy often meets one that crosses. Short episodes spend less time in queues.
+    env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 30}
     eval_env: {rules: "1.0", traffic: town, vehicles: [60, 200], walkers: [100, 400], time_limit: null}
     demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
-    run: {steps: 800_000, n_envs: 256, demo_episodes: 600, eval_every: 800_000, eval_episodes: 16, checkpoint_every: 200_000, video_every: 0}
+    run: {steps: 700_000, n_envs: 256, demo_episodes: 512, eval_every: 0, checkpoint_every: 200_000, video_every: 0}
     algo:
       n_steps: 32
       batch_size: 512

@@ -9,11 +9,10 @@ from ...common.compiling import inlined
 from ..actors import SAME_LEVEL_M, STEEPEST, Actors
 from ..routing.tracker import Progress
 from .object_fields import LENGTH_UNIT_M, SPEED_UNIT_MPS, WIDTH_UNIT_M
-from .route_frame import place_on_route
+from .route_frame import place_on_route, points_within
 
-# A thing is seen within NEAR_SIGHT_M, and farther by what it and the car together travel in SIGHT_S.
-NEAR_SIGHT_M, SIGHT_S, FARTHEST_M = 32.0, 4.0, 150.0
-DETOUR = 1.6  # the way along the route to a thing beside it is seldom longer than this times its distance
+# A thing is seen within NEAR_SIGHT_M, or less behind the car, and farther by what the gap to it shrinks in SIGHT_S.
+NEAR_SIGHT_M, REAR_SIGHT_M, SIGHT_S, FARTHEST_M = 32.0, 15.0, 4.0, 150.0
 # When more actors are in sight than fit, those with the lowest weighted distance from the car stay.
 ASIDE_WEIGHT, AHEAD_WEIGHT, BEHIND_WEIGHT = 3.0, 0.5, 1.5
 VEHICLE_WEIGHT = 1.2  # at most, of its plain distance: a vehicle off the route may still turn into it
@@ -36,8 +35,8 @@ class ActorKinds(NamedTuple):
 
 
 @inlined
-def sight_m(speeds_mps: float) -> float:
-    return min(NEAR_SIGHT_M + SIGHT_S * speeds_mps, FARTHEST_M)
+def sight_m(closing_mps: float, is_ahead: bool) -> float:
+    return min((NEAR_SIGHT_M if is_ahead else REAR_SIGHT_M) + SIGHT_S * max(closing_mps, 0.0), FARTHEST_M)
 
 
 @inlined
@@ -60,15 +59,17 @@ def choose_actors(
     here, last, room, count = progress.point[i], progress.last_point[i], len(chosen) - 1, 0
     x, y, z, ego_mps = position[i, 0, 0], position[i, 0, 1], position[i, 0, 2], speed[i, 0]
     for slot in range(1, speed.shape[1]):
+        if not (is_vehicle[i, slot] | is_walker[i, slot] | kinds.is_static[i, slot]):
+            continue
         dx, dy, mps = position[i, slot, 0] - x, position[i, slot, 1] - y, speed[i, slot]
-        if dx**2 + dy**2 > sight_m(abs(ego_mps) + abs(mps)) ** 2:
+        distance, ahead_m = math.sqrt(dx**2 + dy**2), dx * heading[i, 0, 0] + dy * heading[i, 0, 1]
+        away_m = dx * heading[i, slot, 0] + dy * heading[i, slot, 1]
+        if distance > sight_m((ego_mps * ahead_m - mps * away_m) / (distance + 1e-9), ahead_m > 0):
             continue
-        distance = math.sqrt(dx**2 + dy**2)
-        is_level = abs(position[i, slot, 2] - z) <= max(SAME_LEVEL_M, STEEPEST * distance)
-        if not (is_level and (is_vehicle[i, slot] or is_walker[i, slot] or kinds.is_static[i, slot])):
+        if abs(position[i, slot, 2] - z) > max(SAME_LEVEL_M, STEEPEST * distance):
             continue
-        reach = int(min(DETOUR * distance, FARTHEST_M)) + 4
-        first = here - 4 if dx * heading[i, 0, 0] + dy * heading[i, 0, 1] > 0 else here - reach
+        reach = points_within(distance)
+        first = here - 4 if ahead_m > 0 else here - reach
         along_m, aside_m, cos, sin = place_on_route(points, max(first, 0), min(here + reach, last), x + dx, y + dy)
         along_m -= progress.along_m[i]
         route_cos = heading[i, slot, 0] * cos + heading[i, slot, 1] * sin

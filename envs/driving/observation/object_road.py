@@ -22,7 +22,7 @@ from .object_fields import (
     SPEED_UNIT_MPS,
     WIDTH_UNIT_M,
 )
-from .route_frame import place_on_route, point_along
+from .route_frame import place_on_route, point_along, points_within
 
 # A signal is run when the car's tail crosses its line. If it vanished sooner, creeping over the line would look safe.
 PASSED_M = 3.5
@@ -71,13 +71,14 @@ def observe_signals(
     first, light, light_m, sign_m = lines.first[state.town[i]], -1, np.inf, np.inf
     x, y, z = state.position[i, 0], state.position[i, 1], state.position[i, 2]
     first_point = max(progress.point[i] - math.ceil(PASSED_M), 0)
-    last_point = min(progress.point[i] + sight_m, progress.last_point[i])
     for line in range(first, lines.first[state.town[i] + 1]):
         squared = (x - lines.position[line, 0]) ** 2 + (y - lines.position[line, 1]) ** 2
         if squared > sight_m**2 or abs(z - lines.position[line, 2]) > max(SAME_LEVEL_M, STEEPEST * math.sqrt(squared)):
             continue
-        if is_same_signal(lines, first, settled, line):
+        nearest_m = (light_m if lines.is_light[line] else sign_m) + PASSED_M + lines.width_m[line]
+        if squared > nearest_m**2 or is_same_signal(lines, first, settled, line):
             continue
+        last_point = min(progress.point[i] + points_within(math.sqrt(squared)), progress.last_point[i])
         line_x, line_y = lines.position[line, 0], lines.position[line, 1]
         along_m, aside_m, cos, sin = place_on_route(points[i], first_point, last_point, line_x, line_y)
         distance_m = along_m - progress.along_m[i]

@@ -71,7 +71,7 @@ def _observe(
         out[i] = 0
         road, rows = out[i, :ROAD_SIZE].view(ROAD)[0], out[i, ROAD_SIZE:].view(ACTOR)
         here, last = progress.point[i], progress.last_point[i]
-        sight = int(sight_m(abs(state.velocity[i, 0])))
+        sight = int(sight_m(state.velocity[i, 0], True))
         observe_route(i, state, points, progress, road)
         observe_signals(i, state, scene.lights, streets.lines, scene.settled[i], points, progress, sight, road)
         observe_limits(scene.speed_limit_mps[i], limits_mps[i, here : min(here + sight, last) + 1], road)

@@ -10,6 +10,13 @@ import numpy as np
 from ...common.compiling import inlined
 
 STRIDE = 4  # a search first tries only every so many points
+DETOUR = 1.6  # the way along the route to a thing beside it is seldom longer than this times its distance
+
+
+@inlined
+def points_within(distance_m: float) -> int:
+    """Return how many points of the route to search for a thing at this distance from the car."""
+    return int(DETOUR * distance_m) + STRIDE
 
 
 @inlined

@@ -99,8 +99,8 @@ def test_it_sees_far_enough_to_overtake_merge_and_stop_at_25_metres_a_second():
     put(task, 2, -50, 5.25, speed=25)  # from behind, in the next lane
     put(task, 3, 160, 1.75, kind="is_static")  # too far to matter to a standing car
     assert sorted(look(task)[1]["along"]) == pytest.approx([-10, 12.5], abs=0.01)
-    move_car(task, 50, speed=25)
-    assert sorted(look(task)[1]["along"]) == pytest.approx([-10, 11, 12.5], abs=0.01)
+    move_car(task, 50, speed=25)  # the one behind no longer gains on it
+    assert sorted(look(task)[1]["along"]) == pytest.approx([11, 12.5], abs=0.01)
 
 
 def test_a_crowd_on_the_sidewalk_does_not_hide_what_is_in_the_way():
