@@ -36,7 +36,7 @@ presets:
     # Walkers are dense, so that the policy often meets one that crosses.
     env: {birdview_channels: 15, birdview_size: 32, blank_pedals: true, signals: true, vehicles: [60, 200], walkers: [300, 900]}
     eval_env: {rules: "1.0", vehicles: [60, 200], walkers: [100, 400]}
-    run: {steps: 2_000_000, n_envs: 128, demo_episodes: 600, eval_every: 2_000_000, eval_episodes: 48, checkpoint_every: 250_000, video_every: 2_000_000}
+    run: {steps: 1_200_000, n_envs: 128, demo_episodes: 600, eval_every: 1_200_000, eval_episodes: 48, checkpoint_every: 250_000, video_every: 1_200_000}
     algo:
       n_steps: 32
       batch_size: 512
@@ -85,7 +85,7 @@ presets:
     # Walkers are dense, so that the policy often meets one that crosses. Short episodes spend less time in queues.
     env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 30}
     eval_env: {rules: "1.0", traffic: town, vehicles: [60, 200], walkers: [100, 400], time_limit: null}
-    run: {steps: 1_500_000, n_envs: 256, eval_every: 0, checkpoint_every: 500_000, video_every: 0}
+    run: {steps: 1_400_000, n_envs: 256, eval_every: 0, checkpoint_every: 500_000, video_every: 0}
     algo:
       n_steps: 32
       batch_size: 512

@@ -177,7 +177,7 @@ presets:
     env: {observations: [objects], max_objects: 8, signals: true, traffic: local, walkers: [300, 900], time_limit: 30}
     eval_env: {rules: "1.0", traffic: town, vehicles: [60, 200], walkers: [100, 400], time_limit: null}
     demo_env: {time_limit: 40, pedal_lapses: 0.4, pedal_noise: 0.5, steer_noise: 0.25}
-    run: {steps: 700_000, n_envs: 256, demo_episodes: 512, eval_every: 0, checkpoint_every: 200_000, video_every: 0}
+    run: {steps: 600_000, n_envs: 256, demo_episodes: 384, eval_every: 0, checkpoint_every: 200_000, video_every: 0}
     algo:
       n_steps: 32
       batch_size: 512

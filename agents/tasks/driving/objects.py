@@ -20,7 +20,7 @@ KEY = "objects"
 ROAD_CENTRES = {"speed": 0.6, "speed_limit": 1.7, "next_speed_limit": 1.7, "room_left": 2.0, "room_right": 1.0}
 ROAD_CENTRES |= {"lane_width": 1.2}
 ROAD_GAINS = {"speed": 2.0, **dict.fromkeys(("stop_light", "stop_sign"), 4.0)}
-ROAD_GAINS |= dict.fromkeys(("room_left", "room_right", "lane_left", "lane_right", "in_junction"), 0.3)
+ROAD_GAINS |= dict.fromkeys(("yellow_light", "room_left", "room_right", "lane_left", "lane_right", "in_junction"), 0.3)
 ACTOR_GAINS = dict.fromkeys(("length", "width", "ahead", "right", "cos", "sin", "aside"), 0.3)
 SOFT_LIMIT = 5.0  # an actor's fields level off towards this, so that a distant one does not dominate the pooling
 

@@ -26,6 +26,8 @@ from .route_frame import place_on_route, point_along, points_within
 
 # A signal is run when the car's tail crosses its line. If it vanished sooner, creeping over the line would look safe.
 PASSED_M = 3.5
+# A yellow light means stop, unless the car's nose is too near the line to do so by braking this firmly.
+FIRM_BRAKE_MPS2, NOSE_M, CRAWL_MPS = 4.5, 2.45, 2.0
 
 
 class Streets(NamedTuple):
@@ -90,7 +92,10 @@ def observe_signals(
         elif distance_m < light_m:
             light, light_m = line - first, distance_m
     is_red, is_yellow = light >= 0 and lights.is_red[i, light], light >= 0 and lights.is_yellow[i, light]
-    road.stop_light, road.yellow_light = _nearness(light_m) * (is_red or is_yellow), _nearness(light_m) * is_yellow
+    speed = state.velocity[i, 0]
+    can_stop = light_m >= 0 and (speed <= CRAWL_MPS or speed**2 <= 2 * FIRM_BRAKE_MPS2 * (light_m - NOSE_M))
+    road.stop_light = _nearness(light_m) * (is_red or (is_yellow and can_stop))
+    road.yellow_light = _nearness(light_m) * is_yellow
     road.green_light, road.stop_sign = _nearness(light_m) * (not (is_red or is_yellow)), _nearness(sign_m)
 
 
