@@ -26,8 +26,8 @@ algo:
   callback: []
   methods: []
   frame_stack: 1
-  learning_rate: 0.0006
-  lr_decay: 0.992
+  learning_rate: 0.001
+  lr_decay: 0.975
   lr_floor: 0.1
   n_steps: 32
   batch_size: 256
@@ -46,6 +46,8 @@ algo:
   sde_sample_freq: -1
   stats_window_size: 100
   distribution: beta
+  initial_mean: null
+  initial_std: null
   explore_coef: 0.05
   explore_steps: 100
   bc_weight: 0.5
@@ -79,6 +81,7 @@ env:
   birdview_size: 48
   birdview_channels: 3
   lane_marks: borders
+  max_objects: 16
   blank_birdview: false
   blank_pedals: false
   acc_as_action: true
@@ -93,12 +96,15 @@ env:
   pedal_noise: 0.0
   pedal_lapses: 0.0
   expert_speed: 6.0
+  traffic: town
   vehicles: 0
   walkers: 0
   signals: null
   speed_limits: false
   reward: valeo
+  base_reward: valeo
   rules: auto
+  threads: 0
   server: []
   server_timeout: 20.0
   server_patience: 300.0
@@ -118,14 +124,14 @@ demo_env:
   steer_noise: 0.4
   pedal_noise: 0.6
 run:
-  steps: 300000
+  steps: 150000
   seed: 0
   n_envs: 64
   workers: 0
   worker_timeout: 120.0
   worker_restarts: 10
   device: auto
-  threads: 1
+  threads: 0
   demos: null
   demo_episodes: 64
   init_from: null
