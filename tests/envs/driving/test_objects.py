@@ -155,16 +155,13 @@ def test_the_next_light_shows_in_its_colour_until_it_is_passed(colour):
     task = staged(maps.SIGNALLED.replace("KIND", "1000001"), signals=True, walkers=0)
     task.world.lights.is_red[:], task.world.lights.is_yellow[:] = colour == "red_light", colour == "yellow_light"
     names = "stop_light", "yellow_light", "green_light", "stop_sign"
-    are_set = np.array([colour != "green_light", colour == "yellow_light", colour == "green_light", False])
-    for x, speed, nearness in (
-        (6, 0, 0),
-        (6, 10, 10 / 60),
-        (46, 0, 0.5),
-        (58, 0, 10 / 8),
-        (60, 0, 0),
-    ):  # the line is at x = 56
+    cases = (6, 0, 0), (6, 10, 10 / 60), (46, 0, 0.5), (46, 10, 0.5), (58, 0, 10 / 8), (60, 0, 0)
+    for x, speed, nearness in cases:  # the line is at x = 56
         move_car(task, x, speed=speed)
         road, _ = look(task)
+        is_too_late = (x, speed) in ((46, 10), (58, 0))  # from 10 m/s, a firm stop takes 11 m
+        must_stop = colour == "red_light" or (colour == "yellow_light" and not is_too_late)
+        are_set = np.array([must_stop, colour == "yellow_light", colour == "green_light", False])
         assert [road[name] for name in names] == pytest.approx(nearness * are_set, abs=0.01)
 
 
