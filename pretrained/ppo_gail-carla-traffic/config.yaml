@@ -4,18 +4,16 @@ preset: traffic
 algo:
   policy: auto
   policy_kwargs:
-    features_extractor_class: FusionExtractor
-    features_extractor_kwargs:
-      convolutions: [[32, 4, 4]]
-      vector_widths: [64]
-      fusion_widths: [128]
-      layer_norm: true
+    features_extractor_class: RouteExtractor
     net_arch: [64]
     activation_fn: ReLU
     ortho_init: false
     optimizer_kwargs:
       eps: 1.0e-05
       fused: true
+    features_extractor_kwargs:
+      vector_widths: []
+      fusion_widths: [128]
   env_wrapper: []
   vec_env_wrapper: []
   monitor_kwargs:
@@ -27,44 +25,46 @@ algo:
   callback: []
   methods: []
   frame_stack: 1
-  learning_rate: 0.0006
-  lr_decay: 0.996
+  learning_rate: lin_2e-3
+  lr_decay: 1.0
   lr_floor: 0.1
   n_steps: 32
   batch_size: 256
   n_epochs: 2
-  gamma: 0.97
-  gae_lambda: 0.9
+  gamma: 0.98
+  gae_lambda: 0.92
   clip_range: 0.2
-  clip_range_vf: 0.2
+  clip_range_vf: null
   normalize_advantage: true
   normalize_each_minibatch: false
-  ent_coef: 0.005
+  ent_coef: 0.003
   vf_coef: 0.5
-  max_grad_norm: 0.5
+  max_grad_norm: 1.0
   target_kl: null
   use_sde: false
   sde_sample_freq: -1
   stats_window_size: 100
   distribution: auto
-  explore_coef: 0.05
-  explore_steps: 20
-  bc_weight: 0.2
+  initial_mean: null
+  initial_std: null
+  explore_coef: 0.0
+  explore_steps: 100
+  bc_weight: 0.3
   bc_decay: 1.0
-  bc_batch_size: 256
+  bc_batch_size: 192
   bc_spread: 0.25
   gail: true
   task_reward_weight: 0.7
   gail_loss: logistic
   gail_penalty: 3.0
   gail_learning_rate: 0.0005
-  gail_batch_size: 128
-  gail_epochs: 0.25
+  gail_batch_size: 256
+  gail_epochs: 0.125
   gail_every: 16
   gail_expert_share: 0.25
   gail_network:
-    convolutions: [[16, 4, 4]]
-    vector_widths: [64]
+    convolutions: [[16, 6, 6]]
+    vector_widths: []
     fusion_widths: [64]
     head_widths: []
     observations: null
@@ -80,6 +80,7 @@ env:
   birdview_size: 32
   birdview_channels: 15
   lane_marks: borders
+  max_objects: 16
   blank_birdview: false
   blank_pedals: true
   acc_as_action: true
@@ -94,12 +95,15 @@ env:
   pedal_noise: 0.0
   pedal_lapses: 0.0
   expert_speed: 6.0
-  vehicles: [20, 150]
+  traffic: town
+  vehicles: [60, 200]
   walkers: [300, 900]
   signals: true
   speed_limits: false
   reward: valeo
+  base_reward: valeo
   rules: auto
+  threads: 0
   server: []
   server_timeout: 20.0
   server_patience: 300.0
@@ -124,24 +128,25 @@ demo_env:
   time_limit: 40.0
   pedal_lapses: 0.4
 run:
-  steps: 1000000
+  steps: 1100000
   seed: 0
-  n_envs: 64
+  n_envs: 128
   workers: 0
   worker_timeout: 120.0
   worker_restarts: 10
   device: auto
   threads: 1
   demos: null
-  demo_episodes: 1600
+  demo_episodes: 900
   init_from: null
-  eval_every: 500000
+  eval_every: 1100000
   eval_episodes: 48
   best_by: auto
-  checkpoint_every: 100000
+  enough_likeness: 0.97
+  checkpoint_every: 250000
   keep_checkpoints: 3
   log_every: null
-  video_every: 1000000
+  video_every: 1100000
   wandb: auto
   wandb_project: null
   wandb_entity: null
