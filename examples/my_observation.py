@@ -2,7 +2,7 @@
 
     manege-train --algo ppo --env carla --set 'env.observations=[state,my_observation:Ahead,my_observation:Offsets]'
 
-Prints: Ahead (8, 14), Offsets (8, 4), state (8, 6) ...
+Prints: Ahead (8, 14), Offsets (8, 4), state (8, 6)
 """
 
 import numpy as np

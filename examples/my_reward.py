@@ -3,7 +3,7 @@
     manege-train --algo ppo --env carla --set env.reward=my_reward:keep_right
     manege-train --algo ppo --env carla --set env.reward=my_reward:Comfortable
 
-Prints: Return under my_reward:Comfortable ...
+Prints: Return under my_reward:Comfortable: ...
 """
 
 import numpy as np

@@ -37,7 +37,7 @@ def shipped(root):
 
 @pytest.mark.slow
 def test_the_shipped_policy_heeds_traffic(shipped):
-    flags = "--town test-0 --episodes 24 --json out.json --set env.vehicles=40 env.walkers=70"
+    flags = "--set env.vehicles=40 env.walkers=70 --town test-0 --episodes 24 --json out.json"
     assert evaluate(flags, shipped) == 0
     assert read_json("out.json")["summary"]["driving_score"]["mean"] > 90
 

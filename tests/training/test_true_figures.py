@@ -144,10 +144,11 @@ def test_lights_count_by_every_way_in(keys):
 
 
 @pytest.mark.parametrize(("time_limit", "seconds"), [(None, 1605), (1200, 1200), (9000, 1605)])
-def test_a_time_limit_that_is_given_holds_under_a_leaderboards_rules(time_limit, seconds, monkeypatch):
+def test_a_time_limit_that_is_given_holds_under_a_leaderboards_rules(time_limit, seconds):
     env = manege.make_env("carla", town="test-0", rules="1.0", time_limit=time_limit)
     env.reset(seed=0)
-    monkeypatch.setattr(env.simulator.routes, "length_m", lambda: np.array([2000.0]))  # 5 s, and 0.8 s a metre
+    progress = env.simulator.routes.progress
+    progress.dropped_m[:] = 2000 - progress.last_point  # a route of 2 km has 5 s, and 0.8 s a metre
     env.step(np.zeros(2, np.float32))
     assert env.simulator.scorer._limits.max_steps.tolist() == [10 * seconds]
 

@@ -86,6 +86,8 @@ class DrivingState:
 
     n_envs: int  # the size of the batch, which differs between training, validation and videos
 
+    _sources: tuple[DrivingTask, LastStep] | None
+
     def __init__(self, task: DrivingTask, last_step: LastStep) -> None:
         vars(self).update(n_envs=task.n_envs, _sources=(task, last_step))
 
@@ -129,7 +131,7 @@ class DrivingState:
 
     def expire(self) -> None:
         """The task calls this before it moves on, so that a state that was kept never shows a later moment."""
-        vars(self)["_sources"] = None
+        vars(self).update(_sources=None)
 
     @property
     def _task(self) -> DrivingTask:
@@ -140,7 +142,7 @@ class DrivingState:
         return self._current_sources()[1]
 
     def _current_sources(self) -> tuple[DrivingTask, LastStep]:
-        if (sources := vars(self)["_sources"]) is None:
+        if (sources := self._sources) is None:
             raise ValueError("this state is from an earlier call; keep the arrays that you need, and not the state")
         return sources
 
