@@ -194,7 +194,9 @@ def test_no_recipe_preset_or_shipped_run_needs_trust():
     ]
     manifests = [*ROOT.glob("pretrained/*/checkpoints/*/manifest.json"), *ROOT.glob("tests/stored/**/manifest.json")]
     settings += [Checkpoint(path.parent).settings for path in manifests]
-    assert manifests and [ref for each in settings for ref in all_refs(each.model_dump())] == []
+    copied = {path.name for path in ROOT.glob("tests/stored/*/inputs/*/*")}  # a run reads its own copy of these
+    refs = [ref for each in settings for ref in all_refs(each.model_dump())]
+    assert manifests and [ref for ref in refs if Path(str(ref.value)).name not in copied] == []
 
 
 @pytest.mark.parametrize(
