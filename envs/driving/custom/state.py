@@ -86,9 +86,8 @@ class DrivingState:
 
     n_envs: int  # the size of the batch, which differs between training, validation and videos
 
-    _sources: tuple[DrivingTask, LastStep] | None
-
     def __init__(self, task: DrivingTask, last_step: LastStep) -> None:
+        self._sources: tuple[DrivingTask, LastStep] | None
         vars(self).update(n_envs=task.n_envs, _sources=(task, last_step))
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
