@@ -12,7 +12,7 @@ from ...common.compiling import inlined, kernel
 from ..actors import Actors, blocked_at
 from ..car.dynamics import curvature, holding_throttle
 from ..routing.tracker import Progress, RouteTracker
-from ..scoring.signals import SignalStatus
+from ..scoring.signals import SignalStatus, is_too_late_to_stop
 from ..settings import DrivingSettings
 from ..world import World, WorldState
 from .merging import give_way
@@ -40,7 +40,6 @@ LINE_GAP_M = 1.55  # likewise to a stop line
 CLOSING_PER_S = 0.6  # the allowed speed, in m/s for each metre left before the stopping point
 GENTLE_BRAKE_MPS2 = 3.0  # farther back, the allowed speed needs no more than this
 CRAWL_MPS = 0.4  # if the allowed speed is below this, stop
-YELLOW_BRAKE_MPS2 = 4.5  # if stopping needs more than this, drive through a yellow light
 FULL_BRAKE_MPS2 = 7.0  # if stopping needs this, the brake is pressed fully
 HOLDING_BRAKE = 0.3
 
@@ -111,7 +110,7 @@ def _find_room(
             if actors.is_vehicle[i, slot] or actors.is_walker[i, slot]:
                 foresight_s = WALKER_FORESIGHT_S if actors.is_walker[i, slot] else VEHICLE_FORESIGHT_S
                 free_m = min(free_m, blocked_at(paths[i], actors, i, 0, slot, foresight_s))
-        is_too_late = speed**2 > 2 * YELLOW_BRAKE_MPS2 * (signals.light_m[i] - nose_m) and speed > 2
+        is_too_late = is_too_late_to_stop(speed, signals.light_m[i] - nose_m)
         light_m = np.inf if signals.is_yellow[i] and is_too_late else signals.light_m[i]
         room_m[i] = min(free_m - nose_m - GAP_M, min(light_m, signals.sign_m[i]) - nose_m - LINE_GAP_M)
 

@@ -11,7 +11,7 @@ from ..map.lane_lookup import LaneGrid, node_under
 from ..map.lanes import Lanes
 from ..map.stop_lines import StopLines
 from ..routing.tracker import Progress
-from ..scoring.signals import is_same_signal
+from ..scoring.signals import is_same_signal, is_too_late_to_stop
 from ..world import Lights, WorldState
 from .lane_sides import LANE_LEFT, LANE_RIGHT, ROOM_LEFT, ROOM_RIGHT
 from .object_fields import (
@@ -26,8 +26,7 @@ from .route_frame import place_on_route, point_along, points_within
 
 # A signal is run when the car's tail crosses its line. If it vanished sooner, creeping over the line would look safe.
 PASSED_M = 3.5
-# A yellow light means stop, unless the car's nose is too near the line to do so by braking this firmly.
-FIRM_BRAKE_MPS2, NOSE_M, CRAWL_MPS = 4.5, 2.45, 2.0
+NOSE_M = 2.45  # ahead of the car's centre
 
 
 class Streets(NamedTuple):
@@ -92,8 +91,7 @@ def observe_signals(
         elif distance_m < light_m:
             light, light_m = line - first, distance_m
     is_red, is_yellow = light >= 0 and lights.is_red[i, light], light >= 0 and lights.is_yellow[i, light]
-    speed = state.velocity[i, 0]
-    can_stop = light_m >= 0 and (speed <= CRAWL_MPS or speed**2 <= 2 * FIRM_BRAKE_MPS2 * (light_m - NOSE_M))
+    can_stop = light_m >= 0 and not is_too_late_to_stop(state.velocity[i, 0], light_m - NOSE_M)
     road.stop_light = _nearness(light_m) * (is_red or (is_yellow and can_stop))
     road.yellow_light = _nearness(light_m) * is_yellow
     road.green_light, road.stop_sign = _nearness(light_m) * (not (is_red or is_yellow)), _nearness(sign_m)

@@ -20,6 +20,8 @@ FAR_M = 130  # and under speed limits: a stop from 25 m/s at 3 m/s2 takes 104 m
 REACH_M = 30.0  # no rule looks at a line that is farther away
 CELL_M = 16.0
 STOPPED_MPS = 0.1
+YELLOW_BRAKE_MPS2 = 4.5  # the firmest braking that a yellow light asks for
+CRAWL_MPS = 2.0  # a slower car can stop anywhere
 TRIGGER_WIDTHS = 0.9
 BRAKED_MPS = 1.5  # a braking car's mean speed in a step may exceed its final speed by this much
 
@@ -50,6 +52,12 @@ class SignalStatus(NamedTuple):
     def empty(cls, n: int) -> "SignalStatus":
         initial = (np.inf, False, np.inf, -1, -1, -1, False, False)
         return cls(*(np.full(n, value) for value in initial))
+
+
+@inlined
+def is_too_late_to_stop(speed_mps: float, gap_m: float) -> bool:
+    """Return whether a car should drive through a yellow light, whose line is this far from its nose."""
+    return speed_mps > CRAWL_MPS and speed_mps**2 > 2 * YELLOW_BRAKE_MPS2 * gap_m
 
 
 @inlined
@@ -129,7 +137,7 @@ def _judge_lines(
 
 
 @inlined
-def distance_on_route(
+def _distance_on_route(
     points: np.ndarray, progress: Progress, i: int, lines: StopLines, line: int, sight_m: int
 ) -> float:
     """Return how far ahead the route crosses this stop line; infinity if it does not within sight."""
@@ -171,7 +179,7 @@ def _sight_lines(
         is_green = is_light and not (lights.is_red[i, local] or lights.is_yellow[i, local])
         if is_green or is_same_signal(lines, first, signals.settled[i], line):
             continue
-        distance = distance_on_route(points, progress, i, lines, line, sight_m)
+        distance = _distance_on_route(points, progress, i, lines, line, sight_m)
         if is_light and distance < signals.light_m[i]:
             signals.light_m[i], signals.is_yellow[i] = distance, lights.is_yellow[i, local]
         elif not is_light and distance < signals.sign_m[i]:
