@@ -2,14 +2,13 @@
 
 import shlex
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
 import pytest
 from commands import DRIVE, GAIL, assert_resumes_exactly_after_a_kill, evaluate, final_state, learned, read_json, train
+from exports import assert_exports_act_alike
 
 import manege
 from manege.agents.tasks.driving.gan import BirdviewGAN
@@ -60,19 +59,9 @@ def test_the_true_birdview_changes_no_action_and_need_not_be_there(shipped, obse
 
 @pytest.mark.slow
 def test_it_leaves_with_its_generator_for_a_program_without_manege(shipped, observations):
-    onnxruntime = pytest.importorskip("onnxruntime")
     given = {key: rows for key, rows in observations.items() if key != "birdview"}
     expected = shipped.predict(given, deterministic=True)[0]
-    for name in ("model.zip", "model.onnx"):
-        manege.export_policy(shipped, name)
-    np.testing.assert_allclose(onnxruntime.InferenceSession("model.onnx").run(None, given)[0], expected, atol=2e-3)
-    np.savez("observations.npz", **given)
-    program = (
-        "import sys; sys.modules['manege'] = None; import numpy as np; from stable_baselines3 import PPO; "
-        "np.save('actions', PPO.load('model.zip').predict(dict(np.load('observations.npz')), deterministic=True)[0])"
-    )
-    subprocess.run([sys.executable, "-c", program], check=True)
-    np.testing.assert_allclose(np.load("actions.npy"), expected, atol=2e-3)
+    assert_exports_act_alike(shipped, given, expected, atol=2e-3)
 
 
 @pytest.mark.slow

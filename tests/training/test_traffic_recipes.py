@@ -1,11 +1,9 @@
 """The birdview's network for traffic in whole runs, and a policy with objects as the teacher of those with images."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from commands import DRIVE, final_state, train
+from exports import assert_exports_act_alike
 
 import manege
 from manege.agents.methods.dagger.dataset import label_buffer
@@ -49,20 +47,10 @@ def test_a_policy_with_objects_teaches_one_with_images_in_the_same_world(learner
 
 
 def test_the_route_extractor_leaves_for_a_program_without_manege():
-    onnxruntime = pytest.importorskip("onnxruntime")
     network = f"{EXTRACTOR}=RouteExtractor algo.learning_rate=0.01"
     assert train(f"--algo bc --preset traffic {TINY} --run-dir run --set {network}") == 0
     policy = manege.load_policy("run")
     given = manege.make_vec_env("carla", 16, seed=0, **policy.settings.env).reset()
     expected = policy.predict(given, deterministic=True)[0]
     assert np.ptp(expected, axis=0).min() > 1e-3
-    for name in ("model.zip", "model.onnx"):
-        manege.export_policy(policy, name)
-    np.testing.assert_allclose(onnxruntime.InferenceSession("model.onnx").run(None, given)[0], expected, atol=1e-4)
-    np.savez("observations.npz", **given)
-    program = (
-        "import sys; sys.modules['manege'] = None; import numpy as np; from stable_baselines3 import PPO; "
-        "np.save('actions', PPO.load('model.zip').predict(dict(np.load('observations.npz')), deterministic=True)[0])"
-    )
-    subprocess.run([sys.executable, "-c", program], check=True)
-    np.testing.assert_allclose(np.load("actions.npy"), expected, atol=1e-4)
+    assert_exports_act_alike(policy, given, expected, atol=1e-4)
