@@ -111,6 +111,13 @@ def test_seeds_that_agree_allow_for_one_more_at_either_bound():
     assert score["ci95"] == pytest.approx([(3 * 70 + 0) / 4, (3 * 70 + 100) / 4])
 
 
+def test_three_seeds_that_agree_show_a_lead_of_fifteen_points_of_success():
+    rng = np.random.default_rng(0)
+    first, second = (rng.random((3, 500)) < rate for rate in (0.95, 0.8))
+    low, high = intervals(first, second)[2]
+    assert 0.07 < low < 0.15 < high < 0.23
+
+
 def test_seeds_that_always_win_are_no_less_sure_than_tosses_of_a_coin():
     """These are so far apart that the interval of their mean reaches below the baseline."""
     seeds, baseline = np.tile([[2.0], [3.0], [30.0]], 1000), np.ones((1, 1000))

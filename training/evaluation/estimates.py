@@ -42,10 +42,12 @@ class Estimate(NamedTuple):
     bounds: Range
     # A rate's margins for episodes too rare to have been played. Without them, 20 successes in 20 would be certain.
     unseen: tuple[float, float] = (0.0, 0.0)
+    # The least margins of the seeds, for a kind of seed that the group lacks. A difference does not inherit them.
+    unseen_seeds: tuple[float, float] = (0.0, 0.0)
 
     def interval(self, least: np.ndarray | float = 0.0, most: np.ndarray | float = np.inf) -> list[float]:
         """`least` and `most` limit the seeds' margins below and above."""
-        of_seeds = np.minimum(np.maximum(margins(self.seeds), least), most)
+        of_seeds = np.minimum(np.maximum(margins(self.seeds), np.maximum(least, self.unseen_seeds)), most)
         below, above = np.sqrt(of_seeds**2 + margins([self.episodes]) ** 2 + np.square(self.unseen))
         return np.clip([self.value - below, self.value + above], *self.bounds).tolist()
 
@@ -54,9 +56,8 @@ def mean(scores: Scores) -> Estimate:
     value = float(np.average(scores.values, weights=scores.weights))
     estimate = _function_of_means(value, scores, scores.values[..., None], lambda means: means[..., 0])
     (seeds,), (low, high) = estimate.seeds, scores.bounds
-    if np.isfinite(high - low):  # one more seed, at either bound, would move the mean this far
-        least = (value - low) / (seeds.n + 1), (high - value) / (seeds.n + 1)
-        estimate = estimate._replace(seeds=(seeds._replace(least=least),))
+    if np.isfinite(high - low) and seeds.n > 1:  # one more seed, at either bound, would move the mean this far
+        estimate = estimate._replace(unseen_seeds=((value - low) / (seeds.n + 1), (high - value) / (seeds.n + 1)))
     return estimate._replace(unseen=_unseen(value, estimate.episodes.n)) if scores.is_rate else estimate
 
 
@@ -77,6 +78,7 @@ def interquartile_mean(scores: Scores) -> Estimate:
         return (np.clip(shares_above, cut, 1 - cut) - cut) @ widths / (1 - 2 * cut)
 
     estimate = _function_of_means(value, scores, above, integral)
+    estimate = estimate._replace(seeds=(_with_one_more_seed(estimate.seeds[0], value, scores.bounds),))
     if not scores.is_rate:
         return estimate
     rate = float(ordered.mean())
@@ -153,8 +155,7 @@ def _function_of_means(
         of_means = Source.of_mean(of_units, room=(value - lowest, highest - value))
         return of_means._replace(change=lambda stretch: function(means + of_means.change(stretch)) - function(means))
 
-    seeds = _with_one_more_seed(source(residuals.sum(axis=1)), value, scores.bounds)
-    return Estimate(value, (seeds,), source(residuals.sum(axis=0)), scores.bounds)
+    return Estimate(value, (source(residuals.sum(axis=1)),), source(residuals.sum(axis=0)), scores.bounds)
 
 
 def _with_one_more_seed(seeds: Source, value: float, bounds: Range) -> Source:
