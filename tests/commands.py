@@ -47,6 +47,7 @@ SMALL_ENVS["football"] = (
 )
 SMALL_ENVS["doudizhu"] = "--env doudizhu --set run.eval_episodes=2 run.threads=1"
 SMALL_ENVS["atari"] = "--env atari --set env.max_frames=400 run.eval_episodes=1 run.threads=1"
+SMALL_ENVS["Pendulum-v1"] = "--env Pendulum-v1 --set run.eval_episodes=2 run.threads=1"
 SMALL_ENVS[CONNECT_FOUR] = f"--env {CONNECT_FOUR} --set run.eval_episodes=2 run.threads=1"
 SMALL_SIZES = {"n_steps": 16, "batch_size": 32, "n_epochs": 2, "bc_batch_size": 16, "gail_batch_size": 16}
 SMALL_SIZES |= {

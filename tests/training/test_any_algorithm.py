@@ -33,6 +33,7 @@ CASES = {
     "bc": f"algo.batch_size=1 {BOX} env.shown=image",
     "a2c": "algo.normalize=true algo.learning_rate=1e-2",
     "ba3c": f"{ON} algo.normalize=true algo.learning_rate_from=[[100,1e-2]]",
+    "ba3c+heads": f"{ON} {BOX} algo.heads=2",
     "trpo": f"{ON} {BOX}",
     "maskable_ppo": f"{ON} algo.n_epochs=1",
     "recurrent_ppo": f"{ON} {BOX} {LSTM} algo.normalize=true",

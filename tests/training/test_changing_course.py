@@ -26,11 +26,11 @@ FIXED = {
     *("n_steps", "buffer_size", "optimize_memory_usage", "use_sde", "use_rms_prop", "zero_policy"),
     *(f"{kind}_buffer_{part}" for kind in ("replay", "rollout") for part in ("class", "kwargs")),
     *("distribution", "initial_mean", "initial_std", "learn_std", "side_key", "problem_class", "forecaster_optimizer"),
-    "mask_key",
+    *("mask_key", "heads"),
 }
 # Values for the keys that are not simply halved, or counted up by one.
 NEW_VALUES = {
-    **{"learning_rate": "lin_2e-3", "clip_range_vf": 0.3, "target_kl": 0.5, "ent_coef": 0.05, "target_entropy": -0.5},
+    **{"learning_rate": "lin_7e-3", "clip_range_vf": 0.3, "target_kl": 0.5, "ent_coef": 0.05, "target_entropy": -0.5},
     **{"noise_type": "ornstein-uhlenbeck", "n_top": 1, "batch_size": 4, "bc_spread": 0.5, "bc_batch_size": 4},
     **{"learning_rate_from": [[64, 1e-4]], "ent_coef_from": [[64, 0.0]], "gail_loss": "wasserstein"},
     **{"league.sampling": "win_rate", "focus.memory": 2, "curriculum.test_every": 3, "gan.until": 64},

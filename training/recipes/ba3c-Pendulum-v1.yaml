@@ -1,5 +1,5 @@
-purpose: A batched actor-critic, for discrete or continuous actions.
-takes: 1 min on Pendulum
+purpose: Swing a pendulum up, with a batched actor-critic and continuous actions.
+takes: 1 min
 
 run: {steps: 250_000, n_envs: 16, eval_episodes: 32}
 

@@ -13,6 +13,7 @@ from ...common.batches import flat, policy_actions, rollout_pairs, shuffled_rows
 from ...common.beta import LoadsSavedPolicy, choose_distribution
 from ...common.rollouts import EndedEpisodesOnly
 from ...common.updates import LossMeter
+from .heads import Choice, MultiHeadPolicy, with_heads
 from .losses import cap_gradients, importance_weight, policy_loss, value_at
 
 
@@ -28,6 +29,8 @@ class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
     :param ent_coef_from: (step, value) pairs: `ent_coef` from each step on.
     :param grad_cap: each tensor's gradient norm is capped at this times its number of elements.
     :param distribution: the distribution of continuous actions, as in `manege.PPO`.
+    :param heads: the number of policies and values on one trunk. A fair draw picks the head that acts in each step,
+        and that head alone learns from the step.
     """
 
     def __init__(
@@ -44,12 +47,13 @@ class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
         max_weight: float = 10.0,
         grad_cap: float = 0.1,
         distribution: str = "auto",
+        heads: int = 1,
         policy_kwargs: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         self.learning_rate_from, self.ent_coef_from = learning_rate_from, ent_coef_from
         self.batch_size, self.max_weight, self.grad_cap = batch_size, max_weight, grad_cap
-        self.distribution = distribution
+        self.distribution, self.heads = distribution, heads
         if unused := kwargs.keys() & {"normalize_advantage", "max_grad_norm"}:
             raise TypeError(f"BA3C has no {unused.pop()}: advantages stay as they are, and grad_cap limits gradients.")
         policy_kwargs = dict(policy_kwargs or {})
@@ -61,7 +65,28 @@ class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
 
     def _setup_model(self) -> None:
         choose_distribution(self, self.distribution)
+        if self.heads > 1:
+            if self.use_sde:
+                raise ValueError("Several heads cannot share the noise of use_sde. Set algo.heads=1, or drop use_sde.")
+            self.policy_class = with_heads(self.policy_class)
+            self.policy_kwargs = self.policy_kwargs | {"n_heads": self.heads}
         super()._setup_model()
+
+    def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
+        if not isinstance(self.policy, MultiHeadPolicy):
+            return super().collect_rollouts(*args, **kwargs)
+        choices: list[Choice] = []
+        self.policy.choices = choices
+        try:
+            is_complete = super().collect_rollouts(*args, **kwargs)
+        finally:
+            self.policy.choices = None
+        # Their rows are those of the flattened rollout.
+        self.acting_heads, self.head_log_probs = (th.cat(parts).cpu() for parts in zip(*choices))
+        return is_complete
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "acting_heads", "head_log_probs"]
 
     def train(self) -> None:
         self.policy.set_training_mode(True)
@@ -86,9 +111,17 @@ class BA3C(LoadsSavedPolicy, EndedEpisodesOnly, sb3.A2C):
         observations, actions = rollout_pairs(buffer, rows, self.device)
         actions = policy_actions(actions, self.action_space)
         returns, acting_log_prob = (flat(array)[rows].to(self.device) for array in (buffer.returns, buffer.log_probs))
-        values, log_prob, entropy = self.policy.evaluate_actions(observations, actions)
+        terms = {}
+        if isinstance(self.policy, MultiHeadPolicy):
+            heads, stored = self.acting_heads[rows, None].to(self.device), self.head_log_probs[rows].to(self.device)
+            of_all = *self.policy.evaluate_heads(observations, actions), stored
+            values, log_prob, entropy, acting_log_prob = (each.gather(1, heads)[:, 0] for each in of_all)
+            # The actions are samples of the acting head, so this estimates its KL divergence from the others.
+            terms["head_divergence"] = (acting_log_prob[:, None] - stored).sum(dim=1).mean() / (self.heads - 1)
+        else:
+            values, log_prob, entropy = self.policy.evaluate_actions(observations, actions)  # type: ignore[assignment]
         weights = importance_weight(log_prob, acting_log_prob, cap=self.max_weight)
-        return {
+        return terms | {
             "policy_loss": policy_loss(log_prob, weights, values.flatten(), returns),
             "value_loss": (values.flatten() - returns).square().mean(),
             "entropy": -log_prob.mean() if entropy is None else entropy.mean(),

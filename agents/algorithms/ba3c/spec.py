@@ -24,12 +24,16 @@ class BA3CSettings(AlgorithmSettings):
     max_weight: float = Field(10.0, gt=0, description="The importance weight is clipped at this.")
     grad_cap: float = Field(0.1, gt=0, description="Each tensor's gradient norm is clipped at this times its size.")
     distribution: Distribution = "auto"
+    heads: int = Field(
+        1, ge=1, le=16, description="Policies and values on one trunk. In each step a random one acts, and learns."
+    )
 
 
 BA3C = AlgorithmSpec(
     model_class=f"{__package__}.algorithm:BA3C",
     settings_class=BA3CSettings,
     capabilities=ON_POLICY | {"log_probs"},
+    network_keys=("heads",),
     tunable_keys=("learning_rate_from", "ent_coef_from", "adam_eps", "max_weight", "grad_cap"),
     export_class="stable_baselines3:A2C",
     sb3_defaults={"distribution": "gaussian"},
