@@ -6,27 +6,21 @@ That driver is the expert, with every other actor hidden from it. There is no ba
 own actors can make it fail.
 """
 
+import sys
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
 import numpy as np
+from scenario_rides import blind_action
 
 import manege
 from manege.envs.driving.scenario_types import SCENARIO_TYPES
 from manege.training.config.resolve import resolve
 
 KEYS = {"town": "test", "traffic": "town", "vehicles": 0, "rules": "training", "time_limit": 300}
-
-
-def blind_action(task: Any) -> np.ndarray:
-    flags = task.world.actors.is_vehicle, task.world.actors.is_walker, task.world.is_static
-    truth = [array.copy() for array in flags]
-    for array in flags:
-        array[:, 1:] = False
-    action = task.expert_action()
-    for array, kept in zip(flags, truth):
-        array[:] = kept
-    return action
 
 
 def failures(types: list[str]) -> dict[str, list[bool]]:

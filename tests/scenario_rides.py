@@ -115,3 +115,15 @@ class Ride:
 
     def flag(self, name):
         return bool(getattr(self.world.scenario_flags, name)[0])
+
+
+def blind_action(task):
+    """The expert's action, with every other actor hidden from it."""
+    flags = task.world.actors.is_vehicle, task.world.actors.is_walker, task.world.is_static
+    truth = [array.copy() for array in flags]
+    for array in flags:
+        array[:, 1:] = False
+    action = task.expert_action()
+    for array, kept in zip(flags, truth):
+        array[:] = kept
+    return action

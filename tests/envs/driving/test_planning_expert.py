@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from matplotlib.path import Path
+from scenario_rides import blind_action
 
 import manege
 from manege.envs.common.batch import Outcome
@@ -69,23 +70,12 @@ def successes(kind, act=lambda task, step: task.expert_action(), n=6):
     return sum(results.values())
 
 
-def blind(task, _):
-    flags = task.world.actors.is_vehicle, task.world.actors.is_walker, task.world.is_static
-    truth = [array.copy() for array in flags]
-    for array in flags:
-        array[:, 1:] = False
-    action = task.expert_action()
-    for array, kept in zip(flags, truth):
-        array[:] = kept
-    return action
-
-
 @pytest.mark.parametrize(
     "kind", ["ParkedObstacleTwoWays", "MergerIntoSlowTraffic", "ParkingCrossingPedestrian", "YieldToEmergencyVehicle"]
 )
 def test_the_expert_passes_what_a_driver_that_sees_no_actor_fails(kind):
     assert successes(kind) >= 5
-    assert successes(kind, blind) <= 2
+    assert successes(kind, lambda task, _: blind_action(task)) <= 2
 
 
 def test_the_expert_recovers_from_pushes_while_it_passes_an_accident():
