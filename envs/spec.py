@@ -91,6 +91,7 @@ class TaskSpec:
     :param legal_actions_key: the part of the observation that lists the legal actions, if a mask would be too large.
     :param requires: the capabilities that a built-in algorithm needs to learn this task.
     :param max_eval_envs: the most environments that an evaluation opens at once.
+    :param steps_in_threads: whether its environments share no state and release the GIL, so that threads can step them.
     """
 
     entry_point: Callable[..., gym.Env] | None = None
@@ -118,6 +119,7 @@ class TaskSpec:
     legal_actions_key: str | None = None
     requires: frozenset[str] = frozenset()
     max_eval_envs: int = 16
+    steps_in_threads: bool = False
 
     name: str = ""  # its name after --env, which the registry sets
     keys_in_name: Keys = field(default_factory=dict)  # keys that its name implies, as an Atari id does the game

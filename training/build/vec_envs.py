@@ -11,6 +11,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from ...envs.common.batch import BatchSimulator
+from ...envs.common.threads import Splitter
 from ...envs.spec import Keys, MakesBatch, MakesVectorEnv, RunsOnServers, TaskSpec
 from ...wrappers.gym_vector import can_reset_at_once
 from ...wrappers.replay import replayable
@@ -152,4 +153,7 @@ def _whole_vector(task: TaskSpec, keys: dict[str, Any], wrappers: WrapperConfig,
 
 def _singly(task: TaskSpec, keys: dict[str, Any], wrappers: WrapperConfig, stages: Stages, n_envs: int) -> VecEnv:
     with as_input_error(AssertionError, NotImplementedError, lead=f"SB3 cannot use {task.name}: "):
-        return GymVecEnv([partial(_staged_env, task, keys, wrappers, stages)] * n_envs)
+        venv = GymVecEnv([partial(_staged_env, task, keys, wrappers, stages)] * n_envs)
+    if task.steps_in_threads and not wrappers and not stages:  # a user's wrappers may share state, such as an RNG
+        venv.run_in_threads = Splitter(threads=0).run
+    return venv

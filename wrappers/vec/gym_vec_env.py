@@ -1,11 +1,12 @@
 """A DummyVecEnv that can save and restore the state of its Gymnasium environments."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.wrappers import TimeLimit
 from stable_baselines3.common.vec_env import DummyVecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
@@ -29,25 +30,38 @@ class GymVecEnv(DummyVecEnv):
     """
 
     next_kinds: NextKinds = ()  # the kind of episode that each automatic reset asks for
+    run_in_threads: Callable[[Callable[[Any], None], np.ndarray], None] | None = None  # such as a `Splitter`'s `run`
 
     def step_wait(self) -> VecEnvStepReturn:
-        """As in SB3, but the final observation and info are copied before the reset, which may reuse their arrays."""
-        infos = []
-        for index, env in enumerate(self.envs):
-            observation, self.buf_rews[index], terminated, truncated, info = env.step(self.actions[index])
-            info = (deepcopy(info) if info else {}) | {"TimeLimit.truncated": truncated and not terminated}
-            self.buf_dones[index] = terminated or truncated
-            if terminated or truncated:
-                info["terminal_observation"] = deepcopy(observation)
-                if vars(env).get("draws_terminal_frame"):  # after the reset, `render` shows the next episode
-                    info["terminal_frame"] = deepcopy(env.render())
-                options = kind_options(self.next_kinds, index)
-                observation, self.reset_infos[index] = env.reset(options=options) if options else env.reset()
-                if TASK_CONTINUES in self.reset_infos[index]:
-                    info[TASK_CONTINUES] = True
-            self._save_obs(index, observation)
-            infos.append(info)
+        infos: list[dict[str, Any]] = [{}] * self.num_envs
+        waiting = iter(range(self.num_envs))
+
+        def step_waiting(_: Any) -> None:  # steps differ in length, so each thread takes the next one when it is free
+            for index in waiting:
+                infos[index] = self._step_one(index)
+
+        if self.run_in_threads is None:
+            step_waiting(None)
+        else:
+            self.run_in_threads(step_waiting, np.arange(self.num_envs))
         return self._obs_from_buf(), self.buf_rews.copy(), self.buf_dones.copy(), infos
+
+    def _step_one(self, index: int) -> dict[str, Any]:
+        """As in SB3, but the final observation and info are copied before the reset, which may reuse their arrays."""
+        env = self.envs[index]
+        observation, self.buf_rews[index], terminated, truncated, info = env.step(self.actions[index])
+        info = (deepcopy(info) if info else {}) | {"TimeLimit.truncated": truncated and not terminated}
+        self.buf_dones[index] = terminated or truncated
+        if terminated or truncated:
+            info["terminal_observation"] = deepcopy(observation)
+            if vars(env).get("draws_terminal_frame"):  # after the reset, `render` shows the next episode
+                info["terminal_frame"] = deepcopy(env.render())
+            options = kind_options(self.next_kinds, index)
+            observation, self.reset_infos[index] = env.reset(options=options) if options else env.reset()
+            if TASK_CONTINUES in self.reset_infos[index]:
+                info[TASK_CONTINUES] = True
+        self._save_obs(index, observation)
+        return info
 
     def state_dict(self) -> dict[str, Any] | None:
         """None if the simulator, or a wrapper that may have state, cannot save itself."""

@@ -76,7 +76,8 @@ class _Actor(nn.Module):
         features = network.extract_features(observation)
         features = features if network.share_features_extractor else features[0]
         if self.lstm is not None:
-            features, *states = _lstm_step(self.lstm, features, *lstm_states)
+            outputs, *states = _lstm_step(self.lstm, features, *lstm_states)
+            features = th.cat([features, outputs], dim=1) if getattr(self.lstm, "passes_inputs", False) else outputs
         latent = network.mlp_extractor.forward_actor(features)
         if hasattr(network, "distribution_of"):
             legal = masks if self.takes_masks else network.legal_actions(observation)
