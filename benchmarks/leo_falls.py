@@ -1,10 +1,11 @@
-"""Leo's falls until it walks, with no curriculum and with three kinds of one: a table, and `falls.png`.
+"""Leo's falls until it walks, with no curriculum and with several kinds of one: a table, and `falls.png`.
 
 Started again, it goes on. Start it once for each core that it may have.
 """
 
 import argparse
 import json
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,14 @@ from scipy import stats
 import manege
 from manege.training.runs.metrics import Row, read_rows
 
+UNVALIDATED = {"run.eval_every": 0}  # validation changes nothing in training, and only the recipe's policies are tested
 CONDITIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    "no curriculum": ("no_curriculum", {}),
-    "three stages": ("default", {}),
-    "two stages": ("two_stages", {}),
-    "three stages, not reassessed": ("default", {"algo.curriculum.stages.2.reassess": False}),
+    "no_curriculum": ("no_curriculum", UNVALIDATED),
+    "harness": ("default", {}),
+    "three_stages": ("three_stages", UNVALIDATED),
+    "short_episodes": ("default", UNVALIDATED | {"algo.curriculum.stages.0.env.harness": 0}),
 }
-KEYS = {"algo.curriculum.stop": True, "run.eval_every": 0, "run.video_every": 0, "run.wandb": "off"}
+KEYS = {"run.video_every": 0, "run.wandb": "off", "run.threads": 1, "run.log_every": 500}
 
 
 def is_finished(run: Path) -> bool:
@@ -35,7 +37,9 @@ def train(run: Path, preset: str, changes: dict[str, Any]) -> None:
     run.parent.mkdir(parents=True, exist_ok=True)
     with suppress(filelock.Timeout), filelock.FileLock(run.with_name(f".{run.name}.lock"), timeout=0):
         if not (run / "config.yaml").exists():
+            began = time.process_time()
             manege.run_training("ddpg_curriculum", "leo", preset=preset, changes=KEYS | changes, run_dir=run)
+            print(f"{run} took {time.process_time() - began:.0f} s of CPU.", flush=True)
         elif not is_finished(run):
             manege.run_training(resume=run)
 
@@ -43,6 +47,20 @@ def train(run: Path, preset: str, changes: dict[str, Any]) -> None:
 def mean_and_half_width(values: list[float]) -> tuple[float, float]:
     """Of Student's 95% interval."""
     return float(np.mean(values)), float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
+
+
+def saving(falls: list[float], control: list[float]) -> str:
+    """The falls saved, with Welch's 95% interval, and their share of the control's, with a bootstrap's over seeds."""
+    low, high = stats.ttest_ind(control, falls, equal_var=False).confidence_interval()
+
+    def share(own: np.ndarray, others: np.ndarray, axis: int = -1) -> np.ndarray:
+        return 1 - np.mean(own, axis) / np.mean(others, axis)
+
+    least, most = stats.bootstrap((falls, control), share, rng=0).confidence_interval
+    return (
+        f"saves {np.mean(control) - np.mean(falls):,.0f} [{low:,.0f}, {high:,.0f}], "
+        f"or {share(np.array(falls), np.array(control)):.0%} [{least:.0%}, {most:.0%}]"
+    )
 
 
 def report(runs: dict[str, list[list[Row]]], picture: Path) -> None:
@@ -55,10 +73,12 @@ def report(runs: dict[str, list[list[Row]]], picture: Path) -> None:
         mean, half = mean_and_half_width(falls)
         each = ", ".join(f"{count:,}{'' if ok else '+'}" for count, ok in zip(falls, reached))
         steps = np.mean([rows[-1]["global_step"] for rows in seeds])
-        print(f"{name:30} {mean:,.0f} [{mean - half:,.0f}, {mean + half:,.0f}]; {each}; {steps:,.0f} steps")
+        print(f"{name:15} {mean:,.0f} [{mean - half:,.0f}, {mean + half:,.0f}]; {each}; {steps:,.0f} steps")
+        if name != "no_curriculum" and "no_curriculum" in runs:
+            print(f"{'':15} {saving(falls, [rows[-1]['curriculum/damage'] for rows in runs['no_curriculum']])}")
         bars.errorbar(mean, index, xerr=half, fmt="s", color=f"C{index}", capsize=4)
         for rows, count, ok in zip(seeds, falls, reached):
-            points = [(row["global_step"], row["curriculum/damage"]) for row in rows]
+            points = [(row["global_step"], row["curriculum/damage"]) for row in rows if "curriculum/damage" in row]
             curves.plot(*zip(*points), f"C{index}", marker="o" if ok else "x", markevery=[-1], linewidth=1)
             bars.plot(count, index + 0.2, f"C{index}{'.' if ok else 'x'}")
     curves.set(xlabel="steps", ylabel="falls")
@@ -70,12 +90,14 @@ def report(runs: dict[str, list[list[Row]]], picture: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("runs/leo-falls"))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=list(CONDITIONS))
     arguments = parser.parse_args()
-    runs: dict[str, list[Path]] = {name: [] for name in CONDITIONS}
+    runs: dict[str, list[Path]] = {name: [] for name in arguments.conditions}
     for seed in range(arguments.seeds):
-        for name, (preset, changes) in CONDITIONS.items():
-            runs[name].append(run := arguments.folder / f"{name.replace(',', '').replace(' ', '-')}-{seed}")
+        for name in runs:
+            preset, changes = CONDITIONS[name]
+            runs[name].append(run := arguments.folder / name / f"seed-{seed}")  # each condition's folder is a group
             train(run, preset, changes | {"run.seed": seed})
     if all(is_finished(run) for seeds in runs.values() for run in seeds):
         rows = {name: [read_rows(run / "metrics.jsonl") for run in seeds] for name, seeds in runs.items()}

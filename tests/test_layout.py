@@ -64,6 +64,8 @@ def test_each_folder_imports_only_what_it_may():
             allowed = [f"manege.{folder}", *ALLOWED.get(folder, ())]
             if path.parent.parent == ROOT / "agents" / "tasks":
                 allowed.append(f"manege.envs.{path.parent.name}")
+            if path == ROOT / "agents" / "algorithms" / "ddpg" / "kernels.py":  # gradient steps, and no simulator
+                allowed.append("numba")
             if within(name, FORBIDDEN[folder]) and not within(name, allowed):
                 broken.append(f"{path}: {name}")
             never = FOLDERS if path == READS_TRUSTED_PICKLES else ("pickle", *FOLDERS)

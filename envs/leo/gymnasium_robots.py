@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from .episode import FALL_PENALTY, STEP_PENALTY, Episode, checked_action
+from .harness import PITCH, Harness
 from .settings import RobotSettings
 
 START_NOISE_RAD = 0.1
@@ -62,7 +63,9 @@ class StagedRobot(gym.Wrapper):
         super().__init__(inner)
         self.model, self.data = inner.model, inner.data
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / inner.dt}
-        self.episode = Episode(settings, self.model, self.data, inner.dt)
+        max_drop_m = self.model.body_pos[1, 2] - self.body.fallen[0]
+        harness = Harness(self.model, settings.harness, max_drop_m, {PITCH: self.body.fallen[1]})
+        self.episode = Episode(settings, self.model, self.data, inner.dt, harness)
         self.measure_limits = self.episode.measure_limits
         names = [self.model.geom(geom).name for geom in range(self.model.ngeom)]
         self._is_fall_geom = np.array([any(part in name for part in self.body.fall_geoms) for name in names])
@@ -103,14 +106,15 @@ class StagedRobot(gym.Wrapper):
         is_at_limit = np.abs(2 * (data.qpos[JOINTS] - low) / (high - low) - 1) > AT_LIMIT
         electricity, stall = np.abs(action * SPEED_SCALE * data.qvel[JOINTS]).mean(), np.square(action).mean()
         n_at_limit = (is_at_limit & self._is_free).sum()
-        inputs = np.array([speed, fell, is_poor, electricity, stall, n_at_limit, len(touching)])
+        contact_cost = len(touching) + self.episode.charge_for_harness()
+        inputs = np.array([speed, fell, is_poor, electricity, stall, n_at_limit, contact_cost])
         return observation, float(self.rewards_of(inputs)), *self.episode.ending(fell, inputs)
 
     def rewards_of(self, inputs: np.ndarray) -> np.ndarray:
         """This stage's rewards for steps of any stage, from their `info["reward_inputs"]`: (7,) or (n, 7)."""
-        speed, fell, is_poor, electricity, stall, n_at_limit, n_touching = inputs.T
+        speed, fell, is_poor, electricity, stall, n_at_limit, contact_cost = inputs.T
         posture = -FALL_PENALTY * fell - 5 * is_poor * (1 - fell)
-        balancing = posture - 2 * electricity - 0.1 * stall - 0.2 * n_at_limit - n_touching
+        balancing = posture - 2 * electricity - 0.1 * stall - 0.2 * n_at_limit - contact_cost
         return balancing + 3 * speed - STEP_PENALTY if self.settings.task == "walking" else balancing
 
     def render(self) -> Any:

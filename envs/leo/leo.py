@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from .episode import FALL_PENALTY, STEP_PENALTY, Episode, checked_action
+from .harness import PITCH, Harness
 from .model import JOINTS, MAX_VOLTAGE, MOTOR_CONSTANT, RESISTANCE_OHM, STEP_S, SUBSTEPS, build_model
 from .settings import LeoSettings
 
@@ -17,6 +18,7 @@ BENT_RAD = -0.02
 STANDING, STRIDING = (0, 0, BENT_RAD, BENT_RAD, 0, 0), (0, 0.82, 0, -1.27, 0, 0)
 START_NOISE_RAD = math.radians(5)
 MAX_PITCH_RAD, MAX_ANKLE_RAD, MAX_DROP_M = 1.0, 0.36 * math.pi, 0.15
+EFFORT_COST = 2
 WORK_HZ = 30  # not 1 / STEP_S, to keep the published scale of rewards
 _LIMITS = np.repeat([math.pi, 10 * math.pi], 7).astype(np.float32)
 
@@ -37,10 +39,12 @@ class LeoEnv(gym.Env):
         self.settings, self.render_mode = settings, render_mode
         self.model = build_model(settings)
         self.data = mujoco.MjData(self.model)
-        self.episode = Episode(settings, self.model, self.data, STEP_S)
-        self.measure_limits = self.episode.measure_limits
         self._joints = np.array([self.model.joint(name).id for name in JOINTS])  # each has one coordinate
         self._observed = np.append(self.model.joint("pitch").id, self._joints)
+        max_angles_rad = {PITCH: MAX_PITCH_RAD} | dict.fromkeys(self._joints[ANKLES].tolist(), MAX_ANKLE_RAD)
+        harness = Harness(self.model, settings.harness, MAX_DROP_M, max_angles_rad)
+        self.episode = Episode(settings, self.model, self.data, STEP_S, harness)
+        self.measure_limits = self.episode.measure_limits
         self.observation_space = spaces.Box(-_LIMITS, _LIMITS)
         self.action_space = spaces.Box(-1, 1, (len(JOINTS),))
 
@@ -68,13 +72,17 @@ class LeoEnv(gym.Env):
             or max(map(abs, angles[ANKLES])) > MAX_ANKLE_RAD
             or data.qpos[1] < self.episode.start_height_m - MAX_DROP_M
         )
-        inputs = np.array([self.episode.advance(), work, fell, max(angles[KNEES]) > 0])
+        effort = work + self.episode.charge_for_harness() / EFFORT_COST
+        inputs = np.array([self.episode.advance(), effort, fell, max(angles[KNEES]) > 0])
         return self._observation(), float(self.rewards_of(inputs)), *self.episode.ending(fell, inputs)
 
     def rewards_of(self, inputs: np.ndarray) -> np.ndarray:
-        """This stage's rewards for steps of any stage, from their `info["reward_inputs"]`: (4,) or (n, 4)."""
-        travel_m, work, fell, is_overextended = inputs.T
-        balancing = -2 * work - FALL_PENALTY * fell - 0.1 * is_overextended * (1 - fell)
+        """This stage's rewards for steps of any stage, from their `info["reward_inputs"]`: (4,) or (n, 4).
+
+        The effort is the motors' work and the harness's charge, so a step that was held stays dear in a later stage.
+        """
+        travel_m, effort, fell, is_overextended = inputs.T
+        balancing = -EFFORT_COST * effort - FALL_PENALTY * fell - 0.1 * is_overextended * (1 - fell)
         return balancing + 300 * travel_m - STEP_PENALTY if self.settings.task == "walking" else balancing
 
     def _observation(self) -> np.ndarray:

@@ -15,6 +15,15 @@ class RobotSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False)
     varied_starts: bool = Field(True, description="Add a little noise to the leg joints' starting angles.")
     time_limit: float = Field(16.5, ge=0.1, le=1e6, description="Seconds after which an episode is truncated.")
     goal_distance: float = Field(5.0, ge=0, description="Metres to walk, without a fall, for a success.")
+    harness: float = Field(
+        0.0,
+        ge=0,
+        le=0.9,
+        description="The share of the way to a fall that a safety harness takes away; 0 is no harness.",
+    )
+    harness_cost: float = Field(
+        8.0, ge=0, le=1000, description="Taken from a step's reward for each strap of the harness that is taut."
+    )
 
 
 class LeoSettings(RobotSettings, frozen=True):

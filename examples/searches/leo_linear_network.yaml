@@ -1,9 +1,9 @@
 # The linear network that switches Leo's stages. Each of its two outputs has weights for the duration, the TD error and
-# the complexity, and then a bias. A trial takes a few minutes on one core.
+# the complexity, and then a bias. A trial takes under a minute on one core.
 algorithm: ddpg_curriculum
 environment: leo
+preset: three_stages
 set:
-  algo.curriculum.stop: true
   algo.curriculum.stages: [{env: {task: balancing_tf}}, {env: {task: balancing}}, {env: {task: walking}, reassess: true}]
   algo.curriculum.network: {kind: linear, weights: [0, 0, 0, 0, 0, 0, 0, 0]}
   run.eval_every: 0

@@ -1,8 +1,8 @@
-# How long should Leo balance before it walks? A trial takes a few minutes on one core.
+# How long should Leo balance before it walks, in the published stages? A trial takes under a minute on one core.
 algorithm: ddpg_curriculum
 environment: leo
+preset: three_stages
 set:
-  algo.curriculum.stop: true
   algo.curriculum.stages.0.until: null
   algo.curriculum.stages.1.until: null
   run.eval_every: 0

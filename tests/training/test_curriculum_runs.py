@@ -1,5 +1,6 @@
 """Curricula from the command line."""
 
+import shutil
 from pathlib import Path
 
 import maps
@@ -19,6 +20,7 @@ SMALL = "--set algo.policy_kwargs.net_arch=[8,8] algo.batch_size=8 algo.learning
 SMALL += " run.eval_every=0 run.video_every=0"
 LEO = f"--algo ddpg_curriculum --env leo --n-envs 2 {SMALL} env.time_limit=1.5 algo.curriculum.test_every=2"
 BY_STEPS = " ".join(f"algo.curriculum.stages.{stage}.{key}" for stage in (0, 1) for key in ("steps=96", "until=null"))
+BY_STEPS += " --preset three_stages"
 LEDGE = f"--algo td3 --env toys:Ledge-v0 {SMALL}"
 
 
@@ -32,6 +34,37 @@ def test_a_run_resumes_exactly_in_every_stage(workers):
         assert stages[step] == stage and train(f"--resume {place(step)} --run-dir {step}") == 0
         np.testing.assert_equal(final_state(str(step)), final_state("run"))
         assert learned(str(step)) == learned("run")
+
+
+def test_a_run_resumes_exactly_while_it_hangs_in_the_harness_and_after():
+    flags = f"{LEO} algo.curriculum.stages.0.steps=192 run.checkpoint_every=96 run.keep_checkpoints=9 -n 384"
+    assert train(f"{flags} --run-dir run") == 0
+    damage = {row["global_step"]: row["curriculum/damage"] for row in learned("run")}
+    assert damage[192] == 0 < damage[384] and any(row.get("test/held", 0) > 0.3 for row in learned("run"))
+    for step in (96, 288):
+        assert train(f"--resume {place(step)} --run-dir {step}") == 0
+        np.testing.assert_equal(final_state(str(step)), final_state("run"))
+
+
+def test_a_run_of_an_earlier_release_acts_as_it_did_and_goes_on_as_it_would_have(root):
+    shutil.copytree(root / "tests" / "stored" / "leo-before-harness", "run")
+    expected = read_json("run/expected.json")
+
+    def actions(step):
+        return manege.load_policy(place(step)).predict(np.float32(expected["observations"]), deterministic=True)[0]
+
+    np.testing.assert_allclose(actions(96), expected["actions_at_96"], atol=1e-6)
+    assert train("--resume run") == 0 and learned("run")[-1]["curriculum/stage"] == 2  # which reassessed the buffer
+    np.testing.assert_allclose(actions(160), expected["actions_at_160"], atol=1e-4)
+
+
+@pytest.mark.slow
+def test_leo_learns_to_stride_in_the_harness_with_no_fall():
+    flags = "--algo ddpg_curriculum --env leo --seed 100 -n 16_000 --run-dir run --set run.threads=1 run.eval_every=0"
+    assert train(f"{flags} run.video_every=0 algo.curriculum.stages.0.steps=15_900") == 0
+    tests = [row for row in learned("run") if "test/held" in row]
+    assert tests[-1]["curriculum/damage"] == 0 and tests[0]["test/held"] > 0.3
+    assert any(row["test/distance"] > 0.25 * row["test/duration"] and row["test/held"] < 0.1 for row in tests)
 
 
 def test_a_run_logs_its_damage_shows_its_stages_as_bands_and_is_judged_on_the_last(capsys):
@@ -140,6 +173,8 @@ def test_every_preset_with_stages_can_be_built():
         "buffer_size",
         "policy_kwargs",
     }
+    assert [paper.settings.algo["policy_kwargs"][key] for key in ("layer_norm", "value_scale")] == [False, 1]
+    assert not paper.settings.algo["curriculum"]["stop"] and not any("harness" in keys for keys in paper.stages)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ _ADDED_ENV_KEYS: dict[str, dict[str, Any]] = {
         "scenario_file": None,
         "scenarios": "auto",
     },
+    **{robot: {"harness": 0.0, "harness_cost": 8.0} for robot in ("leo", "hopper", "walker2d", "halfcheetah")},
 }
 
 

@@ -1,1 +1,1 @@
-"""DDPG as first published."""
+"""DDPG as first published, and with a normalised critic."""

@@ -1,0 +1,80 @@
+algorithm: ddpg_curriculum
+environment: leo
+preset: default
+algo:
+  noise_type: null
+  noise_std: 0.1
+  policy: auto
+  policy_kwargs:
+    net_arch: [4, 4]
+    optimizer_kwargs:
+      fused: true
+    features_extractor_class: ScaledExtractor
+    features_extractor_kwargs:
+      scales: [4, 3, 3, 3, 3, 3, 3, 0.6, 0.3, 0.3, 0.3, 0.3, 0.3, 0.3]
+  env_wrapper: []
+  normalize: null
+  frame_stack: 1
+  curriculum:
+    stages: [{name: null, env: {task: balancing_tf}, steps: 48, until: null, networks: true, buffer: true, reassess: false},
+      {name: null, env: {task: balancing}, steps: 80, until: null, networks: true, buffer: true, reassess: false}, {name: null,
+        env: {task: walking}, steps: null, until: null, networks: true, buffer: true, reassess: true}]
+    network: null
+    test_every: 2
+    test_episodes: 1
+    target:
+      at_least: 0.8
+      at_most: null
+      measure: success
+      tests: 5
+    stop: false
+  league: null
+  learning_rate: 0.0003
+  critic_rate_ratio: 10.0
+  critic_penalty: 0.001
+  actor_penalty: 0.7
+  learning_starts: 40
+  batch_size: 8
+  tau: 0.02
+  actor_every: 2
+  noise_decay: 0.8
+  noise_scale: 0.15
+  buffer_size: 400
+  gamma: 0.98
+  train_freq: 2
+  gradient_steps: 8
+  replay_buffer_class: null
+  replay_buffer_kwargs: null
+  optimize_memory_usage: false
+  n_steps: 3
+env:
+  task: walking
+  varied_starts: true
+  time_limit: 1.5
+  goal_distance: 5.0
+  torso_mass: 0.94226
+  joint_friction: 0.0
+eval_env: {}
+demo_env: {}
+run:
+  steps: 160
+  seed: 0
+  n_envs: 2
+  workers: 0
+  worker_timeout: 120.0
+  worker_restarts: 10
+  device: auto
+  threads: 1
+  demos: null
+  demo_episodes: 64
+  init_from: null
+  eval_every: 0
+  eval_episodes: 16
+  checkpoint_every: 96
+  keep_checkpoints: 3
+  log_every: null
+  video_every: 0
+  wandb: 'off'
+  wandb_project: null
+  wandb_entity: null
+  wandb_timeout: 60.0
