@@ -20,14 +20,14 @@ SMALL = "--set algo.policy_kwargs.net_arch=[8,8] algo.batch_size=8 algo.learning
 SMALL += " run.eval_every=0 run.video_every=0"
 LEO = f"--algo ddpg_curriculum --env leo --n-envs 2 {SMALL} env.time_limit=1.5 algo.curriculum.test_every=2"
 BY_STEPS = " ".join(f"algo.curriculum.stages.{stage}.{key}" for stage in (0, 1) for key in ("steps=96", "until=null"))
-BY_STEPS += " --preset three_stages"
+THREE_STAGES = f"--preset three_stages {LEO} {BY_STEPS}"
 LEDGE = f"--algo td3 --env toys:Ledge-v0 {SMALL}"
 
 
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.slow
 def test_a_run_resumes_exactly_in_every_stage(workers):
-    flags = f"{LEO} {BY_STEPS} run.checkpoint_every=32 run.keep_checkpoints=99 -n 320 --workers {workers}"
+    flags = f"{THREE_STAGES} run.checkpoint_every=32 run.keep_checkpoints=99 -n 320 --workers {workers}"
     assert train(f"{flags} --run-dir run") == 0
     stages = {row["global_step"]: row["curriculum/stage"] for row in learned("run")}
     for step, stage in [(192, 2)] if workers else [(64, 0), (96, 1), (160, 1), (192, 2), (256, 2)]:
@@ -68,7 +68,7 @@ def test_leo_learns_to_stride_in_the_harness_with_no_fall():
 
 
 def test_a_run_logs_its_damage_shows_its_stages_as_bands_and_is_judged_on_the_last(capsys):
-    assert train(f"{LEO} {BY_STEPS} -n 400 --run-dir run") == 0
+    assert train(f"{THREE_STAGES} -n 400 --run-dir run") == 0
     assert (
         "Step 192: on to stage 2" in capsys.readouterr().out and read_json("run/status.json")["simulator"] == "mujoco"
     )
