@@ -18,12 +18,13 @@ from scipy import stats
 import manege
 from manege.training.runs.metrics import Row, read_rows
 
-UNVALIDATED = {"run.eval_every": 0}  # validation changes nothing in training, and only the recipe's policies are tested
+# The recipe's own runs go on to their end, so that their policies can be tested. The others only count falls.
+TO_THE_TARGET = {"algo.curriculum.stop": True, "run.steps": 200_000, "run.eval_every": 0}
 CONDITIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    "no_curriculum": ("no_curriculum", UNVALIDATED),
+    "no_curriculum": ("no_curriculum", TO_THE_TARGET),
     "harness": ("default", {}),
-    "three_stages": ("three_stages", UNVALIDATED),
-    "short_episodes": ("default", UNVALIDATED | {"algo.curriculum.stages.0.env.harness": 0}),
+    "three_stages": ("three_stages", TO_THE_TARGET),
+    "short_episodes": ("default", TO_THE_TARGET | {"algo.curriculum.stages.0.env.harness": 0}),
 }
 KEYS = {"run.video_every": 0, "run.wandb": "off", "run.threads": 1, "run.log_every": 500}
 
@@ -42,6 +43,14 @@ def train(run: Path, preset: str, changes: dict[str, Any]) -> None:
             print(f"{run} took {time.process_time() - began:.0f} s of CPU.", flush=True)
         elif not is_finished(run):
             manege.run_training(resume=run)
+
+
+def until_the_target(run: Path) -> list[Row]:
+    rows = [row for row in read_rows(run / "metrics.jsonl") if "curriculum/damage" in row]
+    for index, row in enumerate(rows):
+        if row["curriculum/reached"]:
+            return [*rows[:index], row | {"curriculum/damage": row["curriculum/damage_to_target"]}]
+    return rows
 
 
 def mean_and_half_width(values: list[float]) -> tuple[float, float]:
@@ -78,7 +87,7 @@ def report(runs: dict[str, list[list[Row]]], picture: Path) -> None:
             print(f"{'':15} {saving(falls, [rows[-1]['curriculum/damage'] for rows in runs['no_curriculum']])}")
         bars.errorbar(mean, index, xerr=half, fmt="s", color=f"C{index}", capsize=4)
         for rows, count, ok in zip(seeds, falls, reached):
-            points = [(row["global_step"], row["curriculum/damage"]) for row in rows if "curriculum/damage" in row]
+            points = [(row["global_step"], row["curriculum/damage"]) for row in rows]
             curves.plot(*zip(*points), f"C{index}", marker="o" if ok else "x", markevery=[-1], linewidth=1)
             bars.plot(count, index + 0.2, f"C{index}{'.' if ok else 'x'}")
     curves.set(xlabel="steps", ylabel="falls")
@@ -100,7 +109,7 @@ def main() -> None:
             runs[name].append(run := arguments.folder / name / f"seed-{seed}")  # each condition's folder is a group
             train(run, preset, changes | {"run.seed": seed})
     if all(is_finished(run) for seeds in runs.values() for run in seeds):
-        rows = {name: [read_rows(run / "metrics.jsonl") for run in seeds] for name, seeds in runs.items()}
+        rows = {name: [until_the_target(run) for run in seeds] for name, seeds in runs.items()}
         report(rows, arguments.folder / "falls.png")
 
 

@@ -3,6 +3,7 @@
 algorithm: ddpg_curriculum
 environment: leo
 set:
+  algo.curriculum.stop: true
   run.steps: 70_000
   run.eval_every: 0
   run.log_every: 2000

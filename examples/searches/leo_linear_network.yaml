@@ -4,6 +4,7 @@ algorithm: ddpg_curriculum
 environment: leo
 preset: three_stages
 set:
+  algo.curriculum.stop: true
   algo.curriculum.stages: [{env: {task: balancing_tf}}, {env: {task: balancing}}, {env: {task: walking}, reassess: true}]
   algo.curriculum.network: {kind: linear, weights: [0, 0, 0, 0, 0, 0, 0, 0]}
   run.eval_every: 0

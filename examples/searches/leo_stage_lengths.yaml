@@ -3,6 +3,7 @@ algorithm: ddpg_curriculum
 environment: leo
 preset: three_stages
 set:
+  algo.curriculum.stop: true
   algo.curriculum.stages.0.until: null
   algo.curriculum.stages.1.until: null
   run.eval_every: 0

@@ -1,13 +1,13 @@
 purpose: Learn to walk in a safety harness and then without it, with few falls on the way.
-takes: 30 s
+takes: 1 min
 
 run:
-  steps: 200_000             # it stops at its target, most often before 50,000
+  steps: 80_000              # the gait is still frail when it first meets the target, so the run goes on
   n_envs: 8
   eval_every: 10_000
   eval_episodes: 16
   checkpoint_every: 10_000
-  video_every: 100_000
+  video_every: 80_000
 
 algo:
   buffer_size: 300_000
@@ -38,16 +38,17 @@ algo:
       - {name: free}
     test_every: 10
     target: {measure: success, at_least: 0.8, tests: 5}
-    stop: true
 
 presets:
   three_stages:              # the published stages, ended by tests
+    run.steps: 120_000
     algo.curriculum.stages:
       - {env: {task: balancing_tf}, steps: 10_000, until: {measure: duration, at_least: 5, tests: 1}}
       - {env: {task: balancing}, steps: 25_000, until: {measure: duration, at_least: 20, tests: 3}}
       - {env: {task: walking}, reassess: true}
 
   two_stages:
+    run.steps: 120_000
     algo.curriculum.stages:
       - {env: {task: balancing}, steps: 30_000, until: {measure: duration, at_least: 20, tests: 3}}
       - {env: {task: walking}, reassess: true}
@@ -59,7 +60,7 @@ presets:
     env: {torso_mass: 1.41339, joint_friction: 0.03}
 
   paper:                     # Koryakovskiy's sizes, rates and stage lengths
-    run: {steps: 300_000, n_envs: 1, eval_every: 25_000, checkpoint_every: 25_000}
+    run: {steps: 300_000, n_envs: 1, eval_every: 25_000, checkpoint_every: 25_000, video_every: 125_000}
     eval_env: {varied_starts: false}
     algo:
       learning_starts: 1000
@@ -88,4 +89,3 @@ presets:
           - {env: {task: walking}}
         test_every: 30
         target: {tests: 10}
-        stop: false

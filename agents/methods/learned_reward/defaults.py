@@ -22,12 +22,15 @@ _DETERMINISTIC = _ACTOR_CRITIC | {  # with no entropy term, a fast actor sticks 
     "algo.noise_std": 0.3,
 }
 _DDPG_CURRICULUM = _DETERMINISTIC | {
-    "algo.learning_rate": "lin_3e-4",  # the critic's is ten times that
+    "algo.learning_rate": "lin_3e-4",
+    "algo.critic_rate_ratio": 10.0,
     "algo.learning_starts": 1000,
     "algo.tau": 0.01,
     "algo.actor_penalty": 1.0,
     "algo.critic_penalty": 0.0,
     "algo.policy_kwargs.features_extractor_class": None,  # a recipe's own scales are for raw observations
+    "algo.mirror_observations": None,  # a learned reward may tell left from right
+    "algo.mirror_actions": None,
 }
 _DISCRETE = _COMMON | {"algo.learning_rate": "lin_1e-3", "algo.target_update_interval": 400}
 
