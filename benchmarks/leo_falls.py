@@ -92,7 +92,8 @@ def report(runs: dict[str, list[list[Row]]], picture: Path) -> None:
             bars.plot(count, index + 0.2, f"C{index}{'.' if ok else 'x'}")
     curves.set(xlabel="steps", ylabel="falls")
     bars.set(xlabel="falls: each seed, and the mean with its 95% interval", yticks=range(len(runs)), yticklabels=runs)
-    bars.invert_yaxis()
+    bars.set_xlim(left=0)
+    bars.set_ylim(len(runs) - 0.5, -0.5)
     figure.savefig(picture, dpi=100)
 
 

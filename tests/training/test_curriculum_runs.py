@@ -140,6 +140,12 @@ def test_the_shipped_leo_walks(root, preset):
     assert (result["env_settings"]["joint_friction"] > 0) == (preset == "perturbed")
 
 
+def test_the_first_shipped_leo_still_walks_as_it_did(root):
+    """It is also the teacher of benchmarks/gail_leo.py."""
+    summary = manege.run_evaluation(root / "tests" / "stored" / "leo-first-policy", episodes=2, seed=1)["summary"]
+    assert summary["success"]["mean"] == 1 and summary["distance"]["mean"] == pytest.approx(14.55, abs=0.5)
+
+
 def test_rewards_are_reassessed_as_training_pays_them_whatever_validation_pays():
     stages = "algo.curriculum.stages=[{steps: 8, env: {wage: 2}}, {reassess: true}]"
     assert train(LEDGE, stages, "eval_env.wage=50", "-n", 16, "--run-dir", "run") == 0

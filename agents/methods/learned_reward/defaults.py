@@ -29,6 +29,8 @@ _DDPG_CURRICULUM = _DETERMINISTIC | {
     "algo.actor_penalty": 1.0,
     "algo.critic_penalty": 0.0,
     "algo.policy_kwargs.features_extractor_class": None,  # a recipe's own scales are for raw observations
+    "algo.policy_kwargs.layer_norm": False,  # the values above were tuned for the published critic
+    "algo.policy_kwargs.value_scale": 1.0,
     "algo.mirror_observations": None,  # a learned reward may tell left from right
     "algo.mirror_actions": None,
 }
