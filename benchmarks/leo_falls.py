@@ -1,4 +1,4 @@
-"""Leo's falls until it walks, with no curriculum and with several kinds of one: a table, and `falls.png`.
+"""Leo's falls until it walks, with no curriculum and with two kinds of one: a table, and `falls.png`.
 
 Started again, it goes on. Start it once for each core that it may have.
 """
@@ -24,7 +24,6 @@ CONDITIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "no_curriculum": ("no_curriculum", TO_THE_TARGET),
     "harness": ("default", {}),
     "three_stages": ("three_stages", TO_THE_TARGET),
-    "short_episodes": ("default", TO_THE_TARGET | {"algo.curriculum.stages.0.env.harness": 0}),
 }
 KEYS = {"run.video_every": 0, "run.wandb": "off", "run.threads": 1, "run.log_every": 500}
 

@@ -4,6 +4,7 @@ algorithm: ddpg_curriculum
 environment: leo
 set:
   algo.curriculum.stop: true
+  algo.curriculum.stages.0.until: null
   run.steps: 70_000
   run.eval_every: 0
   run.log_every: 2000

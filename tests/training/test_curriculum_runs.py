@@ -46,6 +46,10 @@ def test_a_run_resumes_exactly_while_it_hangs_in_the_harness_and_after():
         np.testing.assert_equal(final_state(str(step)), final_state("run"))
 
 
+def test_a_run_that_is_too_short_to_leave_the_harness_still_runs_and_says_so(caplog):
+    assert train(f"{LEO} -n 32") == 0 and "ended in stage 0" in caplog.text
+
+
 def test_a_run_of_an_earlier_release_acts_as_it_did_and_goes_on_as_it_would_have(root):
     shutil.copytree(root / "tests" / "stored" / "leo-before-harness", "run")
     expected = read_json("run/expected.json")

@@ -33,8 +33,11 @@ algo:
     features_extractor_class: ScaledExtractor
     features_extractor_kwargs: {scales: [4, 3, 3, 3, 3, 3, 3, 0.6, 0.3, 0.3, 0.3, 0.3, 0.3, 0.3]}
   curriculum:
-    stages:                  # as examples/searches/leo_harness.yaml found them
-      - {name: in the harness, env: {harness: 0.5, harness_cost: 8, time_limit: 1}, steps: 24_000}
+    stages:
+      - name: in the harness
+        env: {harness: 0.5, harness_cost: 8, time_limit: 1}  # these and the steps are from examples/searches/leo_harness.yaml
+        steps: 24_000
+        until: {measure: held, at_most: 0, tests: 20}
       - {name: free}
     test_every: 10
     target: {measure: success, at_least: 0.8, tests: 5}

@@ -28,7 +28,10 @@ algo:
     features_extractor_kwargs: {scales: [2, 2, 2, 2, 2, 2, 2, 2, 0.5, 0.5, 0.5, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2]}
   curriculum:
     stages:
-      - {name: in the harness, env: {harness: 0.6, harness_cost: 4, time_limit: 2}, steps: 24_000}
+      - name: in the harness
+        env: {harness: 0.6, harness_cost: 4, time_limit: 2}
+        steps: 24_000
+        until: {measure: held, at_most: 0, tests: 5}
       - {name: free}
     test_every: 20
     target: {measure: success, at_least: 0.8, tests: 5}
