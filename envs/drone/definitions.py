@@ -10,11 +10,14 @@ import numpy as np
 from gymnasium import spaces
 
 STEP_S = 0.02
+GRAVITY_MPS2 = 9.81
 N_FRAMES = 3  # per observation; the drone watches this many frames before its first action
 LAST_FRAME = 50
 MAX_THRUST_MPS = 0.5  # the change of velocity along each axis in one step, at full mobility
 HOLD_BELOW_M = 0.44  # where the drone's centre should be under the object
 START_HEIGHT_M = 1.5
+BODY_RADIUS_M = 0.2
+LOWEST_M = BODY_RADIUS_M - START_HEIGHT_M  # the height of a drone that touches the floor
 LAUNCHER_M = (2.0, 0.0, 0.3)
 FIELD_OF_VIEW_RAD = math.radians(60)
 CAMERA_AHEAD_M = 0.2  # the camera's offset from the drone's centre, along its yaw

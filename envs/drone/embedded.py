@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import copy_structs, restore_structs
-from .definitions import LAST_FRAME, LAUNCHER_M, START_HEIGHT_M, STEP_S
+from .definitions import BODY_RADIUS_M, LAST_FRAME, LAUNCHER_M, START_HEIGHT_M, STEP_S
 from .objects import OBJECTS
-from .physics import BODY_RADIUS_M, Bodies, advance, count_hits
+from .physics import Bodies, advance, count_hits, foresee
 from .rooms import MAX_BOXES, Room, make_room
 from .scenes import Scenes
 from .settings import DroneSettings
 from .throws import difficulty, sample_throw
-from .world import Flight, World
+from .world import Flight, Future, World
 
 CLEARANCE_M = BODY_RADIUS_M + 0.1  # around the line from the drone to the launcher
 MAX_DRAWS = 100_000
@@ -63,6 +63,12 @@ class EmbeddedWorld(World):
     def render_cameras(self, indices: np.ndarray, images: np.ndarray) -> None:
         flight = self.flight
         self.scenes.draw(images, indices, flight.camera_poses(indices), flight.kind[indices], flight.motion[indices, 0])
+
+    def foresee(self, n_steps: int) -> Future:
+        shape = len(self.flight.kind), n_steps
+        future = Future(*np.empty((2, *shape, 3)), *np.empty((2, *shape), np.bool_))
+        foresee(self.flight, self.bodies, future, STEP_S)
+        return future
 
     def furniture(self, index: int) -> np.ndarray:
         return self.bodies.boxes[index, : self.bodies.n_solid[index]]

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.compiling import compiled
-from .world import Flight
+from ..common.compiling import compiled, inlined
+from .definitions import BODY_RADIUS_M, GRAVITY_MPS2
+from .rooms import N_SHELL
+from .world import Flight, Future
 
-GRAVITY_MPS2 = 9.81
-BODY_RADIUS_M = 0.2
 BASKET = np.array([(-0.15, -0.15, 0.2), (0.15, 0.15, 0.4)])  # its low and high corner, m from the drone's centre
 CENTRE = np.zeros((2, 3))  # a box of zero size: the drone's body is a sphere around it
 NEAR_DRONE_M = 0.6  # an object farther than this along any axis cannot touch the drone
@@ -17,6 +17,8 @@ FRICTION = 0.5  # the Coulomb coefficient
 HIT_MPS = 0.25  # a slower contact is resting or sliding: it does not bounce, and is not counted
 REST_M = 1e-5  # an object that moves less than this in a step is at rest
 SUBSTEPS = 4
+MAX_OFFSET_M = 0.14  # a drone that a wall holds farther than this from under the object cannot catch it
+GRAZE_M = 0.11  # a drone whose centre passes a box no nearer than this slides around it
 FLOOR = 0  # the floor's index among the boxes
 
 
@@ -37,6 +39,15 @@ def _glide(position: np.ndarray, velocity: np.ndarray, drag: float, seconds: flo
         terminal = -GRAVITY_MPS2 / drag if axis == 2 else 0.0
         position[axis] += terminal * seconds + (velocity[axis] - terminal) * lost / drag
         velocity[axis] -= (velocity[axis] - terminal) * lost
+
+
+@inlined
+def _is_near(centre: np.ndarray, radius: float, boxes: np.ndarray, index: int) -> bool:
+    """A quick test that rules out most boxes, and none that the sphere overlaps."""
+    for axis in range(3):
+        if centre[axis] - boxes[index, 1, axis] > radius or boxes[index, 0, axis] - centre[axis] > radius:
+            return False
+    return True
 
 
 @compiled
@@ -82,7 +93,7 @@ def _fly(
     _glide(position, velocity, material[1], dt_s)
     hits, is_supported = 0, False
     for index in range(len(boxes)):
-        if _separate(position, material[0], boxes[index], normal):
+        if _is_near(position, material[0], boxes, index) and _separate(position, material[0], boxes[index], normal):
             is_hit = _bounce(velocity, normal, material[2])
             hits += is_hit and index != FLOOR
             is_supported |= not is_hit and normal[2] > 0.9
@@ -97,6 +108,43 @@ def count_hits(bodies: Bodies, i: int, start: np.ndarray, n_steps: int, step_s: 
     for _ in range(n_steps * SUBSTEPS):
         hits += _fly(position, velocity, bodies.material[i], boxes, step_s / SUBSTEPS, normal)[0]
     return hits
+
+
+@inlined
+def _is_in_the_way(boxes: np.ndarray, start: np.ndarray, end: np.ndarray) -> bool:
+    """Whether the drone would more than graze a piece of furniture on the line from `start` to `end`."""
+    for index in range(N_SHELL, len(boxes)):
+        enters, leaves = 0.0, 1.0
+        for axis in range(3):
+            per_m = 1 / (end[axis] - start[axis])
+            low = (boxes[index, 0, axis] - GRAZE_M - start[axis]) * per_m
+            high = (boxes[index, 1, axis] + GRAZE_M - start[axis]) * per_m
+            enters, leaves = max(enters, min(low, high)), min(leaves, max(low, high))
+        if enters < leaves:
+            return True
+    return False
+
+
+@compiled
+def foresee(flight: Flight, bodies: Bodies, future: Future, step_s: float) -> None:
+    """Fill `future` by flying each object on without its drone."""
+    normal = np.empty(3)
+    for i in range(len(future.path)):
+        position, velocity = flight.motion[i, 0].copy(), bodies.velocity[i].copy()
+        material, boxes = bodies.material[i], bodies.boxes[i, : bodies.n_solid[i]]
+        for step in range(future.path.shape[1]):
+            for _ in range(SUBSTEPS):
+                _fly(position, velocity, material, boxes, step_s / SUBSTEPS, normal)
+            station, height = future.stations[i, step], position[2] - material[0] - BASKET[1, 2]
+            for axis in range(3):
+                future.path[i, step, axis] = station[axis] = position[axis]
+            station[2] = height
+            for index in range(len(boxes)):
+                if _is_near(station, BODY_RADIUS_M, boxes, index):
+                    _separate(station, BODY_RADIUS_M, boxes[index], normal)
+            offset = max(abs(station[0] - position[0]), abs(station[1] - position[1]))
+            future.is_open[i, step] = offset < MAX_OFFSET_M and abs(station[2] - height) < 0.01
+            future.is_behind[i, step] = _is_in_the_way(boxes, flight.position[i], station)
 
 
 @compiled

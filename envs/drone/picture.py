@@ -5,9 +5,9 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw
 
-from .definitions import FIELD_OF_VIEW_RAD, START_HEIGHT_M, STEP_S
+from .definitions import BODY_RADIUS_M, FIELD_OF_VIEW_RAD, START_HEIGHT_M, STEP_S
 from .objects import NAMES, OBJECTS
-from .physics import BASKET, BODY_RADIUS_M
+from .physics import BASKET
 
 HEIGHT, SIDE_WIDTH = 384, 576
 PIXELS_PER_M = 112

@@ -46,7 +46,15 @@ class DroneSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False)
     mobility: float = Field(1.0, gt=0, le=1, description="The drone's thrust per axis, as a fraction of 25 m/s2.")
     movement_noise: float = Field(0.0, ge=0, le=1, description="Position noise per step and axis: 3 sigma, in m.")
     image_size: int = Field(64, ge=16, le=1024, description="The width and height of a camera frame, in pixels.")
-    expert_horizon: int = Field(3, ge=1, le=50, description="The expert's planning horizon, in steps of 0.02 s.")
+    label_steps: int = Field(
+        0, ge=0, le=50, description="Steps of the object's true path that labels() gives, after its present motion."
+    )
+    expert_horizon: int | None = Field(
+        None,
+        ge=1,
+        le=50,
+        description="With null the expert plans to the catch. With a number it follows the object over so many steps.",
+    )
     thor_options: dict[str, Any] = Field({}, description="Extra keywords for AI2-THOR's Controller, as x_display.")
 
     @model_validator(mode="after")

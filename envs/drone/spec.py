@@ -29,6 +29,9 @@ class DroneSpec(TaskSpec):
     def replays_exactly(self, keys: Keys) -> bool:
         return self.simulator(keys) != "thor"
 
+    def idle_keys(self, keys: Keys) -> tuple[str, ...]:
+        return ("label_steps",)  # only training reads labels
+
     def uses_test_split(self, keys: Keys) -> bool:
         return keys.get("room", "").startswith("test")
 

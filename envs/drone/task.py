@@ -109,8 +109,14 @@ class DroneTask(BatchSimulator):
         out["state"][indices, 9] = self.settings.mobility
 
     def labels(self) -> np.ndarray:
-        """The object's true motion (`Flight.motion`), for training a forecaster. It is never observed."""
-        return self.flight.motion.astype(np.float32)
+        """The truth for training a forecaster, (n, 3 + label_steps, 3). It is never observed.
+
+        The first three rows are `Flight.motion`. The others are the object's positions in the steps to come, and are
+        NaN where the drone would have no room to catch it.
+        """
+        future = self.world.foresee(self.settings.label_steps)
+        path = np.where(future.is_open[..., None], future.path, np.nan)
+        return np.concatenate([self.flight.motion, path], axis=1, dtype=np.float32)
 
     def final_info(self, index: int) -> dict[str, Any]:
         flight = self.flight
@@ -125,7 +131,7 @@ class DroneTask(BatchSimulator):
         return {"is_success": measures["success"], "measures": measures}
 
     def expert_action(self) -> np.ndarray:
-        return expert_actions(self.flight, self.log.velocity, self.settings.mobility, self.settings.expert_horizon)
+        return expert_actions(self.world, self.log.velocity, self.log.frame, self.settings)
 
     def render(self, index: int) -> np.ndarray:
         log = self.log

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .definitions import CAMERA_AHEAD_M
+from .definitions import CAMERA_AHEAD_M, HOLD_BELOW_M, LOWEST_M
 
 
 class Flight(NamedTuple):
@@ -36,6 +36,20 @@ class Flight(NamedTuple):
         poses[:, 1] += CAMERA_AHEAD_M * np.sin(poses[:, 3])
         return poses
 
+    def extrapolated(self, n_steps: int) -> np.ndarray:
+        """The object's positions after each of the next steps at a constant acceleration, (n, n_steps, 3)."""
+        steps, (position, per_step, change) = np.arange(1, n_steps + 1)[:, None], self.motion.swapaxes(0, 1)[:, :, None]
+        return position + steps * per_step + steps * (steps - 1) / 2 * change
+
+
+class Future(NamedTuple):
+    """The true flight of the object, with a row for each environment and a column for each step to come."""
+
+    path: np.ndarray  # (n, steps, 3) the object's centre
+    stations: np.ndarray  # (n, steps, 3) where the drone's centre must be to catch it in that step
+    is_open: np.ndarray  # (n, steps) whether the drone has room there
+    is_behind: np.ndarray  # (n, steps) whether furniture is on the drone's straight way there
+
 
 class World(ABC):
     """A simulator of the drone task. It updates all of `flight` except `aim`, which the task sets."""
@@ -53,6 +67,12 @@ class World(ABC):
     @abstractmethod
     def render_cameras(self, indices: np.ndarray, images: np.ndarray) -> None:
         """Write what these cameras see into their rows of `images`, uint8 (n_envs, 3, size, size)."""
+
+    def foresee(self, n_steps: int) -> Future:
+        """The object's flight in the next steps if no drone were in its way. By default it knows only of the floor."""
+        path = self.flight.extrapolated(n_steps)
+        stations = path - (0, 0, HOLD_BELOW_M)
+        return Future(path, stations, stations[..., 2] > LOWEST_M, np.zeros(path.shape[:2], np.bool_))
 
     def furniture(self, index: int) -> np.ndarray:
         """The known solid boxes, for rendering: (m, 2, 3) low and high corners."""

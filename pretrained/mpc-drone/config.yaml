@@ -5,21 +5,29 @@ algo:
   policy: auto
   policy_kwargs: {}
   env_wrapper: []
+  vec_env_wrapper: []
+  monitor_kwargs:
+    info_keywords: []
+    reset_keywords: []
+    allow_early_resets: true
+    override_existing: true
   normalize: null
+  callback: []
+  methods: []
   frame_stack: 1
-  curriculum: null
-  problem_class: Catching
-  horizon: 3
+  problem_class: Intercepting
+  horizon: 1
   n_candidates: 100
   sampler: learned
   forecast: motion
   rounds: 4
   elite_share: 0.1
-  forecaster_steps: 700000
-  forecaster_learning_rate: 0.003
+  forecaster_steps: 250000
+  forecaster_learning_rate: 0.004
   forecaster_batch_size: 64
   forecaster_epochs: 1
   forecaster_optimizer: adam
+  forecaster_action_scale: 0.3
   imitation_steps: 30000
   learning_rate: lin_1e-3
   n_steps: 32
@@ -32,6 +40,9 @@ algo:
   ent_coef: 0.0
   vf_coef: 0.5
   max_grad_norm: 0.5
+  curriculum: null
+  focus: null
+  league: null
 env:
   world: embedded
   room: train
@@ -40,13 +51,14 @@ env:
   mobility: 1.0
   movement_noise: 0.0
   image_size: 64
-  expert_horizon: 3
+  label_steps: 33
+  expert_horizon: null
   thor_options: {}
 eval_env:
   room: validation
 demo_env: {}
 run:
-  steps: 2000000
+  steps: 400000
   seed: 0
   n_envs: 64
   workers: 0
@@ -58,12 +70,15 @@ run:
   demo_episodes: 64
   init_from: null
   eval_every: 200000
-  eval_episodes: 200
-  checkpoint_every: 200000
+  eval_episodes: 300
+  best_by: task
+  enough_likeness: 1.0
+  checkpoint_every: 100000
   keep_checkpoints: 3
   log_every: null
-  video_every: 1000000
-  wandb: 'off'
+  video_every: 400000
+  tensorboard: false
+  wandb: auto
   wandb_project: null
   wandb_entity: null
   wandb_timeout: 60.0

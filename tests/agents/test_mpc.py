@@ -54,6 +54,31 @@ def test_it_finds_what_exhaustive_search_finds(sampler, n_candidates):
     assert actions[:, 0] == pytest.approx([pushes[0] for pushes in best], abs=0.15)
 
 
+class Coasting(Cart):
+    """It should also be near a target after coasting for three steps beyond the horizon."""
+
+    n_steps_beyond = 3
+
+    def cost_to_go(self, states, targets):
+        return (states[-1][..., 0] + 3 * states[-1][..., 1] - targets[:, -1]) ** 2
+
+
+class Counting(manege.Forecaster):
+    def forward(self, observations, horizon, memory):
+        forecast, _ = super().forward(observations, horizon, memory)
+        return forecast._replace(targets=th.arange(1.0, horizon + 1).expand(len(observations), -1)[..., None]), None
+
+
+def test_the_cost_to_go_is_added_to_the_horizons_and_sees_the_targets_beyond_it():
+    def total(pushes):
+        velocities = 0.5 * np.cumsum(pushes)
+        return cost_by_hand((1, 0), pushes) + (1 + velocities.sum() + 3 * velocities[-1] - 5) ** 2
+
+    best = min(itertools.product(np.linspace(-2, 4, 61), repeat=2), key=total)
+    policy = planner(problem_class=Coasting, forecaster_class=Counting, sampler="uniform", n_candidates=40_000)
+    assert policy.predict(np.array([1.0, 0.0]), deterministic=True)[0] == pytest.approx(best[0], abs=0.15)
+
+
 def test_a_search_keeps_the_cheapest_of_all_its_blocks(monkeypatch):
     monkeypatch.setattr(planning, "BLOCK", 7)
     choices, state = list(itertools.product([-1, 0, 1], repeat=3)), (1.5, 0.25)
@@ -184,9 +209,29 @@ def test_the_forecaster_learns_first_and_is_frozen_while_the_sampler_learns(imit
     assert (loaded.forecaster.guess[1].weight.item(), loaded.n_candidates, loaded.horizon) == (taught, 1, 4)
 
 
+def test_half_of_the_environments_act_more_weakly_only_while_the_forecaster_learns():
+    class Straining(Reaching):
+        def cost(self, states, actions, targets):
+            return -actions[..., 0]
+
+    def note(variables, _):
+        taken.append(variables["actions"][:, 0].copy())
+        return True
+
+    keys, taken = {"forecaster_steps": 10, "forecaster_action_scale": 0.2, "n_steps": 2, "batch_size": 10}, []
+    venv = make_vec_env(Riddle, 5, seed=0)
+    manege.MPC("MPCPolicy", venv, problem_class=Straining, sampler="uniform", horizon=1, seed=0, **keys).learn(20, note)
+    np.testing.assert_allclose(taken, [[1, 1, 1, 0.6, 0.2]] * 2 + [[1] * 5] * 2, atol=0.02)
+
+
 class Shapeless(Cart):
     def cost(self, states, actions, targets):
         return actions**2
+
+
+class Endless(Cart):
+    def cost_to_go(self, states, targets):
+        return states[-1]
 
 
 def test_a_stage_with_new_networks_leaves_the_forecaster_its_optimiser():
@@ -226,6 +271,7 @@ def test_a_plan_whose_every_cost_is_nan_is_pointed_out():
     ("keywords", "words"),
     [
         ({"problem_class": Shapeless}, r"Shapeless.cost should return a tensor of shape \(2, 3\), not \(2, 3, 1\)"),
+        ({"problem_class": Endless}, r"Endless.cost_to_go should return a tensor of shape \(2, 3\)"),
         ({"forecaster_class": ShortSighted}, r"targets of shape \(2, 4, any\), not \(2, 1, 0\)"),
         ({"forecaster_class": Unpaired}, "should return a pair"),
         ({"sampler": "cem"}, "cross_entropy"),

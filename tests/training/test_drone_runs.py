@@ -8,6 +8,7 @@ from commands import ROOT, SMALL_ENVS, evaluate, final_state, learned, place, re
 
 import manege
 from manege.envs.drone.picture import FORECAST, PLAN, TRUE_PATH
+from manege.training.config.resolve import resolve
 
 SHIPPED = ROOT / "pretrained" / "mpc-drone"
 SMALL = f"--algo mpc --n-envs 4 {SMALL_ENVS['drone']} algo.n_steps=8 algo.batch_size=16"
@@ -47,7 +48,7 @@ def test_the_shipped_policy_catches_more_than_its_baseline_and_is_told_by_object
     full = read_json("full.json")
     changes = {"algo": {"forecast": "Position", "sampler": "uniform", "n-candidates": 300}}
     baseline = manege.run_evaluation(shipped, changes=changes, seed=1)
-    assert full["summary"]["success"]["mean"] > max(0.55, 1.28 * baseline["summary"]["success"]["mean"])
+    assert full["summary"]["success"]["mean"] > max(0.9, 1.28 * baseline["summary"]["success"]["mean"])
     assert (baseline["algo_settings"]["n_candidates"], shipped.model.policy.n_candidates) == (300, 100)
     assert {episode["room"].partition("-")[0] for episode in full["episodes"]} == {"test"}
     for key, groups in full["success_by"].items():
@@ -55,6 +56,21 @@ def test_the_shipped_policy_catches_more_than_its_baseline_and_is_told_by_object
             mine = [episode["success"] for episode in full["episodes"] if episode[key] == name]
             assert (group["episodes"], group["mean"]) == (len(mine), pytest.approx(np.mean(mine)))
     assert "success by object" in capsys.readouterr().out and Path("catch.mp4").stat().st_size > 1000
+
+
+@pytest.mark.slow
+def test_the_search_beats_the_samplers_single_guess_for_a_weaker_drone(shipped):
+    searching, guessing = (
+        manege.run_evaluation(shipped, changes={"algo.n_candidates": count, "env.mobility": 0.6}, episodes=300, seed=1)
+        for count in (100, 1)
+    )
+    assert manege.compare_results(searching, guessing)["measures"]["success"]["difference_ci95"][0] > 0
+
+
+def test_the_paper_preset_keeps_the_published_cost_and_labels():
+    plan = resolve("mpc", "drone", "paper")
+    assert (plan.algo.problem_class, plan.algo.horizon, plan.algo.forecaster_action_scale) == ("Catching", 3, 1)
+    assert (plan.settings.env["label_steps"], plan.settings.env["expert_horizon"]) == (0, 3)
 
 
 def test_it_acts_on_its_observations_alone_and_shows_what_it_means_to_do(shipped):

@@ -28,6 +28,7 @@ _ADDED_ENV_KEYS: dict[str, dict[str, Any]] = {
         "scenarios": "auto",
     },
     **{robot: {"harness": 0.0, "harness_cost": 8.0} for robot in ("leo", "hopper", "walker2d", "halfcheetah")},
+    "drone": {"label_steps": 0},
 }
 
 

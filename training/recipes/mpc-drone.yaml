@@ -1,22 +1,26 @@
-purpose: Learn to foresee a thrown object from pixels, then to propose the moves that catch it.
-takes: 31 min
+purpose: Learn to foresee a thrown object's path from pixels, and plan to the catch.
+takes: 3 min
+
+env:
+  label_steps: 33            # as far as PathForecaster predicts
 
 run:
-  steps: 2_000_000
+  steps: 400_000
   n_envs: 64
   eval_every: 200_000
-  eval_episodes: 200
-  checkpoint_every: 200_000
-  video_every: 1_000_000
+  eval_episodes: 300
+  checkpoint_every: 100_000
+  video_every: 400_000
 
 algo:
-  problem_class: Catching
-  horizon: 3
+  problem_class: Intercepting
+  horizon: 1                 # the cost to go covers the 32 steps after it
   sampler: learned
   n_candidates: 100
-  forecaster_steps: 700_000
-  forecaster_learning_rate: 3e-3
+  forecaster_steps: 250_000
+  forecaster_learning_rate: 4e-3
   forecaster_batch_size: 64
+  forecaster_action_scale: 0.3
   imitation_steps: 30_000
   n_steps: 32
   batch_size: 512
@@ -34,15 +38,18 @@ presets:
     run: {n_envs: 4, workers: 4, worker_timeout: 900, eval_episodes: 50, video_every: 0}
     algo: {n_steps: 512}
 
-  paper:                     # Visual Reaction's sizes and rates, for a GPU: about 20,000 throws for each network
-    env: {image_size: 300}
+  paper:                     # Visual Reaction's cost, sizes and rates, for a GPU: about 20,000 throws for each network
+    env: {image_size: 300, label_steps: 0, expert_horizon: 3}
     run: {steps: 1_600_000, n_envs: 4}
     algo:
+      problem_class: Catching
+      horizon: 3
       n_candidates: 100_000
       forecaster_steps: 800_000
       forecaster_optimizer: sgd
       forecaster_learning_rate: 0.1
       forecaster_batch_size: 128
+      forecaster_action_scale: 1
       imitation_steps: 0
       batch_size: 128        # with one epoch over a rollout of 128 steps, PPO is an advantage actor-critic
       n_epochs: 1

@@ -48,6 +48,9 @@ class MPC(MigratesOnLoad, sb3.PPO):
 
     :param forecaster_learning_rate: the initial rate, which falls linearly to zero over `forecaster_steps`.
     :param forecaster_epochs: passes over each rollout.
+    :param forecaster_action_scale: while the forecaster learns, half of the environments shrink the planned actions
+        towards the middle of their range, by factors from this to 1. If the agent always moved alike, the forecaster
+        would read the target's motion off the agent's own, and fail when that changes.
     """
 
     policy: MPCPolicy  # type: ignore[assignment]
@@ -65,12 +68,14 @@ class MPC(MigratesOnLoad, sb3.PPO):
         forecaster_batch_size: int = 128,
         forecaster_epochs: int = 1,
         forecaster_optimizer: str = "adam",
+        forecaster_action_scale: float = 1.0,
         imitation_steps: int = 0,
         **kwargs: Any,
     ) -> None:
         self.forecaster_steps, self.forecaster_learning_rate = forecaster_steps, forecaster_learning_rate
         self.forecaster_batch_size, self.forecaster_epochs = forecaster_batch_size, forecaster_epochs
         self.forecaster_optimizer, self.imitation_steps = forecaster_optimizer, imitation_steps
+        self.forecaster_action_scale = forecaster_action_scale
         self.phase = Phase.FORECASTING
         vars(self).update({key: kwargs.pop(key) for key in PLANNER_KEYS if key in kwargs})  # where `load` puts them too
         super().__init__(policy, env, **kwargs)
@@ -123,7 +128,13 @@ class MPC(MigratesOnLoad, sb3.PPO):
             self.phase = Phase.IMITATING if sampler_steps < self.imitation_steps else Phase.REINFORCING
         self.forecaster_dataset.is_collecting = self.phase is Phase.FORECASTING
         self.policy.rollout_sampler = None if self.phase is Phase.REINFORCING else sampler
-        return super().collect_rollouts(*args, **kwargs)
+        least = self.forecaster_action_scale if self.phase is Phase.FORECASTING else 1.0
+        scales = th.linspace(2 - least, least, self.n_envs, device=self.device).clamp(max=1)
+        self.policy.rollout_scales = scales[:, None]
+        try:
+            return super().collect_rollouts(*args, **kwargs)
+        finally:
+            self.policy.rollout_scales = 1.0
 
     def train(self) -> None:
         if self.phase is Phase.REINFORCING:

@@ -34,12 +34,13 @@ class ForecasterDataset(BaseCallback):
     def fit(self, optimizer: th.optim.Optimizer, batch_size: int, n_epochs: int) -> None:
         """Train on the collected steps and discard them. Only the first epoch is logged, since its data is unseen."""
         forecaster, device = self.model.policy.forecaster.train(), self.model.device
-        parts = {key: _concatenate([step[key] for step in self.observations]) for key in self.observations[0]}
-        labels, meter = _concatenate(self.labels), LossMeter()
+        # Lists of views, since one array of a rollout's frames would take long to allocate.
+        parts = {key: [row for step in self.observations for row in step[key]] for key in self.observations[0]}
+        labels, meter = th.as_tensor(np.concatenate(self.labels)), LossMeter()
         self.observations, self.labels = [], []
         for epoch in range(n_epochs):
             for rows in shuffled_rows(len(labels), batch_size):
-                batch = from_parts({key: values[rows].to(device) for key, values in parts.items()})
+                batch = from_parts({key: _gather(values, rows).to(device) for key, values in parts.items()})
                 terms = forecaster.losses(batch, labels[rows].to(device))
                 (require_finite if epoch else meter.add)(terms)
                 optimizer_step(optimizer, terms["loss"], max_norm=1.0)
@@ -48,5 +49,5 @@ class ForecasterDataset(BaseCallback):
         meter.record(self.logger, "forecaster")
 
 
-def _concatenate(steps: list[np.ndarray]) -> th.Tensor:
-    return th.as_tensor(np.concatenate(steps))
+def _gather(values: list[np.ndarray], rows: th.Tensor) -> th.Tensor:
+    return th.as_tensor(np.stack([values[row] for row in rows.tolist()]))

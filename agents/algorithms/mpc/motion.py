@@ -84,7 +84,8 @@ class MotionForecaster(Forecaster, ABC):
         return self.motion_losses(self.estimate(observations).motion, labels)
 
     def motion_losses(self, motion: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        """The loss, and the mean Euclidean errors in the labels' units."""
+        """The loss, and the mean Euclidean errors in the labels' units. Only three rows of `labels` count."""
+        labels = labels[:, :3]
         loss = (motion - labels).abs().mean(dim=(0, 2)) @ motion.new_tensor(self.loss_weights)
         errors = (motion.detach() - labels).norm(dim=2).mean(dim=0)
         return {"loss": loss, **dict(zip(("position_error", "velocity_error", "acceleration_error"), errors))}

@@ -71,13 +71,15 @@ def _is_unit(low: np.ndarray, high: np.ndarray) -> bool:
 def roll_out(problem: ControlProblem, forecast: Forecast, propose: Proposer, k: int) -> tuple[Plans, Tensor]:
     """Simulate `k` candidates for each environment. Returns them, and the (n, k, state) in which they end."""
     states = forecast.state[:, None].expand(-1, k, -1)
-    costs, steps = states.new_zeros(states.shape[:2]), []
-    for step, target in enumerate(forecast.targets.unbind(1)):
+    costs, steps, visited = states.new_zeros(states.shape[:2]), [], []
+    horizon = forecast.targets.shape[1] - problem.n_steps_beyond
+    for step, target in enumerate(forecast.targets[:, :horizon].unbind(1)):
         targets = target[:, None].expand(-1, k, -1)
         steps.append(propose(step, states, targets).clamp(-1, 1))
         actions = unscale(problem, steps[-1]).expand(len(states), -1, -1)
-        states = problem.dynamics(states, actions)
+        visited.append(states := problem.dynamics(states, actions))
         costs = problem.accumulate(costs, problem.cost(states, actions, targets))
+    costs = costs + problem.cost_to_go(visited, forecast.targets)
     return Plans(costs.nan_to_num(th.inf, th.inf), th.stack(steps, dim=2).expand(len(states), -1, -1, -1)), states
 
 

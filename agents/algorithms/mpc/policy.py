@@ -81,6 +81,7 @@ class MPCPolicy(BasePolicy):
         self.cross_entropy, self.uniform = CrossEntropySampler(rounds, elite_share), UniformSampler()
         self.optimizer = th.optim.Adam(self.learned.parameters(), lr=lr_schedule(1), eps=1e-5)
         self.rollout_sampler: str | None = sampler  # the sampler that `forward` plans with
+        self.rollout_scales: Tensor | float = 1.0  # `forward` multiplies each environment's planned action by this
         self.last_sampler_inputs = self.last_sampled = th.empty(0)  # set by `forward`, for the rollout buffer
         self._last_plan: tuple[Forecast, Tensor] | None = None
 
@@ -101,10 +102,11 @@ class MPCPolicy(BasePolicy):
         forecast, memory = _checked_forecast(self.forecaster.eval(), from_parts(blank))
         self.remembers = memory is not None
         states, targets = (part[:, None].expand(-1, 3, -1) for part in (forecast.state, forecast.targets[:, 0]))
-        actions = th.zeros(2, 3, self.n_planned)
+        actions, path = th.zeros(2, 3, self.n_planned), forecast.targets[:, [0] * (1 + self.problem.n_steps_beyond)]
         for name, result, shape in (
             ("dynamics", self.problem.dynamics(states, actions), states.shape),
             ("cost", self.problem.cost(states, actions, targets), (2, 3)),
+            ("cost_to_go", self.problem.cost_to_go([states], path), (2, 3)),
         ):
             if getattr(result, "shape", None) != shape:
                 raise ValueError(
@@ -112,6 +114,9 @@ class MPCPolicy(BasePolicy):
                     f"a tensor of shape {tuple(shape)}, not {tuple(getattr(result, 'shape', ()))}."
                 )
         return self.problem.describe(states, targets).shape[-1], forecast.features.shape[-1]
+
+    def _forecast(self, observations: Any, memory: Tensor | None) -> tuple[Forecast, Tensor | None]:
+        return self.forecaster(observations, self.horizon + self.problem.n_steps_beyond, memory)
 
     def _plan(self, forecast: Forecast, sampler: str, deterministic: bool) -> Tensor:
         """The best action sequence for each environment: (n, horizon, size) in [-1, 1]."""
@@ -130,7 +135,7 @@ class MPCPolicy(BasePolicy):
         return self.problem.act(unscale(self.problem, planned.clamp(-1, 1)), forecast)
 
     def _decide(self, observations: Any, memory: Tensor | None, deterministic: bool) -> tuple[Tensor, Tensor | None]:
-        forecast, memory = self.forecaster(observations, self.horizon, memory)
+        forecast, memory = self._forecast(observations, memory)
         planned = self._plan(forecast, self.sampler, deterministic)
         self._last_plan = forecast, planned
         return self._act(planned[:, 0], forecast), memory
@@ -157,13 +162,13 @@ class MPCPolicy(BasePolicy):
         If `rollout_sampler` is None, the action is one sample of the learned sampler, with no planning. The best of
         many samples has another distribution, and would bias the policy gradient.
         """
-        forecast = self.forecaster(observations, self.horizon, None)[0]
+        forecast = self._forecast(observations, None)[0]
         self.last_sampler_inputs = self._sampler_inputs(forecast)
         distribution, values = self.learned(self.last_sampler_inputs)
         if self.rollout_sampler is None:
             self.last_sampled = distribution.sample()
         else:
-            self.last_sampled = self._plan(forecast, self.rollout_sampler, False)[:, 0]
+            self.last_sampled = self._plan(forecast, self.rollout_sampler, False)[:, 0] * self.rollout_scales
         return self._act(self.last_sampled, forecast), values, distribution.log_prob(self.last_sampled).sum(dim=1)
 
     def evaluate_actions(self, inputs: Tensor, planned: Tensor) -> tuple[Tensor, Tensor, Tensor]:

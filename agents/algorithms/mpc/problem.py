@@ -46,6 +46,7 @@ class ControlProblem(nn.Module, ABC):
     """
 
     forecaster_class: type[Forecaster] = Forecaster
+    n_steps_beyond = 0  # the steps after the horizon for which `cost_to_go` needs targets
 
     def __init__(self, action_space: spaces.Box) -> None:
         super().__init__()
@@ -63,6 +64,14 @@ class ControlProblem(nn.Module, ABC):
         """The candidates' costs so far, after one more step's. By default, their sum."""
         return total.add_(costs)
 
+    def cost_to_go(self, states: list[Tensor], targets: Tensor) -> Tensor:
+        """The (n_envs, n_candidates) costs of what follows the horizon, which are added to the steps'. By default 0.
+
+        :param states: the candidates' states after each step of the horizon.
+        :param targets: (n_envs, horizon + n_steps_beyond, any), for all candidates alike.
+        """
+        return states[-1].new_zeros(states[-1].shape[:2])
+
     def describe(self, states: Tensor, targets: Tensor) -> Tensor:
         """A learned sampler's inputs for each candidate. Scale them to about 1."""
         return th.cat([states, targets], dim=-1)
@@ -72,5 +81,5 @@ class ControlProblem(nn.Module, ABC):
         return planned
 
     def illustrate(self, picture: np.ndarray, targets: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """Draw one environment's forecast and plan, both (horizon, size), on a video frame."""
+        """Draw one environment's forecast and plan, each with a row for every step, on a video frame."""
         return picture

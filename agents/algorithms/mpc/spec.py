@@ -39,6 +39,12 @@ class MPCSettings(AlgorithmSettings):
     forecaster_optimizer: Annotated[Literal["adam", "sgd"], BeforeValidator(_snake_case)] = Field(
         "adam", description="The forecaster's optimiser."
     )
+    forecaster_action_scale: float = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="While the forecaster learns, half of the environments scale the actions by factors down to this.",
+    )
 
     imitation_steps: int = Field(
         0, ge=0, description="Steps after forecaster_steps in which the sampler imitates the planner's choices."
@@ -99,7 +105,7 @@ MPC = MPCSpec(
     acting_keys=("horizon", "n_candidates", "sampler", "forecast", "rounds", "elite_share"),
     tunable_keys=(
         "imitation_steps",
-        *(f"forecaster_{key}" for key in ("steps", "learning_rate", "batch_size", "epochs")),
+        *(f"forecaster_{key}" for key in ("steps", "learning_rate", "batch_size", "epochs", "action_scale")),
     ),
     network_keys=("problem_class",),
     has_features_extractor=False,

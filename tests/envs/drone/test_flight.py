@@ -131,12 +131,41 @@ def test_the_first_aim_does_not_depend_on_the_throw():
     assert (poses == poses[0]).all()
 
 
+def catch_rate(player, **keys):
+    changes = {f"env.{key}": value for key, value in ({"image_size": 16} | keys).items()}
+    return manege.run_evaluation(player, "drone", changes=changes)["summary"]["success"]["mean"]
+
+
 def test_the_task_is_neither_hopeless_nor_trivial():
-    expert, random = (
-        manege.run_evaluation(name, "drone", changes={"env.image_size": 16})["summary"]["success"]["mean"]
-        for name in ("expert", "random")
-    )
-    assert random < 0.1 and 0.4 < expert < 0.9
+    assert catch_rate("random") < 0.1 and 0.4 < catch_rate("expert", expert_horizon=3) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("keys", "least"),
+    [({}, 0.97), ({"difficulty": "hard"}, 0.9), ({"mobility": 0.4}, 0.85), ({"movement_noise": 0.1}, 0.9)],
+)
+def test_the_expert_catches_nearly_everything(keys, least):
+    assert catch_rate("expert", **keys) >= least
+
+
+def test_the_labels_foretell_the_bounces_and_where_the_drone_has_no_room():
+    ceiling, table = [(-99, -99, 1), (99, 99, 2)], [(3, -9, -1.5), (9, 9, -0.7)]
+    env = staged((3, 0, 0.5), (4, 0, 5), [FLOOR, ceiling, table], label_steps=40)
+    foretold, flown = env.labels()[3:], path(env, 40)[:, 0]
+    is_open = np.isfinite(foretold).all(axis=1)
+    np.testing.assert_equal(foretold[is_open], flown[is_open])
+    assert flown[:, 2].max() < 1 and is_open[:20].all() and not is_open[-1]
+    # The apple's radius, the basket's height above the drone's centre, and the body's radius below it.
+    assert (is_open == (flown[:, 2] - 0.045 - 0.4 - 0.2 > -0.71)).all()
+
+
+def test_a_drone_can_catch_beside_a_wall_and_knows_what_furniture_is_in_its_way():
+    wall, lamp = [(2, -9, -9), (3, 9, 9)], [(0.9, -0.1, -1.5), (1.1, 0.1, 1)]
+    for aside, is_behind in ((0, True), (1.5, False)):
+        env = staged((1.9, aside, 0.5), (0, 0, 0), [FLOOR] * 5 + [wall, lamp])
+        future = env.simulator.world.foresee(1)
+        assert future.stations[0, 0, :2] == pytest.approx([1.8, aside])
+        assert future.is_open.item() and future.is_behind.item() == is_behind
 
 
 @pytest.mark.parametrize(
