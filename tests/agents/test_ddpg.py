@@ -144,7 +144,7 @@ def test_every_second_step_is_mirrored_in_the_tasks_own_units(is_normalised):
 
 @pytest.mark.parametrize("order", [None, "021", [0, 1], [0, 1, 1], [1, 2, 0], [0, 2.0, 1], [0, -1, 1]])
 def test_a_mirror_must_exchange_pairs(order):
-    with pytest.raises(ValueError, match="mirror_observations is .* indices 0 to 2"):
+    with pytest.raises(ValueError, match=r"mirror_observations is .* indices 0 to 2"):
         manege.DDPG("MlpPolicy", Drift(), mirror_observations=order, mirror_actions=[1, 0])
 
 
