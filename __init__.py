@@ -8,6 +8,7 @@ from manege.training.registry import register_with_gymnasium
 if TYPE_CHECKING:
     from manege.agents.algorithms.ba3c.algorithm import BA3C
     from manege.agents.algorithms.bc.algorithm import BC
+    from manege.agents.algorithms.combination_q.algorithm import CombinationQ
     from manege.agents.algorithms.ddpg.algorithm import DDPG
     from manege.agents.algorithms.dmc.algorithm import DMC
     from manege.agents.algorithms.mpc.algorithm import MPC
@@ -56,6 +57,7 @@ __all__ = [
     "Bar",
     "BirdviewGAN",
     "CameraPolicy",
+    "CombinationQ",
     "ControlProblem",
     "Curriculum",
     "Demonstrations",
@@ -98,6 +100,7 @@ __all__ = [
 _HOMES = {
     "BA3C": "agents.algorithms.ba3c.algorithm",
     "BC": "agents.algorithms.bc.algorithm",
+    "CombinationQ": "agents.algorithms.combination_q.algorithm",
     "DDPG": "agents.algorithms.ddpg.algorithm",
     "DMC": "agents.algorithms.dmc.algorithm",
     "GAIL": "agents.methods.gail.callback",

@@ -1,6 +1,7 @@
 """A policy against rlcard's rule player, inside rlcard: it deals, judges each move and names the winner.
 
-Our engine follows each game, only to tell the policy what its seat sees.
+Our engine follows each game, only to tell the policy what its seat sees. rlcard has no auction, so a policy
+that learned with bidding is told that the landlord bid 3.
 """
 
 import argparse
@@ -57,9 +58,10 @@ def main() -> None:
     parser.add_argument("--deals", type=int, default=3000, help=f"for each side; a multiple of {AT_ONCE}")
     arguments = parser.parse_args()
     th.set_num_threads(1)
-    venv: Any = manege.make_vec_env("doudizhu", AT_ONCE, opponent="self")
-    is_random, n_rounds = arguments.policy == "random", max(arguments.deals // AT_ONCE, 1)
-    policy = RandomPolicy(venv, 0, "legal_moves") if is_random else manege.load_policy(arguments.policy)
+    trained = None if arguments.policy == "random" else manege.load_policy(arguments.policy)
+    bidding, n_rounds = trained is not None and trained.settings.env["bidding"], max(arguments.deals // AT_ONCE, 1)
+    venv: Any = manege.make_vec_env("doudizhu", AT_ONCE, opponent="self", bidding=bidding)
+    policy = trained or RandomPolicy(venv, 0, "legal_moves")
     for side, name in enumerate(SIDES):
         np.random.seed(0)  # the rule player's generator
         games = [rlcard.make("doudizhu", config={"seed": seed}).game for seed in range(AT_ONCE)]

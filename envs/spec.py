@@ -78,6 +78,7 @@ class TaskSpec:
     :param folder_keys: those of `file_keys` that may name a folder, each with the suffix of the files read from it.
     :param machine_keys: keys that describe the machine and not the experiment, and so may change on resuming.
     :param observation_keys: keys that shape a policy's observations and actions, and not the world.
+    :param space_keys: keys that change both the world and the spaces, so a policy plays only with its own values.
     :param observation_parts_key: the one of those whose value lists the parts of a Dict observation.
     :param reward_key: the key that chooses the reward, if a user's own may be named there. See `builtin_reward`.
     :param expert_keys: keys that change only how the expert acts.
@@ -106,6 +107,7 @@ class TaskSpec:
     folder_keys: Mapping[str, str] = field(default_factory=dict)
     machine_keys: tuple[str, ...] = ()
     observation_keys: tuple[str, ...] = ()
+    space_keys: tuple[str, ...] = ()
     observation_parts_key: str | None = None
     reward_key: str | None = None
     expert_keys: tuple[str, ...] = ()

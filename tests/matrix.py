@@ -83,8 +83,9 @@ def flags_for(algorithm, methods):
         flags = f"{DRIVE} env.observations=[birdview,cameras,cmd,state,traj,traj_plot] env.time_limit=1"
     elif "mpc" in methods:
         flags = f"{DRIVE} env.observations=[objects] env.time_limit=1"
-    elif algorithm == "dmc":  # it needs features of each action
+    elif algorithm in ("dmc", "combination_q"):  # they need features of each action
         flags = "--env toys:Nim-v0 --set algo.side_key=" + ("null" if "league" in methods else "side")
+        flags += " algo.policy=nim_partitions:NimPolicy" if algorithm == "combination_q" else ""
         switches = [switch.replace("{env: {wage: 2}}", "{}") for switch in switches]
     else:
         flags = f"--env matrix:SeatedEcho-v0 --set env.continuous={algorithm not in DISCRETE_ONLY} run.demo_episodes=4"

@@ -37,6 +37,7 @@ _ALGORITHMS = {
     "mpc": "agents.algorithms.mpc.spec:MPC",
     "ba3c": "agents.algorithms.ba3c.spec:BA3C",
     "dmc": "agents.algorithms.dmc.spec:DMC",
+    "combination_q": "agents.algorithms.combination_q.spec:COMBINATION_Q",
     "ars": "agents.algorithms.ars.spec:ARS",
     **{
         name: f"agents.algorithms.sb3.spec:{name.upper()}"

@@ -1,4 +1,7 @@
-"""Scoring the few legal actions out of very many, with no work for the illegal ones."""
+"""Scoring the few legal actions out of very many, with no work for the illegal ones.
+
+While torch exports a graph, nothing here branches on a tensor's values.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,22 +23,28 @@ class LegalActions(NamedTuple):
     @classmethod
     def from_mask(cls, flags: Tensor) -> "LegalActions":
         """`flags` is (batch, n_actions), and not zero where an action is legal."""
-        rows, actions = flags.nonzero(as_tuple=True)
-        counts = th.bincount(rows, minlength=len(flags))
-        if not counts.all():
+        rows, actions = flags.bool().nonzero(as_tuple=True)
+        return cls.from_rows(rows, flags.shape[0])._replace(actions=actions)
+
+    @classmethod
+    def from_rows(cls, rows: Tensor, batch_size: int) -> "LegalActions":
+        """`rows` is sorted, and has the observation of each choice. The actions number the choices from 0."""
+        counts = rows.new_zeros(batch_size).scatter_add(0, rows, th.ones_like(rows))
+        if not (th.compiler.is_exporting() or counts.all()):
             raise ValueError("An observation allows no action. Always allow one, such as waiting.")
-        columns = th.arange(len(rows), device=rows.device) - (counts.cumsum(0) - counts)[rows]
-        return cls(rows, columns, actions, counts)
+        numbers = th.arange(rows.shape[0], device=rows.device)
+        return cls(rows, numbers - (counts.cumsum(0) - counts)[rows], numbers, counts)
 
     @classmethod
     def from_lists(cls, lists: Tensor) -> "LegalActions":
         """Each row of `lists` has the indices of the legal actions, padded with -1."""
-        places = cls.from_mask(lists[:, : int((lists.amax(dim=0) >= 0).sum())] >= 0)
+        used = lists if th.compiler.is_exporting() else lists[:, : int((lists.amax(dim=0) >= 0).sum())]
+        places = cls.from_mask(used >= 0)
         return places._replace(actions=lists[places.rows, places.actions].long())
 
     def table(self, values: Tensor, padding: float) -> Tensor:
         """Scatter (n_legal,) values into a padded (batch, largest count) table."""
-        empty = values.new_full((len(self.counts), int(self.counts.max())), padding)
+        empty = values.new_full((self.counts.shape[0], self.counts.max().item()), padding)  # type: ignore[arg-type]
         return empty.index_put((self.rows, self.columns), values)
 
     def action_at(self, columns: Tensor) -> Tensor:

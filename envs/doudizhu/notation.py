@@ -5,6 +5,7 @@ import unicodedata
 
 import numpy as np
 
+from .auction import FIRST_BID, HIGHEST_BID
 from .moves import N_RANKS, PASS, RANKS, Category, all_moves, pack
 
 NAMES = (*"3456789", "10", *"JQKA2BR")
@@ -18,7 +19,9 @@ def write_cards(cards: np.ndarray) -> str:
 
 
 def write_move(move: int) -> str:
-    """A move as text: its body, then its kickers."""
+    """A move as text: its body, then its kickers. A bid is such as "bid 2"."""
+    if move >= FIRST_BID:
+        return f"bid {move - FIRST_BID + 1}"
     moves = all_moves()
     _, low, length = moves.paths[move, :3]
     body = np.where((np.arange(N_RANKS) >= low) & (np.arange(N_RANKS) < low + length), moves.cards[move], 0)
@@ -40,6 +43,19 @@ def read_cards(text: str) -> np.ndarray:
             "Or type pass, or help."
         )
     return np.bincount([RANKS.index(letter) for letter in letters], minlength=N_RANKS)
+
+
+def read_bid(text: str, highest: int) -> int:
+    """Return the action for "pass", "2" or "bid 2", or raise a ValueError that says why it is illegal."""
+    word = re.sub(r"[\s\ufeff]", "", unicodedata.normalize("NFKC", text).upper()).removeprefix("BID")
+    if word in (*_PASSES, "0"):
+        return PASS
+    higher = [str(bid) for bid in range(highest + 1, HIGHEST_BID + 1)]
+    if word in higher:
+        return FIRST_BID + int(word) - 1
+    is_bid = word in map(str, range(1, HIGHEST_BID + 1))
+    cause = f"The highest bid is {highest} already." if is_bid else "That is no bid, and the auction is still open."
+    raise ValueError(f"{cause} Bid {' or '.join(higher)}, or pass.")
 
 
 def legal_move(cards: np.ndarray, hand: np.ndarray, to_beat: int) -> int:

@@ -6,7 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from ..common.compiling import compiled
-from .moves import CODE_SIZE, N_MOVES, Moves
+from .auction import HIGHEST_BID, N_ACTIONS, SILENT, Auctions
+from .moves import CODE_SIZE, DECK, N_MOVES, Moves
 from .rules import MAX_LEGAL, N_SEATS, NO_MOVE, Games
 
 LEGAL_KEY, SIDE_KEY = "legal_moves", "side"
@@ -26,11 +27,19 @@ class View(NamedTuple):
     bombs: np.ndarray  # played so far, one-hot from 0
     seat: np.ndarray  # one-hot
     history: np.ndarray  # the last 15 moves, the newest last
-    side: np.ndarray  # 0 for the landlord, 1 for a peasant
+    side: np.ndarray  # 0 for the landlord, 1 for a peasant; with bidding, the player's number
     legal_moves: np.ndarray  # the legal actions, padded with -1
     other_hands: np.ndarray  # all zero, unless `env.open_hands` shows them to a critic
 
 
+class AuctionView(NamedTuple):
+    """The arrays that bidding adds to the observation."""
+
+    bids: np.ndarray  # of this seat and then the other two, one-hot from 0 for a pass; all zero if it has not spoken
+    stake: np.ndarray  # the winning bid, one-hot from 0, which means that the auction is still open
+
+
+AUCTION_SHAPES = {"bids": (N_SEATS, HIGHEST_BID + 1), "stake": (HIGHEST_BID + 1,)}
 SHAPES = {
     **dict.fromkeys(("hand", "unseen", "to_beat"), (CODE_SIZE,)),
     **dict.fromkeys(("played", "last_moves", "other_hands"), (2, CODE_SIZE)),
@@ -42,9 +51,16 @@ SHAPES = {
 }
 
 
-def observation_space() -> spaces.Dict:
-    bits: dict[str, spaces.Space] = {key: spaces.Box(0, 1, shape, np.int8) for key, shape in SHAPES.items()}
-    return spaces.Dict(bits | {LEGAL_KEY: spaces.Box(NO_MOVE, N_MOVES - 1, (MAX_LEGAL,), np.int16)})
+def action_space(bidding: bool = False) -> spaces.Discrete:
+    return spaces.Discrete(N_ACTIONS if bidding else N_MOVES)
+
+
+def observation_space(bidding: bool = False) -> spaces.Dict:
+    shapes = SHAPES | AUCTION_SHAPES if bidding else SHAPES
+    parts: dict[str, spaces.Space] = {key: spaces.Box(0, 1, shape, np.int8) for key, shape in shapes.items()}
+    parts[SIDE_KEY] = spaces.Box(0, N_SEATS - 1 if bidding else 1, SHAPES[SIDE_KEY], np.int8)
+    parts[LEGAL_KEY] = spaces.Box(NO_MOVE, int(action_space(bidding).n) - 1, (MAX_LEGAL,), np.int16)
+    return spaces.Dict(parts)
 
 
 @compiled
@@ -89,3 +105,19 @@ def observe(games: Games, moves: Moves, indices: np.ndarray, view: View, open_ha
         _encode(unseen, view.unseen[game])
         _copy(moves.codes[games.to_beat[game]], view.to_beat[game])
         _copy(games.legal[game], view.legal_moves[game])
+
+
+@compiled
+def observe_auction(games: Games, auctions: Auctions, indices: np.ndarray, view: View, added: AuctionView) -> None:
+    """Complete what `observe` has written, for a game with bidding."""
+    for game in indices:
+        seat = games.turns[game] % N_SEATS
+        view.side[game, 0] = (auctions.first_players[game] + seat) % N_SEATS
+        added.bids[game], added.stake[game] = 0, 0
+        added.stake[game, auctions.stakes[game]] = 1
+        for index in range(N_SEATS):
+            bid = auctions.bids[game, (seat + index) % N_SEATS]
+            if bid != SILENT:
+                added.bids[game, index, bid] = 1
+        if auctions.stakes[game] == 0:  # the other two hands alone would give the three extra cards away
+            _encode(DECK - games.hands[game, seat], view.unseen[game])

@@ -13,7 +13,7 @@ MAX_TURNS = 162  # each card played singly, with two passes after it
 MAX_LEGAL = 640  # the most that a search over hands has found is 519
 NO_MOVE = NOBODY = -1
 _PASS, _BOMB = 0, 13  # copied from moves.py, because compiled code must not read constants from other files
-_GUARDS = 0x888_8888_8888_8888  # the top bit of each rank's four bits; subtracting cards that are not held clears it
+GUARDS = 0x888_8888_8888_8888  # the top bit of each rank's four bits; subtracting cards that are not held clears it
 
 
 class Games(NamedTuple):
@@ -112,7 +112,7 @@ def _update_legal(games: Games, moves: Moves, game: int) -> None:
     legal, count = games.legal[game], 0
     legal[: games.n_legal[game]] = NO_MOVE
     if games.winner[game] == NOBODY:
-        hand, seat = _GUARDS, games.turns[game] % N_SEATS
+        hand, seat = GUARDS, games.turns[game] % N_SEATS
         for rank in range(games.hands.shape[2]):
             hand += games.hands[game, seat, rank] * (1 << 4 * rank)
         count = list_legal(moves, hand, games.to_beat[game], legal)
@@ -122,17 +122,17 @@ def _update_legal(games: Games, moves: Moves, game: int) -> None:
 @compiled
 def list_legal(moves: Moves, hand: int, to_beat: int, legal: np.ndarray) -> int:
     """Write the legal moves of a packed hand into `legal`, and return their number."""
-    hand, count, paths = hand | _GUARDS, 0, moves.paths
+    hand, count, paths = hand | GUARDS, 0, moves.paths
     category, rank, length = paths[to_beat, 0], paths[to_beat, 1], paths[to_beat, 2]
     for body in range(int(to_beat == _PASS), len(moves.bodies)):
-        if (hand - moves.bodies[body]) & _GUARDS != _GUARDS:
+        if (hand - moves.bodies[body]) & GUARDS != GUARDS:
             continue
         first = moves.firsts[body]
         is_higher = paths[first, 0] == category and paths[first, 2] == length and paths[first, 1] > rank
         is_trump = paths[first, 0] >= _BOMB and paths[first, 0] > category
         if to_beat == _PASS or first == _PASS or is_higher or is_trump:
             for move in range(first, moves.firsts[body + 1]):
-                if (hand - moves.packed[move]) & _GUARDS == _GUARDS:
+                if (hand - moves.packed[move]) & GUARDS == GUARDS:
                     if count == len(legal):
                         raise IndexError("This hand has more legal moves than MAX_LEGAL.")
                     legal[count] = move

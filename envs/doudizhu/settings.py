@@ -17,10 +17,16 @@ class DouDizhuSettings(BaseModel, extra="forbid", frozen=True):
     score: Annotated[Literal["win", "doubling"], BeforeValidator(word)] = Field(
         "win", description="The reward: 1 for a win and -1 for a loss. With doubling, each bomb or rocket doubles it."
     )
+    bidding: bool = Field(
+        False,
+        description="Open each deal with an auction for the landlord. The policy then holds one hand, for points.",
+    )
     open_hands: bool = Field(False, description="Show the other hands to the critic in training, as other_hands.")
 
     @model_validator(mode="after")
     def _check_side(self) -> "DouDizhuSettings":
+        if self.bidding and self.side != "alternate":
+            raise ValueError("With env.bidding=true, the auction decides who is the landlord. Leave env.side out.")
         if self.opponent == "self" and self.side != "alternate":
             raise ValueError(
                 "env.side has no effect in self-play, in a match or with --play. Leave it out; "

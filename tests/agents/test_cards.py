@@ -89,8 +89,9 @@ def test_the_ratio_is_one_before_an_update_and_only_the_critic_sees_the_other_ha
     assert th.equal(blind_log_probs, log_probs) and (blind_values != values).all() and batch.episode_starts.any()
 
 
-def test_an_opponent_in_the_wrapper_gives_the_games_of_the_same_one_in_the_engine():
-    inside, inner = tables(opponent="expert", score="doubling"), tables(score="doubling")
+@pytest.mark.parametrize("bidding", [False, True])
+def test_an_opponent_in_the_wrapper_gives_the_games_of_the_same_one_in_the_engine(bidding):
+    inside, inner = (tables(opponent=opponent, score="doubling", bidding=bidding) for opponent in ("expert", "self"))
     outside = manege.TurnsVecEnv(inner, lambda *_: np.stack(inner.env_method("expert_action")))
     outside.seed(0)
     np.testing.assert_equal(outside.reset(), inside.reset())
@@ -101,10 +102,10 @@ def test_an_opponent_in_the_wrapper_gives_the_games_of_the_same_one_in_the_engin
         *theirs, their_infos = inside.step(actions)
         np.testing.assert_equal(ours, theirs)
         for env in np.flatnonzero(ours[2]):
-            mine, other = ((i[env]["is_success"], i[env]["measures"]["side"]) for i in (our_infos, their_infos))
-            assert mine == other
+            mine, other = ((i[env]["is_success"], i[env]["measures"].get("side")) for i in (our_infos, their_infos))
+            assert mine == other and our_infos[env]["outcome"] == np.sign(ours[1][env])
             endings.add(mine)
-    assert len(endings) == 4
+    assert len(endings - {(False, None)}) == 4  # a deal in which all pass has no sides
 
 
 def test_a_league_credits_each_game_to_the_snapshot_that_played_it():
@@ -124,6 +125,16 @@ def test_a_league_credits_each_game_to_the_snapshot_that_played_it():
     )
     model.learn(1536, league)
     assert sorted(counted) == sorted(played) and len(set(played)) > 3
+
+
+def test_a_player_keeps_its_own_memory_when_the_auction_changes_its_seat():
+    venv, state = tables(1, bidding=True), None
+    model, seen = actor_critic(venv), venv.reset()
+    for action in (0, N_MOVES + 2, None):  # the second bidder becomes the landlord, in the opener's seat
+        before = np.zeros((3, 1, 64)) if state is None else state[0]
+        state = model.predict(seen, state, np.array([False]))[1]
+        assert np.flatnonzero((state[0] != before).any(axis=(1, 2))).tolist() == seen["side"][0].tolist()
+        seen = seen if action is None else venv.step(np.array([action]))[0]
 
 
 def test_an_opponent_in_a_match_remembers_nothing_of_the_other_sides_turns():

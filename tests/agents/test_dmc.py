@@ -35,6 +35,17 @@ def test_each_choice_gets_its_own_sides_rewards_to_the_end_whatever_the_rollouts
     assert sorted(found) == sorted(expected.items())
 
 
+def test_with_three_sides_each_choice_gets_its_own_sides_reward_from_the_info():
+    buffer = EpisodeBuffer()
+    buffer.side_key, buffer.n_sides = "side", 3
+    for time, side in enumerate([2, 0, 1, 2]):
+        buffer.infos = [{"seat_rewards": [-3, -3, 6]} if time == 3 else {}]
+        reward = np.float32([6 * (time == 3)])
+        buffer.add({"side": np.int8([side])}, np.zeros(1), reward, np.array([time == 0]), None, -th.ones(1))
+    buffer.compute_returns_and_advantage(None, np.ones(1, bool))
+    assert buffer.finished["returns"].tolist() == [6, -3, -3, 6]
+
+
 def best_moves(model):
     return [int(model.predict(Nim.observation(sticks, 0), deterministic=True)[0]) + 1 for sticks in (2, 3, 5, 6, 7, 9)]
 

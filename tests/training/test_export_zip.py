@@ -23,6 +23,7 @@ from manege.training.registry import algorithms_with
 PRETRAINED = Path(manege.__file__).parent / "pretrained"
 SHIPPED = ("ddpg_curriculum-leo", "ppo_gail-carla-cameras", "recurrent_ppo-football")
 DISCRETE = ("dqn", "qrdqn", "maskable_ppo", "recurrent_ppo", "ba3c")
+CARDS = ("dmc", "combination_q")
 MAX_CODE_KB = 150  # without the spaces, whose bounds are as large as an image
 
 ACT_WITHOUT_MANEGE = """
@@ -36,8 +37,8 @@ with open("actions.pickle", "wb") as file:
 """
 
 
-def untrained(algorithm):
-    task = "CartPole-v1" if algorithm in DISCRETE else "Pendulum-v1"
+def untrained(algorithm, task=None):
+    task = task or ("CartPole-v1" if algorithm in DISCRETE else "Pendulum-v1")
     plan = resolve(algorithm, task)
     with closing(manege.make_vec_env(task)) as venv:
         return manege.Policy(build_inference_model(plan, preprocess(venv, plan), th.device("cpu")), plan, None)
@@ -52,14 +53,17 @@ def sb3_class(policy):
 
 @pytest.mark.slow
 def test_every_kind_of_zip_acts_alike_without_manege():
-    policies = {name: untrained(name) for name in algorithms_with("export")}
+    policies = {name: untrained(name) for name in algorithms_with("export") if name not in CARDS}
+    policies |= {f"{name}-cards": untrained(name, "doudizhu") for name in (*CARDS, "recurrent_ppo")}
     policies |= {name: manege.load_policy(PRETRAINED / name) for name in SHIPPED}
     cases, expected = {}, {}
     for name, policy in policies.items():
         manege.export_policy(policy, f"{name}.zip")
         policy.observation_space.seed(0)
         observation = policy.observation_space.sample()
-        if isinstance(observation, dict):
+        if name.endswith("-cards"):  # a sample would be no hand
+            observation = manege.make_vec_env("doudizhu", 8, seed=0).reset()
+        elif isinstance(observation, dict):
             observation = {key: observation[key] for key in policy.needed_keys}
             if policy.mask_part is not None:
                 observation[policy.mask_part][...] = 1

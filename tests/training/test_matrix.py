@@ -28,7 +28,11 @@ def test_any_other_pair_is_refused_with_the_capability_that_it_lacks(algorithm, 
 def test_only_these_algorithms_are_refused():
     """So that a capability that is dropped by mistake does not pass as a refusal."""
     refused = {name: {each for each in ALGORITHMS if lacking(each, name)} for name in ("gail", "curriculum", "league")}
-    assert refused == {"gail": {"bc", "ars", "mpc", "dmc"}, "curriculum": {"bc", "ars"}, "league": {"bc", "ars"}}
+    assert refused == {
+        "gail": {"bc", "ars", "mpc", "dmc", "combination_q"},
+        "curriculum": {"bc", "ars"},
+        "league": {"bc", "ars"},
+    }
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "sac"])

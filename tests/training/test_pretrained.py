@@ -7,8 +7,10 @@ import manege
 
 # Playing is costly, so each is judged once, among the tests of its task.
 JUDGES = {
+    "combination_q-doudizhu": "test_card_runs.py::test_the_shipped_combination_q_beats_the_rule_player",
     "ddpg_curriculum-leo": "test_curriculum_runs.py::test_the_shipped_leo_walks",
     "dmc-doudizhu": "test_card_runs.py::test_the_shipped_policy_beats_the_rule_player",
+    "dmc-doudizhu-bidding": "test_card_runs.py::test_the_shipped_bidder_earns_more_than_with_random_bids",
     "mpc-drone": "test_drone_runs.py::test_the_shipped_policy_catches_more_than_its_baseline",
     "ppo_gail-carla": "test_main_job.py::test_the_shipped_policy_drives_test_towns",
     "ppo_gail-carla-cameras": "test_camera_runs.py::test_the_shipped_policy_drives_a_test_town",

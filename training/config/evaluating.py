@@ -93,10 +93,10 @@ def shared_env_keys(
                 f"env.{key} is {shared.get(key, 'unset')} for {first} and {other.get(key, 'unset')} for {name}"
                 for key in different
             )
-            raise InputError(
-                f"These policies would play in different environments: {details}. "
-                f"Choose one for all, with --set {' '.join(f'env.{key}=VALUE' for key in different)}."
-            )
+            cure = f"Choose one for all, with --set {' '.join(f'env.{key}=VALUE' for key in different)}."
+            if fixed := [key for key in different if key in task.space_keys]:
+                cure = f"A policy fits only the env.{fixed[0]} that it was trained with, so evaluate them separately."
+            raise InputError(f"These policies would play in different environments: {details}. {cure}")
     return shared
 
 

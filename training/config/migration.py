@@ -29,6 +29,7 @@ _ADDED_ENV_KEYS: dict[str, dict[str, Any]] = {
     },
     **{robot: {"harness": 0.0, "harness_cost": 8.0} for robot in ("leo", "hopper", "walker2d", "halfcheetah")},
     "drone": {"label_steps": 0},
+    "doudizhu": {"bidding": False},
 }
 
 

@@ -74,6 +74,8 @@ def _load_model(path: Path, device: str) -> Any:
         kind = json_to_data(json.dumps({"policy_class": entry}))["policy_class"]
         loaders: Iterator[Any] = (import_class(name, BaseAlgorithm) for name in ZIP_LOADERS)
         loader = next((each for each in loaders if issubclass(kind, tuple(each.policy_aliases.values()))), None)
+        if hasattr(kind, "loaded_by"):  # one from --export, whose policy extends none of SB3's
+            loader = import_class(kind.loaded_by, BaseAlgorithm)
         if loader is None:
             raise InputError(f"{path} holds a {kind.__name__}, which is no policy of SB3 or sb3-contrib. {_OWN_LOADER}")
         replaced: dict[str, Any] = _FOR_ACTING | {"rollout_buffer_kwargs": {}, "replay_buffer_kwargs": {}}

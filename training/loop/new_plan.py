@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ..common.errors import InputError
+from ..common.plugins import import_class
 from ..config.plan import Plan
 from ..config.resolve import amend, continued, resolve
 from ..config.run import ENV_SECTIONS, Settings
 from ..config.source_run import inherit_policy_settings, source_observation_keys
+from ..registry import model_class
 from ..runs.locate import Located
 from ..tracking.locate import locate
 from ..trust.new_run import check_inherited, settings_to_inherit
@@ -40,6 +42,7 @@ def new_plan(
     inherited = inherit_policy_settings(source, plan)
     _check_observes_alike(source, inherited, run)
     amended = amend(plan, changes, config, settings=inherited)
+    _check_policy_class(source, amended, run)
     env_keys = plan.env | {key: amended.env[key] for key in source_observation_keys(source, plan)}
     before = plan.settings.flat()
     plan = replace(amended, settings=plan.settings.model_copy(update={"algo": amended.settings.algo, "env": env_keys}))
@@ -58,6 +61,22 @@ def _check_observes_alike(source: Plan, settings: Settings, run: str) -> None:
         raise InputError(
             f"This run would not act as {run} does. There, env.{key} is {theirs}, and here it is {mine}. "
             f"Use --preset {source.settings.preset}, or start from a run with these observations."
+        )
+
+
+def _check_policy_class(source: Plan, plan: Plan, run: str) -> None:
+    """Refuse an inherited class of policy that is of the source algorithm's kind, and not of this one's."""
+    name, theirs, mine = source.algo.policy, source.settings.algorithm, plan.settings.algorithm
+    if theirs == mine or name != plan.algo.policy or not {".", ":"} & set(name):
+        return
+    policy = import_class(name, object)
+    suits_source, suits_plan = (
+        issubclass(policy, tuple(model_class(each.algorithm).policy_aliases.values())) for each in (source, plan)
+    )
+    if suits_source and not suits_plan:
+        raise InputError(
+            f"The policy of {run} is a {policy.__name__}, which {mine} cannot train. "
+            f"Use --algo {theirs}, or another run to start from."
         )
 
 

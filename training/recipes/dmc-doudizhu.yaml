@@ -21,6 +21,19 @@ algo:
   learning_rate: lin_1e-3
 
 presets:
+  bidding:                         # with the auction, and a smaller network that learns in minutes
+    env: {bidding: true}
+    # The last checkpoint is kept. Points against the weak rule player would pick one that bids too high.
+    run: {steps: 5_000_000, n_envs: 512, eval_every: 0}
+    algo:
+      policy_kwargs:
+        features_extractor_kwargs: {widths: [128]}
+        net_arch: [128, 64]
+        optimizer_class: SOAP
+        optimizer_kwargs: null
+      batch_size: 512
+      learning_rate: lin_2e-3
+
   paper:                           # DouZero's sizes; it trained for 30 days on four GPUs
     env: {score: doubling}
     run: {steps: 10_000_000_000, n_envs: 4096, checkpoint_every: 20_000_000, eval_every: 20_000_000}

@@ -158,5 +158,7 @@ def seat_final_info(info: dict[str, Any], seat: int, first_reward: float) -> dic
         return own
     first_outcome = info.get("outcome", 0 if info.get("TimeLimit.truncated") else info.get(TASK_REWARD, first_reward))
     outcome = int(np.sign(first_outcome)) * (-1 if seat else 1)
+    if len(info.get("seats", ())) > 2:  # the first seat's outcome does not decide another's
+        outcome = own["outcome"]
     results = {name: name == RESULTS[1 - outcome] for name in RESULTS} | {"seat": ("first", "second")[seat]}
     return {"is_success": outcome == 1} | own | {"outcome": outcome, "measures": own.get("measures", {}) | results}

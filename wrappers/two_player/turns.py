@@ -3,6 +3,9 @@
 A step of the game is one move by the player to move, and the observation is that player's. The game's `side_key` names
 the part of the observation, or else the entry of every info, that holds this side, 0 or 1. The reward is the moving
 side's; the other gets the negative. The action -1 leaves a game unchanged. The infos are as in `seated.py`.
+
+A game may have more than two sides, if its infos give every side's "seat_rewards", and its final "seats" each have an
+"outcome". The agent then takes side 0 or 1, and the opponent all the others.
 """
 
 from collections.abc import Sequence
@@ -87,7 +90,7 @@ class TurnsVecEnv(OpponentVecEnv):
 
     def _move(self, actions: np.ndarray, rewards: np.ndarray, final_infos: dict[int, dict[str, Any]]) -> None:
         """Step the games once, and add to the agent's `rewards` and `final_infos` where its game had not ended."""
-        signs = 1 - 2 * self._sides_to_move()
+        signs = np.where(self._sides_to_move() == 0, 1, -1).astype(np.int8)
         self._opponent_obs, gains, dones, infos = self.venv.step(actions)
         first_gains, self.reset_infos = gains * signs, self.venv.unwrapped.reset_infos
         self._read_sides([first if done else info for first, done, info in zip(self.reset_infos, dones, infos)])

@@ -27,6 +27,8 @@ class DMCPolicy(BasePolicy):
     :param epsilon: the probability of a random legal action, unless `deterministic` is set.
     """
 
+    n_stages = 1  # the choices that make up one action
+
     def __init__(
         self,
         observation_space: spaces.Space,
@@ -65,17 +67,36 @@ class DMCPolicy(BasePolicy):
         return self._choose(observation, self.choices(observation), 0.0 if deterministic else self.epsilon)
 
     def _choose(self, observations: Observations, choices: LegalActions, epsilon: float) -> Tensor:
+        chances = epsilon and self.exploration_rates(observations, epsilon)
+        return choices.action_at(self.pick(choices, self._values(observations, choices), chances))
+
+    def _values(self, observations: Observations, choices: LegalActions) -> Tensor:
+        """The Q-values of the choices. That of a forced action is not computed, except in an exported graph."""
+        if th.compiler.is_exporting():
+            return self.q_values(observations, choices.rows, choices.actions)
         has_choice = choices.counts > 1
         is_scored, values = has_choice[choices.rows], th.zeros(len(choices.rows), device=self.device)
         if has_choice.any():
             seen = {key: part[has_choice] for key, part in observations.items() if key != self.mask_key}
             rows = (has_choice.cumsum(0) - 1)[choices.rows[is_scored]]
             values[is_scored] = self.q_values(seen, rows, choices.actions[is_scored])
+        return values
+
+    def pick(self, choices: LegalActions, values: Tensor, epsilon: Tensor | float) -> Tensor:
+        """The column of each observation's best choice, or with probability `epsilon` a random one."""
         columns = choices.table(values, -th.inf).argmax(dim=1)
-        if epsilon:
+        if isinstance(epsilon, Tensor) or epsilon:
             explores, draws = th.rand(2, len(columns), device=self.device)
             columns = th.where(explores < epsilon, (draws * choices.counts).long(), columns)
-        return choices.action_at(columns)
+        return columns
+
+    def exploration_rates(self, observations: Observations, epsilon: float) -> Tensor | float:
+        """The probability of a random action: one for all observations, or (batch,)."""
+        return epsilon
+
+    def value_scales(self, observations: Observations) -> Tensor | float:
+        """The unit of each observation's Q-values. Where the stakes are known to vary, it keeps the targets alike."""
+        return 1.0
 
     def build(self) -> None:
         parts, n_actions = members(self.observation_space), int(self.action_space.n)  # type: ignore[attr-defined]

@@ -20,7 +20,8 @@ class DMCSettings(AlgorithmSettings):
 DMC = AlgorithmSpec(
     model_class=f"{__package__}.algorithm:DMC",
     settings_class=DMCSettings,
-    capabilities={"step_callbacks", "legal_action_lists"},
+    capabilities={"step_callbacks", "legal_action_lists", "export"},
     tunable_keys=("epsilon",),
     network_keys=("side_key",),
+    export_class="stable_baselines3:PPO",
 )

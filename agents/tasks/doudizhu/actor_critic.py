@@ -1,6 +1,7 @@
 """Dou Dizhu's policy for `recurrent_ppo`. It chooses whole moves, or builds them from sub-actions."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,26 @@ from sb3_contrib.ppo_recurrent import MultiInputLstmPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from ....envs.doudizhu.moves import CODE_SIZE, DECK, N_MOVES, Category, all_moves
+from ....envs.doudizhu.auction import FIRST_BID, HIGHEST_BID
+from ....envs.doudizhu.moves import CODE_SIZE, DECK, Category, all_moves
 from ....envs.doudizhu.observations import LEGAL_KEY
 from ....envs.doudizhu.rules import N_SEATS
-from ...algorithms.recurrent.listed import ActionTree, ListedDistribution
+from ...algorithms.recurrent.listed import ROOT, ActionTree, ListedDistribution
 from ...algorithms.recurrent.unrolling import PerSeatLSTM
 from ...common.choices import LegalActions, Scorer
+from ...common.lstm_step import lstm_step
 from ...networks import mlp
-from .networks import TABLE_KEYS, TABLE_SIZE, CardFeatures, TableExtractor, concatenate, without_other_hands
+from .networks import (
+    CardFeatures,
+    TableExtractor,
+    concatenate,
+    for_all_actions,
+    has_bidding,
+    players_to_move,
+    table_keys,
+    table_size,
+    without_other_hands,
+)
 
 HEADS = ("category", "rank", "length", "kicker")
 
@@ -52,34 +65,56 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
 
     def _build(self, lr_schedule: Schedule) -> None:
         """sb3-contrib adds the LSTM and the optimiser after this."""
-        moves = all_moves()
-        self.tree = ActionTree(moves.paths if self.sub_actions else np.arange(N_MOVES)[:, None])
+        self.has_bidding = has_bidding(self.observation_space)
+        cards, paths = (for_all_actions(table, self.has_bidding) for table in (all_moves().cards, all_moves().paths))
+        n_categories = len(Category) + (HIGHEST_BID if self.has_bidding else 0)  # each bid is a category of its own
+        paths = paths.copy()
+        paths[FIRST_BID:, 0], paths[FIRST_BID:, 1:] = np.arange(len(Category), n_categories), -1
+        self.tree = ActionTree(paths if self.sub_actions else np.arange(len(paths))[:, None])
         committed = np.tile(DECK, (len(self.tree.parents), 1))
-        labels = np.zeros((len(committed), len(Category) + len(HEADS)), np.int8)
+        labels = np.zeros((len(committed), n_categories + len(HEADS)), np.int8)
         for head, nodes in enumerate(self.tree.nodes.numpy().T):
-            np.minimum.at(committed, nodes, moves.cards)
-            labels[nodes, moves.paths[:, 0]] = labels[nodes, len(Category) + min(head, len(HEADS) - 1)] = 1
+            np.minimum.at(committed, nodes, cards)
+            labels[nodes, paths[:, 0]] = labels[nodes, n_categories + min(head, len(HEADS) - 1)] = 1
         self.cards = CardFeatures(committed)
         self.register_buffer("labels", th.tensor(labels), persistent=False)
         state_size = self.features_dim + self.lstm_output_dim
         self.scorer = Scorer(state_size, self.cards.size + labels.shape[1], self.head_widths)
-        widths = (TABLE_SIZE + 2 * CODE_SIZE, *self.critic_widths)
+        widths = (table_size(self.has_bidding) + 2 * CODE_SIZE, *self.critic_widths)
         self.value_net = nn.Sequential(*mlp(widths[0], widths[1:]), nn.Linear(widths[-1], 1))  # type: ignore[assignment]
 
-    def _distribution(self, obs: Any, features: Tensor, lstm_output: Tensor) -> ListedDistribution:
-        def score(rows: Tensor, nodes: Tensor) -> Tensor:
-            choices = th.cat([self.cards(obs["hand"], rows, nodes), self.labels.index_select(0, nodes)], dim=1)
-            return self.scorer(th.cat([features, lstm_output], dim=1), rows, choices)
+    def _logits(self, obs: Any, features: Tensor, lstm_output: Tensor, rows: Tensor, nodes: Tensor) -> Tensor:
+        choices = th.cat([self.cards(obs["hand"], rows, nodes), self.labels.index_select(0, nodes)], dim=1)
+        return self.scorer(th.cat([features, lstm_output], dim=1), rows, choices)
 
+    def _distribution(self, obs: Any, features: Tensor, lstm_output: Tensor) -> ListedDistribution:
+        score = partial(self._logits, obs, features, lstm_output)
         return ListedDistribution(self.tree, LegalActions.from_lists(obs[LEGAL_KEY]), score)
 
     def get_distribution(self, obs: Any, lstm_states: Any, episode_starts: Tensor) -> Any:  # type: ignore[override]
         features = self.features_extractor(without_other_hands(obs)).float()
-        lstm_output, states = self.lstm_actor.step(features, obs["seat"].argmax(dim=1), lstm_states, episode_starts)
+        lstm_output, states = self.lstm_actor.step(features, players_to_move(obs), lstm_states, episode_starts)
         return self._distribution(obs, features, lstm_output), states
 
     def predict_values(self, obs: Any, *_: Any) -> Tensor:
-        return self.value_net(concatenate(obs, (*TABLE_KEYS, "other_hands")))
+        return self.value_net(concatenate(obs, (*table_keys(self.has_bidding), "other_hands")))
+
+    def exported_step(self, obs: Any, hidden: Tensor, cell: Tensor) -> list[Tensor]:
+        """The deterministic actions and the next states, for an ONNX graph. States are (batch, players, size)."""
+        features = self.features_extractor(without_other_hands(obs)).float()
+        is_mover = (players_to_move(obs)[:, None] == th.arange(N_SEATS, device=self.device))[..., None]
+        own_hidden, own_cell = ((state * is_mover).sum(dim=1, keepdim=True) for state in (hidden, cell))
+        lstm_output, own_hidden, own_cell = lstm_step(self.lstm_actor.lstm, features, own_hidden, own_cell)
+        legal = LegalActions.from_lists(obs[LEGAL_KEY])
+        nodes = self.tree.nodes[legal.actions]  # (n_legal, heads)
+        logits = self._logits(
+            obs, features, lstm_output, legal.rows[:, None].expand_as(nodes).flatten(), nodes.flatten()
+        )
+        logits = logits.view_as(nodes).masked_fill(nodes == ROOT, 0)
+        for head in range(nodes.shape[1]):  # take the likeliest choice, and rule out the actions that make another
+            best = legal.counts.cumsum(0) - legal.counts + legal.table(logits[:, head], -th.inf).argmax(dim=1)
+            logits = logits.masked_fill((nodes[:, head] != nodes[best, head][legal.rows])[:, None], -th.inf)
+        return [legal.actions[best], th.where(is_mover, own_hidden, hidden), th.where(is_mover, own_cell, cell)]
 
     def forward(self, obs: Any, lstm_states: RNNStates, episode_starts: Tensor, deterministic: bool = False) -> Any:  # type: ignore[override]
         distribution, states = self.get_distribution(obs, lstm_states.pi, episode_starts)
@@ -88,6 +123,6 @@ class CardsLstmPolicy(MultiInputLstmPolicy):
 
     def evaluate_actions(self, obs: Any, actions: Tensor, lstm_states: RNNStates, episode_starts: Tensor) -> Any:  # type: ignore[override]
         features = self.features_extractor(without_other_hands(obs)).float()
-        lstm_output = self.lstm_actor.unroll(features, obs["seat"].argmax(dim=1), lstm_states.pi, episode_starts)
+        lstm_output = self.lstm_actor.unroll(features, players_to_move(obs), lstm_states.pi, episode_starts)
         distribution = self._distribution(obs, features, lstm_output)
         return self.predict_values(obs), distribution.log_prob(actions), distribution.entropy()

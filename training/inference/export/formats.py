@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ...common.errors import InputError, user_path
 from ...common.plugins import require_extra
-from ...registry import TASK_NAMES
 from ...runs.user_files import check_output, write_output
 from ..policy import Policy
 
@@ -25,8 +24,6 @@ def check_export(policy: object, path: Path) -> None:
             f"With algo.{switch}, a planner may overrule the network, and an export holds only the network. "
             f"Add --set algo.{switch}=false, or use manege.load_policy."
         )
-    if policy.settings.environment in TASK_NAMES and policy.plan.task.legal_actions_key:
-        raise InputError("This policy scores a list of legal actions, which has no export. Use manege.load_policy.")
     if path.suffix.lower() not in (".zip", ".onnx"):
         raise InputError(f"--export {path} has an unknown extension. End its name in .zip, for SB3, or .onnx.")
     check_output(path, "--export")

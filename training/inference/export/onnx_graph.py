@@ -15,6 +15,7 @@ from torch import nn
 
 from ....agents.common import internals
 from ....agents.common.internals import distributions_unchecked
+from ....agents.common.lstm_step import lstm_step
 from ....agents.common.model_spaces import space_map_of
 from ....agents.common.spaces import from_parts, members
 from ....wrappers.masks import choice_counts, has_action_masks
@@ -71,12 +72,14 @@ class _Actor(nn.Module):
     def _most_likely(self, observation: Any, masks: th.Tensor | None, lstm_states: list[th.Tensor]) -> list[th.Tensor]:
         """Return the network's most likely action, followed by an LSTM's next states."""
         network, states = self.network, []
+        if hasattr(network, "exported_step"):  # a recurrent network that is not built as sb3-contrib's
+            return network.exported_step(observation, *lstm_states)
         if self.lstm is None and not self.takes_masks:
             return [internals.deterministic_actions(network, observation)]
         features = network.extract_features(observation)
         features = features if network.share_features_extractor else features[0]
         if self.lstm is not None:
-            outputs, *states = _lstm_step(self.lstm, features, *lstm_states)
+            outputs, *states = lstm_step(self.lstm, features, *lstm_states)
             features = th.cat([features, outputs], dim=1) if getattr(self.lstm, "passes_inputs", False) else outputs
         latent = network.mlp_extractor.forward_actor(features)
         if hasattr(network, "distribution_of"):
@@ -118,18 +121,6 @@ def _for_task(actions: th.Tensor, space: Any) -> th.Tensor:
     whole = actions.round() if actions.is_floating_point() else actions
     shifted = whole.long().reshape(-1, *space.shape) + th.tensor(getattr(space, "start", 0)).long()
     return shifted.to(th.from_numpy(np.zeros(0, space.dtype)).dtype)
-
-
-def _lstm_step(lstm: nn.LSTM, features: th.Tensor, hidden: th.Tensor, cell: th.Tensor) -> tuple[th.Tensor, ...]:
-    """One LSTM step by hand: torch exports `nn.LSTM` for one batch size only. States are (batch, layers, size)."""
-    hiddens, cells = [], []
-    for layer, (weights, recurrent_weights, *biases) in enumerate(lstm.all_weights):
-        gates = features @ weights.T + hidden[:, layer] @ recurrent_weights.T + sum(biases)
-        input_gate, forget_gate, candidate, output_gate = gates.split(lstm.hidden_size, dim=1)
-        cells.append(forget_gate.sigmoid() * cell[:, layer] + input_gate.sigmoid() * candidate.tanh())
-        features = output_gate.sigmoid() * cells[-1].tanh()
-        hiddens.append(features)
-    return features, th.stack(hiddens, dim=1), th.stack(cells, dim=1)
 
 
 def write_onnx(policy: Policy, file: io.BytesIO) -> None:

@@ -1,10 +1,14 @@
 """Export as an SB3 `.zip`. That format holds pickles, so manege reads it back only with --trust."""
 
 import copy
+import copyreg
 import inspect
 import io
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import cloudpickle
@@ -12,6 +16,7 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from ....agents.common.model_spaces import SpaceMap, space_map_of
+from ....envs.common.recompiling import COMPILED_FUNCTION, reduce_compiled
 from ....wrappers.masks import checked_masks, choice_counts, has_action_masks, next_legal
 from ...common.plugins import import_class
 from ...common.seeds import preserved_rng_state
@@ -31,6 +36,10 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
             model = kind(model.policy_class, model.env, **{key: options[key] for key in options if key in accepted})
         model.policy.load_state_dict(policy.model.policy.state_dict())
         model.num_timesteps = policy.model.num_timesteps
+        if not issubclass(model.policy_class, tuple(kind.policy_aliases.values())):
+            model.policy_class = _naming_loader(model.policy_class, export_class)
+            # That class cannot train such a policy, so the file need not carry the code of an optimiser.
+            model.policy_kwargs = {key: value for key, value in model.policy_kwargs.items() if "optimizer" not in key}
     _drop_buffers(model, policy.plan.algo)
     if moments := policy.observation_moments():
         model.policy_class = _normalising(model.policy_class, moments)
@@ -39,11 +48,37 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
     if policy.mask_part is not None or has_action_masks(policy.model.env):
         model.policy_class = _masking(model.policy_class, policy)
 
-    cloudpickle.register_pickle_by_value(sys.modules[PACKAGE])  # so that loading does not import manege
-    try:
+    with _pickled_by_value():
         model.save(file)
+
+
+@contextmanager
+def _pickled_by_value() -> Iterator[None]:
+    """Pickle manege's code itself, and not its names, so that loading does not import manege."""
+    reducers: dict[type, Any] = {type(cache(int)): _reduce_cached, COMPILED_FUNCTION: reduce_compiled}
+    cloudpickle.register_pickle_by_value(sys.modules[PACKAGE])
+    for kind, reducer in reducers.items():  # cloudpickle would refer to these kinds of function by their modules
+        copyreg.pickle(kind, reducer)
+    try:
+        yield
     finally:
+        for kind in reducers:
+            del copyreg.dispatch_table[kind]
         cloudpickle.unregister_pickle_by_value(sys.modules[PACKAGE])
+
+
+def _reduce_cached(function: Any) -> Any:
+    is_ours = function.__module__.partition(".")[0] == PACKAGE
+    return (cache, (function.__wrapped__,)) if is_ours else function.__reduce__()
+
+
+def _naming_loader(policy_class: Any, export_class: str) -> type:
+    """Return a subclass that names the algorithm which loads it. A zip says only what its policy's class is."""
+
+    class ForeignPolicy(policy_class):
+        loaded_by = export_class
+
+    return ForeignPolicy
 
 
 def _drop_buffers(model: Any, algo: Any) -> None:
