@@ -67,7 +67,7 @@ class CombinationQPolicy(DMCPolicy):
     def build_head(self, state_size: int, group_size: int) -> None:
         self.embedding = mlp(group_size, self.group_widths)
         self.partition_head = Scorer(state_size, self.group_widths[-1], self.head_widths)
-        nn.init.zeros_(self.partition_head.rest[-1].weight)  # so that no partition starts with an edge
+        nn.init.zeros_(self.partition_head.rest[-1].get_parameter("weight"))  # no partition starts with an edge
 
     def values(self, observations: Observations, groups: Tensor, actions: Tensor) -> Tensor:
         """Q2, (batch,), of one partition, (batch, width), and one action for each observation."""

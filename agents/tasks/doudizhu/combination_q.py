@@ -73,8 +73,8 @@ class CardsCombinationQPolicy(CombinationQPolicy, CardsDMCPolicy):
         hands, legal = low.sum(dim=1) + high.sum(dim=1), observations[LEGAL_KEY]
         if th.compiler.is_exporting():
             return self.partitions_in_torch(hands, legal.long())
-        arrays = (tensor.cpu().numpy() for tensor in (self.sizes, hands, legal.short().contiguous()))
-        found = list_partitions(all_moves(), *arrays, self.n_samples)
+        sizes, packed, lists = (tensor.cpu().numpy() for tensor in (self.sizes, hands, legal.short().contiguous()))
+        found = list_partitions(all_moves(), sizes, packed, lists, self.n_samples)
         return Partitions(*(th.as_tensor(array, device=self.device) for array in found))
 
     def partitions_in_torch(self, hands: Tensor, legal: Tensor) -> Partitions:

@@ -71,7 +71,7 @@ class _Actor(nn.Module):
 
     def _most_likely(self, observation: Any, masks: th.Tensor | None, lstm_states: list[th.Tensor]) -> list[th.Tensor]:
         """Return the network's most likely action, followed by an LSTM's next states."""
-        network, states = self.network, []
+        network, states = self.network, list[th.Tensor]()
         if hasattr(network, "exported_step"):  # a recurrent network that is not built as sb3-contrib's
             return network.exported_step(observation, *lstm_states)
         if self.lstm is None and not self.takes_masks:

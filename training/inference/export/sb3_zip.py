@@ -29,7 +29,7 @@ def write_zip(policy: Policy, file: io.BytesIO) -> None:
     if export_class := policy.plan.algorithm.export_class:
         with preserved_rng_state(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            kind = import_class(export_class, BaseAlgorithm)
+            kind: Any = import_class(export_class, BaseAlgorithm)
             options = {"policy_kwargs": model.policy_kwargs, "use_sde": model.use_sde, "device": "cpu"}
             options |= {"buffer_size": 2} if hasattr(model, "replay_buffer") else {"n_steps": 64}
             accepted = inspect.signature(kind).parameters
