@@ -25,7 +25,7 @@ def main() -> None:
         manege.run_evaluation(arguments.expert, episodes=10, record=demos)
         for seed in arguments.seeds:
             changes = {"algo.gail": True, "run.seed": seed, "run.demos": str(demos), "run.wandb": "off"}
-            if arguments.algo == "ddpg_curriculum":  # it learns more slowly from demonstrations than its recipe expects
+            if arguments.algo == "ddpg_curriculum":  # its figures are for a best checkpoint among those at these steps
                 changes |= {"run.eval_every": 25_000, "run.checkpoint_every": 25_000}
             if arguments.steps:
                 changes["run.steps"] = arguments.steps

@@ -84,6 +84,12 @@ def report(runs: dict[str, list[list[Row]]], picture: Path) -> None:
         print(f"{name:15} {mean:,.0f} [{mean - half:,.0f}, {mean + half:,.0f}]; {each}; {steps:,.0f} steps")
         if name != "no_curriculum" and "no_curriculum" in runs:
             print(f"{'':15} {saving(falls, [rows[-1]['curriculum/damage'] for rows in runs['no_curriculum']])}")
+        if any(held := [[row["test/held"] for row in rows if "test/held" in row] for rows in seeds]):
+            every, first, last = (np.concatenate([each[part] for each in held]) for part in np.s_[:, :5, -5:])
+            print(
+                f"{'':15} held in {np.mean(every > 0):.0%} of its tests, and for {every.mean():.0%} of their steps: "
+                f"{first.mean():.0%} in the first five, and {last.mean():.0%} in the last five"
+            )
         bars.errorbar(mean, index, xerr=half, fmt="s", color=f"C{index}", capsize=4)
         for rows, count, ok in zip(seeds, falls, reached):
             points = [(row["global_step"], row["curriculum/damage"]) for row in rows]

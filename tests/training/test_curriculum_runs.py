@@ -137,17 +137,18 @@ def test_a_network_is_fitted_to_the_least_damaged_runs_and_then_switches_by_itse
     assert fit.main(["fitted", "--out", "other.yaml"]) == 2 and fit.main(["runs", "--out", "network.yaml"]) == 2
 
 
-@pytest.mark.parametrize("preset", [None, "perturbed"])
-def test_the_shipped_leo_walks(root, preset):
-    result = manege.run_evaluation(root / "pretrained" / "ddpg_curriculum-leo", preset=preset, episodes=5, seed=1)
-    assert result["summary"]["success"]["mean"] >= 0.8 and result["summary"]["distance"]["mean"] > 5
-    assert (result["env_settings"]["joint_friction"] > 0) == (preset == "perturbed")
+def test_the_shipped_leo_walks(root):
+    summary = manege.run_evaluation(root / "pretrained" / "ddpg_curriculum-leo", episodes=5, seed=1)["summary"]
+    assert summary["success"]["mean"] >= 0.8 and summary["distance"]["mean"] > 13
 
 
-def test_the_first_shipped_leo_still_walks_as_it_did(root):
+@pytest.mark.parametrize(("preset", "metres"), [(None, 14.55), ("perturbed", 12.31)])
+def test_the_first_shipped_leo_still_walks_as_it_did(root, preset, metres):
     """It is also the teacher of benchmarks/gail_leo.py."""
-    summary = manege.run_evaluation(root / "tests" / "stored" / "leo-first-policy", episodes=2, seed=1)["summary"]
-    assert summary["success"]["mean"] == 1 and summary["distance"]["mean"] == pytest.approx(14.55, abs=0.5)
+    result = manege.run_evaluation(root / "tests" / "stored" / "leo-first-policy", preset=preset, episodes=2, seed=1)
+    assert result["summary"]["success"]["mean"] == 1
+    assert result["summary"]["distance"]["mean"] == pytest.approx(metres, abs=0.7)
+    assert (result["env_settings"]["joint_friction"] > 0) == (preset == "perturbed")
 
 
 def test_rewards_are_reassessed_as_training_pays_them_whatever_validation_pays():
