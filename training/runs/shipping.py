@@ -17,7 +17,7 @@ def ship(run: RunFolder, target: RunFolder) -> None:
     best.verify("policy")
     # Copy the file as it is: loading and saving it would store a shared layer once for each module that uses it.
     Checkpoint.write(target.checkpoints.path / "best", facts, {"policy": best.path / "policy.safetensors"})
-    for file in (run.config, run.metrics, run.curves):
+    for file in filter(Path.exists, (run.config, run.metrics, run.curves)):  # a run with nothing to plot has no curves
         shutil.copyfile(file, target.path / file.name)
 
 
