@@ -8,6 +8,7 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 
 import manege
+from manege.agents.algorithms.ddpg.blas import thread_controls
 from manege.agents.algorithms.ddpg.mirror import check_mirror, mirror_half
 from manege.agents.algorithms.ddpg.updates import CompiledUpdates
 from manege.agents.networks import FusionExtractor
@@ -153,3 +154,17 @@ def test_a_mirror_needs_a_vector_whose_sides_have_the_same_bounds():
         check_mirror("mirror_actions", [1, 0], gym.spaces.Box(np.float32([0, 0]), np.float32([1, 2])))
     with pytest.raises(ValueError, match="needs a vector"):
         check_mirror("mirror_observations", [1, 0], gym.spaces.Discrete(2))
+
+
+def test_the_kernels_run_on_one_blas_thread_and_leave_the_count_as_it_was(monkeypatch):
+    if (controls := thread_controls()) is None:
+        pytest.skip("SciPy's BLAS is not OpenBLAS")
+    (get_threads, set_threads), seen = controls, []
+    monkeypatch.setattr(CompiledUpdates, "critic_step", lambda self, index: seen.append(get_threads()))
+    before = get_threads()
+    set_threads(2)
+    try:
+        normalised().learn(62)
+        assert seen == [1, 1] and get_threads() == 2
+    finally:
+        set_threads(before)

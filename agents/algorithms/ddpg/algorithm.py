@@ -87,6 +87,7 @@ class DDPG(MigratesOnLoad, sb3.DDPG):
         """SB3's update, except that all gradient steps share one target computation and one Polyak update."""
         if self.replay_buffer is None or self.replay_buffer.size() * self.n_envs <= self.learning_starts:
             return
+        from .blas import one_thread
         from .updates import CompiledUpdates, TorchUpdates  # numba is slow to import, and acting does not need it
 
         self._update_learning_rate(None)
@@ -95,12 +96,13 @@ class DDPG(MigratesOnLoad, sb3.DDPG):
             mirror_half(steps, self.mirror_observations, self.mirror_actions, self.get_vec_normalize_env())
         discounts = (1 - steps.dones) * (self.gamma if steps.discounts is None else steps.discounts)
         kind = CompiledUpdates if CompiledUpdates.serves(self.policy) else TorchUpdates
-        updates = kind(self.policy, steps, discounts, batch_size)
-        for index in range(gradient_steps):
-            internals.count_updates(self)
-            self.logger.record("train/critic_loss", updates.critic_step(index))
-            if internals.n_updates(self) % self.actor_every == 0:
-                self.logger.record("train/actor_loss", updates.actor_step(index, self.actor_penalty))
+        with one_thread():
+            updates = kind(self.policy, steps, discounts, batch_size)
+            for index in range(gradient_steps):
+                internals.count_updates(self)
+                self.logger.record("train/critic_loss", updates.critic_step(index))
+                if internals.n_updates(self) % self.actor_every == 0:
+                    self.logger.record("train/actor_loss", updates.actor_step(index, self.actor_penalty))
         tau = 1 - (1 - self.tau) ** gradient_steps
         polyak_update(self.critic.parameters(), self.critic_target.parameters(), tau)
         polyak_update(self.actor.parameters(), self.actor_target.parameters(), tau)

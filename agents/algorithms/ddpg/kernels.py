@@ -146,7 +146,7 @@ def _tanh(values: np.ndarray) -> np.ndarray:
     squashed = np.empty_like(values)
     for unit in range(values.shape[0]):
         for sample in range(values.shape[1]):
-            x = np.float64(values[unit, sample])
+            x: float = np.float64(values[unit, sample])
             x = TANH_LIMIT if x > TANH_LIMIT else -TANH_LIMIT if x < -TANH_LIMIT else x
             numerator, denominator = 29.0, 1.0
             for odd in range(27, 0, -2):

@@ -109,7 +109,7 @@ def _adam(layers: nn.Sequential, optimizer: Any) -> kernels.Adam:
             state.update(step=th.zeros(()), exp_avg=th.zeros_like(values), exp_avg_sq=th.zeros_like(values))
     arrays = (_flat(state[name] for state in states) for name in ("step", "exp_avg", "exp_avg_sq"))
     settings = map(float, (group["lr"], *group["betas"], group["eps"], group["weight_decay"]))
-    return kernels.Adam(_flat(parameters), *arrays, *settings)  # type: ignore[call-arg, arg-type]
+    return kernels.Adam(_flat(parameters), *arrays, *settings)  # type: ignore[arg-type]
 
 
 def _flat(tensors: Iterable[th.Tensor]) -> tuple[np.ndarray, ...]:
