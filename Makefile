@@ -18,7 +18,7 @@ setup: .venv/.ready
 football: .venv/.football
 
 # Newer releases of gym-notices print a warning whenever SB3 is imported.
-.venv/.football: .venv/.ready envs/football/build.sh
+.venv/.football: .venv/.ready envs/football/build.sh envs/football/engine.patch
 	wheel=$$(envs/football/build.sh $(BIN)/python) && $(BIN)/python $(PIP) "$$wheel" --editable ".[football]"
 	touch $@
 
