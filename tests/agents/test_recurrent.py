@@ -5,29 +5,35 @@ import numpy as np
 import pytest
 import sb3_contrib
 import torch as th
-from commands import final_state, place, train
+from commands import final_state, learned, place, train
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
+from scipy.stats import entropy as divergence
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from toys import Doors
 
 import manege
+from manege.agents.algorithms.recurrent.plays import MAX_EPISODE_STEPS, PlaySearch
 from manege.agents.algorithms.recurrent.policy import MultiInputLstmPolicy
 from manege.agents.algorithms.recurrent.tree import TreeDistribution
 from manege.agents.algorithms.recurrent.unrolling import unroll
+from manege.agents.common.soap import SOAP
 
 DOORS = "--algo recurrent_ppo --env toys:Doors-v0 --n-envs 2 --set algo.mask_key=action_mask algo.n_steps=16"
 DOORS += " algo.batch_size=16 algo.n_epochs=1 algo.policy_kwargs.lstm_hidden_size=8 run.eval_episodes=2"
+SKIPPING = "algo.policy=SkipLstmPolicy algo.policy_kwargs.action_prior=[3,1,1,1,1,2] algo.ent_coef=0.1"
 TREE = "algo.policy_kwargs.action_tree=[[0],[1,0],[1,1],[1,2],[1,3],[2]]"
 
 
-def doors_model(**keywords):
+def doors_model(policy="MultiInputLstmPolicy", **keywords):
     network = {"lstm_hidden_size": 16, "net_arch": [], "action_tree": Doors.TREE} | keywords.pop("network", {})
     sizes = {"n_steps": 16, "batch_size": 64, "chunk_length": 8, "mask_key": "action_mask", "seed": 0} | keywords
     venv = manege.make_vec_env("toys:Doors-v0", 8, seed=0)
-    return manege.RecurrentPPO("MultiInputLstmPolicy", venv, policy_kwargs=network, device="cpu", **sizes)
+    return manege.RecurrentPPO(policy, venv, policy_kwargs=network, device="cpu", **sizes)
 
 
 @st.composite
@@ -124,9 +130,75 @@ def test_with_no_masks_an_update_is_that_of_sb3_contrib():
     np.testing.assert_allclose(*changes, atol=1e-5)
 
 
-def test_it_learns_a_task_that_needs_memory_and_masks():
-    model = doors_model(learning_rate=1e-2, n_epochs=4, gamma=0.9).learn(5000)
+@pytest.mark.parametrize("policy", ["MultiInputLstmPolicy", "SkipLstmPolicy"])
+def test_it_learns_a_task_that_needs_memory_and_masks(policy):
+    model = doors_model(policy, learning_rate=1e-2, n_epochs=4, gamma=0.9).learn(5000)
     assert evaluate_policy(model, manege.make_vec_env("toys:Doors-v0", 8, seed=1000), 80)[0] > 0.9  # chance is 0.25
+
+
+@pytest.mark.parametrize("tree", [Doors.TREE, None])
+def test_an_untrained_policy_acts_as_its_prior_says(tree):
+    weights, legal = [10, 1, 2, 3, 4, 0.5], np.ones((1, 6), np.int8)
+    policy = doors_model("SkipLstmPolicy", network={"action_tree": tree, "action_prior": weights}).policy
+    seen = policy.obs_to_tensor({"cue": np.ones((1, 4), np.float32), "action_mask": legal})[0]
+    distribution = policy.get_distribution(seen, tuple(th.zeros(2, 1, 1, 16)), th.ones(1))[0]
+    np.testing.assert_allclose(distribution.distribution.probs.detach()[0], np.divide(weights, 20.5), rtol=0.05)
+
+
+def test_the_entropy_bonus_is_relative_to_the_prior_over_the_legal_actions():
+    policy = doors_model(network={"action_prior": [10, 1, 2, 3, 4, 5]}).policy
+    th.nn.init.normal_(policy.action_net.bias)
+    seen = policy.obs_to_tensor({"cue": np.ones((3, 4), np.float32), "action_mask": [[1, 0, 1, 1, 0, 0]] * 3})[0]
+    states = RNNStates(*[tuple(th.zeros(2, 1, 3, 16))] * 2)
+    _, log_probs, bonus = policy.evaluate_actions(seen, th.tensor([0, 2, 3]), states, th.ones(3))
+    assert bonus[0].item() == pytest.approx(-divergence(log_probs.exp().detach(), [10, 2, 3]), abs=1e-5)
+
+
+class Safe(gym.Env):
+    """Five actions. A first 1 opens it in half of the episodes; `CODE` always does, and nothing near it ever does."""
+
+    CODE = (2, 0, 0, 3, 0)
+    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.actions = ()
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        self.actions += (int(action),)
+        is_over = len(self.actions) == len(self.CODE)
+        is_open = is_over and (self.actions == self.CODE or (self.actions[0] == 1 and self.np_random.random() < 0.5))
+        return np.zeros(1, np.float32), float(is_open), is_over, False, {"is_success": is_open} if is_over else {}
+
+
+@pytest.mark.parametrize(("search_share", "success"), [(0.8, 1.0), pytest.param(0, 0.5, marks=pytest.mark.slow)])
+def test_the_search_finds_a_play_that_the_gradient_passes_by(search_share, success):
+    network = {"action_prior": [3, 1, 1, 1], "lstm_hidden_size": 32, "net_arch": [32], "optimizer_class": SOAP}
+    keywords = {"n_steps": 10, "batch_size": 80, "n_epochs": 8, "learning_rate": 3e-3, "policy_kwargs": network}
+    venv = make_vec_env(Safe, 16, seed=0)
+    model = manege.RecurrentPPO("SkipLstmPolicy", venv, search_share=search_share, seed=0, device="cpu", **keywords)
+    assert evaluate_policy(model.learn(16_000), venv, 160)[0] == pytest.approx(success, abs=0.1)
+
+
+def test_the_search_replaces_masked_actions_and_gives_up_on_long_episodes():
+    search = PlaySearch([1, 5, 2, 1], 1, seed=0)
+    search.planned[0] = [0, 0, 3]
+    masks = np.array([[[1, 1, 1, 1]], [[0, 1, 1, 1]], [[1, 0, 1, 0]]], bool)
+    assert [search.act(mask).item() for mask in masks] == [0, 1, 2]
+    assert {search.act(masks[2]).item() for _ in range(MAX_EPISODE_STEPS - 3)} == {0, 2}
+    assert not search.has_long_episodes and search.act(None).size and search.has_long_episodes
+
+
+@pytest.mark.parametrize("step", [64, 192])
+def test_a_run_resumes_exactly_during_its_search_and_after_it(step):
+    flags = f"{DOORS} algo.search_share=0.7 run.checkpoint_every=64 run.keep_checkpoints=9 run.eval_every=0"
+    assert train(f"{flags} -n 256 --run-dir run") == 0
+    assert train(f"--resume {place(step)} --run-dir copy") == 0
+    np.testing.assert_equal(final_state("copy"), final_state("run"))
+    assert any(row.get("search/plays") for row in learned("run"))
+    assert train(f"{flags} -n 64 --init-from run --run-dir tuned") == 0
+    assert not any("search/plays" in row for row in learned("tuned"))
 
 
 def test_each_dimension_of_an_action_has_its_own_flags():
@@ -138,9 +210,10 @@ def test_each_dimension_of_an_action_has_its_own_flags():
         policy.predict({"legal": np.array([0, 0, 1, 1, 1])})
 
 
-def test_masks_and_heads_survive_normalising_resuming_and_exporting():
+@pytest.mark.parametrize("more", ["", SKIPPING])
+def test_masks_and_heads_survive_normalising_resuming_and_exporting(more):
     onnxruntime = pytest.importorskip("onnxruntime")
-    assert train(f"{DOORS} {TREE} algo.normalize=true run.checkpoint_every=32 -n 64 --run-dir run") == 0
+    assert train(f"{DOORS} {TREE} {more} algo.normalize=true run.checkpoint_every=32 -n 64 --run-dir run") == 0
     assert train(f"--resume {place(32)} --run-dir copy") == 0
     np.testing.assert_equal(final_state("copy"), final_state("run"))
 
@@ -166,10 +239,14 @@ def test_a_mask_under_the_usual_name_holds_without_being_named():
     ("keys", "words"),
     [
         ("algo.chunk_length=5", "does not divide n_steps 16. Try 16"),
+        ("algo.search_share=1", "from 0 to under 1"),
         ("algo.mask_key=mask", "no part 'mask'"),
         ("algo.mask_key=cue", "should be MultiBinary(6)"),
         ("algo.frame_stack=2", "not stacked"),
         ("algo.policy_kwargs.action_tree=[[0],[1]]", "each of the 6 actions"),
+        ("algo.policy_kwargs.action_prior=[1,1]", "a weight above 0 for each of the 6 actions"),
+        ("algo.policy_kwargs.action_prior=[1,1,1,1,1,0]", "a weight above 0"),
+        ("algo.policy=SkipLstmPolicy algo.policy_kwargs.shared_lstm=true", "critic has its own LSTM"),
         (TREE.replace("[2]", "[1]"), "[1, 0] starts with [1]"),
         (TREE.replace("[2]", "[-1]"), "its choices, as in"),
         (TREE.replace("[2]", "[99999999]"), "Number its choices from 0"),

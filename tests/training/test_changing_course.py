@@ -26,7 +26,7 @@ FIXED = {
     *("n_steps", "buffer_size", "optimize_memory_usage", "use_sde", "use_rms_prop", "zero_policy"),
     *(f"{kind}_buffer_{part}" for kind in ("replay", "rollout") for part in ("class", "kwargs")),
     *("distribution", "initial_mean", "initial_std", "learn_std", "side_key", "problem_class", "forecaster_optimizer"),
-    *("mask_key", "heads"),
+    *("mask_key", "search_share", "heads"),
 }
 # Values for the keys that are not simply halved, or counted up by one.
 NEW_VALUES = {

@@ -50,6 +50,8 @@ def training_state(model: Any, callbacks: Mapping[str, Any]) -> dict[str, Any]:
 def load_training_state(model: Any, callbacks: Mapping[str, Any], state: dict[str, Any]) -> None:
     """Restore `training_state`. Call it after `learn` has set up and reset the environments."""
     for name, part in _stateful_parts(model, callbacks).items():
+        if name == "model" and name not in state["parts"]:  # its algorithm had no state of its own then
+            continue
         part.load_state_dict(state["parts"][name])
         if isinstance(part, th.optim.Optimizer):
             _match_parameter_layout(part)

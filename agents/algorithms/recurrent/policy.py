@@ -1,5 +1,7 @@
 """sb3-contrib's LSTM policies, with action masks and conditional heads."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
-from .tree import ILLEGAL_LOGIT, Paths, TreeDistribution
+from .tree import ILLEGAL_LOGIT, Paths, TreeDistribution, prior_logits
 from .unrolling import unroll
 
 
@@ -21,6 +23,8 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
     :param mask_key: the observation key of the action mask. For `MultiDiscrete` actions, the masks of all dimensions
         are concatenated.
     :param action_tree: for `Discrete` actions, the paths of a `TreeDistribution`.
+    :param action_prior: for `Discrete` actions, how often the untrained policy takes each, as positive weights.
+        The entropy bonus then pulls towards these shares, and not towards equal ones.
     """
 
     critic_trains_shared_lstm = False  # as in sb3-contrib
@@ -33,12 +37,15 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
         *,
         mask_key: str | None = None,
         action_tree: Paths | None = None,
+        action_prior: Sequence[float] | None = None,
         **kwargs: Any,
     ) -> None:
         if action_tree is not None and not isinstance(action_space, spaces.Discrete):
             raise ValueError(f"action_tree needs Discrete actions, not {action_space}. Leave it out.")
+        if action_prior is not None:
+            _check_prior(action_prior, action_space)
         self.mask_sizes = [] if mask_key is None else _mask_sizes(observation_space, action_space, mask_key)
-        self.mask_key, self.action_tree = mask_key, action_tree
+        self.mask_key, self.action_tree, self.action_prior = mask_key, action_tree, action_prior
         self._legal: Tensor | None = None  # the current batch's mask: sb3-contrib passes only latents to the heads
         self.given_masks: Tensor | None = None  # bool (batch, flags), from `set_masks`
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
@@ -47,6 +54,9 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
         if self.action_tree is not None and isinstance(self.action_space, spaces.Discrete):
             self.action_dist = TreeDistribution(self.action_tree, int(self.action_space.n))
         super()._build(lr_schedule)
+        if self.action_prior is not None:
+            paths = self.action_tree or [[action] for action in range(len(self.action_prior))]
+            self.action_net.bias.data.copy_(prior_logits(paths, self.action_prior))  # type: ignore[operator]
 
     def distribution_of(self, latent: Tensor, legal: Tensor | None) -> Distribution:
         if isinstance(self.action_dist, TreeDistribution):
@@ -115,9 +125,19 @@ class MlpLstmPolicy(contrib.MlpLstmPolicy):
             latent_vf = self.critic(latent_vf)
         else:
             latent_vf = latent_pi if self.critic_trains_shared_lstm else latent_pi.detach()
-        distribution = self.distribution_of(self.mlp_extractor.forward_actor(latent_pi), self.legal_actions(obs))
+        legal = self.legal_actions(obs)
+        distribution = self.distribution_of(self.mlp_extractor.forward_actor(latent_pi), legal)
         values = self.value_net(self.mlp_extractor.forward_critic(latent_vf))
-        return values, distribution.log_prob(actions), distribution.entropy()
+        return values, distribution.log_prob(actions), self._entropy(distribution, legal)
+
+    def _entropy(self, distribution: Any, legal: Tensor | None) -> Tensor | None:
+        """With a prior, the entropy relative to it: minus the KL divergence from the prior over the legal actions."""
+        if self.action_prior is None:
+            return distribution.entropy()
+        probs = distribution.distribution.probs
+        logits = probs.new_tensor(self.action_prior).log()
+        logits = logits if legal is None else th.where(legal, logits, ILLEGAL_LOGIT)
+        return distribution.entropy() + (probs * logits.log_softmax(dim=-1)).sum(dim=1)
 
 
 class CnnLstmPolicy(MlpLstmPolicy, contrib.CnnLstmPolicy):
@@ -126,6 +146,14 @@ class CnnLstmPolicy(MlpLstmPolicy, contrib.CnnLstmPolicy):
 
 class MultiInputLstmPolicy(MlpLstmPolicy, contrib.MultiInputLstmPolicy):
     pass
+
+
+def _check_prior(weights: Any, action_space: spaces.Space) -> None:
+    if not isinstance(action_space, spaces.Discrete):
+        raise ValueError(f"action_prior needs Discrete actions, not {action_space}. Leave it out.")
+    is_list = isinstance(weights, list | tuple) and len(weights) == action_space.n
+    if not is_list or not all(isinstance(weight, int | float) and 0 < weight < math.inf for weight in weights):
+        raise ValueError(f"action_prior needs a weight above 0 for each of the {action_space.n} actions, as a list.")
 
 
 def _flag_counts(space: Any) -> list[int]:

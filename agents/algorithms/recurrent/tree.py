@@ -53,6 +53,17 @@ def _heads(paths: Paths, n_actions: int) -> list[_Head]:
     return heads
 
 
+def prior_logits(paths: Paths, weights: Sequence[float]) -> Tensor:
+    """Logits for all heads, concatenated: each choice weighs as much as the actions whose paths take it."""
+    logits = []
+    for depth in range(max(map(len, paths))):
+        taken = [(path[depth], weight) for path, weight in zip(paths, weights) if depth < len(path)]
+        choices, shares = map(th.tensor, zip(*taken))
+        totals = th.zeros(int(choices.max()) + 1).index_add(0, choices, shares.float())
+        logits.append((totals / totals.sum()).log().clamp(min=ILLEGAL_LOGIT))
+    return th.cat(logits)
+
+
 class TreeDistribution(CategoricalDistribution):
     """An action's probability is the product over the choices on its path, so a head counts only where it is reached.
 
