@@ -16,6 +16,7 @@ ACTIONS = (
     "release_dribble",
 )
 STICKY = (*DIRECTIONS, "sprint", "dribble")  # these actions stay in effect until released
+KICKS = tuple(map(ACTIONS.index, ("long_pass", "high_pass", "short_pass", "shot")))
 # The first head chooses idle, a move, or one of the others; the second chooses a move's direction.
 ACTION_TREE = ((0,), *((1, direction) for direction in range(8)), *((kind,) for kind in range(2, 12)))
 

@@ -8,11 +8,10 @@ from gymnasium import spaces
 
 from ..common.compiling import compiled
 from .definitions import ACTIONS, FEATURE_SHAPES
-from .masks import LONG_PASS, action_mask
+from .masks import LONG_PASS, REACH, action_mask
 from .scene import DX, NOBODY, ROLE, TIREDNESS, Scene, X
 from .zones import zone_of
 
-REACH = 0.03  # the ball counts as far from a player beyond this distance
 MAX_LEAD = 3  # the observed lead is clipped to this many goals
 BOUND = 1000.0  # far beyond any feature: positions overshoot the pitch, and a restart moves players in one step
 

@@ -1,17 +1,24 @@
 """football-paris's action masks, which rule out actions that would be useless."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
 
 from .definitions import ACTIONS
 from .scene import NOBODY, Scene
-from .zones import BOX_HALF_WIDTH, BOX_X
+from .zones import BOX_HALF_WIDTH, BOX_X, X_M, Y_M
 
 IDLE, LONG_PASS, HIGH_PASS, SHORT_PASS, SHOT = 0, 9, 10, 11, 12
 RELEASE_DIRECTION, RELEASE_SPRINT, SLIDE, DRIBBLE, RELEASE_DRIBBLE = 14, 15, 16, 17, 18
 PASSES = (LONG_PASS, HIGH_PASS, SHORT_PASS)
 GOAL_KICK, CORNER, PENALTY = 2, 4, 6
+SHOT_RANGE_M = 16.0  # from the middle of the goal
+REACH = 0.03  # the ball counts as far from a player beyond this distance
+
+
+def is_ball_far(scene: Scene) -> bool:
+    return math.dist(scene.ball[:2].tolist(), scene.teams[0][scene.controlled[0], :2].tolist()) > REACH
 
 
 def action_mask(scene: Scene, is_ball_far: bool, rules: Collection[str]) -> np.ndarray:
@@ -30,6 +37,8 @@ def action_mask(scene: Scene, is_ball_far: bool, rules: Collection[str]) -> np.n
         forbidden += [SLIDE] if is_dribbling else [RELEASE_DRIBBLE]
     if "shooting" in rules:
         forbidden += (SHOT,) if x < BOX_X or abs(y) > BOX_HALF_WIDTH else (LONG_PASS, HIGH_PASS) if x <= 1 else ()
+    if "long_shots" in rules and math.hypot((1 - x) * X_M, y * Y_M) > SHOT_RANGE_M and scene.mode == 0:
+        forbidden.append(SHOT)
     if "crosses" in rules and not cannot_kick and x > 0.85 and abs(y) > 0.34:
         forbidden += (LONG_PASS, SHORT_PASS, SHOT, DRIBBLE)
     mask = bytearray(b"\1" * len(ACTIONS))

@@ -4,9 +4,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from .scene import NOBODY, Scene
-from .zones import HALF_WIDTH
+from .zones import HALF_WIDTH, X_M, Y_M
 
-X_M, Y_M = 54.4, 83.6  # metres per engine unit
 PIXELS_PER_M, SIZE, CENTRE = 6, (720, 496), (360, 260)
 GOAL_HALF_WIDTH, BOX_M, GOAL_AREA_M, CIRCLE_M = 0.044, (16.5, 20.15), (5.5, 9.15), 9.15
 GRASS, LINES, SHIRTS = "#2e6b3a", "#cfe3d2", ("#ffd23f", "#4aa8ff")

@@ -35,9 +35,12 @@ class FootballSpec(TaskSpec):
 
 FOOTBALL = FootballSpec(
     settings_class=FootballSettings,
-    observation_keys=("observation", "mask_rules"),
+    validation={"stall_limit": 0.0},
+    test={"stall_limit": 0.0},
+    observation_keys=("observation", "mask_rules", "action_repeat", "glimpse_every"),
     title_keys=("scenario",),
     two_player={"seats": 2},
     max_eval_envs=8,
+    steps_in_threads=True,
     choice_keys=("mask_rules", "observation", "scenario"),
 )

@@ -30,6 +30,13 @@ _ADDED_ENV_KEYS: dict[str, dict[str, Any]] = {
     **{robot: {"harness": 0.0, "harness_cost": 8.0} for robot in ("leo", "hopper", "walker2d", "halfcheetah")},
     "drone": {"label_steps": 0},
     "doudizhu": {"bidding": False},
+    "football": {
+        "action_repeat": 1,
+        "glimpse_every": 1,
+        "random_openings": 0.0,
+        "stall_limit": 0.0,
+        "progress_reward": 0.0,
+    },
 }
 
 

@@ -1,31 +1,45 @@
-purpose: Score in Google Research Football, with football-paris's features, masks and heads; or play against oneself.
-takes: 42 min
+purpose: Score in Google Research Football, with memory, masks and conditional heads; or play against oneself.
+takes: 18 min
 
 run:
-  steps: 400_000
+  steps: 307_200
   n_envs: 8
-  workers: 2
-  eval_episodes: 48
+  eval_every: 76_800
+  eval_episodes: 128
 
 env:
-  mask_rules: [possession, sticky, shooting]
+  observation: egocentric
+  action_repeat: 3
+  mask_rules: [possession, sticky, shooting, long_shots]
+  stall_limit: 2.4                 # in training only
+  zone_reward: 0.0                 # it pays for keeping the ball in the box, and so for never shooting
+  progress_reward: 3.0
 
 algo:
-  policy: manege.agents.tasks.football.policy:FootballPolicy
+  policy: manege.agents.tasks.football.policy:EgocentricPolicy
   mask_key: action_mask
-  n_steps: 128
-  chunk_length: 16
-  batch_size: 256
-  n_epochs: 6                      # the engine is slow, so each step is used well
-  learning_rate: lin_8e-4
-  gamma: 0.98
-  gae_lambda: 0.92
-  ent_coef: 0.003
-  normalize: {norm_obs: false}     # statistics for each row would tell the players apart by their order
+  n_steps: 64
+  chunk_length: 8
+  batch_size: 128
+  n_epochs: 4
+  learning_rate: lin_1e-3
+  gamma: 0.99
+  gae_lambda: 0.9
+  ent_coef: 0.005
+  search_share: 0.75
+  normalize: {norm_obs: false}
 
 presets:
-  1_vs_1_easy:
-    env: {scenario: 1_vs_1_easy}
+  1_vs_1_easy:                     # self-play has football-paris's features, reward and network
+    env:
+      <<: &paris_env
+        observation: features
+        action_repeat: 1
+        mask_rules: [possession, sticky, shooting]
+        stall_limit: 0.0
+        zone_reward: 0.003
+        progress_reward: 0.0
+      scenario: 1_vs_1_easy
     run:
       steps: 524_288
       checkpoint_every: 65_536
@@ -33,13 +47,25 @@ presets:
       eval_every: 131_072
       eval_episodes: 16
     algo:
+      <<: &paris
+        policy: manege.agents.tasks.football.policy:FootballPolicy
+        n_steps: 128
+        chunk_length: 16
+        batch_size: 256
+        n_epochs: 6
+        learning_rate: lin_8e-4
+        gamma: 0.98
+        gae_lambda: 0.92
+        ent_coef: 0.003
+        search_share: 0.0
       league: {snapshot_every: 32_768}
 
   11_vs_11_kaggle:
-    env: {scenario: 11_vs_11_kaggle}
+    env: {<<: *paris_env, scenario: 11_vs_11_kaggle}
     eval_env: {scenario: 11_vs_11_easy_stochastic}
     run: {steps: 50_000_000, checkpoint_every: 100_000, eval_every: 1_000_000, eval_episodes: 32}
     algo:
+      <<: *paris
       n_epochs: 3
       learning_rate: 3e-4
       gamma: 0.993
@@ -47,11 +73,13 @@ presets:
 
   paper:                           # football-paris's sizes; it took 370 hours on 30 cores
     env:
+      <<: *paris_env
       scenario: 11_vs_11_kaggle
       mask_rules: [possession, sticky, shooting, set_pieces]
     eval_env: {scenario: 11_vs_11_hard_stochastic}
     run: {steps: 1_350_000_000, n_envs: 32, workers: 32, checkpoint_every: 3_000_000, eval_every: 3_000_000, eval_episodes: 32}
     algo:
+      <<: *paris
       policy_kwargs: {features_extractor_class: ParisExtractor, lstm_hidden_size: 256, head_width: 164}
       n_steps: 180                 # 192 chunks an update
       chunk_length: 30

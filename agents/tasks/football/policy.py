@@ -1,4 +1,4 @@
-"""football-paris's policy: one LSTM under three heads, for the kind of action, its direction and the value."""
+"""Policies for football. Each has a head for the kind of action, and one for a move's direction."""
 
 from typing import Any
 
@@ -7,11 +7,43 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from ....envs.football.definitions import ACTION_TREE
+from ....envs.football.definitions import ACTION_TREE, ACTIONS
 from ...algorithms.recurrent.policy import MultiInputLstmPolicy
+from ...algorithms.recurrent.skipping import SkipLstmPolicy
 from ...algorithms.recurrent.tree import TreeDistribution
+from ...common.soap import SOAP
 from ...networks import mlp
 from .networks import PooledExtractor
+
+# A direction is held while the policy idles, and a pass cannot be taken back. A policy that gives all actions equal
+# chances never runs straight, and passes within a second.
+PRIOR = {
+    "idle": 10.0,
+    **dict.fromkeys(("top_right", "right", "bottom_right"), 1.6),
+    **dict.fromkeys(("top", "bottom"), 1.0),
+    **dict.fromkeys(("top_left", "left", "bottom_left"), 0.1),
+    "long_pass": 0.15,
+    "high_pass": 0.05,
+    "short_pass": 0.1,
+    "shot": 4.0,
+    "sprint": 3.0,
+    "release_direction": 0.05,
+    "release_sprint": 0.2,
+    "sliding": 0.02,
+    "dribble": 0.05,
+    "release_dribble": 0.3,
+}
+
+
+class EgocentricPolicy(SkipLstmPolicy):
+    """For `env.observation=egocentric`. It explores by `PRIOR`."""
+
+    def __init__(
+        self, observation_space: spaces.Space, action_space: spaces.Space, lr_schedule: Schedule, **kwargs: Any
+    ) -> None:
+        prior = [PRIOR[action] for action in ACTIONS]
+        defaults: dict[str, Any] = {"action_tree": ACTION_TREE, "action_prior": prior, "optimizer_class": SOAP}
+        super().__init__(observation_space, action_space, lr_schedule, **defaults | kwargs)
 
 
 class _Heads(nn.ModuleList):
@@ -20,7 +52,7 @@ class _Heads(nn.ModuleList):
 
 
 class FootballPolicy(MultiInputLstmPolicy):
-    """Each head has one hidden layer of its own, which is `head_width` wide."""
+    """football-paris's policy: one LSTM under the heads and the value, each with a hidden layer of `head_width`."""
 
     critic_trains_shared_lstm = True
 
@@ -33,6 +65,8 @@ class FootballPolicy(MultiInputLstmPolicy):
         head_width: int = 64,
         **kwargs: Any,
     ) -> None:
+        if kwargs.get("action_prior") is not None:
+            raise ValueError("FootballPolicy takes no action_prior. Leave it out, or use EgocentricPolicy.")
         self.head_width = head_width
         defaults: dict[str, Any] = {
             "features_extractor_class": PooledExtractor,

@@ -8,6 +8,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import manege
+from manege.agents.common.spaces import as_parts
+from manege.envs.common.threads import Splitter
 from manege.envs.football.definitions import ACTIONS
 
 official = pytest.importorskip("gfootball.env")
@@ -102,14 +104,78 @@ def test_it_keeps_gymnasiums_contract_and_a_seed_fixes_the_episode(make):
     assert episodes[0] == episodes[1] != episodes[2]
 
 
-def test_a_saved_state_goes_on_alike_in_another_engine_and_into_the_next_episode(make):
-    env, other, actions = make(), make(), np.random.default_rng(0).integers(len(ACTIONS), size=60)
+@pytest.mark.parametrize("keys", [{}, {"observation": "egocentric", "random_openings": 1, "stall_limit": 2}])
+def test_a_saved_state_goes_on_alike_in_another_engine_and_into_the_next_episode(make, keys):
+    env, other, actions = make(**keys), make(**keys), np.random.default_rng(0).integers(len(ACTIONS), size=60)
     env.reset(seed=1)
-    play(env, [SPRINT, RIGHT] * 4)
+    play(env, [SPRINT, RIGHT] * 4 + [SHOT])
     other.load_state_dict(env.state_dict())
     np.testing.assert_equal(*([play(each, actions), each.reset(), play(each, actions[:20])] for each in (env, other)))
     with pytest.raises(ValueError, match="academy_3_vs_1_with_keeper"):
         make(scenario="1_vs_1_easy").load_state_dict(env.state_dict())
+
+
+def test_threads_step_a_batch_as_one_thread_does():
+    histories = []
+    for threads in (1, 3):
+        venv, rng = manege.make_vec_env("football", 3, seed=0, observation="egocentric"), np.random.default_rng(0)
+        assert venv.unwrapped.run_in_threads is not None
+        venv.unwrapped.run_in_threads = Splitter(threads).run
+        venv.reset()
+        histories.append([venv.step(rng.choice([RIGHT, SHOT], 3))[:3] for _ in range(80)])
+        venv.close()
+    np.testing.assert_equal(*histories)
+    assert any(dones.any() for _, _, dones in histories[0])
+
+
+def test_a_repeated_action_is_that_action_given_again_until_the_episode_ends(make):
+    played = []
+    for repeat in (1, 4):
+        env = make(scenario="academy_empty_goal_close", action_repeat=repeat, progress_reward=1)
+        env.reset(seed=0)
+        played.append(play(env, itertools.repeat(RIGHT)))
+    single, repeated = played
+    assert len(single) % 4 and repeated[-1][2:] == single[-1][2:]
+    np.testing.assert_equal([step[0] for step in repeated], [step[0] for step in (*single[3::4], single[-1])])
+    assert sum(step[1] for step in repeated) == pytest.approx(sum(step[1] for step in single))
+
+
+@pytest.mark.parametrize(("action", "is_stalled"), [(ACTIONS.index("left"), True), (RIGHT, False)])
+def test_a_drill_is_truncated_if_the_ball_gains_no_ground(make, action, is_stalled):
+    env = make(scenario="academy_empty_goal_close", stall_limit=1.5)
+    env.reset(seed=0)
+    steps = play(env, itertools.repeat(action))
+    assert steps[-1][2:4] == (not is_stalled, is_stalled) and (len(steps) == 15) == is_stalled
+
+
+def test_a_random_opening_is_a_run_from_the_scenarios_own_start(make):
+    env, openings = make(random_openings=0.5, action_repeat=3), []
+    for seed in range(20):
+        env.reset(seed=seed)
+        scene = env.engine.scene
+        openings.append((401 - scene.steps_left, tuple(scene.sticky[0, :8].nonzero()[0])))
+    runs = [opening for opening in openings if opening != (0, ())]
+    assert 4 < len(runs) < 16 and len({held for _, held in runs}) > 3
+    assert all(steps in range(3, 19, 3) and len(held) == 1 for steps, held in runs)
+
+
+def test_an_opening_that_ends_the_episode_gives_way_to_the_scenarios_own_start(make):
+    env = make(random_openings=1)
+    env.engine.n_steps = 0
+    env.reset(seed=0)
+    assert env.engine.scene.steps_left == 1 and env.step(RIGHT)[3]
+
+
+@pytest.mark.parametrize("observation", ["egocentric", "features", "simple115"])
+def test_between_glimpses_only_the_mask_is_seen(make, observation):
+    steps = []
+    for every in (1, 3):
+        env = make(observation=observation, glimpse_every=every)
+        env.reset(seed=0)
+        steps.append([as_parts(step[0]) for step in play(env, [RIGHT] * 7)])
+    for index, (whole, glimpsed) in enumerate(zip(*steps)):
+        for key, part in whole.items():
+            np.testing.assert_array_equal(glimpsed[key], part * (index % 3 == 0 or key == "action_mask"))
 
 
 def test_a_goal_ends_a_drill_as_a_success(make):

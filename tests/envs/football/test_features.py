@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 
 from manege.agents.tasks.football.networks import ParisExtractor, PooledExtractor
 from manege.agents.tasks.football.policy import FootballPolicy
+from manege.envs.football import egocentric
 from manege.envs.football.definitions import ACTIONS
 from manege.envs.football.features import feature_space, features
 from manege.envs.football.masks import action_mask
 from manege.envs.football.picture import draw
 from manege.envs.football.reward import reward_terms
-from manege.envs.football.scene import CARD, NOBODY, PRESENT, Scene
+from manege.envs.football.scene import CARD, NOBODY, PRESENT, ROLE, Scene
 from manege.envs.football.settings import FootballSettings, MaskRule
-from manege.envs.football.zones import zone_of
+from manege.envs.football.zones import X_M, Y_M, zone_of
 
 SEEDS = st.integers(0, 2**32 - 1)
 KICKS = {"long_pass", "high_pass", "short_pass", "shot"}
@@ -97,6 +98,8 @@ def test_zones_have_the_published_borders(x, y, zone):
         ("shooting", attack(), False, {"long_pass", "high_pass"}),
         ("shooting", attack(0.6), False, {"shot"}),
         ("shooting", attack(0.9, 0.3), False, {"shot"}),
+        ("long_shots", attack(0.75, 0), False, set()),
+        ("long_shots", attack(0.75, 0.15), False, {"shot"}),
         ("crosses", attack(0.9, -0.35), False, {"long_pass", "short_pass", "shot", "dribble"}),
         ("set_pieces", attack(1, 0.42, mode=4), True, set(ACTIONS) - {"idle"} - KICKS | {"shot"}),
         ("set_pieces", attack(-1, 0.42, mode=4), True, set()),
@@ -121,15 +124,55 @@ def test_any_scene_fits_the_space_from_either_side_and_leaves_an_action(seed, ru
 def test_the_reward_is_that_worked_by_hand():
     before, after = attack(score=(1, 1)), attack()
     after.teams[0][0, CARD] = 1
-    assert reward_terms(before, after, True, FootballSettings()) == (5, 5, 0.006, -1)
-    assert reward_terms(after, after, False, FootballSettings()) == (0, 0, 0.006, 0)
+    assert reward_terms(before, after, True, FootballSettings()) == (5, 5, 0.006, -1, 0)
+    assert reward_terms(after, after, False, FootballSettings()) == (0, 0, 0.006, 0, 0)
+
+
+def test_progress_is_paid_for_the_balls_way_in_play_alone():
+    def progress(after):
+        return reward_terms(attack(0.5, 0), after, False, FootballSettings(progress_reward=2)).progress
+
+    assert progress(attack(0.75, 0)) == pytest.approx(0.5)
+    assert progress(attack(1, 1.5 * X_M / Y_M)) == pytest.approx(0)  # 2.5 from one goal, and 1.5 from the other
+    assert progress(attack(0, 0, score=(3, 1))) == progress(attack(0.9, 0, mode=2)) == 0
+
+
+def test_the_view_is_that_worked_by_hand():
+    scene = attack(0.7 + 3 / X_M, 0.1 + 4 / Y_M)
+    seen = egocentric.view(scene, np.zeros(egocentric.ORDERS_SIZE), 100)
+    length = np.log(1 + 5 / 4)
+    assert seen[5:9] == pytest.approx([0.7, 0.4, 0.003 * X_M / 0.5, -0.004 * Y_M / 0.5])
+    assert seen[10:15] == pytest.approx([0.6 * length, 0.8 * length, length - 1, 0.6, 0.8], abs=1e-5)
+    rows = seen[egocentric.OWN_SIZE + egocentric.BALL_SIZE : egocentric.PLACES_SIZE].reshape(7, -1)
+    assert rows.any(axis=1).tolist() == [True] + [False] * 5 + [True]  # a team-mate, and their keeper
+    assert seen[egocentric.PLACES_SIZE :][:4].tolist() == [0, 0, 1, 0]  # the active player has the ball
+
+
+@given(SEEDS)
+def test_the_view_fits_its_space_and_does_not_read_the_players_order(seed):
+    scene, orders = random_scene(seed)._replace(owner=1), np.zeros(egocentric.ORDERS_SIZE)
+    scene.teams[1][:, ROLE] = np.arange(len(scene.teams[1]))  # one keeper
+    own = len(scene.teams[0]) - 1 - scene.controlled[0]
+    backwards = scene._replace(teams=tuple(team[::-1].copy() for team in scene.teams), controlled=(own, NOBODY))
+    seen = egocentric.view(scene, orders, 100)
+    assert egocentric.view_space()["view"].contains(seen)
+    np.testing.assert_array_equal(seen, egocentric.view(backwards, orders, 100))
+
+
+def test_a_kick_is_remembered_for_some_steps_after_its_order():
+    orders = np.zeros(egocentric.ORDERS_SIZE)
+    for name in ("shot", "shot", "left"):
+        egocentric.remember_order(orders, ACTIONS.index(name))
+    assert orders[:19].nonzero()[0].tolist() == [1]
+    assert orders[19:] == pytest.approx([0, 0, 0, 0.85, 0, 0, 0, 0.5 * (0.85 + 0.85**2)])
 
 
 @given(SEEDS, st.booleans())
 def test_what_one_side_gains_the_other_loses(seed, is_final_whistle):
     before, after = random_scene(seed), random_scene(seed + 1)
-    left = reward_terms(before, after, is_final_whistle, FootballSettings())
-    right = reward_terms(before.mirrored(), after.mirrored(), is_final_whistle, FootballSettings())
+    after = after._replace(mode=0, score=before.score) if seed % 2 else after
+    left = reward_terms(before, after, is_final_whistle, FootballSettings(progress_reward=1))
+    right = reward_terms(before.mirrored(), after.mirrored(), is_final_whistle, FootballSettings(progress_reward=1))
     assert not np.add(left, right).any()
 
 
