@@ -34,6 +34,7 @@ class Stopwatch:
 def measure(scenario: str, seats: int) -> Row:
     rng, whole, bare = np.random.default_rng(0), Stopwatch(), Stopwatch()
     venv = manege.make_vec_env("football", N_ENVS, seed=0, scenario=scenario, seats=seats)
+    venv.unwrapped.run_in_threads = None
     for engine in venv.get_attr("engine"):
         engine.step, engine.reset = bare.timed(engine.step), bare.timed(engine.reset)
     if seats == 2:

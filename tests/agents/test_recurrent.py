@@ -21,7 +21,6 @@ from manege.agents.algorithms.recurrent.plays import MAX_EPISODE_STEPS, PlaySear
 from manege.agents.algorithms.recurrent.policy import MultiInputLstmPolicy
 from manege.agents.algorithms.recurrent.tree import TreeDistribution
 from manege.agents.algorithms.recurrent.unrolling import unroll
-from manege.agents.common.soap import SOAP
 
 DOORS = "--algo recurrent_ppo --env toys:Doors-v0 --n-envs 2 --set algo.mask_key=action_mask algo.n_steps=16"
 DOORS += " algo.batch_size=16 algo.n_epochs=1 algo.policy_kwargs.lstm_hidden_size=8 run.eval_episodes=2"
@@ -31,6 +30,7 @@ TREE = "algo.policy_kwargs.action_tree=[[0],[1,0],[1,1],[1,2],[1,3],[2]]"
 
 def doors_model(policy="MultiInputLstmPolicy", **keywords):
     network = {"lstm_hidden_size": 16, "net_arch": [], "action_tree": Doors.TREE} | keywords.pop("network", {})
+    network |= {"net_arch": [32]} if policy == "SkipLstmPolicy" else {}
     sizes = {"n_steps": 16, "batch_size": 64, "chunk_length": 8, "mask_key": "action_mask", "seed": 0} | keywords
     venv = manege.make_vec_env("toys:Doors-v0", 8, seed=0)
     return manege.RecurrentPPO(policy, venv, policy_kwargs=network, device="cpu", **sizes)
@@ -158,27 +158,27 @@ class Safe(gym.Env):
     """Five actions. A first 1 opens it in half of the episodes; `CODE` always does, and nothing near it ever does."""
 
     CODE = (2, 0, 0, 3, 0)
-    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(4)
+    observation_space, action_space = spaces.Discrete(6), spaces.Discrete(4)  # it shows the step
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.actions = ()
-        return np.ones(1, np.float32), {}
+        return 0, {}
 
     def step(self, action):
         self.actions += (int(action),)
         is_over = len(self.actions) == len(self.CODE)
         is_open = is_over and (self.actions == self.CODE or (self.actions[0] == 1 and self.np_random.random() < 0.5))
-        return np.zeros(1, np.float32), float(is_open), is_over, False, {"is_success": is_open} if is_over else {}
+        return len(self.actions), float(is_open), is_over, False, {"is_success": is_open} if is_over else {}
 
 
 @pytest.mark.parametrize(("search_share", "success"), [(0.8, 1.0), pytest.param(0, 0.5, marks=pytest.mark.slow)])
 def test_the_search_finds_a_play_that_the_gradient_passes_by(search_share, success):
-    network = {"action_prior": [3, 1, 1, 1], "lstm_hidden_size": 32, "net_arch": [32], "optimizer_class": SOAP}
-    keywords = {"n_steps": 10, "batch_size": 80, "n_epochs": 8, "learning_rate": 3e-3, "policy_kwargs": network}
-    venv = make_vec_env(Safe, 16, seed=0)
+    network = {"action_prior": [4, 1, 1, 1], "lstm_hidden_size": 8, "net_arch": [32]}
+    keywords = {"n_steps": 5, "batch_size": 320, "n_epochs": 1, "learning_rate": 3e-3, "policy_kwargs": network}
+    venv = make_vec_env(Safe, 64, seed=0)
     model = manege.RecurrentPPO("SkipLstmPolicy", venv, search_share=search_share, seed=0, device="cpu", **keywords)
-    assert evaluate_policy(model.learn(16_000), venv, 160)[0] == pytest.approx(success, abs=0.1)
+    assert evaluate_policy(model.learn(24_000), venv, 320)[0] == pytest.approx(success, abs=0.1)
 
 
 def test_the_search_replaces_masked_actions_and_gives_up_on_long_episodes():
@@ -191,14 +191,30 @@ def test_the_search_replaces_masked_actions_and_gives_up_on_long_episodes():
 
 
 @pytest.mark.parametrize("step", [64, 192])
-def test_a_run_resumes_exactly_during_its_search_and_after_it(step):
+def test_a_run_resumes_exactly_during_its_search_and_after_it(step, monkeypatch):
     flags = f"{DOORS} algo.search_share=0.7 run.checkpoint_every=64 run.keep_checkpoints=9 run.eval_every=0"
+    assert train(f"{flags} -n 64 --run-dir unscored") != 0
+    plain = Doors.step
+
+    def with_success(self, action):
+        *rest, info = plain(self, action)
+        return *rest, info | {"is_success": rest[1] > 0}
+
+    monkeypatch.setattr(Doors, "step", with_success)
     assert train(f"{flags} -n 256 --run-dir run") == 0
     assert train(f"--resume {place(step)} --run-dir copy") == 0
     np.testing.assert_equal(final_state("copy"), final_state("run"))
     assert any(row.get("search/plays") for row in learned("run"))
     assert train(f"{flags} -n 64 --init-from run --run-dir tuned") == 0
     assert not any("search/plays" in row for row in learned("tuned"))
+
+
+def test_a_checkpoint_from_before_the_search_existed_resumes():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(manege.RecurrentPPO, "state_dict")
+        assert train(f"{DOORS} -n 32 --run-dir old") == 0
+    assert train("--resume old -n 64") == train(f"{DOORS} -n 64 --run-dir new") == 0
+    np.testing.assert_equal(*(manege.load_policy(run).model.policy.parameters_to_vector() for run in ("old", "new")))
 
 
 def test_each_dimension_of_an_action_has_its_own_flags():
@@ -239,6 +255,7 @@ def test_a_mask_under_the_usual_name_holds_without_being_named():
     ("keys", "words"),
     [
         ("algo.chunk_length=5", "does not divide n_steps 16. Try 16"),
+        ("algo.policy=SkipLstmPolicy algo.policy_kwargs.net_arch=[]", "need a hidden layer"),
         ("algo.search_share=1", "from 0 to under 1"),
         ("algo.mask_key=mask", "no part 'mask'"),
         ("algo.mask_key=cue", "should be MultiBinary(6)"),

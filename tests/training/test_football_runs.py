@@ -38,7 +38,7 @@ def test_without_the_engine_the_error_gives_the_command(monkeypatch, capsys):
 def test_the_shipped_policy_scores_and_is_filmed():
     assert evaluate(f"{SHIPPED} --episodes 16 --seed 1 --json test.json --video goal.mp4") == 0
     result = read_json("test.json")
-    assert result["simulator"] == "gfootball" and result["summary"]["success"]["mean"] > 0.55
+    assert result["simulator"] == "gfootball" and result["summary"]["success"]["mean"] > 0.7
     assert Path("goal.mp4").stat().st_size > 1000
 
 
@@ -49,8 +49,12 @@ def test_its_exports_act_alike_with_their_memory():
     for name in ("model.zip", "model.onnx"):
         manege.export_policy(policy, name)
     model, session = RecurrentPPO.load("model.zip"), onnxruntime.InferenceSession("model.onnx")
-    venv, ours, theirs = manege.make_vec_env("football", 1, seed=0), None, None
-    seen, memory = venv.reset(), [np.zeros((1, 1, 128), np.float32)] * 2
+    venv, ours, theirs = (
+        manege.make_vec_env("football", 1, seed=0, observation="egocentric", action_repeat=3),
+        None,
+        None,
+    )
+    seen, memory = venv.reset(), [np.zeros((1, 1, 64), np.float32)] * 2
     for _ in range(15):
         actions, ours = policy.predict(seen, ours, deterministic=True)
         from_zip, theirs = model.predict(seen, theirs, deterministic=True)

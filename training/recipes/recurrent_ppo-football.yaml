@@ -30,6 +30,21 @@ algo:
   normalize: {norm_obs: false}
 
 presets:
+  long_run:                        # the drills have no search and no prior, so that ppo can be compared
+    env: {scenario: academy_empty_goal}
+    run: {steps: 8192, eval_every: 8192, eval_episodes: 16}
+    algo: &drill
+      policy_kwargs: {action_prior: null}
+      search_share: 0.0
+      n_steps: 32
+      learning_rate: lin_3e-3
+      gamma: 0.98
+
+  glimpses:
+    env: {glimpse_every: 4}
+    run: {steps: 12_288, eval_every: 12_288, eval_episodes: 16}
+    algo: *drill
+
   1_vs_1_easy:                     # self-play has football-paris's features, reward and network
     env:
       <<: &paris_env

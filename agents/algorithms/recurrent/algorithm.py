@@ -137,6 +137,8 @@ class RecurrentPPO(MigratesOnLoad, sb3_contrib.RecurrentPPO):
                 self._imitate()
         if self.search.has_long_episodes:
             log.warning(f"The search for a play stops, since an episode has lasted over {MAX_EPISODE_STEPS} steps.")
+        elif best is None and self.num_timesteps >= self.search_steps:
+            log.warning("The search found no play that succeeds, so PPO starts untrained. Set search_share to 0.")
         if self.search.has_long_episodes or self.num_timesteps >= self.search_steps:
             self.search = None
 

@@ -58,6 +58,9 @@ class SkipLstmPolicy(MlpLstmPolicy):
             "activation_fn": nn.ReLU,
         }
         super().__init__(observation_space, action_space, lr_schedule, **defaults | kwargs)
+        layers = self.net_arch
+        if not all((layers.get("pi"), layers.get("vf")) if isinstance(layers, dict) else [layers]):
+            raise ValueError("SkipLstmPolicy's actor and critic each need a hidden layer. Give one in net_arch.")
         self.mlp_extractor = MlpExtractor(self.features_dim + self.lstm_output_dim, self.net_arch, self.activation_fn)
         if self.ortho_init:
             self.mlp_extractor.apply(partial(self.init_weights, gain=math.sqrt(2)))

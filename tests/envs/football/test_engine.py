@@ -104,7 +104,7 @@ def test_it_keeps_gymnasiums_contract_and_a_seed_fixes_the_episode(make):
     assert episodes[0] == episodes[1] != episodes[2]
 
 
-@pytest.mark.parametrize("keys", [{}, {"observation": "egocentric", "random_openings": 1, "stall_limit": 2}])
+@pytest.mark.parametrize("keys", [{}, {"observation": "egocentric", "random_openings": 1, "stall_limit": 3}])
 def test_a_saved_state_goes_on_alike_in_another_engine_and_into_the_next_episode(make, keys):
     env, other, actions = make(**keys), make(**keys), np.random.default_rng(0).integers(len(ACTIONS), size=60)
     env.reset(seed=1)
@@ -160,10 +160,10 @@ def test_a_random_opening_is_a_run_from_the_scenarios_own_start(make):
 
 
 def test_an_opening_that_ends_the_episode_gives_way_to_the_scenarios_own_start(make):
-    env = make(random_openings=1)
-    env.engine.n_steps = 0
+    env = make(random_openings=1, action_repeat=3)
+    env.engine.n_steps = 1
     env.reset(seed=0)
-    assert env.engine.scene.steps_left == 1 and env.step(RIGHT)[3]
+    assert env.engine.scene.steps_left == 2 and env.step(RIGHT)[3]
 
 
 @pytest.mark.parametrize("observation", ["egocentric", "features", "simple115"])
