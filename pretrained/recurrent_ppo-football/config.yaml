@@ -2,50 +2,67 @@ algorithm: recurrent_ppo
 environment: football
 preset: default
 algo:
-  policy: manege.agents.tasks.football.policy:FootballPolicy
+  policy: manege.agents.tasks.football.policy:EgocentricPolicy
   policy_kwargs: {}
   env_wrapper: []
+  vec_env_wrapper: []
+  monitor_kwargs:
+    info_keywords: []
+    reset_keywords: []
+    allow_early_resets: true
+    override_existing: true
   normalize:
     norm_obs: false
     norm_reward: true
     clip_obs: 10.0
     clip_reward: 10.0
     gamma: null
+    epsilon: 1.0e-08
     norm_obs_keys: null
+  callback: []
+  methods: []
   frame_stack: 1
-  curriculum: null
-  league: null
-  chunk_length: 16
+  chunk_length: 8
   mask_key: action_mask
-  learning_rate: lin_8e-4
-  n_steps: 128
-  batch_size: 256
-  n_epochs: 6
-  gamma: 0.98
-  gae_lambda: 0.92
+  search_share: 0.75
+  learning_rate: lin_1e-3
+  n_steps: 64
+  batch_size: 128
+  n_epochs: 4
+  gamma: 0.99
+  gae_lambda: 0.9
   clip_range: 0.2
   clip_range_vf: null
   normalize_advantage: true
-  ent_coef: 0.003
+  ent_coef: 0.005
   vf_coef: 0.5
   max_grad_norm: 0.5
   use_sde: false
   sde_sample_freq: -1
   target_kl: null
   stats_window_size: 100
+  curriculum: null
+  focus: null
+  league: null
 env:
   scenario: academy_3_vs_1_with_keeper
   seats: 1
-  observation: features
-  mask_rules: [possession, sticky, shooting]
+  observation: egocentric
+  action_repeat: 3
+  glimpse_every: 1
+  random_openings: 0.0
+  stall_limit: 2.4
+  mask_rules: [possession, sticky, shooting, long_shots]
   goal_reward: 5.0
   win_reward: 5.0
-  zone_reward: 0.003
+  zone_reward: 0.0
+  progress_reward: 3.0
   card_reward: 1.0
-eval_env: {}
+eval_env:
+  stall_limit: 0.0
 demo_env: {}
 run:
-  steps: 400000
+  steps: 307200
   seed: 0
   n_envs: 8
   workers: 0
@@ -56,12 +73,15 @@ run:
   demos: null
   demo_episodes: 64
   init_from: null
-  eval_every: null
-  eval_episodes: 48
+  eval_every: 76800
+  eval_episodes: 128
+  best_by: task
+  enough_likeness: 1.0
   checkpoint_every: null
   keep_checkpoints: 3
   log_every: null
   video_every: 0
+  tensorboard: false
   wandb: auto
   wandb_project: null
   wandb_entity: null
