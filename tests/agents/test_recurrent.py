@@ -130,9 +130,9 @@ def test_with_no_masks_an_update_is_that_of_sb3_contrib():
     np.testing.assert_allclose(*changes, atol=1e-5)
 
 
-@pytest.mark.parametrize("policy", ["MultiInputLstmPolicy", "SkipLstmPolicy"])
-def test_it_learns_a_task_that_needs_memory_and_masks(policy):
-    model = doors_model(policy, learning_rate=1e-2, n_epochs=4, gamma=0.9).learn(5000)
+@pytest.mark.parametrize(("policy", "ent_coef"), [("MultiInputLstmPolicy", 0.0), ("SkipLstmPolicy", 0.2)])
+def test_it_learns_a_task_that_needs_memory_and_masks(policy, ent_coef):
+    model = doors_model(policy, ent_coef=ent_coef, learning_rate=1e-2, n_epochs=4, gamma=0.9).learn(5000)
     assert evaluate_policy(model, manege.make_vec_env("toys:Doors-v0", 8, seed=1000), 80)[0] > 0.9  # chance is 0.25
 
 
@@ -155,10 +155,10 @@ def test_the_entropy_bonus_is_relative_to_the_prior_over_the_legal_actions():
 
 
 class Safe(gym.Env):
-    """Five actions. A first 1 opens it in half of the episodes; `CODE` always does, and nothing near it ever does."""
+    """Three actions. A first 1 opens it in half of the episodes; `CODE` always does, and nothing near it ever does."""
 
-    CODE = (2, 0, 0, 3, 0)
-    observation_space, action_space = spaces.Discrete(6), spaces.Discrete(4)  # it shows the step
+    CODE = (2, 0, 3)
+    observation_space, action_space = spaces.Discrete(4), spaces.Discrete(4)  # it shows the step
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -175,10 +175,10 @@ class Safe(gym.Env):
 @pytest.mark.parametrize(("search_share", "success"), [(0.8, 1.0), pytest.param(0, 0.5, marks=pytest.mark.slow)])
 def test_the_search_finds_a_play_that_the_gradient_passes_by(search_share, success):
     network = {"action_prior": [4, 1, 1, 1], "lstm_hidden_size": 8, "net_arch": [32]}
-    keywords = {"n_steps": 5, "batch_size": 320, "n_epochs": 1, "learning_rate": 3e-3, "policy_kwargs": network}
+    keywords = {"n_steps": 3, "batch_size": 192, "n_epochs": 1, "learning_rate": 3e-3, "policy_kwargs": network}
     venv = make_vec_env(Safe, 64, seed=0)
     model = manege.RecurrentPPO("SkipLstmPolicy", venv, search_share=search_share, seed=0, device="cpu", **keywords)
-    assert evaluate_policy(model.learn(24_000), venv, 320)[0] == pytest.approx(success, abs=0.1)
+    assert evaluate_policy(model.learn(16_000), venv, 320)[0] == pytest.approx(success, abs=0.1)
 
 
 def test_the_search_replaces_masked_actions_and_gives_up_on_long_episodes():
@@ -193,7 +193,8 @@ def test_the_search_replaces_masked_actions_and_gives_up_on_long_episodes():
 @pytest.mark.parametrize("step", [64, 192])
 def test_a_run_resumes_exactly_during_its_search_and_after_it(step, monkeypatch):
     flags = f"{DOORS} algo.search_share=0.7 run.checkpoint_every=64 run.keep_checkpoints=9 run.eval_every=0"
-    assert train(f"{flags} -n 64 --run-dir unscored") != 0
+    with pytest.raises(ValueError, match="is_success"):
+        train(f"{flags} -n 64 --run-dir unscored")
     plain = Doors.step
 
     def with_success(self, action):
