@@ -14,6 +14,7 @@ import manege
 from manege.agents.tasks.drone.problem import Catching, Intercepting
 
 UNIFORM = {"algo.sampler": "uniform"}
+PUBLISHED = UNIFORM | {"algo.n_candidates": 1000, "algo.horizon": 3}
 FULL, ONE = "learned sampler, 100", "learned sampler, 1"
 # Each method's keys, and the problem that takes the place of the run's own.
 METHODS: dict[str, tuple[dict[str, Any], Any]] = {
@@ -23,9 +24,11 @@ METHODS: dict[str, tuple[dict[str, Any], Any]] = {
     "cross-entropy sampler, 400": ({"algo.sampler": "cross_entropy", "algo.n_candidates": 400}, None),
     "no spread": ({}, lambda space: Intercepting(space, cover=1e-9)),
     "no chance of room": ({}, lambda space: Intercepting(space, room_weight=0)),
-    "the published cost, uniform 1,000": (UNIFORM | {"algo.n_candidates": 1000, "algo.horizon": 3}, Catching),
-    "current position, Kalman filter": (UNIFORM | {"algo.forecast": "kalman"}, None),
-    "current position": (UNIFORM | {"algo.forecast": "position"}, None),
+    "the published cost, uniform 1,000": (PUBLISHED, Catching),
+    "the same, Kalman filter": (PUBLISHED | {"algo.forecast": "kalman"}, Catching),
+    "the same, current position": (PUBLISHED | {"algo.forecast": "position"}, Catching),
+    "uniform, 100, Kalman filter": (UNIFORM | {"algo.forecast": "kalman"}, None),
+    "uniform, 100, current position": (UNIFORM | {"algo.forecast": "position"}, None),
 }
 SWEPT = (FULL, ONE, "expert")
 SWEEPS = {"mobility": (1.0, 0.8, 0.6, 0.4, 0.2), "movement_noise": (0.0, 0.05, 0.1, 0.15)}  # the default first
@@ -63,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", nargs="?", default=Path(__file__).parents[1] / "pretrained" / "mpc-drone")
     parser.add_argument("--episodes", type=int, default=1000, help="throws for each row of the table")
-    parser.add_argument("--sweep-episodes", type=int, default=300, help="throws for each further point of the sweeps")
+    parser.add_argument("--sweep-episodes", type=int, default=200, help="throws for each further point of the sweeps")
     parser.add_argument("--plot", default="sweeps.png")
     arguments = parser.parse_args()
 

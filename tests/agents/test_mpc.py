@@ -116,6 +116,18 @@ def test_a_lone_deterministic_candidate_is_the_learned_mean():
     assert policy.predict(np.ones(2), deterministic=True)[0] == pytest.approx(1 + 3 * mean, abs=1e-5)
 
 
+def test_a_least_deviation_lets_the_search_escape_a_narrow_sampler():
+    def action(**keywords):
+        policy = planner(sampler="learned", horizon=1, **keywords)
+        with th.no_grad():  # it proposes a push of 4, and is sure
+            policy.learned.mean[-1].weight.zero_(), policy.learned.mean[-1].bias.fill_(1)
+            policy.learned.deviation[-1].bias.fill_(-20)
+        return policy.predict(np.zeros(2), deterministic=True)[0].item()
+
+    assert action() > 2 and abs(action(search_deviation=1)) < 0.1
+    assert action(search_deviation=1, n_candidates=1) == 4
+
+
 def test_the_sampler_is_scored_on_its_own_draws():
     policy = planner(sampler="learned", n_candidates=50)
     policy.rollout_sampler = None

@@ -70,6 +70,7 @@ def test_the_search_beats_the_samplers_single_guess_for_a_weaker_drone(shipped):
 def test_the_paper_preset_keeps_the_published_cost_and_labels():
     plan = resolve("mpc", "drone", "paper")
     assert (plan.algo.problem_class, plan.algo.horizon, plan.algo.forecaster_action_scale) == ("Catching", 3, 1)
+    assert plan.algo.search_deviation == 0
     assert (plan.settings.env["label_steps"], plan.settings.env["expert_horizon"]) == (0, 3)
 
 

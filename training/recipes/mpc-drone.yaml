@@ -1,5 +1,5 @@
 purpose: Learn to foresee a thrown object's path from pixels, and plan to the catch.
-takes: 3 min
+takes: 4 min
 
 env:
   label_steps: 33            # as far as PathForecaster predicts
@@ -17,6 +17,7 @@ algo:
   horizon: 1                 # the cost to go covers the 32 steps after it
   sampler: learned
   n_candidates: 100
+  search_deviation: 1
   forecaster_steps: 250_000
   forecaster_learning_rate: 4e-3
   forecaster_batch_size: 64
@@ -45,6 +46,7 @@ presets:
       problem_class: Catching
       horizon: 3
       n_candidates: 100_000
+      search_deviation: 0
       forecaster_steps: 800_000
       forecaster_optimizer: sgd
       forecaster_learning_rate: 0.1

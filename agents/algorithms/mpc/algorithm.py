@@ -20,7 +20,16 @@ from .policy import MPCPolicy
 from .problem import Forecaster
 
 OPTIMIZERS: dict[str, Any] = {"adam": th.optim.Adam, "sgd": th.optim.SGD}
-PLANNER_KEYS = ("problem_class", "horizon", "n_candidates", "sampler", "forecast", "rounds", "elite_share")
+PLANNER_KEYS = (
+    "problem_class",
+    "horizon",
+    "n_candidates",
+    "sampler",
+    "forecast",
+    "rounds",
+    "elite_share",
+    "search_deviation",
+)
 
 
 Phase = Enum("Phase", "FORECASTING IMITATING REINFORCING DONE")

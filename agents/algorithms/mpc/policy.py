@@ -1,6 +1,7 @@
 """The planner as an SB3 policy."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ class MPCPolicy(BasePolicy):
     :param sampler_kwargs: keywords of `LearnedSampler`.
     :param rounds: the iterations of the cross-entropy sampler.
     :param elite_share: the fraction of an iteration's candidates to which that sampler fits the next.
+    :param search_deviation: the smallest standard deviation of the learned sampler's candidates in `predict`.
+        Rollouts keep the sampler's own, so this changes nothing that is learned.
     """
 
     trained_separately = ("forecaster",)  # a curriculum keeps these modules when it reinitialises the policy
@@ -52,6 +55,7 @@ class MPCPolicy(BasePolicy):
         forecast: str = "motion",
         rounds: int = 4,
         elite_share: float = 0.1,
+        search_deviation: float = 0.0,
         use_sde: bool = False,
     ) -> None:
         super().__init__(observation_space, action_space)
@@ -66,7 +70,7 @@ class MPCPolicy(BasePolicy):
         self._keywords: dict[str, Any] = {"problem_class": problem_class, "problem_kwargs": problem_kwargs}
         self._keywords |= {"forecaster_class": forecaster_class, "forecaster_kwargs": forecaster_kwargs}
         self._keywords |= {"forecast": forecast, "rounds": rounds, "elite_share": elite_share}
-        self._keywords |= {"sampler_kwargs": sampler_kwargs}
+        self._keywords |= {"sampler_kwargs": sampler_kwargs, "search_deviation": search_deviation}
         self.problem = problem_class(action_space, **(problem_kwargs or {}))
         forecaster_class = forecaster_class or problem_class.forecaster_class
         self.forecaster = forecaster_class(observation_space, **(forecaster_kwargs or {}))
@@ -78,6 +82,7 @@ class MPCPolicy(BasePolicy):
         n_described, n_features = self._check_shapes()
         self.sampler_input_size = n_described + n_features
         self.learned = LearnedSampler(n_described, n_features, self.n_planned, **(sampler_kwargs or {}))
+        self.search_deviation = search_deviation
         self.cross_entropy, self.uniform = CrossEntropySampler(rounds, elite_share), UniformSampler()
         self.optimizer = th.optim.Adam(self.learned.parameters(), lr=lr_schedule(1), eps=1e-5)
         self.rollout_sampler: str | None = sampler  # the sampler that `forward` plans with
@@ -118,9 +123,9 @@ class MPCPolicy(BasePolicy):
     def _forecast(self, observations: Any, memory: Tensor | None) -> tuple[Forecast, Tensor | None]:
         return self.forecaster(observations, self.horizon + self.problem.n_steps_beyond, memory)
 
-    def _plan(self, forecast: Forecast, sampler: str, deterministic: bool) -> Tensor:
+    def _plan(self, forecast: Forecast, sampler: str, deterministic: bool, floor: float = 0.0) -> Tensor:
         """The best action sequence for each environment: (n, horizon, size) in [-1, 1]."""
-        plan = getattr(self, sampler).plan
+        plan = partial(self.learned.plan, floor=floor) if sampler == "learned" else getattr(self, sampler).plan
         blocks = in_blocks(forecast, self.n_candidates)
         plans = [plan(self.problem, block, self.n_candidates, Noise(deterministic, self.n_planned)) for block in blocks]
         if any(best.costs.isposinf().any() for best in plans):
@@ -136,7 +141,7 @@ class MPCPolicy(BasePolicy):
 
     def _decide(self, observations: Any, memory: Tensor | None, deterministic: bool) -> tuple[Tensor, Tensor | None]:
         forecast, memory = self._forecast(observations, memory)
-        planned = self._plan(forecast, self.sampler, deterministic)
+        planned = self._plan(forecast, self.sampler, deterministic, self.search_deviation)
         self._last_plan = forecast, planned
         return self._act(planned[:, 0], forecast), memory
 

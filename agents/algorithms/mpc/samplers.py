@@ -85,11 +85,15 @@ class LearnedSampler(nn.Module):
         joined = self._joined(inputs[:, : self.n_described], inputs[:, self.n_described :])
         return Normal(*self._moments(joined)), self.value(joined)
 
-    def plan(self, problem: ControlProblem, forecast: Forecast, n_candidates: int, noise: Noise) -> Plans:
+    def plan(
+        self, problem: ControlProblem, forecast: Forecast, n_candidates: int, noise: Noise, floor: float = 0.0
+    ) -> Plans:
+        """`floor` is the smallest standard deviation of the candidates."""
+
         def propose(step: int, states: Tensor, targets: Tensor) -> Tensor:
             rows = slice(1 if step == 0 else None)  # all candidates start from the same state
             described = problem.describe(states[:, rows], targets[:, rows])
             mean, deviation = self._moments(self._joined(described, forecast.features[:, None]))
-            return mean + deviation * noise.normal(states)
+            return mean + deviation.clamp(min=floor) * noise.normal(states)
 
         return search(problem, forecast, propose, n_candidates)

@@ -31,6 +31,9 @@ class MPCSettings(AlgorithmSettings):
     elite_share: float = Field(
         0.1, gt=0, le=1, description="The best fraction of a round, to which cross_entropy fits the next."
     )
+    search_deviation: float = Field(
+        0.0, ge=0, le=10, description="The least deviation of learned candidates, in [-1, 1] units, outside training."
+    )
 
     forecaster_steps: int = Field(0, ge=0, description="The first steps of the run, in which the forecaster learns.")
     forecaster_learning_rate: float = Field(1e-3, gt=0, description="The forecaster's learning rate, which falls to 0.")
@@ -102,7 +105,7 @@ MPC = MPCSpec(
         "Forecaster's error of position, m": {"forecaster/position_error": "training"},
         "Forecaster's error of velocity, m a step": {"forecaster/velocity_error": "training"},
     },
-    acting_keys=("horizon", "n_candidates", "sampler", "forecast", "rounds", "elite_share"),
+    acting_keys=("horizon", "n_candidates", "sampler", "forecast", "rounds", "elite_share", "search_deviation"),
     tunable_keys=(
         "imitation_steps",
         *(f"forecaster_{key}" for key in ("steps", "learning_rate", "batch_size", "epochs", "action_scale")),

@@ -88,8 +88,10 @@ class Intercepting(Catching):
         spreads, risks = np.zeros_like(stations), UNDER_FLOOR_COST * (LOWEST_M - stations[..., 2]).clip(min=0)
         if targets.shape[-1] == 7:
             spreads, risks = targets[..., 3:6], risks + self.room_weight * targets[..., 6]
-        arrays = (np.ascontiguousarray(part, np.float64) for part in (states, stations, spreads, risks))
-        return best_meetings(*arrays, self.limits)
+        states, stations, spreads, risks = (
+            np.ascontiguousarray(part, np.float64) for part in (states, stations, spreads, risks)
+        )
+        return best_meetings(states, stations, spreads, risks, self.limits)
 
     def illustrate(self, picture: np.ndarray, targets: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Both end at the meeting. After the horizon, the plan is drawn at a constant thrust."""
