@@ -6,7 +6,7 @@ or resets, and is read.
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Stopwatch:
 def measure(scenario: str, seats: int) -> Row:
     rng, whole, bare = np.random.default_rng(0), Stopwatch(), Stopwatch()
     venv = manege.make_vec_env("football", N_ENVS, seed=0, scenario=scenario, seats=seats)
-    venv.unwrapped.run_in_threads = None
+    cast(Any, venv.unwrapped).run_in_threads = None
     for engine in venv.get_attr("engine"):
         engine.step, engine.reset = bare.timed(engine.step), bare.timed(engine.reset)
     if seats == 2:

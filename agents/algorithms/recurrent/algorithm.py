@@ -83,7 +83,7 @@ class RecurrentPPO(MigratesOnLoad, sb3_contrib.RecurrentPPO):
             prior = self.policy.action_prior or [1.0] * int(self.action_space.n)
             self.search = PlaySearch(prior, self.n_envs, self.seed)
 
-    def learn(self, total_timesteps: int, *args: Any, searches: bool = True, **kwargs: Any) -> Any:  # type: ignore[override]
+    def learn(self, total_timesteps: int, *args: Any, searches: bool = True, **kwargs: Any) -> Any:
         """:param searches: false skips the search, as for a policy that has been trained before."""
         self.search = self.search if searches else None
         return super().learn(total_timesteps, *args, **kwargs)

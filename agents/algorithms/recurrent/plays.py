@@ -109,7 +109,7 @@ class PlaySearch:
         for _ in range(self.rng.geometric(0.6)):
             at, change = int(self.rng.integers(max(len(actions), 1))), self.rng.integers(5)
             other = self._draw(self.prior * (np.arange(len(self.prior)) != self.wait))
-            replacements = ([other], [self._draw(self.prior)], [self.wait, *actions[at : at + 1]], [], [])
+            replacements = [[other], [self._draw(self.prior)], [self.wait, *actions[at : at + 1]], [], []]
             actions[at : None if change == 4 else at + 1] = replacements[change]
         return actions
 
