@@ -22,7 +22,7 @@ algo:
   forecast: motion
   rounds: 4
   elite_share: 0.1
-  search_deviation: 1.0
+  search_deviation: 0.3
   forecaster_steps: 250000
   forecaster_learning_rate: 0.004
   forecaster_batch_size: 64

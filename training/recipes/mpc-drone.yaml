@@ -17,7 +17,7 @@ algo:
   horizon: 1                 # the cost to go covers the 32 steps after it
   sampler: learned
   n_candidates: 100
-  search_deviation: 1
+  search_deviation: 0.3
   forecaster_steps: 250_000
   forecaster_learning_rate: 4e-3
   forecaster_batch_size: 64
