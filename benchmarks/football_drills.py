@@ -41,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--drills", nargs="+", choices=DRILLS, default=list(DRILLS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--episodes", type=int, default=50, help="test episodes of each run")
+    parser.add_argument("--episodes", type=int, default=200, help="test episodes of each run")
     parser.add_argument("--folder", type=Path, default=Path("runs/football-drills"))
     arguments = parser.parse_args()
     for drill in arguments.drills:

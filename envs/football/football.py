@@ -53,11 +53,15 @@ class FootballEnv(gym.Env):
             self.seat_spaces = self.observation_space, self.action_space
             self.observation_space, self.action_space = (batch_space(space, 2) for space in self.seat_spaces)
         self._orders = np.zeros((settings.seats, ORDERS_SIZE), np.float32)
-        self._is_running = False
+        self._is_running = self._starts_alike = False
+
+    def start_alike(self, flag: bool) -> None:
+        """Suspend `random_openings`, or allow them again. A search for a play needs the same start every time."""
+        self._starts_alike = flag
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
-        share = self.settings.random_openings
+        share = 0 if self._starts_alike else self.settings.random_openings
         has_opening = share > 0 and self.np_random.random() < share
         self._kick_off()
         if has_opening and not self._play_opening():

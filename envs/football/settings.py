@@ -33,7 +33,7 @@ class FootballSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fal
         0.0,
         ge=0,
         le=1,
-        description="The share of episodes that begin after a run of up to 1.8 s in a random direction.",
+        description="The share of episodes that begin after a random run of up to 1.8 s. Tests leave it out.",
     )
     stall_limit: float = Field(
         0.0, ge=0, description="Seconds without the ball gaining ground after which a drill is truncated; 0 is never."

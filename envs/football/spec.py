@@ -33,10 +33,11 @@ class FootballSpec(TaskSpec):
         return f"The teams of {keys['scenario']} are not equal. Those of {', '.join(FAIR_SCENARIOS)} are."
 
 
+TRAINING_ONLY = {"stall_limit": 0.0, "random_openings": 0.0}
 FOOTBALL = FootballSpec(
     settings_class=FootballSettings,
-    validation={"stall_limit": 0.0},
-    test={"stall_limit": 0.0},
+    validation=TRAINING_ONLY,
+    test=TRAINING_ONLY,
     observation_keys=("observation", "mask_rules", "action_repeat", "glimpse_every"),
     title_keys=("scenario",),
     two_player={"seats": 2},

@@ -43,6 +43,21 @@ def test_the_shipped_policy_scores_and_is_filmed():
 
 
 @pytest.mark.usefixtures("_engine")
+def test_openings_wait_for_the_end_of_the_search_and_stay_out_of_tests(monkeypatch):
+    from manege.envs.football.football import FootballEnv
+
+    openings = []
+    monkeypatch.setattr(FootballEnv, "_play_opening", lambda env: openings.append(env) or True)
+    venv = manege.make_vec_env("football", 1, seed=0, observation="egocentric", random_openings=1, stall_limit=0.3)
+    model = manege.RecurrentPPO("SkipLstmPolicy", venv, search_share=0.5, n_steps=16, batch_size=16, n_epochs=1)
+    counts = []
+    model.learn(32, callback=lambda *_: counts.append(len(openings)) or True)
+    assert counts[0] == counts[15] < counts[-1]
+    venv.close()
+    assert manege.run_evaluation(SHIPPED, episodes=1)["env_settings"]["random_openings"] == 0
+
+
+@pytest.mark.usefixtures("_engine")
 @pytest.mark.slow
 def test_its_exports_act_alike_with_their_memory():
     onnxruntime, policy = pytest.importorskip("onnxruntime"), manege.load_policy(SHIPPED)

@@ -43,5 +43,5 @@ presets:                           # recurrent_ppo's drills, with its observatio
 
   glimpses:
     env: {<<: *drill_env, glimpse_every: 4}
-    run: {steps: 12_288, workers: 0, eval_every: 12_288, eval_episodes: 16}
-    algo: {<<: *drill, n_epochs: 10, learning_rate: lin_6e-3}
+    run: {steps: 53_248, workers: 0, eval_every: 53_248, eval_episodes: 16}
+    algo: {<<: *drill, n_epochs: 4, learning_rate: lin_6e-3}

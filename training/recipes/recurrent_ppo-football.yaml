@@ -1,17 +1,18 @@
 purpose: Score in Google Research Football, with memory, masks and conditional heads; or play against oneself.
-takes: 18 min
+takes: 24 min
 
 run:
-  steps: 307_200
+  steps: 614_400
   n_envs: 8
-  eval_every: 76_800
-  eval_episodes: 128
+  eval_every: 122_880
+  eval_episodes: 256
 
 env:
   observation: egocentric
   action_repeat: 3
   mask_rules: [possession, sticky, shooting, long_shots]
   stall_limit: 2.4                 # in training only
+  random_openings: 0.7             # likewise, and only after the search
   zone_reward: 0.0                 # it pays for keeping the ball in the box, and so for never shooting
   progress_reward: 3.0
 
@@ -22,16 +23,16 @@ algo:
   chunk_length: 8
   batch_size: 128
   n_epochs: 4
-  learning_rate: lin_1e-3
+  learning_rate: lin_1.5e-3
   gamma: 0.99
   gae_lambda: 0.9
   ent_coef: 0.005
-  search_share: 0.75
+  search_share: 0.6
   normalize: {norm_obs: false}
 
 presets:
   long_run:                        # the drills have no search and no prior, so that ppo can be compared
-    env: {scenario: academy_empty_goal}
+    env: {scenario: academy_empty_goal, random_openings: 0.0}
     run: {steps: 8192, eval_every: 8192, eval_episodes: 16}
     algo: &drill
       policy_kwargs: {action_prior: null}
@@ -41,9 +42,9 @@ presets:
       gamma: 0.98
 
   glimpses:
-    env: {glimpse_every: 4}
-    run: {steps: 12_288, eval_every: 12_288, eval_episodes: 16}
-    algo: *drill
+    env: {glimpse_every: 4, random_openings: 0.0}
+    run: {steps: 49_152, eval_every: 49_152, eval_episodes: 16}
+    algo: {<<: *drill, n_epochs: 8, learning_rate: lin_1.5e-3}
 
   1_vs_1_easy:                     # self-play has football-paris's features, reward and network
     env:
@@ -52,6 +53,7 @@ presets:
         action_repeat: 1
         mask_rules: [possession, sticky, shooting]
         stall_limit: 0.0
+        random_openings: 0.0
         zone_reward: 0.003
         progress_reward: 0.0
       scenario: 1_vs_1_easy

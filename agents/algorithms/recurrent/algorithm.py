@@ -38,6 +38,7 @@ class RecurrentPPO(MigratesOnLoad, sb3_contrib.RecurrentPPO):
         "action_mask"; without that key, the environment's `action_masks()` is used if it exists.
     :param search_share: the share of the run, at its start, that goes to a search for a sequence of actions that
         succeeds, which the policy then imitates. It is for short episodes that start alike and report success.
+        An environment that varies its starts may have a method `start_alike(flag)`, which is true during the search.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -111,6 +112,8 @@ class RecurrentPPO(MigratesOnLoad, sb3_contrib.RecurrentPPO):
             raise ValueError(
                 f"VecNormalize changes the observation's {DEFAULT_MASK_KEY}. Leave it out of norm_obs_keys."
             )
+        if self.search_share and env.has_attr("start_alike"):
+            env.env_method("start_alike", self.search is not None)
         with policy.register_forward_hook(self._with_searched_actions) if self.search else nullcontext():
             is_complete = super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
         if self._rollout_masks is not None:
