@@ -67,6 +67,12 @@ def test_the_search_beats_the_samplers_single_guess_for_a_weaker_drone(shipped):
     assert manege.compare_results(searching, guessing)["measures"]["success"]["difference_ci95"][0] > 0
 
 
+@pytest.mark.parametrize("preset", [None, "unseen", "thor", "paper"])
+def test_no_checkpoint_with_an_untrained_sampler_can_become_the_best(preset):
+    plan = resolve("mpc", "drone", preset)
+    assert plan.run.eval_every > plan.algo.forecaster_steps + plan.algo.imitation_steps
+
+
 def test_the_paper_preset_keeps_the_published_cost_and_labels():
     plan = resolve("mpc", "drone", "paper")
     assert (plan.algo.problem_class, plan.algo.horizon, plan.algo.forecaster_action_scale) == ("Catching", 3, 1)

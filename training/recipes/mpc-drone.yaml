@@ -1,5 +1,5 @@
 purpose: Learn to foresee a thrown object's path from pixels, and plan to the catch.
-takes: 4 min
+takes: 3 min
 
 env:
   label_steps: 33            # as far as PathForecaster predicts
@@ -7,7 +7,7 @@ env:
 run:
   steps: 400_000
   n_envs: 64
-  eval_every: 200_000
+  eval_every: 400_000        # an earlier checkpoint may plan as well, and be picked with its sampler untrained
   eval_episodes: 300
   checkpoint_every: 100_000
   video_every: 400_000
@@ -41,7 +41,7 @@ presets:
 
   paper:                     # Visual Reaction's cost, sizes and rates, for a GPU: about 20,000 throws for each network
     env: {image_size: 300, label_steps: 0, expert_horizon: 3}
-    run: {steps: 1_600_000, n_envs: 4}
+    run: {steps: 1_600_000, n_envs: 4, eval_every: 1_200_000}
     algo:
       problem_class: Catching
       horizon: 3
