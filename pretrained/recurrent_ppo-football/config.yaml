@@ -24,8 +24,8 @@ algo:
   frame_stack: 1
   chunk_length: 8
   mask_key: action_mask
-  search_share: 0.75
-  learning_rate: lin_1e-3
+  search_share: 0.6
+  learning_rate: lin_1.5e-3
   n_steps: 64
   batch_size: 128
   n_epochs: 4
@@ -50,7 +50,7 @@ env:
   observation: egocentric
   action_repeat: 3
   glimpse_every: 1
-  random_openings: 0.0
+  random_openings: 0.7
   stall_limit: 2.4
   mask_rules: [possession, sticky, shooting, long_shots]
   goal_reward: 5.0
@@ -60,9 +60,10 @@ env:
   card_reward: 1.0
 eval_env:
   stall_limit: 0.0
+  random_openings: 0.0
 demo_env: {}
 run:
-  steps: 307200
+  steps: 614400
   seed: 0
   n_envs: 8
   workers: 0
@@ -73,8 +74,8 @@ run:
   demos: null
   demo_episodes: 64
   init_from: null
-  eval_every: 76800
-  eval_episodes: 128
+  eval_every: 122880
+  eval_episodes: 256
   best_by: task
   enough_likeness: 1.0
   checkpoint_every: null

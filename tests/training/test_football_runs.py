@@ -38,8 +38,15 @@ def test_without_the_engine_the_error_gives_the_command(monkeypatch, capsys):
 def test_the_shipped_policy_scores_and_is_filmed():
     assert evaluate(f"{SHIPPED} --episodes 16 --seed 1 --json test.json --video goal.mp4") == 0
     result = read_json("test.json")
-    assert result["simulator"] == "gfootball" and result["summary"]["success"]["mean"] > 0.7
+    assert result["simulator"] == "gfootball" and result["summary"]["success"]["mean"] > 0.8
     assert Path("goal.mp4").stat().st_size > 1000
+
+
+@pytest.mark.usefixtures("_engine")
+@pytest.mark.slow
+def test_the_shipped_policy_has_more_than_one_play():
+    result = manege.run_evaluation(SHIPPED, changes={"env.random_openings": 1}, episodes=64, seed=1)
+    assert result["summary"]["success"]["mean"] > 0.5  # a policy that knows one play scores in about 0.3
 
 
 @pytest.mark.usefixtures("_engine")
