@@ -26,7 +26,7 @@ def draw(scene: Scene, n_steps: int) -> np.ndarray:
                     pen.ellipse(_around(x, y, 11), outline=shirt, width=2)
     x, y, height_m = scene.ball[:3].tolist()
     pen.ellipse(_around(x, y, 4 + 0.6 * max(height_m, 0)), "white", "black")
-    clock = f"{(n_steps - scene.steps_left) / 10:.1f} s"
+    clock = f"{max(n_steps - scene.steps_left, 0) / 10:.1f} s"
     pen.text((CENTRE[0], 34), "{} : {}".format(*scene.score), "white", anchor="mm", font_size=20)
     pen.text((SIZE[0] - 34, 36), f"{MODES[scene.mode]}   {clock}", "white", anchor="rm", font_size=13)
     return np.array(image)
