@@ -51,6 +51,14 @@ def sb3_class(policy):
     return next(ancestor for ancestor in type(policy.model).__mro__ if ancestor in known)
 
 
+def test_loading_an_export_leaves_maneges_own_classes_alone():
+    policy = untrained("recurrent_ppo")
+    before = dict(vars(type(policy.model.policy)))
+    manege.export_policy(policy, "model.zip")
+    sb3_class(policy).load("model.zip")
+    assert {name: value for name, value in vars(type(policy.model.policy)).items() if name in before} == before
+
+
 @pytest.mark.slow
 def test_every_kind_of_zip_acts_alike_without_manege():
     policies = {name: untrained(name) for name in algorithms_with("export") if name not in CARDS}

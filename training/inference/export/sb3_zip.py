@@ -65,6 +65,10 @@ def _pickled_by_value() -> Iterator[None]:
         for kind in reducers:
             del copyreg.dispatch_table[kind]
         cloudpickle.unregister_pickle_by_value(sys.modules[PACKAGE])
+        # cloudpickle remembers these classes. Loading the file in this process would overwrite their methods.
+        remembered = cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID
+        for key in [key for key, kind in remembered.items() if kind.__module__.partition(".")[0] == PACKAGE]:
+            del remembered[key]
 
 
 def _reduce_cached(function: Any) -> Any:
