@@ -1,6 +1,6 @@
 """Football drills for memory, masks and the two-level head: recurrent_ppo, its ablation and plain ppo, as groups.
 
-Started again, it goes on. No learner here has the recipe's search or its action prior.
+Started again, it goes on. No learner here has the recipe's search.
 """
 
 import argparse
@@ -21,6 +21,7 @@ DRILLS: dict[str, dict[str, Learner]] = {
         "one_head": ("recurrent_ppo", {"algo.policy_kwargs.action_tree": None}),
     },
     "glimpses": FULL,
+    "past_the_keeper": FULL,
 }
 KEYS = {"run.threads": 1, "run.eval_every": 0, "run.video_every": 0, "run.wandb": "off"}
 
@@ -49,7 +50,8 @@ def main() -> None:
         for group, learner in groups.items():
             for seed in arguments.seeds:
                 train(group / f"seed-{seed}", drill, learner, seed)
-        evaluate.main([*map(str, groups), "--episodes", str(arguments.episodes)])
+        results = arguments.folder / f"{drill}.json"
+        evaluate.main([*map(str, groups), "--episodes", str(arguments.episodes), "--json", str(results)])
 
 
 if __name__ == "__main__":

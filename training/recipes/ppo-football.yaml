@@ -45,3 +45,8 @@ presets:                           # recurrent_ppo's drills, with its observatio
     env: {<<: *drill_env, glimpse_every: 4}
     run: {steps: 53_248, workers: 0, eval_every: 53_248, eval_episodes: 16}
     algo: {<<: *drill, n_epochs: 4, learning_rate: lin_6e-3}
+
+  past_the_keeper:
+    env: {<<: *drill_env, scenario: academy_run_to_score_with_keeper, glimpse_every: 4}
+    run: {steps: 30_720, workers: 0, eval_every: 30_720, eval_episodes: 16}
+    algo: {<<: *drill, n_epochs: 4, learning_rate: lin_6e-3}

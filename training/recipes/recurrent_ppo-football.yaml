@@ -31,7 +31,7 @@ algo:
   normalize: {norm_obs: false}
 
 presets:
-  long_run:                        # the drills have no search and no prior, so that ppo can be compared
+  long_run:                        # the drills have no search, so that ppo can be compared
     env: {scenario: academy_empty_goal, random_openings: 0.0}
     run: {steps: 8192, eval_every: 8192, eval_episodes: 16}
     algo: &drill
@@ -45,6 +45,11 @@ presets:
     env: {glimpse_every: 4, random_openings: 0.0}
     run: {steps: 49_152, eval_every: 49_152, eval_episodes: 16}
     algo: {<<: *drill, n_epochs: 8, learning_rate: lin_1.5e-3}
+
+  past_the_keeper:                 # the only drill that keeps the prior
+    env: {scenario: academy_run_to_score_with_keeper, glimpse_every: 4, random_openings: 0.0}
+    run: {steps: 24_576, eval_every: 24_576, eval_episodes: 16}
+    algo: {search_share: 0.0, n_steps: 32, learning_rate: lin_3e-3, gamma: 0.98}
 
   1_vs_1_easy:                     # self-play has football-paris's features, reward and network
     env:
