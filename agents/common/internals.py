@@ -146,3 +146,12 @@ def distributions_unchecked() -> Iterator[None]:
         yield
     finally:
         Distribution.set_default_validate_args(before)
+
+
+def forget_pickled_classes(package: str) -> None:
+    """cloudpickle remembers each class that it pickles by value. Loading it here would overwrite the live methods."""
+    import cloudpickle
+
+    remembered = cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID
+    for key in [key for key, kind in remembered.items() if kind.__module__.partition(".")[0] == package]:
+        del remembered[key]

@@ -15,6 +15,7 @@ import cloudpickle
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from ....agents.common.internals import forget_pickled_classes
 from ....agents.common.model_spaces import SpaceMap, space_map_of
 from ....envs.common.recompiling import COMPILED_FUNCTION, reduce_compiled
 from ....wrappers.masks import checked_masks, choice_counts, has_action_masks, next_legal
@@ -65,10 +66,7 @@ def _pickled_by_value() -> Iterator[None]:
         for kind in reducers:
             del copyreg.dispatch_table[kind]
         cloudpickle.unregister_pickle_by_value(sys.modules[PACKAGE])
-        # cloudpickle remembers these classes. Loading the file in this process would overwrite their methods.
-        remembered = cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID
-        for key in [key for key, kind in remembered.items() if kind.__module__.partition(".")[0] == PACKAGE]:
-            del remembered[key]
+        forget_pickled_classes(PACKAGE)
 
 
 def _reduce_cached(function: Any) -> Any:
