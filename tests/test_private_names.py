@@ -155,6 +155,7 @@ def test_the_rule_tells_a_library_name_from_our_own(code, expected):
 
 
 def test_every_listed_name_exists_in_its_library():
+    import cloudpickle
     import sb3_contrib
     import stable_baselines3 as sb3
     import torch as th
@@ -164,6 +165,6 @@ def test_every_listed_name_exists_in_its_library():
     dqn = sb3.DQN("MultiInputPolicy", BitFlippingEnv(2), buffer_size=8, replay_buffer_class=sb3.HerReplayBuffer)
     recurrent = sb3_contrib.RecurrentPPO("MlpLstmPolicy", "CartPole-v1", policy_kwargs={"lstm_hidden_size": 2})
     owners = [dqn, dqn.env, dqn.replay_buffer, recurrent, recurrent.policy, sb3_contrib.ARS, BaseCallback]
-    owners += [th.autograd.Variable, th.distributions.Distribution]
+    owners += [th.autograd.Variable, th.distributions.Distribution, cloudpickle.cloudpickle]
     missing = {name for name in listed_names() if not any(hasattr(owner, name) for owner in owners)}
     assert not missing
