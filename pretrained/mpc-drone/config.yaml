@@ -70,7 +70,7 @@ run:
   demos: null
   demo_episodes: 64
   init_from: null
-  eval_every: 200000
+  eval_every: 400000
   eval_episodes: 300
   best_by: task
   enough_likeness: 1.0
