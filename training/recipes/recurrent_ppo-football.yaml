@@ -1,5 +1,5 @@
 purpose: Score in Google Research Football, with memory, masks and conditional heads; or play against oneself.
-takes: 24 min
+takes: 26 min
 
 run:
   steps: 614_400
