@@ -149,7 +149,10 @@ def distributions_unchecked() -> Iterator[None]:
 
 
 def forget_pickled_classes(package: str) -> None:
-    """cloudpickle remembers each class that it pickles by value. Loading it here would overwrite the live methods."""
+    """Make cloudpickle forget the classes of `package` that it has pickled by value.
+
+    Otherwise, loading such a pickle in the same process replaces the methods of the real classes with copies.
+    """
     import cloudpickle
 
     remembered = cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID
